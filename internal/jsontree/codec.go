@@ -1,0 +1,149 @@
+package jsontree
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is the deepest nesting that [Parse] accepts.
+const MaxDepth = 256
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// Parse reads one JSON value. It refuses a repeated key, since readers disagree
+// on which one counts. Invalid UTF-8 and lone surrogates become U+FFFD.
+func Parse(data []byte) (*Value, error) {
+	dec := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	v, err := parse(dec)
+	if err != nil {
+		return nil, locate(data, err)
+	}
+	if rest := bytes.TrimLeft(data[dec.InputOffset():], " \t\r\n"); len(rest) > 0 {
+		return nil, errorAt(data, int64(len(data)-len(rest)), "text follows the JSON value")
+	}
+	return v, nil
+}
+
+func parse(dec *jsontext.Decoder) (*Value, error) {
+	tok, err := dec.ReadToken()
+	if err != nil {
+		return nil, err
+	}
+	if dec.StackDepth() > MaxDepth {
+		return nil, fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
+	}
+	switch tok.Kind() {
+	case '"':
+		return NewString(tok.String()), nil
+	case '0':
+		return NewNumber(tok.String()), nil
+	case 't', 'f':
+		return NewBool(tok.Bool()), nil
+	case '[':
+		v := NewArray()
+		for dec.PeekKind() != ']' {
+			item, err := parse(dec)
+			if err != nil {
+				return nil, err
+			}
+			v.Items = append(v.Items, item)
+		}
+		_, err = dec.ReadToken()
+		return v, err
+	case '{':
+		v := NewObject()
+		for dec.PeekKind() != '}' {
+			if tok, err = dec.ReadToken(); err != nil {
+				return nil, err
+			}
+			m := Member{Key: tok.String()}
+			if m.Value, err = parse(dec); err != nil {
+				return nil, err
+			}
+			v.Members = append(v.Members, m)
+		}
+		_, err = dec.ReadToken()
+		return v, err
+	default:
+		return NewNull(), nil
+	}
+}
+
+// locate rewrites a decoder's error with the line and column that people look for.
+func locate(data []byte, err error) error {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("there is no JSON value")
+	case !ok:
+		return err
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return errorAt(data, syntax.ByteOffset, fmt.Sprintf("key %q is repeated", syntax.JSONPointer.LastToken()))
+	default:
+		return errorAt(data, syntax.ByteOffset, syntax.Err.Error())
+	}
+}
+
+func errorAt(data []byte, offset int64, cause string) error {
+	before := data[:min(int(offset), len(data))]
+	return fmt.Errorf("line %d, column %d: %s",
+		bytes.Count(before, []byte{'\n'})+1, len(before)-bytes.LastIndexByte(before, '\n'), cause)
+}
+
+// Bytes returns the value as compact JSON; nil encodes as null.
+func (v *Value) Bytes() []byte { return v.append(nil, false) }
+
+// Canonical is like Bytes with the keys sorted, for comparing and hashing.
+func (v *Value) Canonical() []byte { return v.append(nil, true) }
+
+// Equal reports whether two values differ at most in the order of keys.
+func (v *Value) Equal(w *Value) bool { return bytes.Equal(v.Canonical(), w.Canonical()) }
+
+func (v *Value) append(b []byte, sorted bool) []byte {
+	switch v.Type() {
+	case Missing:
+		return append(b, "null"...)
+	case String:
+		return AppendString(b, v.Text)
+	case Array:
+		b = append(b, '[')
+		for i, item := range v.Items {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = item.append(b, sorted)
+		}
+		return append(b, ']')
+	case Object:
+		members := v.Members
+		if sorted {
+			members = slices.Clone(members)
+			slices.SortFunc(members, func(a, b Member) int { return strings.Compare(a.Key, b.Key) })
+		}
+		b = append(b, '{')
+		for i, m := range members {
+			if i > 0 {
+				b = append(b, ',')
+			}
+			b = m.Value.append(append(AppendString(b, m.Key), ':'), sorted)
+		}
+		return append(b, '}')
+	default:
+		return append(b, v.Text...)
+	}
+}
+
+// AppendString appends s as a JSON string, with U+FFFD in place of invalid UTF-8.
+func AppendString(b []byte, s string) []byte {
+	b, _ = jsontext.AppendQuote(b, s) // its only error reports that replacement
+	return b
+}
