@@ -3,3 +3,5 @@ module github.com/toolcrib/toolcrib
 go 1.26.0
 
 require github.com/go-json-experiment/json v1.27.2
+
+require golang.org/x/sys v0.51.0

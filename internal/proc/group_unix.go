@@ -1,0 +1,82 @@
+//go:build unix
+
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+var inherited = []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ", "LANG", "LC_ALL", "LC_CTYPE"}
+
+// A group is a child that leads a session, with all that it has started.
+type group struct {
+	pid int
+	// strays are descendants seen when the group was signalled. The handles stay
+	// valid when the signal orphans them or their ids are reused.
+	strays []*os.Process
+}
+
+func startGroup(cmd *exec.Cmd) (*group, error) {
+	// A session rather than just a group, so that the child cannot read from or type into our terminal.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	start := (*exec.Cmd).Start
+	if !watchdog.ready() {
+		start = startTied
+	}
+	switch err := start(cmd); {
+	case errors.Is(err, syscall.ENOENT):
+		return nil, fmt.Errorf("its interpreter is missing; check its #! line, which must not end in CRLF: %w", err)
+	case errors.Is(err, syscall.ENOEXEC):
+		return nil, fmt.Errorf("it is neither a program for this machine nor a script whose first bytes are #!: %w", err)
+	case err != nil:
+		return nil, err
+	}
+	watchdog.add(cmd.Process.Pid)
+	return &group{pid: cmd.Process.Pid}, nil
+}
+
+func (g *group) alive() bool { return syscall.Kill(-g.pid, 0) == nil }
+func (g *group) terminate()  { g.signal(syscall.SIGTERM) }
+func (g *group) kill()       { g.signal(syscall.SIGKILL) }
+
+func (g *group) signal(sig syscall.Signal) {
+	g.findStrays(g.pid)
+	_ = syscall.Kill(-g.pid, sig)
+	for _, p := range g.strays {
+		_ = p.Signal(sig)
+	}
+}
+
+// findStrays notes the descendants of pid that have left the group, where /proc tells.
+func (g *group) findStrays(pid int) {
+	tasks := fmt.Sprintf("/proc/%d/task/", pid)
+	threads, _ := os.ReadDir(tasks)
+	for _, thread := range threads {
+		list, _ := os.ReadFile(tasks + thread.Name() + "/children")
+		for field := range strings.FieldsSeq(string(list)) {
+			child, err := strconv.Atoi(field)
+			if err != nil {
+				continue
+			}
+			if pgid, err := syscall.Getpgid(child); err == nil && pgid != g.pid {
+				p, _ := os.FindProcess(child) // never fails on Unix
+				g.strays = append(g.strays, p)
+			}
+			g.findStrays(child)
+		}
+	}
+}
+
+func (g *group) close() {
+	g.kill()
+	for _, p := range g.strays {
+		_ = p.Release()
+	}
+	watchdog.remove(g.pid)
+}
