@@ -4,4 +4,8 @@ go 1.26.0
 
 require github.com/go-json-experiment/json v1.27.2
 
-require golang.org/x/sys v0.51.0
+require (
+	github.com/blevesearch/snowballstem v0.9.0
+	golang.org/x/sys v0.51.0
+	golang.org/x/text v0.45.0
+)
