@@ -1,0 +1,187 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// normalize turns root into draft 2020-12, in place. It leaves a sound schema as it is.
+func normalize(root *jsontree.Value, own bool) Faults {
+	before := root.Clone()
+	label := root.Get("$schema").Str()
+	older := strings.Contains(label, "/draft-0") || strings.Contains(label, "/2019-09/")
+	Walk(root, staticRefs)
+	refs := resolve(root)
+	guessed := !own && refs.guess(root)
+
+	mend := func(s *jsontree.Value) {
+		Walk(s, func(_ string, sub *jsontree.Value) {
+			if !own {
+				mendGuessable(sub)
+			}
+			if !own || older {
+				upgrade(sub)
+			}
+			translate(sub, refs)
+			if !own {
+				dropUnusable(sub)
+			}
+		})
+	}
+	if !own {
+		wrapBareProperties(root)
+	}
+	mend(root)
+	if root.Get("type") == nil {
+		root.Members = slices.Insert(root.Members, 0, jsontree.Member{Key: "type", Value: jsontree.NewString("object")})
+	}
+	if t := root.Get("type"); t.Is(jsontree.Array) && hasType(root, "object") {
+		root.Set("type", jsontree.NewString("object"))
+	}
+	if guessed || !identical(before, root) {
+		root.Delete("$schema") // it may no longer be true
+		if len(refs) > 0 {
+			refs.relink(root, mend)
+			refs = resolve(root)
+		}
+	}
+
+	faults := slices.Concat(invalid(root, refs), Unknown(root), unusable(root, refs))
+	if faults == nil && root.Get("type").Str() != "object" {
+		faults.addf("/type", `a tool's input is an object, so the root type must be "object", not %s`, brief(root.Get("type")))
+	}
+	return faults
+}
+
+func identical(a, b *jsontree.Value) bool {
+	return a.Kind == b.Kind && a.Text == b.Text && slices.EqualFunc(a.Items, b.Items, identical) &&
+		slices.EqualFunc(a.Members, b.Members, func(x, y jsontree.Member) bool { return x.Key == y.Key && identical(x.Value, y.Value) })
+}
+
+func rename(s *jsontree.Value, from, to string) {
+	if i := slices.IndexFunc(s.Members, func(m jsontree.Member) bool { return m.Key == from }); i >= 0 && s.Get(to) == nil {
+		s.Members[i].Key = to
+	}
+}
+
+// staticRefs makes dynamic references plain. They differ only when another
+// document extends this one, and none can.
+func staticRefs(_ string, s *jsontree.Value) {
+	for _, k := range []string{"$dynamicRef", "$recursiveRef"} {
+		if rename(s, k, "$ref"); s.Get(k) != nil {
+			conjoin(s, jsontree.NewObject().Set("$ref", s.Delete(k)))
+		}
+	}
+	s.Delete("$recursiveAnchor")
+}
+
+// upgrade rewrites what older drafts spell differently.
+func upgrade(s *jsontree.Value) {
+	for _, bound := range [][2]string{{"exclusiveMinimum", "minimum"}, {"exclusiveMaximum", "maximum"}} {
+		if exclusive := s.Get(bound[0]); exclusive.Is(jsontree.Bool) {
+			if s.Delete(bound[0]); exclusive.True() {
+				rename(s, bound[1], bound[0])
+			}
+		}
+	}
+	rest := s.Delete("additionalItems")
+	if items := s.Get("items"); items.Is(jsontree.Array) {
+		if len(items.Items) > 0 {
+			rename(s, "items", "prefixItems")
+		}
+		if s.Delete("items"); rest != nil {
+			s.Set("items", rest)
+		}
+	}
+	rename(s, "divisibleBy", "multipleOf")
+	if s.Get("id").Is(jsontree.String) {
+		s.Delete("id")
+	}
+	if ok, _ := identifier.fits(orEmpty(s.Get("$id"))); !ok {
+		s.Delete("$id")
+	}
+	liftRequired(s)
+}
+
+func orEmpty(v *jsontree.Value) *jsontree.Value {
+	if v == nil {
+		return jsontree.NewObject()
+	}
+	return v
+}
+
+// liftRequired moves draft 3's "required": true from the properties to their parent.
+func liftRequired(s *jsontree.Value) {
+	if s.Get("required").Is(jsontree.Bool) {
+		s.Delete("required")
+	}
+	var lifted []string
+	for _, p := range s.Get("properties").Fields() {
+		if p.Value.Get("required").True() {
+			lifted = append(lifted, p.Key)
+		}
+	}
+	if lifted != nil {
+		s.Set("required", stringList(stringsOf(stringList(append(stringsOf(s.Get("required")), lifted...)))))
+	}
+}
+
+// translate rewrites the extensions whose meaning is well known, OpenAPI's above all.
+func translate(s *jsontree.Value, refs links) {
+	if ok, _ := dependencyMap.fits(s.Get("dependencies")); ok {
+		for _, d := range s.Delete("dependencies").Members {
+			keyword := "dependentRequired"
+			if isSchema(d.Value) {
+				keyword = "dependentSchemas"
+			}
+			ensure(s, keyword, jsontree.Object).Set(d.Key, d.Value)
+		}
+	}
+	if example := s.Delete("example"); example != nil && s.Get("examples") == nil {
+		s.Set("examples", jsontree.NewArray(example))
+	}
+	nullable := s.Get("nullable").True() || s.Get("x-nullable").True()
+	s.Members = slices.DeleteFunc(s.Members, func(m jsontree.Member) bool {
+		return strings.HasPrefix(m.Key, "x-") || m.Key == "nullable" && m.Value.Is(jsontree.Bool) ||
+			m.Key == "discriminator" || m.Key == "xml" || m.Key == "externalDocs"
+	})
+	if nullable {
+		allowNull(s, refs)
+	}
+}
+
+func allowNull(s *jsontree.Value, refs links) {
+	if slices.ContainsFunc([]string{"$ref", "const", "not", "allOf", "anyOf", "oneOf"}, func(k string) bool { return s.Get(k) != nil }) {
+		inner := jsontree.NewObject()
+		s.Members = slices.DeleteFunc(s.Members, func(m jsontree.Member) bool {
+			if isAnnotation(m.Key) || isDefinitions(m.Key) {
+				return false
+			}
+			inner.Members = append(inner.Members, m)
+			return true
+		})
+		if refs[s] != nil {
+			refs[inner] = refs[s]
+		}
+		s.Set("anyOf", jsontree.NewArray(inner, typed("null")))
+		return
+	}
+	if types := stringsOf(s.Get("type")); types != nil && !slices.Contains(types, "null") {
+		s.Set("type", stringList(append(types, "null")))
+	}
+	if enum := s.Get("enum"); enum.Is(jsontree.Array) && !slices.ContainsFunc(enum.Items, jsontree.NewNull().Equal) {
+		enum.Items = append(enum.Items, jsontree.NewNull())
+	}
+}
+
+func typed(name string) *jsontree.Value {
+	return jsontree.NewObject().Set("type", jsontree.NewString(name))
+}
+
+func isDefinitions(keyword string) bool { return keyword == "$defs" || keyword == "definitions" }
+
+func isAnnotation(keyword string) bool {
+	return slices.Contains([]string{"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"}, keyword)
+}

@@ -1,0 +1,84 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// Prepare parses a call's input, restores its original keys, repairs it without
+// loss and validates it. No input, or null, is an empty object. When the input is
+// at fault the error is a [Faults] written for the model. It names places and never
+// repeats values, which may be secret.
+func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
+	value, faults := parseInput(input)
+	if faults == nil {
+		faults = s.keys.restore(value)
+	}
+	if faults != nil {
+		return nil, bounded(faults)
+	}
+	v, err := s.validator()
+	if err != nil {
+		return nil, err
+	}
+	if overran := v.run(len(input), func() {
+		if !respellable(value) && accepts(v.root, value) {
+			return
+		}
+		value = v.repair(value, v.root)
+		if failure, ok := errors.AsType[*jsonschema.ValidationError](v.root.Validate(value.Any())); ok {
+			faults = s.report(failure, value)
+		}
+	}); overran != nil {
+		return nil, overran
+	}
+	if faults != nil {
+		return nil, bounded(faults)
+	}
+	return value, nil
+}
+
+func parseInput(input []byte) (*jsontree.Value, Faults) {
+	if input = bytes.TrimSpace(input); len(input) == 0 || string(input) == "null" {
+		return jsontree.NewObject(), nil
+	}
+	value, err := jsontree.Parse(input)
+	switch {
+	case err != nil:
+		return nil, Faults{{"", "the input is not valid JSON: " + clip(err.Error())}}
+	case value.Is(jsontree.String) && (value.Text == "" || bytes.HasPrefix(bytes.TrimSpace([]byte(value.Text)), []byte("{"))):
+		return parseInput([]byte(value.Text))
+	case !value.Is(jsontree.Object):
+		return nil, Faults{{"", "the input must be a JSON object of named arguments, not " + article(value.Kind.String())}}
+	case unwieldy(value):
+		return nil, Faults{{pathTo(value, unwieldy), tooManyDigits}}
+	}
+	return value, nil
+}
+
+// pathTo returns the path of the first leaf under v for which holds is true, as it is of v.
+func pathTo(v *jsontree.Value, holds func(*jsontree.Value) bool) (path string) {
+	for {
+		if i := slices.IndexFunc(v.Items, holds); i >= 0 {
+			path, v = indexPath(path, i), v.Items[i]
+		} else if i := slices.IndexFunc(v.Members, func(m jsontree.Member) bool { return holds(m.Value) }); i >= 0 {
+			path, v = keyPath(path, v.Members[i].Key), v.Members[i].Value
+		} else {
+			return path
+		}
+	}
+}
+
+// respellable reports whether v holds an integer that is not in plain digits.
+func respellable(v *jsontree.Value) bool {
+	if plain, whole := wholeNumber(v); whole {
+		return plain != v.Text
+	}
+	return slices.ContainsFunc(v.Items, respellable) ||
+		slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return respellable(m.Value) })
+}

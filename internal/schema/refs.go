@@ -1,0 +1,231 @@
+package schema
+
+import (
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// maxExpansion bounds how many subschemas may apply to one value once references
+// are followed. Forty definitions that each use the next one twice make a trillion.
+const maxExpansion = 20_000
+
+// links maps each subschema that has a $ref to its target, or to nil if it has none.
+// Targets are held by identity, so a schema can be rearranged and then relinked.
+type links map[*jsontree.Value]*jsontree.Value
+
+// A resolver finds the targets of references within one document, and never outside it.
+type resolver struct {
+	named   map[string]*jsontree.Value   // by $id and anchor
+	bases   map[*jsontree.Value]*url.URL // of every subschema
+	members finder
+	holders []*jsontree.Value
+}
+
+func resolve(root *jsontree.Value) links {
+	if !mentionsRef(root) {
+		return nil
+	}
+	base := &url.URL{Scheme: "schema", Path: "/"}
+	r := resolver{
+		named:   map[string]*jsontree.Value{base.String(): root},
+		bases:   map[*jsontree.Value]*url.URL{},
+		members: finder{},
+	}
+	r.index(root, base)
+	found := links{}
+	for i := 0; i < len(r.holders); i++ {
+		holder := r.holders[i]
+		target := r.find(r.bases[holder], holder.Get("$ref").Text)
+		if found[holder] = target; target != nil {
+			r.index(target, r.bases[holder]) // it may lie under an unknown keyword
+		}
+	}
+	return found
+}
+
+func mentionsRef(v *jsontree.Value) bool {
+	return slices.ContainsFunc(v.Elems(), mentionsRef) ||
+		slices.ContainsFunc(v.Fields(), func(m jsontree.Member) bool { return m.Key == "$ref" || mentionsRef(m.Value) })
+}
+
+func (r *resolver) index(s *jsontree.Value, base *url.URL) {
+	if r.bases[s] != nil {
+		return
+	}
+	for _, key := range []string{"$id", "id", "$anchor", "$dynamicAnchor"} {
+		name := s.Get(key).Str()
+		if name == "" {
+			continue
+		}
+		if strings.HasSuffix(key, "nchor") {
+			name = "#" + name
+		}
+		if u, err := base.Parse(name); err == nil && r.named[u.String()] == nil {
+			r.named[u.String()] = s
+			if u.Fragment == "" {
+				base = u
+			}
+		}
+	}
+	r.bases[s] = base
+	if s.Get("$ref").Is(jsontree.String) {
+		r.holders = append(r.holders, s)
+	}
+	for _, m := range s.Members {
+		eachSubschema(m, func(_ string, sub *jsontree.Value) { r.index(sub, base) })
+	}
+}
+
+func (r *resolver) find(base *url.URL, ref string) *jsontree.Value {
+	address, fragment, _ := strings.Cut(ref, "#")
+	u, err := base.Parse(address)
+	if err != nil {
+		return nil
+	}
+	if plain, err := url.PathUnescape(fragment); err == nil {
+		fragment = plain
+	}
+	if !strings.HasPrefix(fragment, "/") {
+		u.Fragment = fragment
+		return r.named[u.String()]
+	}
+	if target := r.members.at(r.named[u.String()], fragment); isSchema(target) {
+		return target
+	}
+	return nil
+}
+
+// A finder follows JSON pointers, and indexes the objects on the way.
+type finder map[*jsontree.Value]map[string]*jsontree.Value
+
+func (f finder) at(v *jsontree.Value, pointer string) *jsontree.Value {
+	for _, token := range strings.Split(pointer, "/")[1:] {
+		v = f.child(v, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~"))
+	}
+	return v
+}
+
+func (f finder) child(v *jsontree.Value, token string) *jsontree.Value {
+	if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(v.Elems()) {
+		return v.Items[i]
+	}
+	if f[v] == nil {
+		f[v] = byKey(v)
+	}
+	return f[v][token]
+}
+
+// byKey indexes an object, whose own look-up is linear.
+func byKey(v *jsontree.Value) map[string]*jsontree.Value {
+	index := make(map[string]*jsontree.Value, len(v.Fields()))
+	for _, m := range v.Fields() {
+		index[m.Key] = m.Value
+	}
+	return index
+}
+
+// relink rewrites every reference as a pointer from the root to where its target
+// now is, and drops the ids that would change what a pointer means. A target that
+// is not among the subschemas becomes a definition, after adopt has seen it.
+func (l links) relink(root *jsontree.Value, adopt func(*jsontree.Value)) {
+	paths := map[*jsontree.Value]string{}
+	var holders []*jsontree.Value
+	record := func(path string, sub *jsontree.Value) {
+		for _, key := range []string{"$id", "$anchor", "$dynamicAnchor"} {
+			sub.Delete(key)
+		}
+		if _, seen := paths[sub]; !seen {
+			paths[sub] = path
+			if l[sub] != nil && sub.Get("$ref") != nil {
+				holders = append(holders, sub)
+			}
+		}
+	}
+	Walk(root, record)
+	taken := keySet(root.Get("$defs"))
+	for i := 0; i < len(holders); i++ {
+		holder, target := holders[i], l[holders[i]]
+		if _, placed := paths[target]; !placed {
+			ref := holder.Get("$ref").Text
+			name := taken.claim(plainKey(ref[strings.LastIndexAny(ref, "/#")+1:], "root"))
+			if adopt != nil {
+				adopt(target)
+			}
+			defs := ensure(root, "$defs", jsontree.Object)
+			defs.Members = append(defs.Members, jsontree.Member{Key: name, Value: target})
+			walk("/$defs/"+name, target, record)
+		}
+		holder.Set("$ref", jsontree.NewString(pointerRef(paths[target])))
+	}
+}
+
+func pointerRef(path string) string { return "#" + (&url.URL{Fragment: path}).EscapedFragment() }
+
+// guess links the references that lead nowhere to the one definition that has their
+// last name. Generators often nest a schema and forget to move its definitions.
+func (l links) guess(root *jsontree.Value) (guessed bool) {
+	var defs map[string][]*jsontree.Value
+	for holder, target := range l {
+		if target != nil {
+			continue
+		}
+		if defs == nil {
+			defs = map[string][]*jsontree.Value{}
+			Walk(root, func(_ string, sub *jsontree.Value) {
+				for _, m := range slices.Concat(sub.Get("$defs").Fields(), sub.Get("definitions").Fields()) {
+					defs[m.Key] = append(defs[m.Key], m.Value)
+				}
+			})
+		}
+		ref := holder.Get("$ref").Text
+		same := defs[ref[strings.LastIndexByte(ref, '/')+1:]]
+		local := strings.HasPrefix(ref, "#") || !strings.Contains(ref, "/")
+		if local && len(same) > 0 && !slices.ContainsFunc(same[1:], func(d *jsontree.Value) bool { return !d.Equal(same[0]) }) {
+			l[holder], guessed = same[0], true
+		}
+	}
+	return guessed
+}
+
+// endless is the size of a schema that contains itself.
+const endless = -1
+
+// measure returns a function that counts a schema's subschemas, with references
+// followed, through the keywords that follow accepts. It stops a little past maxExpansion.
+func (l links) measure(follow func(keyword string) bool) func(*jsontree.Value) int {
+	sizes := map[*jsontree.Value]int{}
+	var size func(*jsontree.Value) int
+	size = func(s *jsontree.Value) int {
+		if n, known := sizes[s]; known || s == nil {
+			return n
+		}
+		sizes[s] = endless
+		total := 1
+		add := func(_ string, sub *jsontree.Value) {
+			if n := size(sub); n == endless || total == endless {
+				total = endless
+			} else {
+				total = min(total+n, maxExpansion+1)
+			}
+		}
+		add("", l[s])
+		for _, m := range s.Members {
+			if follow(m.Key) {
+				eachSubschema(m, add)
+			}
+		}
+		sizes[s] = total
+		return total
+	}
+	return size
+}
+
+// inPlace reports whether a keyword's subschemas judge the same value as their parent.
+func inPlace(keyword string) bool {
+	return slices.Contains(combinators, keyword) ||
+		slices.Contains([]string{"not", "if", "then", "else", "dependentSchemas"}, keyword)
+}

@@ -1,0 +1,123 @@
+package schema
+
+import (
+	"regexp/syntax"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// maxStrictRepeat is the largest {n,m} kept in a strict pattern. The API refuses
+// "large" ones and gives no figure.
+const maxStrictRepeat = 100
+
+// Cost is what a strict schema counts towards the limits of a request.
+type Cost struct{ Optional, Unions int }
+
+// Strict rewrites an offered schema for strict tool use: objects are closed, and
+// unsupported keywords move into descriptions, while [Schema.Prepare] goes on
+// enforcing them. The error, a [Faults], says why that would change the meaning.
+func Strict(offered []byte) (strict []byte, cost Cost, err error) {
+	root, faults := read(offered, true)
+	if faults != nil {
+		return nil, Cost{}, faults
+	}
+	refs := resolve(root)
+	if faults = append(invalid(root, refs), strictRefs(root, refs)...); faults != nil {
+		return nil, Cost{}, faults
+	}
+	root.Delete("$schema")
+	Walk(root, func(path string, s *jsontree.Value) {
+		if why := tighten(s, s == root, refs); why != "" {
+			faults.addf(path, "%s", why)
+		}
+	})
+	if faults != nil {
+		return nil, Cost{}, faults
+	}
+	refs.relink(root, func(s *jsontree.Value) {
+		Walk(s, func(_ string, sub *jsontree.Value) { tighten(sub, false, refs) })
+	})
+	if cost, faults = CheckStrict(root); faults != nil {
+		return nil, Cost{}, faults
+	}
+	return root.Bytes(), cost, nil
+}
+
+// tighten makes one subschema strict, or says why it cannot be.
+func tighten(s *jsontree.Value, root bool, refs links) (why string) {
+	if all := s.Get("allOf").Elems(); len(all) == 1 && len(all[0].Members) == 1 && refs[all[0]] != nil && s.Get("$ref") == nil {
+		s.Delete("allOf") // the old way to describe a reference
+		s.Set("$ref", all[0].Get("$ref"))
+		refs[s] = refs[all[0]]
+	}
+	rename(s, "oneOf", "anyOf")
+	if s.Get("type") == nil && s.Get("properties") != nil {
+		s.Set("type", jsontree.NewString("object"))
+	}
+	if why = looseness(s, root, refs); why != "" {
+		return why
+	}
+	if hasType(s, "object") {
+		ensure(s, "properties", jsontree.Object)
+		s.Set("additionalProperties", jsontree.NewBool(false))
+	}
+	var moved []string
+	for _, m := range slices.Clone(s.Members) {
+		switch {
+		case slices.Contains([]string{"$id", "$anchor", "$dynamicAnchor", "$schema", "$comment", "readOnly", "writeOnly", "unevaluatedProperties"}, m.Key):
+			s.Delete(m.Key)
+		case strictRefusal(m) != "" || !strictKeeps(m):
+			moved = append(moved, m.Key)
+		}
+	}
+	describe(s, moved...)
+	return ""
+}
+
+// looseness says what s accepts that no strict schema can, or returns "".
+func looseness(s *jsontree.Value, root bool, refs links) string {
+	has := func(keywords ...string) bool {
+		return slices.ContainsFunc(keywords, func(k string) bool { return s.Get(k) != nil })
+	}
+	extra, props := s.Get("additionalProperties"), byKey(s.Get("properties"))
+	shaped := func(part *jsontree.Value) bool {
+		return part != nil && (refs[part] != nil || hasType(part, "object") || part.Get("properties") != nil || part.Get("required") != nil)
+	}
+	switch {
+	case !has("type", "enum", "const", "$ref", "anyOf", "allOf"):
+		return "a value of any type cannot be strict"
+	case has("prefixItems"):
+		return "a tuple cannot be strict"
+	case hasType(s, "array") && !has("items"):
+		return "a list of items of any type cannot be strict"
+	case slices.ContainsFunc(s.Get("allOf").Elems(), shaped) && len(s.Get("allOf").Items) > 1,
+		hasType(s, "object") && (has("$ref") || slices.ContainsFunc(slices.Concat(s.Get("allOf").Elems(), s.Get("anyOf").Elems()), shaped)):
+		return "an object that is put together from several schemas cannot be strict"
+	case !hasType(s, "object"):
+		return ""
+	case has("patternProperties"), extra != nil && !isFalse(extra), extra == nil && len(props) == 0 && !root,
+		slices.ContainsFunc(stringsOf(s.Get("required")), func(key string) bool { return props[key] == nil }):
+		return "an object with free-form keys cannot be strict"
+	}
+	return ""
+}
+
+// strictKeeps reports whether strict mode is documented to take a keyword.
+func strictKeeps(m jsontree.Member) bool {
+	switch m.Key {
+	case "type", "properties", "required", "additionalProperties", "items", "enum", "const", "anyOf", "allOf",
+		"$ref", "$defs", "definitions", "default", "description", "title", "format", "minItems":
+		return true
+	case "pattern":
+		re, err := syntax.Parse(m.Value.Text, syntax.Perl)
+		return err == nil && !anyOp(re, func(op *syntax.Regexp) bool {
+			return op.Op == syntax.OpRepeat && max(op.Min, op.Max) > maxStrictRepeat
+		})
+	}
+	return false
+}
+
+func anyOp(re *syntax.Regexp, match func(*syntax.Regexp) bool) bool {
+	return match(re) || slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return anyOp(sub, match) })
+}
