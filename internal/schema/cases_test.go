@@ -62,7 +62,7 @@ func isFaults(err error) bool {
 	return ok
 }
 
-func adaptAll(t *testing.T, files []string) (tools, changed int) {
+func adaptAll(t *testing.T, files []string) (tools, changed, tightened int) {
 	for _, file := range files {
 		for _, tool := range load(t, file).Get("tools").Elems() {
 			tools++
@@ -80,22 +80,23 @@ func adaptAll(t *testing.T, files []string) (tools, changed int) {
 				}
 			}
 			if strict, _, err := schema.Strict(s.Offered()); err == nil {
+				tightened++
 				if faults := schema.Check(parse(t, string(strict))); faults != nil {
 					t.Errorf("%s: %v", strict, faults)
 				}
 			}
 		}
 	}
-	return tools, changed
+	return tools, changed, tightened
 }
 
 func TestDefinitionCases(t *testing.T) { adaptAll(t, cases(t, "definitions")) }
 
 func TestRealServers(t *testing.T) {
-	tools, changed := adaptAll(t, shareddata.Glob(t, "servers/*.json"))
-	t.Logf("%d tools, %d changed", tools, changed)
-	if tools < 801 {
-		t.Errorf("only %d tools", tools)
+	tools, changed, tightened := adaptAll(t, shareddata.Glob(t, "servers/*.json"))
+	t.Logf("%d tools, %d changed, %d can be strict", tools, changed, tightened)
+	if tools < 801 || tightened < tools*3/4 {
+		t.Error("too few")
 	}
 }
 

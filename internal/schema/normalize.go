@@ -145,7 +145,7 @@ func translate(s *jsontree.Value, refs links) {
 	nullable := s.Get("nullable").True() || s.Get("x-nullable").True()
 	s.Members = slices.DeleteFunc(s.Members, func(m jsontree.Member) bool {
 		return strings.HasPrefix(m.Key, "x-") || m.Key == "nullable" && m.Value.Is(jsontree.Bool) ||
-			m.Key == "discriminator" || m.Key == "xml" || m.Key == "externalDocs"
+			slices.Contains([]string{"components", "discriminator", "externalDocs", "xml"}, m.Key)
 	})
 	if nullable {
 		allowNull(s, refs)

@@ -48,23 +48,22 @@ func (s *Schema) offer() Faults {
 		root.Set("definitions", definitions)
 	}
 	refs.relink(root, nil)
-	pruneDefinitions(root, refs)
+	root = root.Clone() // it shares subschemas with its definitions
+	pruneDefinitions(root)
 	s.offered, s.note = root.Bytes(), s.explain(merged, refs)
 	return nil
 }
 
 // pruneDefinitions drops the definitions that nothing uses since they were merged into the root.
-func pruneDefinitions(root *jsontree.Value, refs links) {
-	used := map[*jsontree.Value]bool{}
+func pruneDefinitions(root *jsontree.Value) {
+	refs, used := resolve(root), map[*jsontree.Value]bool{}
 	var mark func(string, *jsontree.Value)
 	mark = func(_ string, s *jsontree.Value) {
 		if s == nil || used[s] {
 			return
 		}
 		used[s] = true
-		if strings.HasPrefix(s.Get("$ref").Str(), "#/") {
-			mark("", refs[s])
-		}
+		mark("", refs[s])
 		for _, m := range s.Members {
 			if s != root || !isDefinitions(m.Key) {
 				eachSubschema(m, mark)
@@ -111,11 +110,9 @@ func (s *Schema) explain(o *outline, refs links) string {
 
 func (s *Schema) summary(o *outline, refs links) string {
 	var needed, optional []string
+	required := nameSet{}
 	for _, key := range o.required {
 		needed = append(needed, s.keys.offer(key)+fixedValue(o.props[key]))
-	}
-	required := keySet(nil)
-	for _, key := range o.required {
 		required[key] = 1
 	}
 	for _, key := range o.order {

@@ -239,7 +239,7 @@ func bounded(faults Faults) Faults {
 		}
 	}
 	if left := len(faults) - len(kept); left > 0 {
-		kept = append(kept, Fault{"", fmt.Sprintf("and %d more faults", left)})
+		kept = append(kept, Fault{"", fmt.Sprintf("and %d more", left)})
 	}
 	return kept
 }

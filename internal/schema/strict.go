@@ -46,6 +46,9 @@ func Strict(offered []byte) (strict []byte, cost Cost, err error) {
 
 // tighten makes one subschema strict, or says why it cannot be.
 func tighten(s *jsontree.Value, root bool, refs links) (why string) {
+	if isFalse(s) {
+		return ""
+	}
 	if all := s.Get("allOf").Elems(); len(all) == 1 && len(all[0].Members) == 1 && refs[all[0]] != nil && s.Get("$ref") == nil {
 		s.Delete("allOf") // the old way to describe a reference
 		s.Set("$ref", all[0].Get("$ref"))
