@@ -1,0 +1,120 @@
+// Package yamltree reads YAML as the JSON that it stands for, keeping the order
+// of keys and every digit of a number.
+package yamltree
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// maxAliased bounds the values that aliases may add, since ten lines can stand for a billion.
+const maxAliased = 1_000_000
+
+// Parse reads a YAML document.
+func Parse(data []byte) (*jsontree.Value, error) {
+	var doc yaml.Node
+	if err := yaml.Unmarshal(data, &doc); err != nil {
+		return nil, err
+	}
+	if len(doc.Content) == 0 {
+		return nil, errors.New("the document is empty")
+	}
+	return FromNode(doc.Content[0])
+}
+
+// FromNode converts a node, with its aliases and merge keys expanded. Dates stay strings.
+func FromNode(n *yaml.Node) (*jsontree.Value, error) {
+	return new(converter).convert(n, 0, false)
+}
+
+type converter struct{ aliased int }
+
+func (c *converter) convert(n *yaml.Node, depth int, aliased bool) (*jsontree.Value, error) {
+	if aliased {
+		c.aliased++
+	}
+	switch {
+	case depth > jsontree.MaxDepth:
+		return nil, fmt.Errorf("line %d: YAML is nested more than %d levels deep", n.Line, jsontree.MaxDepth)
+	case c.aliased > maxAliased:
+		return nil, fmt.Errorf("line %d: aliases expand to more than %d values", n.Line, maxAliased)
+	case n.Kind == yaml.AliasNode:
+		return c.convert(n.Alias, depth, true)
+	case n.Kind == yaml.MappingNode:
+		return c.mapping(n, depth, aliased)
+	case n.Kind == yaml.SequenceNode:
+		list := jsontree.NewArray()
+		for _, child := range n.Content {
+			item, err := c.convert(child, depth+1, aliased)
+			if err != nil {
+				return nil, err
+			}
+			list.Items = append(list.Items, item)
+		}
+		return list, nil
+	}
+	return scalar(n)
+}
+
+func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) (*jsontree.Value, error) {
+	object, seen := jsontree.NewObject(), map[string]bool{}
+	var merged []*jsontree.Value
+	for i := 0; i < len(n.Content); i += 2 {
+		key := n.Content[i]
+		if key.Alias != nil {
+			key = key.Alias
+		}
+		value, err := c.convert(n.Content[i+1], depth+1, aliased)
+		switch {
+		case err != nil:
+			return nil, err
+		case key.Kind != yaml.ScalarNode:
+			return nil, fmt.Errorf("line %d: a key must be text", key.Line)
+		case key.ShortTag() == "!!merge":
+			merged = append(append(merged, value), value.Items...)
+		case seen[key.Value]:
+			return nil, fmt.Errorf("line %d: key %q is repeated", key.Line, key.Value)
+		default:
+			seen[key.Value] = true
+			object.Members = append(object.Members, jsontree.Member{Key: key.Value, Value: value})
+		}
+	}
+	for _, from := range merged {
+		for _, m := range from.Members {
+			if !seen[m.Key] {
+				seen[m.Key] = true
+				object.Members = append(object.Members, m)
+			}
+		}
+	}
+	return object, nil
+}
+
+func scalar(n *yaml.Node) (*jsontree.Value, error) {
+	switch n.ShortTag() {
+	case "!!null":
+		return jsontree.NewNull(), nil
+	case "!!bool":
+		return jsontree.NewBool(strings.EqualFold(n.Value, "true")), nil
+	case "!!int", "!!float":
+		if v, err := jsontree.Parse([]byte(n.Value)); err == nil {
+			return v, nil
+		}
+		if len(n.Value) > 1 && n.Value[0] == '0' && strings.Trim(n.Value, "0123456789") == "" {
+			break // 00731 is a code, and reading it as octal or decimal would lose it
+		}
+		r, ok := new(big.Rat).SetString(n.Value)
+		if !ok {
+			break // .inf and .nan, which JSON lacks
+		}
+		digits, _ := r.FloatPrec()
+		return jsontree.NewNumber(r.FloatString(digits)), nil
+	}
+	return jsontree.NewString(n.Value), nil
+}
