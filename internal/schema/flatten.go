@@ -64,6 +64,7 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 			rule.Members = append(rule.Members, m)
 		}
 	}
+	o.required = distinct(o.required)
 	if f.depth > 1 && len(rule.Members) > 0 { // the root keeps its own
 		o.rules = append(o.rules, rule)
 	}
@@ -86,7 +87,7 @@ func (o *outline) and(p *outline) bool {
 		}
 		o.props[key] = combine("allOf", o.props[key], p.props[key])
 	}
-	o.required = stringsOf(stringList(append(o.required, p.required...)))
+	o.required = append(o.required, p.required...)
 	if o.description == nil {
 		o.description = p.description
 	}

@@ -91,8 +91,11 @@ func (s *Schema) OfferInput(input *jsontree.Value) *jsontree.Value {
 		return input
 	}
 	offered := &jsontree.Value{Kind: jsontree.Object, Members: slices.Clone(input.Members)}
+	given := keySet(input)
 	for i, m := range offered.Members {
-		offered.Members[i].Key = s.keys.offer(m.Key)
+		if key := s.keys.offer(m.Key); given[key] == 0 {
+			offered.Members[i].Key = key
+		}
 	}
 	return offered
 }
@@ -128,7 +131,11 @@ func (s *Schema) offerKeys(sub *jsontree.Value, refs links) *jsontree.Value {
 }
 
 func (s *Schema) offerNames(names *jsontree.Value) *jsontree.Value {
-	return mapChildren(names, func(name *jsontree.Value) *jsontree.Value { return jsontree.NewString(s.keys.offer(name.Text)) })
+	all := stringsOf(names)
+	for i, name := range all {
+		all[i] = s.keys.offer(name)
+	}
+	return stringList(distinct(all))
 }
 
 func mapChildren(v *jsontree.Value, f func(*jsontree.Value) *jsontree.Value) *jsontree.Value {

@@ -148,14 +148,18 @@ func stringsOf(v *jsontree.Value) []string {
 		return []string{v.Text}
 	}
 	var all []string
-	seen := map[string]bool{}
 	for _, item := range v.Elems() {
-		if item.Is(jsontree.String) && !seen[item.Text] {
-			seen[item.Text] = true
+		if item.Is(jsontree.String) {
 			all = append(all, item.Text)
 		}
 	}
-	return all
+	return distinct(all)
+}
+
+// distinct removes repeats in place, and keeps the order.
+func distinct(all []string) []string {
+	seen := map[string]int{}
+	return slices.DeleteFunc(all, func(s string) bool { seen[s]++; return seen[s] > 1 })
 }
 
 func stringList(all []string) *jsontree.Value {

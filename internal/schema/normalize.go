@@ -12,12 +12,16 @@ func normalize(root *jsontree.Value, own bool) Faults {
 	before := root.Clone()
 	label := root.Get("$schema").Str()
 	older := strings.Contains(label, "/draft-0") || strings.Contains(label, "/2019-09/")
+	if !own {
+		wrapBareProperties(root)
+	}
 	Walk(root, staticRefs)
 	refs := resolve(root)
 	guessed := !own && refs.guess(root)
 
 	mend := func(s *jsontree.Value) {
 		Walk(s, func(_ string, sub *jsontree.Value) {
+			staticRefs("", sub) // again, for a target that lay under an unknown keyword
 			if !own {
 				mendGuessable(sub)
 			}
@@ -29,9 +33,6 @@ func normalize(root *jsontree.Value, own bool) Faults {
 				dropUnusable(sub)
 			}
 		})
-	}
-	if !own {
-		wrapBareProperties(root)
 	}
 	mend(root)
 	if root.Get("type") == nil {
@@ -99,17 +100,10 @@ func upgrade(s *jsontree.Value) {
 	if s.Get("id").Is(jsontree.String) {
 		s.Delete("id")
 	}
-	if ok, _ := identifier.fits(orEmpty(s.Get("$id"))); !ok {
-		s.Delete("$id")
+	if _, fragment, _ := strings.Cut(s.Get("$id").Str(), "#"); fragment != "" {
+		s.Delete("$id") // an anchor, and references to it are relinked
 	}
 	liftRequired(s)
-}
-
-func orEmpty(v *jsontree.Value) *jsontree.Value {
-	if v == nil {
-		return jsontree.NewObject()
-	}
-	return v
 }
 
 // liftRequired moves draft 3's "required": true from the properties to their parent.
@@ -124,7 +118,7 @@ func liftRequired(s *jsontree.Value) {
 		}
 	}
 	if lifted != nil {
-		s.Set("required", stringList(stringsOf(stringList(append(stringsOf(s.Get("required")), lifted...)))))
+		s.Set("required", stringList(distinct(append(stringsOf(s.Get("required")), lifted...))))
 	}
 }
 

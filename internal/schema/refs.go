@@ -9,8 +9,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// maxExpansion bounds how many subschemas may apply to one value once references
-// are followed. Forty definitions that each use the next one twice make a trillion.
+// maxExpansion bounds the subschemas of a schema, and those that apply to one value
+// once references are followed. Forty definitions that each use the next one twice make a trillion.
 const maxExpansion = 20_000
 
 // links maps each subschema that has a $ref to its target, or to nil if it has none.

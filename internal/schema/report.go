@@ -88,7 +88,7 @@ func (r *reporter) alternatives(path string, e *jsonschema.ValidationError) Faul
 	}
 	switch len(near) {
 	case 0:
-		return Faults{{path, demand(&kind.Type{Got: got, Want: stringsOf(stringList(types))})}}
+		return Faults{{path, demand(&kind.Type{Got: got, Want: distinct(types)})}}
 	case 1:
 		return near[0]
 	}

@@ -71,10 +71,15 @@ func build(raw []byte, own bool) (*Schema, error) {
 		return nil, faults
 	}
 	s := &Schema{normal: root}
+	size := 0
 	Walk(root, func(_ string, sub *jsontree.Value) {
+		size++
 		s.secrets = s.secrets || isSecret(sub)
 		s.defaults = s.defaults || sub.Get("default") != nil
 	})
+	if size > maxExpansion {
+		return nil, Faults{{"", fmt.Sprintf("the schema has more than %d subschemas", maxExpansion)}}
+	}
 	s.validator = sync.OnceValues(func() (*validator, error) { return newValidator(root, own) })
 	if faults = s.offer(); faults != nil {
 		return nil, faults
