@@ -2,6 +2,7 @@ package jsontree
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -146,4 +147,14 @@ func (v *Value) append(b []byte, sorted bool) []byte {
 func AppendString(b []byte, s string) []byte {
 	b, _ = jsontext.AppendQuote(b, s) // its only error reports that replacement
 	return b
+}
+
+// Marshal is json.Marshal without the escaping for HTML, which costs a model
+// tokens and would change the bytes of raw messages.
+func Marshal(v any) ([]byte, error) {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSuffix(buf.Bytes(), []byte{'\n'}), err
 }

@@ -1,0 +1,113 @@
+package toolcrib
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// maxAuditInput is the most of an input that an audit record keeps.
+const maxAuditInput = 64 << 10
+
+// The outcomes of a call besides the kinds of failure.
+const (
+	OutcomeOK       = "ok"
+	OutcomeQuestion = "input_required"
+)
+
+// An AuditRecord describes one call, once it has ended. A call that waits for
+// approval has its record when it runs, or is denied, withdrawn or expires.
+type AuditRecord struct {
+	Seq    int64     `json:"seq"` // set by the store, in the order of writing
+	Time   time.Time `json:"time"`
+	Call   string    `json:"call"`
+	Caller string    `json:"caller"`
+	Client string    `json:"client,omitempty"`
+	Door   string    `json:"door,omitempty"`
+	Run    string    `json:"run,omitempty"`
+	Tool   string    `json:"tool"`
+	Effect Effect    `json:"effect,omitempty"`
+	// Input has secrets masked. One that is not JSON, or is over 64 KiB, is kept
+	// as a string.
+	Input    json.RawMessage `json:"input"`
+	Facts    Facts           `json:"facts,omitempty"`
+	Decision Action          `json:"decision,omitempty"` // unset if policy was not reached
+	Rule     string          `json:"rule,omitempty"`
+	Approval string          `json:"approval,omitempty"` // the id of an approval or grant
+	Approver string          `json:"approver,omitempty"`
+	Outcome  string          `json:"outcome"`         // OutcomeOK, OutcomeQuestion or a Kind
+	Error    string          `json:"error,omitempty"` // the start of the message
+	Duration time.Duration   `json:"duration_ns"`
+	Size     int             `json:"size"`             // of the result, in bytes
+	Digest   string          `json:"digest,omitempty"` // SHA-256 of those bytes
+}
+
+// An AuditQuery selects the records that match all of its set fields.
+type AuditQuery struct {
+	Caller, Run, Tool, Door, Outcome string
+	Decision                         Action
+	Since, Until                     time.Time // from Since, and before Until
+	After, Before                    int64     // exclusive bounds on Seq
+	// Limit keeps only that many: the newest, or with Oldest the oldest.
+	Limit  int
+	Oldest bool
+}
+
+// Audit returns matching records, oldest first, after [Crib.Flush].
+func (c *Crib) Audit(ctx context.Context, query AuditQuery) ([]AuditRecord, error) {
+	if err := c.Flush(ctx); err != nil {
+		return nil, err
+	}
+	return c.store.Audit(ctx, query)
+}
+
+// Flush brings the store's audit trail up to date: it writes the records that
+// wait for a batch, and those of expired approvals and of calls whose process died.
+func (c *Crib) Flush(ctx context.Context) error {
+	if err := c.queue.flush(); err != nil {
+		return err
+	}
+	if err := c.buryFlights(ctx); err != nil {
+		return err
+	}
+	_, err := c.Approvals(ctx)
+	return err
+}
+
+// Observed audits a call that ran elsewhere, such as a tool of the model's provider.
+func (c *Crib) Observed(ctx context.Context, call Call, result Result) error {
+	d := c.newDispatch(ctx, call)
+	d.input, _ = jsontree.Parse(call.Input)
+	return c.queue.add(d.conclude(c.clean(result)))
+}
+
+// auditInput returns an input in the form that a record keeps.
+func (c *Crib) auditInput(entry *Entry, parsed *jsontree.Value, raw []byte) json.RawMessage {
+	if parsed == nil {
+		parsed, _ = jsontree.Parse(raw[:min(len(raw), maxInput)])
+		if parsed == nil && entry != nil && entry.hasSecrets() {
+			return jsontree.AppendString(nil, fmt.Sprintf("[%d bytes that are not JSON and may hold a secret]", len(raw)))
+		}
+		if parsed == nil {
+			return c.asAuditText(raw)
+		}
+		raw = parsed.Bytes()
+	}
+	if entry != nil {
+		if redacted := entry.schema.Redact(parsed); redacted != parsed {
+			raw = redacted.Bytes()
+		}
+	}
+	if raw = c.masker.JSON(raw); len(raw) > maxAuditInput {
+		return c.asAuditText(raw)
+	}
+	return raw
+}
+
+func (c *Crib) asAuditText(raw []byte) json.RawMessage {
+	return jsontree.AppendString(nil, cut.Short(c.masker.String(string(raw)), maxAuditInput))
+}

@@ -1,0 +1,112 @@
+package toolcrib
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// LocalCaller is the id of the caller of a context that names none.
+const LocalCaller = "local"
+
+// A Caller is the person or service on whose behalf calls are made. Runs,
+// approvals and stored results belong to its ID.
+type Caller struct {
+	ID     string   `json:"id"`
+	Groups []string `json:"groups,omitempty"`
+	Client string   `json:"client,omitempty"` // the program, on its own word
+}
+
+// Among reports whether names holds the caller's id, or "group:" and one of its groups.
+func (c Caller) Among(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		if group, ok := strings.CutPrefix(name, "group:"); ok {
+			return slices.Contains(c.Groups, group)
+		}
+		return name == c.ID
+	})
+}
+
+type (
+	callerKey struct{}
+	callKey   struct{}
+)
+
+// WithCaller returns a context whose calls are made on behalf of caller.
+func WithCaller(ctx context.Context, caller Caller) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// CallerFrom returns the context's caller, which by default is [LocalCaller].
+func CallerFrom(ctx context.Context) Caller {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	if caller.ID == "" {
+		caller.ID = LocalCaller
+	}
+	return caller
+}
+
+// CallFrom returns the call that a handler's context belongs to, or nil. The
+// call's ID serves as an idempotency key.
+func CallFrom(ctx context.Context) *Call {
+	call, _ := ctx.Value(callKey{}).(*Call)
+	return call
+}
+
+// A Scope owns approvals and live state: a caller's run or, with no run, the caller.
+type Scope struct{ Caller, Run string }
+
+// A Call asks for one run of a tool.
+type Call struct {
+	Tool  string
+	Input json.RawMessage
+	// ID, if set, makes the call repeatable: for a day, or while its run needs it,
+	// the same ID in the same scope gets the first outcome back instead of a
+	// second effect, and an approval is bound to it. Otherwise Dispatch makes one
+	// up, and an approval is spent by the next call with the same input.
+	ID   string
+	Run  string
+	Door string // how the call came in, for policy and the audit trail
+	// Caller is set by Dispatch, from the context.
+	Caller Caller
+
+	// Untrusted says that content from a server or the web may have shaped the call.
+	Untrusted bool
+	// FromCode says that code which the model wrote makes the call.
+	FromCode bool
+	// Expires, if set, is when the caller stops waiting. An approval ends there too.
+	Expires time.Time
+	// Fence, if set, must hold for the call to start. It is the lease of a run.
+	Fence *Condition
+
+	Peer
+}
+
+// Scope returns the scope that the call belongs to.
+func (c *Call) Scope() Scope { return Scope{Caller: c.Caller.ID, Run: c.Run} }
+
+// A Peer is the way back to the client that waits for a call. All of it is optional.
+type Peer struct {
+	OnProgress func(Progress)
+	OnLog      func(Wire)
+	// Wire holds what the request said beside its input, such as what the client can do.
+	Wire Wire
+	// State and Answers continue a call that returned a [Question].
+	State   string
+	Answers Wire
+}
+
+// Progress says how far a call has come. Done must increase; Total may be zero.
+type Progress struct {
+	Done, Total float64
+	Message     string
+}
+
+// Report passes progress on, if anyone listens.
+func (p *Peer) Report(progress Progress) {
+	if p.OnProgress != nil {
+		p.OnProgress(progress)
+	}
+}

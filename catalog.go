@@ -1,0 +1,180 @@
+package toolcrib
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+// A shelf is one source with what it last listed.
+type shelf struct {
+	source  Source
+	listing Listing
+	entries []*Entry
+	stale   atomic.Bool // it has changed, and nobody has begun to list it again
+	relist  sync.Mutex
+}
+
+// A catalog is all that a Crib offers at one moment. It never changes.
+type catalog struct {
+	entries   []*Entry
+	byName    map[string]*Entry
+	resources []Resource
+	prompts   []Prompt
+	problems  []Problem
+}
+
+// stock lists all sources at once and makes the first catalog.
+func (c *core) stock(ctx context.Context, sources []Source) error {
+	c.listing.Lock()
+	defer c.listing.Unlock()
+	if i := slices.Index(sources, nil); i >= 0 {
+		return fmt.Errorf("toolcrib: source %d is nil", i)
+	}
+	errs := make([]error, len(sources))
+	var wg sync.WaitGroup
+	for i, source := range sources {
+		s := &shelf{source: source}
+		c.shelves = append(c.shelves, s)
+		s.relist.Lock()
+		if watcher, ok := source.(Watcher); ok {
+			watcher.Watch(func(change Change) { c.changed(s, change) })
+		}
+		wg.Go(func() {
+			defer s.relist.Unlock()
+			s.listing, s.entries, errs[i] = c.list(ctx, source)
+		})
+	}
+	wg.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	cat, err := c.assemble()
+	if err == nil {
+		c.publish(cat)
+	}
+	return err
+}
+
+// list asks one source what it offers, and checks that.
+func (c *core) list(ctx context.Context, source Source) (Listing, []*Entry, error) {
+	listing, err := source.List(ctx)
+	c.masker.Add(listing.Secrets...)
+	errs := []error{err}
+	listing.Problems = slices.Clip(listing.Problems)
+	var entries []*Entry
+	for _, t := range listing.Tools {
+		switch e, err := newEntry(t, c.opts.MaxNameLength); {
+		case err == nil:
+			entries = append(entries, e)
+		case t.Foreign:
+			listing.Problems = append(listing.Problems, Problem{t.Service, t.Name, "left out: " + errors.Unwrap(err).Error()})
+		default:
+			errs = append(errs, err)
+		}
+	}
+	return listing, entries, errors.Join(errs...)
+}
+
+// assemble makes a catalog of the shelves. It returns one even with an error.
+func (c *core) assemble() (*catalog, error) {
+	cat := &catalog{}
+	var entries []*Entry
+	for _, s := range c.shelves {
+		entries = append(entries, s.entries...)
+		cat.problems = append(cat.problems, s.listing.Problems...)
+	}
+	byName, problems, err := assignNames(entries, c.opts.MaxNameLength)
+	cat.byName, cat.problems = byName, append(cat.problems, problems...)
+	cat.entries = slices.SortedFunc(maps.Values(byName), func(a, b *Entry) int { return strings.Compare(a.Name, b.Name) })
+	errs := []error{err, cat.addContent(c.shelves)}
+	if binder, ok := c.opts.Policy.(Binder); ok {
+		problems, err := binder.Bind(cat.entries)
+		cat.problems, errs = append(cat.problems, problems...), append(errs, err)
+	}
+	return cat, errors.Join(errs...)
+}
+
+// publish makes cat the catalog, logs its new problems, and tells watchers what differs.
+func (c *core) publish(cat *catalog) {
+	for i, p := range cat.problems {
+		cat.problems[i].Message = c.masker.String(p.Message)
+	}
+	old := c.catalog.Swap(cat)
+	for _, p := range cat.problems {
+		if old == nil || !slices.Contains(old.problems, p) {
+			c.log.Warn(p.String())
+		}
+	}
+	if old == nil {
+		return
+	}
+	change := Change{
+		Tools: !slices.EqualFunc(old.entries, cat.entries, func(a, b *Entry) bool {
+			return a == b || a.Name == b.Name && a.Digest() == b.Digest() && slices.Equal(a.Wire.JSON, b.Wire.JSON)
+		}),
+		Resources: !slices.EqualFunc(old.resources, cat.resources, Resource.same),
+		Prompts:   !slices.EqualFunc(old.prompts, cat.prompts, Prompt.same),
+	}
+	if change != (Change{}) {
+		c.announce(change)
+	}
+}
+
+// changed handles a watcher's news. A burst of changes costs at most two listings.
+func (c *core) changed(s *shelf, change Change) {
+	if change.URI != "" {
+		c.announce(Change{URI: change.URI})
+		return
+	}
+	if s.stale.Swap(true) || !c.enter() {
+		return
+	}
+	go func() {
+		defer c.busy.Done()
+		s.relist.Lock()
+		defer s.relist.Unlock()
+		s.stale.Store(false)
+		ctx, cancel := context.WithTimeout(context.Background(), c.opts.Timeout)
+		defer cancel()
+		listing, entries, err := c.list(ctx, s.source)
+		if err != nil {
+			c.log.Error("a source keeps its earlier listing", "error", err)
+			return
+		}
+		c.listing.Lock()
+		defer c.listing.Unlock()
+		s.listing, s.entries = listing, entries
+		cat, err := c.assemble()
+		if err != nil {
+			cat.problems = append(cat.problems, Problem{Message: err.Error()})
+		}
+		c.publish(cat)
+	}()
+}
+
+// Watch calls notify, which must not block, after each change, until stop is called.
+func (c *Crib) Watch(notify func(Change)) (stop func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.watchers[&notify] = true
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.watchers, &notify)
+	}
+}
+
+func (c *core) announce(change Change) {
+	c.mu.Lock()
+	watchers := slices.Collect(maps.Keys(c.watchers))
+	c.mu.Unlock()
+	for _, notify := range watchers {
+		(*notify)(change)
+	}
+}

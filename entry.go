@@ -1,0 +1,137 @@
+package toolcrib
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// An Entry is a tool as a [Crib] holds it: as its author wrote it, except that
+// Name is valid and unique and Effect and Reach are set. Do not change one.
+type Entry struct {
+	Tool
+	// OriginalName is the name that the source gave.
+	OriginalName string
+	// Offer is the definition as a model sees it.
+	Offer Offer
+
+	schema *schema.Schema
+	digest func() string
+	exempt bool // from policy
+}
+
+// An Offer is a definition in the form that a model's provider accepts.
+type Offer struct {
+	Description string
+	InputSchema json.RawMessage
+	Examples    []json.RawMessage
+}
+
+// Digest identifies the definition. Approvals and grants are bound to it.
+func (e *Entry) Digest() string { return e.digest() }
+
+// NormalSchema returns the input schema as JSON Schema 2020-12, with the
+// author's keys: the schema of the input that policy and the handler see.
+func (e *Entry) NormalSchema() json.RawMessage { return e.schema.Normal().Bytes() }
+
+// newEntry checks one tool. Its errors name the tool.
+func newEntry(t Tool, nameLimit int) (*Entry, error) {
+	e := &Entry{Tool: t, OriginalName: t.Name}
+	e.Effect, e.Reach = cmp.Or(t.Effect, Write), cmp.Or(t.Reach, Direct)
+	err := e.check(nameLimit)
+	if err == nil {
+		err = e.compile()
+	}
+	if err != nil {
+		return nil, &DefinitionError{Tool: t.Name, Err: err}
+	}
+	e.digest = sync.OnceValue(func() string {
+		return digestOf(t.Service, t.Name, t.Description, string(e.Effect), t.Revision, string(e.schema.Normal().Canonical()))
+	})
+	return e, nil
+}
+
+// A DefinitionError is a mistake in a tool's definition.
+type DefinitionError struct {
+	Tool string
+	Err  error
+}
+
+func (e *DefinitionError) Error() string { return fmt.Sprintf("tool %q: %v", e.Tool, e.Err) }
+
+func (e *DefinitionError) Unwrap() error { return e.Err }
+
+func (e *Entry) check(nameLimit int) error {
+	switch {
+	case e.err != nil:
+		return e.err
+	case e.Name == "":
+		return errors.New("it has no name")
+	case !e.Foreign && validName(e.Name, nameLimit) != e.Name:
+		return fmt.Errorf("a name has at most %d letters, digits, _ and -, such as %q", nameLimit, validName(e.Name, nameLimit))
+	case e.Handler == nil:
+		return errors.New("it has no handler")
+	case !slices.Contains([]Effect{Read, Write, Destructive}, e.Effect):
+		return fmt.Errorf("effect %q is not read, write or destructive", e.Effect)
+	case !slices.Contains([]Action{"", Allow, Ask, Deny}, e.Default):
+		return fmt.Errorf("default %q is not allow, ask or deny", e.Default)
+	case !slices.Contains([]Reach{Direct, FromCode, DirectOrCode}, e.Reach):
+		return fmt.Errorf("reach %q is not direct, code or both", e.Reach)
+	case e.Timeout < 0:
+		return errors.New("its timeout is negative")
+	case !e.Foreign && len(e.OutputSchema) > 0 && !json.Valid(e.OutputSchema):
+		return errors.New("its output schema is not JSON")
+	}
+	return nil
+}
+
+func (e *Entry) compile() (err error) {
+	compile := schema.Compile
+	if e.Foreign {
+		compile = schema.Adapt
+	}
+	if e.schema, err = compile(e.InputSchema); err != nil {
+		return fmt.Errorf("input schema: %w", err)
+	}
+	e.Offer = Offer{Description: e.Description, InputSchema: e.schema.Offered()}
+	if len(e.InputSchema) == 0 {
+		e.InputSchema = e.Offer.InputSchema
+	}
+	if note := e.schema.Note(); note != "" {
+		e.Offer.Description = strings.TrimSpace(e.Description + "\n\n" + note)
+	}
+	for i, example := range e.Examples {
+		input, err := e.schema.Prepare(example)
+		if err == nil {
+			e.Offer.Examples = append(e.Offer.Examples, e.schema.OfferInput(input).Bytes())
+		} else if !e.Foreign { // another author's bad example costs only itself
+			return fmt.Errorf("input_examples[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func (e *Entry) hasSecrets() (found bool) {
+	schema.Walk(e.schema.Normal(), func(_ string, s *jsontree.Value) {
+		found = found || s.Get("writeOnly").True() || s.Get("format").Str() == "password"
+	})
+	return found
+}
+
+// digestOf hashes a list of strings.
+func digestOf(parts ...string) string {
+	h := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:16])
+}

@@ -1,0 +1,114 @@
+// Package mask hides known credentials in text, JSON and logs.
+package mask
+
+import (
+	"bytes"
+	"cmp"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+const (
+	// MinLength is the shortest secret that is masked. Shorter ones would hit ordinary words.
+	MinLength = 8
+	// Text stands in for a secret.
+	Text = "[secret]"
+)
+
+// A Masker holds secrets. The zero value is ready, and safe for concurrent use.
+type Masker struct {
+	mu    sync.Mutex
+	forms atomic.Pointer[[]string] // longest first, so that no secret leaves part of another
+}
+
+// Add makes the masker hide these secrets too, also as URLs and JSON spell them.
+func (m *Masker) Add(secrets ...string) {
+	if len(secrets) == 0 {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	forms := slices.Clone(m.all())
+	for _, s := range secrets {
+		if s = strings.TrimSpace(s); len(s) >= MinLength {
+			quoted := jsontree.AppendString(nil, s)
+			inJSON := string(quoted[1 : len(quoted)-1])
+			forms = append(forms, s, url.QueryEscape(s), url.PathEscape(s), inJSON, strings.ReplaceAll(inJSON, "/", `\/`))
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	forms = slices.Compact(forms)
+	m.forms.Store(&forms)
+}
+
+func (m *Masker) all() []string {
+	if forms := m.forms.Load(); forms != nil {
+		return *forms
+	}
+	return nil
+}
+
+// Empty reports whether there is nothing to hide.
+func (m *Masker) Empty() bool { return len(m.all()) == 0 }
+
+// String returns s without the secrets.
+func (m *Masker) String(s string) string {
+	for _, form := range m.all() {
+		s = strings.ReplaceAll(s, form, Text)
+	}
+	return s
+}
+
+// JSON returns valid JSON without the secrets, however its strings escape them.
+// All other bytes stay as they are.
+func (m *Masker) JSON(data []byte) []byte {
+	if !m.mayHold(data) {
+		return data
+	}
+	var out []byte
+	copied := 0
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	for {
+		before := int(dec.InputOffset())
+		tok, err := dec.ReadToken()
+		if err != nil {
+			return append(out, m.String(string(data[copied:]))...)
+		}
+		if kind := tok.Kind(); kind != '"' && kind != '0' {
+			continue
+		}
+		text := tok.String()
+		if masked := m.String(text); masked != text {
+			start := len(data) - len(bytes.TrimLeft(data[before:], " \t\r\n,:"))
+			out = jsontree.AppendString(append(out, data[copied:start]...), masked)
+			copied = int(dec.InputOffset())
+		}
+	}
+}
+
+// mayHold rules out most JSON without decoding it.
+func (m *Masker) mayHold(data []byte) bool {
+	forms := m.all()
+	if len(forms) == 0 {
+		return false
+	}
+	return bytes.Contains(data, []byte(`\u`)) || bytes.Contains(data, []byte(`\/`)) || bytes.Contains(data, []byte(`\\`)) ||
+		slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(data, []byte(form)) })
+}
+
+// Bytes is like String. It returns data itself if that holds no secret.
+func (m *Masker) Bytes(data []byte) []byte {
+	for _, form := range m.all() {
+		if bytes.Contains(data, []byte(form)) {
+			data = bytes.ReplaceAll(data, []byte(form), []byte(Text))
+		}
+	}
+	return data
+}

@@ -1,0 +1,159 @@
+package toolcrib
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+)
+
+// An Effect says what a call does to the world.
+type Effect string
+
+// The effects. An unstated effect counts as Write.
+const (
+	Read        Effect = "read"
+	Write       Effect = "write"
+	Destructive Effect = "destructive"
+)
+
+// Reach says who may call a tool: the model, code that the model wrote, or both.
+type Reach string
+
+// The reaches. An unstated reach counts as Direct.
+const (
+	Direct       Reach = "direct"
+	FromCode     Reach = "code"
+	DirectOrCode Reach = "both"
+)
+
+// A Handler runs one call, whose input has been repaired and validated. It may
+// be called concurrently, and should return when ctx ends. The model reads the
+// text of an [*Error]; any other error, or a panic, is logged and the model gets
+// only a reference to it.
+type Handler func(ctx context.Context, call *Call) (Result, error)
+
+// A Protocol names a wire format that this package does not know.
+type Protocol string
+
+// Wire is a value in one protocol's own form. A door that speaks the protocol
+// uses it in place of the neutral fields beside it, so that nothing is lost.
+type Wire struct {
+	Protocol Protocol        `json:"protocol"`
+	JSON     json.RawMessage `json:"json"`
+}
+
+// In returns the JSON if it is in protocol p, and otherwise nil.
+func (w Wire) In(p Protocol) json.RawMessage {
+	if w.Protocol != p {
+		return nil
+	}
+	return w.JSON
+}
+
+// A Tool is a definition and the code behind it. [Func] and [Raw] make one. Its
+// methods return changed copies, so they can be chained.
+type Tool struct {
+	Name         string
+	Title        string // for people
+	Description  string // for the model: what it does, when to use it and when not
+	InputSchema  json.RawMessage
+	OutputSchema json.RawMessage // describes Result.Structured, for MCP clients
+	Examples     []json.RawMessage
+	Handler      Handler
+
+	Effect Effect
+	// Default is the decision when no policy has a say. Unset, it is Ask for a
+	// destructive call and for a Foreign one that is not a read, and otherwise Allow.
+	Default Action
+	// IsIdempotent lets a transient failure be retried, as that of a read is.
+	// A source sets it only on its user's word, never on a server's hint.
+	IsIdempotent bool
+	// IsStrict asks the model's provider to enforce the schema while sampling.
+	IsStrict bool
+	Reach    Reach
+	Timeout  time.Duration // zero means Options.Timeout
+
+	Keywords     []string // further words that a search should find the tool by
+	Queries      []string // requests that the tool answers, for the same purpose
+	AlwaysLoaded bool     // keeps the definition in context when tool search is on
+
+	// Service names the server or API that the tool comes from.
+	Service string
+	// Foreign marks a tool that someone else wrote. Its name and schema are
+	// adapted instead of refused, and its reads are not retried.
+	Foreign bool
+	// Untrusted marks a tool whose results come from a server or the web.
+	Untrusted bool
+	// Revision stands for whatever decides what the tool does besides its
+	// definition, such as a URL. Approvals and grants lapse when it changes.
+	Revision string
+	// Wire declares the tool to one protocol, as a dated type or a raw definition.
+	Wire Wire
+
+	// Calls in one batch that share an OrderKey run in order, and wait behind one
+	// that awaits approval. If SkipText is set, it answers those after a failure.
+	OrderKey, SkipText string
+	// Inspect judges one valid input before policy does. It must change nothing.
+	Inspect func(input json.RawMessage) (Inspection, error)
+
+	err error // found while the tool was made, and reported by New
+}
+
+// An Inspection is what a tool knows of one call beforehand.
+type Inspection struct {
+	Effect Effect // unset means the tool's
+	Facts  Facts
+	// Partial says that the facts may leave something out, so that they are no
+	// ground for allowing the call.
+	Partial bool
+}
+
+// Facts are named lists, such as the programs that a shell command starts.
+// Policy, the approver and the audit trail see them.
+type Facts map[string][]string
+
+// List makes a Tool a [Source] of itself.
+func (t Tool) List(context.Context) (Listing, error) { return Listing{Tools: []Tool{t}}, nil }
+
+// ReadOnly declares that the tool changes nothing, so that a call may be
+// cancelled and retried.
+func (t Tool) ReadOnly() Tool { t.Effect = Read; return t }
+
+// Destructive declares that the tool does what cannot be undone, so that a call
+// waits for approval.
+func (t Tool) Destructive() Tool { t.Effect = Destructive; return t }
+
+// Idempotent declares that running a call twice does what running it once does.
+func (t Tool) Idempotent() Tool { t.IsIdempotent = true; return t }
+
+// Ask makes a call wait for approval.
+func (t Tool) Ask() Tool { t.Default = Ask; return t }
+
+// Strict asks the model's provider to enforce the schema while sampling.
+func (t Tool) Strict() Tool { t.IsStrict = true; return t }
+
+// WithTimeout sets the deadline of each call.
+func (t Tool) WithTimeout(d time.Duration) Tool { t.Timeout = d; return t }
+
+// WithExamples adds example inputs, as JSON. [New] validates them.
+func (t Tool) WithExamples(inputs ...string) Tool {
+	t.Examples = slices.Clone(t.Examples)
+	for _, input := range inputs {
+		t.Examples = append(t.Examples, json.RawMessage(input))
+	}
+	return t
+}
+
+// DefaultFor returns the decision on a call with the given effect when no
+// policy has a say.
+func (t *Tool) DefaultFor(effect Effect) Action {
+	switch {
+	case t.Default != "":
+		return t.Default
+	case effect == Destructive, t.Foreign && effect != Read:
+		return Ask
+	default:
+		return Allow
+	}
+}
