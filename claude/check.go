@@ -1,7 +1,14 @@
 package claude
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -16,12 +23,168 @@ type CheckOptions struct {
 	CountTokens bool     // the body is for count_tokens, which takes no max_tokens
 }
 
-// Check judges the body of a Messages request. opts may be nil.
+// Check judges the body of a Messages request by every rule that the request
+// alone can decide. What the API is known to refuse is an error. What is
+// unconfirmed is a warning, and so is a type of block or tool that Check does not
+// know. An unknown model is allowed. opts may be nil.
 func Check(body []byte, opts *CheckOptions) Findings {
-	if _, err := jsontree.Parse(body); err != nil {
-		return Findings{{Rule: "invalid-json", Severity: SeverityError, Message: err.Error()}}
+	c := newChecker(opts)
+	if root := c.parse(body, MaxRequestBytes); root != nil {
+		c.request(root, len(body))
 	}
-	return nil
+	return c.findings()
 }
 
-func excerpt(s string) string { return strconv.Quote(s) }
+// CheckTools judges a request's tools array by the rules about tools alone. Paths
+// start with "tools". The model may be empty.
+func CheckTools(tools []byte, model string) Findings {
+	c := newChecker(nil)
+	if list := c.parse(tools, maxRepairBytes); list != nil {
+		c.begin(jsontree.NewObject().Set("tools", list), model)
+		c.toolList(c.root.at("tools"))
+		c.strictLimits()
+		c.breakpoints()
+	}
+	return slices.DeleteFunc(c.findings(), func(f Finding) bool { return f.Rule == "beta-missing" })
+}
+
+// A checker makes one pass over a request. The rules are its methods, and each
+// offers its mend where it finds the fault, so Check and Repair cannot disagree.
+type checker struct {
+	opts     CheckOptions
+	mending  bool                       // whether mends will be used
+	origins  map[*jsontree.Value]string // paths from before the first mend
+	breaches []*breach
+
+	root  *spot
+	model Model // zero if unknown
+
+	tools       map[string]*spot // by name, those defined mid-conversation included
+	renamed     map[string]string
+	kinds       map[string]*spot // the first tool of each undated type, such as "web_search"
+	impliesCode bool             // a tool brings code execution with it
+	strict      []strictUse
+	markers     []*spot // cache_control, in the order of the prompt
+	lastSeen    *spot   // the prompt's last block
+	refs        []*spot // the names in tool references
+	images      []picture
+	pages       int
+	signed      bool // a signed thinking block has been seen
+	inline      struct{ count, bytes int }
+}
+
+// A breach is a finding, with its mend if it has one.
+type breach struct {
+	Finding
+	where   *spot
+	did     string
+	fix     func()
+	late    bool // the mend moves blocks, so it waits for those that change them
+	neutral bool // the mend leaves the prefix that binds thinking blocks as it is
+}
+
+func (b *breach) mend(did string, fix func()) *breach {
+	b.did, b.fix = did, fix
+	return b
+}
+
+// remove mends the breach by removing the value at fault.
+func (b *breach) remove() *breach { return b.mend("removed it", b.where.drop) }
+
+// keepsPrefix marks a mend that the model cannot see.
+func (b *breach) keepsPrefix() { b.neutral = true }
+
+func newChecker(opts *CheckOptions) *checker {
+	c := &checker{tools: map[string]*spot{}, kinds: map[string]*spot{}, renamed: map[string]string{}}
+	if opts != nil {
+		c.opts = *opts
+	}
+	return c
+}
+
+func (c *checker) begin(body *jsontree.Value, model string) {
+	c.root = &spot{Value: body}
+	c.model, _ = LookupModel(model)
+}
+
+func (c *checker) parse(data []byte, limit int) *jsontree.Value {
+	if len(data) > limit {
+		c.tooLarge(len(data))
+		return nil
+	}
+	v, err := jsontree.Parse(data)
+	if err != nil {
+		c.fail(nil, "invalid-json", "%v", err)
+		return nil
+	}
+	// Parse has replaced bad Unicode, which is all that a strict reader can now find.
+	_, err = jsontext.NewDecoder(bytes.NewBuffer(data)).ReadValue()
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		c.fail(new(spot).below(string(bad.JSONPointer)), "invalid-unicode", "the text has half a surrogate pair or invalid UTF-8, as when a string is cut inside a character").
+			mend("put U+FFFD in its place", func() {}).keepsPrefix()
+	}
+	return v
+}
+
+func (c *checker) tooLarge(size int) {
+	c.fail(nil, "request-too-large", "the body is %d bytes, and the API takes at most %d MB", size, MaxRequestBytes>>20)
+}
+
+func (c *checker) fail(s *spot, rule, format string, args ...any) *breach {
+	return c.report(true, s, rule, format, args...)
+}
+
+func (c *checker) warn(s *spot, rule, format string, args ...any) *breach {
+	return c.report(false, s, rule, format, args...)
+}
+
+func (c *checker) report(certain bool, s *spot, rule, format string, args ...any) *breach {
+	b := &breach{where: s, Finding: Finding{Rule: rule, Severity: SeverityWarning, Path: s.path(c.origins), Message: fmt.Sprintf(format, args...)}}
+	if certain {
+		b.Severity = SeverityError
+	}
+	for ; s != nil && b.Tool == ""; s = s.up {
+		b.Tool = s.tool
+	}
+	c.breaches = append(c.breaches, b)
+	return b
+}
+
+func (c *checker) findings() Findings {
+	var fs Findings
+	for _, b := range c.breaches {
+		fs = append(fs, b.Finding)
+	}
+	return fs
+}
+
+// hasBeta reports whether a beta of any date is named.
+func (c *checker) hasBeta(betas ...string) bool {
+	for _, named := range c.opts.Betas {
+		if slices.ContainsFunc(betas, func(beta string) bool { return undatedBeta(beta) == undatedBeta(named) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// needBeta only warns: a body on its own does not show its headers.
+func (c *checker) needBeta(s *spot, betas ...string) {
+	if s.given() && !c.hasBeta(betas...) {
+		c.warn(s, "beta-missing", "this needs the beta %s in the anthropic-beta header", strings.Join(betas, " or "))
+	}
+}
+
+func undatedBeta(beta string) string { return strings.TrimRight(beta, "-0123456789") }
+
+// continuesThread reports whether the API holds the start of the conversation.
+func (c *checker) continuesThread() bool { return c.root.Get("thread").Get("type").Str() == "continue" }
+
+// excerpt quotes text from the request, at a length that suits a message.
+func excerpt(s string) string {
+	const limit = 140
+	if len(s) > limit {
+		s = strings.ToValidUTF8(s[:limit], "") + "…"
+	}
+	return strconv.Quote(s)
+}

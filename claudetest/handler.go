@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib/claude"
@@ -101,6 +102,9 @@ func (s *Server) admit(x *exchange, method string) Turn {
 	}
 	opts := &claude.CheckOptions{Betas: x.Betas(), Version: x.Header.Get("anthropic-version"), CountTokens: x.Path == countPath}
 	for _, f := range claude.Check(x.Body, opts) {
+		if f.Rule == "unknown-field" && s.isScripted(f.Path[strings.LastIndex(f.Path, ".")+1:]) {
+			continue // the API takes back what it sent
+		}
 		// Check cannot know that it was told of every beta. Here that is certain.
 		if f.Severity == claude.SeverityError || f.Rule == "beta-missing" {
 			return refuse("%v", f)

@@ -101,11 +101,13 @@ func (s *Server) block(x *exchange, b Block) (*jsontree.Value, error) {
 	case "compaction":
 		x.chain.add("assistant", block)
 	case "thinking":
-		signature := block.Get("signature").Str()
-		x.chain.previous = sum(digest{}, signature)
-		s.mu.Lock()
-		s.scripted[signature] = true
-		s.mu.Unlock()
+		x.chain.previous = sum(digest{}, block.Get("signature").Str())
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.scripted[block.Get("signature").Str()] = true
+	for _, m := range block.Members {
+		s.scripted[m.Key] = true
 	}
 	return block, nil
 }

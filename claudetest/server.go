@@ -38,7 +38,7 @@ type Server struct {
 	respond  func(Request) Turn
 	requests []Request
 	cached   map[digest]bool // prefixes written to the prompt cache
-	scripted map[string]bool // signatures that came from a RawBlock
+	scripted map[string]bool // signatures and field names that came from a RawBlock
 }
 
 // New starts a server that plays the turns in order, one for each request that

@@ -111,8 +111,8 @@ func (s *Server) verifyThinking(x *exchange) error {
 	return nil
 }
 
-func (s *Server) isScripted(signature string) bool {
+func (s *Server) isScripted(text string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.scripted[signature]
+	return s.scripted[text]
 }

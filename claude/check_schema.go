@@ -1,0 +1,170 @@
+package claude
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// What one request may hold, over all its strict schemas.
+const (
+	strictToolsLimit    = 20
+	strictOptionalLimit = 24
+	strictUnionsLimit   = 16
+)
+
+// A strictUse is one strict schema; tool is nil for the output format.
+type strictUse struct {
+	tool *spot
+	cost schema.Cost
+}
+
+func (c *checker) inputSchema(tool *spot) {
+	s, before := tool.at("input_schema"), len(c.breaches)
+	if s.Value == nil {
+		c.fail(s, "input-schema", `input_schema is required; for no arguments it is {"type":"object"}`)
+	} else {
+		for _, f := range schema.Check(s.Value) {
+			c.fail(s.below(f.Path), "input-schema", "%s", f.Message)
+		}
+	}
+	valid := len(c.breaches) == before
+	if c.model.generation >= 56 && s.Is(jsontree.Object) {
+		for _, f := range schema.Unknown(s.Value) {
+			c.report(strings.HasSuffix(f.Path, "/nullable"), s.below(f.Path), "schema-keyword", "%s, and %s refuses most such", f.Message, c.model.ID)
+		}
+	}
+	adapting := c.mending && c.adapt(tool, c.breaches[before:])
+	if !valid || adapting {
+		return
+	}
+	c.examples(tool)
+	if tool.Get("strict").True() {
+		c.strictSchema(s, tool)
+	}
+	if !callableFromCode(tool) {
+		return
+	}
+	if strict := tool.at("strict"); strict.True() {
+		c.fail(strict, "programmatic-tool", "a tool that code may call cannot be strict").remove()
+	}
+	_, faults := schema.CheckStrict(s.Value)
+	for _, f := range faults {
+		if strings.HasSuffix(f.Path, "/$ref") { // strict schemas share this one rule
+			c.fail(s.below(f.Path), "programmatic-tool", "a tool that code may call cannot have a recursive schema")
+		}
+	}
+}
+
+// adapt offers one mend for all the faults of a tool's schema, if there is one.
+func (c *checker) adapt(tool *spot, faults []*breach) bool {
+	if len(faults) == 0 {
+		return false
+	}
+	s := tool.at("input_schema")
+	adapted, err := schema.Adapt(s.Bytes())
+	if err != nil {
+		return false
+	}
+	offered, err := jsontree.Parse(adapted.Offered())
+	if err != nil || offered.Equal(s.Value) {
+		return false
+	}
+	for _, b := range faults {
+		b.mend("adapted the schema", func() {})
+	}
+	faults[0].fix = func() {
+		s.put(offered)
+		if note := adapted.Note(); note != "" {
+			tool.Set("description", jsontree.NewString(strings.TrimSpace(tool.str("description")+"\n\n"+note)))
+		}
+		for _, example := range tool.at("input_examples").each() {
+			example.put(adapted.OfferInput(example.Value))
+		}
+	}
+	return true
+}
+
+func (c *checker) examples(tool *spot) {
+	examples := tool.at("input_examples").each()
+	if len(examples) == 0 {
+		return
+	}
+	compiled, err := schema.Adapt(tool.Get("input_schema").Bytes())
+	if err != nil {
+		c.warn(tool.at("input_examples"), "input-example", "the examples cannot be checked: %v", err)
+		return
+	}
+	for _, example := range examples {
+		switch repaired, err := compiled.Prepare(example.Bytes()); {
+		case err != nil:
+			c.fail(example, "input-example", "the example does not match the schema: %v", err).remove()
+		case !sameJSON(repaired, example.Value):
+			c.fail(example, "input-example", "the example does not match the schema; %s would", excerpt(string(repaired.Bytes()))).
+				mend("changed it to that", func() { example.put(repaired) })
+		}
+	}
+}
+
+// sameJSON is like Equal, except that 1.0 is 1.
+func sameJSON(a, b *jsontree.Value) bool {
+	var x, y any
+	return a.Equal(b) || json.Unmarshal(a.Bytes(), &x) == nil && json.Unmarshal(b.Bytes(), &y) == nil && reflect.DeepEqual(x, y)
+}
+
+func (c *checker) strictSchema(s, tool *spot) {
+	cost, faults := schema.CheckStrict(s.Value)
+	var closed *jsontree.Value
+	if c.mending && len(faults) > 0 {
+		if strict, _, err := schema.Strict(s.Bytes()); err == nil {
+			closed, _ = jsontree.Parse(strict)
+		}
+	}
+	changes := closed != nil && !closed.Equal(s.Value)
+	for _, f := range faults {
+		b := c.fail(s.below(f.Path), "strict-schema", "%s", f.Message)
+		if changes {
+			b.mend("closed the objects and moved other limits into descriptions", func() { s.put(closed) })
+		} else if tool != nil {
+			b.mend("turned strict off", tool.at("strict").drop)
+		}
+	}
+	c.strict = append(c.strict, strictUse{tool, cost})
+}
+
+// strictLimits blames each tool that does not fit beside those before it.
+func (c *checker) strictLimits() {
+	var tools int
+	var spent schema.Cost
+	for _, use := range c.strict {
+		if use.tool == nil {
+			spent = use.cost
+		}
+	}
+	if spent.Optional > strictOptionalLimit || spent.Unions > strictUnionsLimit {
+		c.fail(c.root.at("output_config").at("format"), "strict-limit", "a request's strict schemas may have %d optional and %d union-typed parameters", strictOptionalLimit, strictUnionsLimit)
+	}
+	// Whether deferred tools count is unconfirmed, so they come last and only warn.
+	for _, deferred := range []bool{false, true} {
+		for _, use := range c.strict {
+			if use.tool == nil || use.tool.Get("defer_loading").True() != deferred {
+				continue
+			}
+			optional, unions := spent.Optional+use.cost.Optional, spent.Unions+use.cost.Unions
+			what, count, limit := "strict tools", tools+1, strictToolsLimit
+			if optional > strictOptionalLimit {
+				what, count, limit = "optional parameters in strict schemas", optional, strictOptionalLimit
+			} else if unions > strictUnionsLimit {
+				what, count, limit = "union-typed parameters in strict schemas", unions, strictUnionsLimit
+			}
+			if count <= limit {
+				tools, spent = tools+1, schema.Cost{Optional: optional, Unions: unions}
+			} else if b := c.report(!deferred, use.tool.at("strict"), "strict-limit", "with this tool the request has %d %s, and may have %d", count, what, limit); !deferred {
+				b.mend("turned strict off", b.where.drop)
+			}
+		}
+	}
+}

@@ -1,0 +1,200 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+const (
+	toolNameLimit  = 128
+	lateToolsLimit = 10_000 // deferred, or defined mid-conversation
+	lateBytesLimit = 4 << 20
+)
+
+func (c *checker) toolList(list *spot) {
+	if list.Is(jsontree.Null) {
+		c.wrongType(list, jsontree.Array).remove()
+		return
+	}
+	if list.Value == nil || !c.is(list, jsontree.Array) {
+		return
+	}
+	tools, deferred := list.each(), 0
+	for _, tool := range tools {
+		c.definition(tool)
+		if tool.Get("defer_loading").True() {
+			deferred++
+		}
+		name := tool.str("name")
+		if first := c.tools[name]; first != nil {
+			b := c.fail(tool.at("name"), "duplicate-tool", "%s has the same name", first.path(c.origins))
+			if c.mending && first.Equal(tool.Value) {
+				b.mend("removed the copy", tool.drop)
+			}
+		} else if name != "" {
+			c.tools[name] = tool
+		}
+		c.lastSeen = tool
+	}
+	if deferred > 0 && deferred == len(tools) && !c.hasBeta("inline-tools") {
+		c.fail(list, "all-deferred", "every tool is deferred; add a search tool, or load one tool")
+	}
+	if deferred > lateToolsLimit {
+		c.fail(list, "too-many-tools", "%d tools are deferred, and the limit is %d", deferred, lateToolsLimit)
+	}
+	c.neighbours(tools)
+}
+
+// definition judges one tool, wherever it is defined.
+func (c *checker) definition(tool *spot) {
+	if !c.is(tool, jsontree.Object) {
+		return
+	}
+	tool.tool = cmp.Or(tool.str("name"), tool.Get("function").Get("name").Str(), tool.str("type"))
+	if c.foreignShape(tool) {
+		return
+	}
+	kind := undatedType(cmp.Or(tool.str("type"), "custom"))
+	if fieldRules()[kind+" tool"] == nil {
+		c.warn(tool.at("type"), "unknown-type", "the tool type %s is not known, so it is not checked", excerpt(tool.str("type")))
+		return
+	}
+	unfit := ""
+	if tool.Get("defer_loading").True() {
+		unfit = "a deferred tool"
+	}
+	c.marker(tool, unfit)
+	c.fields(tool, kind+" tool")
+	if kind == "custom" {
+		c.toolName(tool.at("name"))
+		c.inputSchema(tool)
+	} else {
+		c.datedTool(tool, kind)
+	}
+	if c.kinds[kind] == nil {
+		c.kinds[kind] = tool
+	}
+	c.impliesCode = c.impliesCode || callableFromCode(tool) || filtersWithCode(tool)
+	if callableFromCode(tool) && c.model.ID != "" && !c.model.Programmatic {
+		c.fail(tool.at("allowed_callers"), "tool-type", "%s cannot call tools from code", c.model.ID)
+	}
+}
+
+// foreignShape reports a tool written for another API, whose other faults would
+// all follow from that one.
+func (c *checker) foreignShape(tool *spot) bool {
+	const shape = "Claude takes name, description and input_schema side by side"
+	if wrapped := tool.at("function"); wrapped.Is(jsontree.Object) {
+		c.fail(wrapped, "foreign-shape", `the "function" wrapper is OpenAI's; %s`, shape).
+			mend("unwrapped it", func() { tool.put(wrapped.Value) })
+		return true
+	}
+	for _, foreign := range [][2]string{{"parameters", "OpenAI"}, {"inputSchema", "MCP"}} {
+		if s := tool.at(foreign[0]); s.Value != nil && tool.Get("input_schema") == nil {
+			c.fail(s, "foreign-shape", "%q is %s's name for input_schema", foreign[0], foreign[1]).
+				mend("renamed it", func() { tool.Set("input_schema", s.take()) })
+			return true
+		}
+	}
+	if tool.str("type") == "function" {
+		c.fail(tool.at("type"), "foreign-shape", `the type "function" is OpenAI's; %s`, shape).remove()
+		return true
+	}
+	return false
+}
+
+func (c *checker) toolName(name *spot) {
+	old := name.Str()
+	if !name.Is(jsontree.String) || isIdentifier(old) && len(old) <= toolNameLimit {
+		return
+	}
+	b := c.fail(name, "tool-name", "a name must be 1 to %d letters, digits, '_' or '-'", toolNameLimit)
+	if old == "" {
+		return
+	}
+	b.mend("renamed the tool", func() {
+		valid := c.renamed[old]
+		if valid == "" {
+			if valid = asIdentifier(old); len(valid) > toolNameLimit || c.tools[valid] != nil {
+				valid = fmt.Sprintf("%.*s_%08x", toolNameLimit-9, valid, crc32.ChecksumIEEE([]byte(old)))
+			}
+			c.tools[valid], c.renamed[old] = name.up, valid
+		}
+		b.did = "renamed the tool " + valid
+		name.put(jsontree.NewString(valid))
+	})
+}
+
+func isIdentifier(s string) bool { return s != "" && asIdentifier(s) == s }
+
+func asIdentifier(s string) string {
+	return strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, s)
+}
+
+// undatedType turns "web_search_20250305" into "web_search".
+func undatedType(toolType string) string {
+	if cut := strings.LastIndex(toolType, "_20"); cut > 0 && len(toolType)-cut == len("_20250305") {
+		return toolType[:cut]
+	}
+	return toolType
+}
+
+func callableFromCode(tool *spot) bool {
+	return slices.ContainsFunc(tool.Get("allowed_callers").Elems(), func(caller *jsontree.Value) bool {
+		return strings.HasPrefix(caller.Str(), "code_execution")
+	})
+}
+
+// references judges the names in tool references, once every tool is known.
+func (c *checker) references() {
+	for _, name := range c.refs {
+		if c.tools[name.Str()] != nil || c.continuesThread() {
+			continue
+		}
+		// A toolset's tools are not listed in the request.
+		certain := c.kinds["mcp_toolset"] == nil && c.kinds["computer_toolset"] == nil && c.kinds["browser_toolset"] == nil
+		name.tool = name.Str()
+		b := c.report(certain, name, "tool-reference", "the reference names a tool that is not defined; keep the definition of every tool that the history refers to")
+		holder := name.up
+		if holder.key == "tool" {
+			holder = holder.up
+		}
+		if certain {
+			b.mend("removed the reference", holder.drop)
+		}
+	}
+}
+
+// toolChange judges a block that adds or removes a tool mid-conversation.
+func (c *checker) toolChange(block *spot) {
+	switch tool := block.at("tool"); tool.str("type") {
+	case "tool_definition":
+		c.needBeta(block, "inline-tools-2026-09-15")
+		definition := tool.at("definition")
+		c.definition(definition)
+		if name := definition.str("name"); name != "" {
+			c.tools[name] = definition
+		}
+		within := c.inline.count <= lateToolsLimit && c.inline.bytes <= lateBytesLimit
+		c.inline.count++
+		c.inline.bytes += len(definition.Bytes())
+		if within && (c.inline.count > lateToolsLimit || c.inline.bytes > lateBytesLimit) {
+			c.fail(definition, "too-many-tools", "at most %d tools and %d bytes may be defined mid-conversation", lateToolsLimit, lateBytesLimit)
+		}
+	case "tool_reference":
+		c.refs = append(c.refs, tool.at("name"))
+		fallthrough
+	default:
+		c.needBeta(block, "inline-tools-2026-09-15", "mid-conversation-tool-changes-2026-07-01")
+	}
+}
