@@ -83,7 +83,7 @@ func ruleCases() []ruleCase {
 	mcp := []string{"mcp-client-2026-11-21"}
 	return []ruleCase{
 		{"", "'model':'claude-opus-9','tool_choice':{'type':'tool','name':'t'},'thinking':{'type':'novel'}," + tools(toolT), nil},
-		{"error missing-field max_tokens", "'max_tokens':null", nil},
+		{"error missing-field messages.0.role", "'messages':[{'content':'x'}]", nil},
 		{"error wrong-type tools mended", "'tools':null", nil},
 		{"error invalid-value messages.0.role", "'messages':[{'role':'tool','content':'x'}]", nil},
 		{"error unknown-field tools.0.annotations mended", tools("{'name':'t'," + plain + ",'annotations':{}}"), nil},
