@@ -193,3 +193,6 @@ func (c *Crib) CloseScope(scope Scope) {
 		}
 	}
 }
+
+// Policy returns the Crib's policy, or nil.
+func (c *Crib) Policy() Policy { return c.opts.Policy }

@@ -71,7 +71,7 @@ func (c *Crib) along(ctx context.Context, call Call, path func(*dispatch) (Resul
 	}
 	defer c.busy.Done()
 	d := c.newDispatch(ctx, call)
-	if max(len(d.call.Caller.ID), len(call.Run)) > keys.MaxID || len(call.ID) > keys.MaxID+32 {
+	if max(len(d.call.Caller.ID), len(call.Run), len(call.ID)) > keys.MaxID {
 		return Result{}, fmt.Errorf("the id of a caller, run or call is over %d bytes", keys.MaxID)
 	}
 	if c.opts.Observe != nil {

@@ -40,7 +40,7 @@ func (d *dispatch) judge(input []byte) (refusal *Error) {
 		}
 	}()
 	if d.entry.Inspect != nil {
-		inspection, err := d.entry.Inspect(d.call.Input)
+		inspection, err := d.entry.Inspect(&d.call)
 		if known, ok := errors.AsType[*Error](err); ok {
 			return known
 		} else if err != nil {

@@ -94,8 +94,8 @@ type Tool struct {
 	// Calls in one batch that share an OrderKey run in order, and wait behind one
 	// that awaits approval. If SkipText is set, it answers those after a failure.
 	OrderKey, SkipText string
-	// Inspect judges one valid input before policy does. It must change nothing.
-	Inspect func(input json.RawMessage) (Inspection, error)
+	// Inspect judges one valid call before policy does. It must change nothing.
+	Inspect func(call *Call) (Inspection, error)
 
 	err error // found while the tool was made, and reported by New
 }
