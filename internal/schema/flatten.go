@@ -36,7 +36,7 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 	f.depth++
 	defer func() { f.depth-- }()
 	o := &outline{
-		props: byKey(s.Get("properties")), required: stringsOf(s.Get("required")),
+		props: s.Get("properties").Index(), required: stringsOf(s.Get("required")),
 		extra: s.Get("additionalProperties"), description: s.Get("description"),
 	}
 	for _, p := range s.Get("properties").Fields() {

@@ -3,7 +3,6 @@ package schema
 import (
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -21,7 +20,7 @@ type links map[*jsontree.Value]*jsontree.Value
 type resolver struct {
 	named   map[string]*jsontree.Value   // by $id and anchor
 	bases   map[*jsontree.Value]*url.URL // of every subschema
-	members finder
+	members jsontree.Finder
 	holders []*jsontree.Value
 }
 
@@ -33,7 +32,7 @@ func resolve(root *jsontree.Value) links {
 	r := resolver{
 		named:   map[string]*jsontree.Value{base.String(): root},
 		bases:   map[*jsontree.Value]*url.URL{},
-		members: finder{},
+		members: jsontree.Finder{},
 	}
 	r.index(root, base)
 	found := links{}
@@ -93,39 +92,10 @@ func (r *resolver) find(base *url.URL, ref string) *jsontree.Value {
 		u.Fragment = fragment
 		return r.named[u.String()]
 	}
-	if target := r.members.at(r.named[u.String()], fragment); isSchema(target) {
+	if target := r.members.At(r.named[u.String()], fragment); isSchema(target) {
 		return target
 	}
 	return nil
-}
-
-// A finder follows JSON pointers, and indexes the objects on the way.
-type finder map[*jsontree.Value]map[string]*jsontree.Value
-
-func (f finder) at(v *jsontree.Value, pointer string) *jsontree.Value {
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		v = f.child(v, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~"))
-	}
-	return v
-}
-
-func (f finder) child(v *jsontree.Value, token string) *jsontree.Value {
-	if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(v.Elems()) {
-		return v.Items[i]
-	}
-	if f[v] == nil {
-		f[v] = byKey(v)
-	}
-	return f[v][token]
-}
-
-// byKey indexes an object, whose own look-up is linear.
-func byKey(v *jsontree.Value) map[string]*jsontree.Value {
-	index := make(map[string]*jsontree.Value, len(v.Fields()))
-	for _, m := range v.Fields() {
-		index[m.Key] = m.Value
-	}
-	return index
 }
 
 // relink rewrites every reference as a pointer from the root to where its target

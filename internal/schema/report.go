@@ -20,11 +20,11 @@ type reporter struct {
 	*Schema
 	input *jsontree.Value
 	refs  links
-	find  finder
+	find  jsontree.Finder
 }
 
 func (s *Schema) report(failure *jsonschema.ValidationError, input *jsontree.Value) Faults {
-	r := reporter{s, input, resolve(s.normal), finder{}}
+	r := reporter{s, input, resolve(s.normal), jsontree.Finder{}}
 	return r.faults(failure)
 }
 
@@ -139,7 +139,7 @@ func (r *reporter) offerKeysAt(path string, s *jsontree.Value) *jsontree.Value {
 }
 
 func (r *reporter) schemaAt(e *jsonschema.ValidationError) *jsontree.Value {
-	return r.find.at(r.normal, pointerOf(e.SchemaURL))
+	return r.find.At(r.normal, pointerOf(e.SchemaURL))
 }
 
 // expected says what belongs in a missing field.
@@ -180,7 +180,7 @@ func (r *reporter) path(tokens []string) (path string) {
 		} else {
 			path = r.member(path, token)
 		}
-		at = r.find.child(at, token)
+		at = r.find.Child(at, token)
 	}
 	return path
 }

@@ -83,7 +83,7 @@ func looseness(s *jsontree.Value, root bool, refs links) string {
 	has := func(keywords ...string) bool {
 		return slices.ContainsFunc(keywords, func(k string) bool { return s.Get(k) != nil })
 	}
-	extra, props := s.Get("additionalProperties"), byKey(s.Get("properties"))
+	extra, props := s.Get("additionalProperties"), s.Get("properties").Index()
 	shaped := func(part *jsontree.Value) bool {
 		return part != nil && (refs[part] != nil || hasType(part, "object") || part.Get("properties") != nil || part.Get("required") != nil)
 	}

@@ -1,0 +1,146 @@
+// Package httpcall is what the tools that call HTTP APIs share: putting values
+// into a request so that they stay values, sending it at most once, and making a
+// result of the answer.
+package httpcall
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// Media types of request bodies.
+const (
+	JSON = "application/json"
+	Form = "application/x-www-form-urlencoded"
+)
+
+// A Request is one call of an API. Path and Query are already escaped.
+type Request struct {
+	Method string
+	Origin *url.URL // its scheme, user and host count
+	Path   string
+	Query  []string // name=value
+	Header http.Header
+	Body   []byte
+}
+
+// Origin parses a URL that must name an HTTP server. Its errors leave out the
+// URL, which may hold a credential.
+func Origin(rawURL string) (*url.URL, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil, fmt.Errorf("is not a URL: %w", errors.Unwrap(err))
+	}
+	if u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
+		return nil, errors.New("must start with http:// or https:// and a host")
+	}
+	return u, nil
+}
+
+// Within reports whether credentials meant for from may go to u: it is the same
+// server, or that server over TLS.
+func Within(from, u *url.URL) bool {
+	port := func(u *url.URL) string {
+		if p := u.Port(); p != map[string]string{"http": "80", "https": "443"}[u.Scheme] {
+			return p
+		}
+		return ""
+	}
+	return strings.EqualFold(from.Hostname(), u.Hostname()) && port(from) == port(u) && (u.Scheme == from.Scheme || u.Scheme == "https")
+}
+
+// Escape percent-encodes all but letters, digits and "-._~", so that s is plain
+// text in any part of a URL.
+func Escape(s string) string { return strings.ReplaceAll(url.QueryEscape(s), "+", "%20") }
+
+// EscapeLiteral encodes what an author may write in a path or query but a request
+// may not hold, such as a space. It leaves delimiters and escapes alone.
+func EscapeLiteral(s string) string {
+	var b strings.Builder
+	for i := range len(s) {
+		c := s[i : i+1]
+		_, notEscape := url.PathUnescape(s[i:min(i+3, len(s))])
+		if strings.Contains("/?:@!$&'()*+,;=[]", c) || c == "%" && notEscape == nil {
+			b.WriteString(c)
+		} else {
+			b.WriteString(Escape(c))
+		}
+	}
+	return b.String()
+}
+
+// Pair returns one entry of a query or form.
+func Pair(name, value string) string { return Escape(name) + "=" + Escape(value) }
+
+// CheckSegment refuses an escaped path segment that would lead to another
+// resource, also on a server that decodes before it resolves dots.
+func CheckSegment(segment string) error {
+	plain, _ := url.PathUnescape(segment) // it was escaped by this package
+	pieces := strings.Split(strings.ReplaceAll(plain, `\`, "/"), "/")
+	if strings.Trim(plain, `/\`) == "" || slices.ContainsFunc(pieces, func(p string) bool {
+		p, _, _ = strings.Cut(p, ";")
+		return p == "." || p == ".."
+	}) {
+		return errors.New(`it goes into a URL's path, so it cannot be empty or "/", nor have "." or ".." as a part`)
+	}
+	return nil
+}
+
+// CheckHeader refuses a header that could not be sent as one line.
+func CheckHeader(name, value string) error {
+	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }) {
+		return fmt.Errorf("%q is not a header name", name)
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
+		return fmt.Errorf("the header %s cannot hold a line break or another control character", name)
+	}
+	return nil
+}
+
+// Framing reports whether a header decides where a request goes or how it is
+// read, so that no input may set it.
+func Framing(name string) bool {
+	return slices.Contains([]string{"Host", "Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Te", "Trailer"},
+		http.CanonicalHeaderKey(name))
+}
+
+// MediaType returns a Content-Type without its parameters, in lower case.
+func MediaType(contentType string) string {
+	name, _, _ := strings.Cut(contentType, ";")
+	return strings.ToLower(strings.TrimSpace(name))
+}
+
+// IsJSON reports whether a Content-Type is JSON or a dialect of it.
+func IsJSON(contentType string) bool {
+	name := MediaType(contentType)
+	return strings.HasSuffix(name, "/json") || strings.HasSuffix(name, "+json")
+}
+
+// Basic returns the credential that follows "Basic " in an Authorization header.
+func Basic(user, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(user + ":" + password))
+}
+
+// Passwords returns the credential in a URL, in each form that a server might echo.
+func Passwords(u *url.URL) []string {
+	if password, ok := u.User.Password(); ok {
+		return []string{password, Basic(u.User.Username(), password)}
+	}
+	return nil
+}
+
+// Secrets is like [Passwords] for a header or parameter whose name suggests a credential.
+func Secrets(name, value string) []string {
+	suggests := func(ending string) bool { return strings.HasSuffix(strings.ToLower(name), ending) }
+	if !slices.ContainsFunc([]string{"authorization", "cookie", "key", "token", "secret", "password"}, suggests) {
+		return nil
+	}
+	credential := value[strings.LastIndexByte(value, ' ')+1:] // without "Bearer"
+	return []string{credential, Escape(credential)}
+}

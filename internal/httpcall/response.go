@@ -1,0 +1,136 @@
+package httpcall
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/cut"
+)
+
+const (
+	maxResponse  = 16 << 20 // after decompression
+	maxErrorBody = 8 << 10
+)
+
+// Status returns a response's status and location, in words.
+func Status(resp *http.Response) string {
+	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
+	if location := resp.Header.Get("Location"); location != "" {
+		status += ", Location: " + cut.Short(location, maxErrorBody)
+	}
+	return status
+}
+
+func read(resp *http.Response, harmless bool) toolcrib.Result {
+	status := Status(resp)
+	if resp.StatusCode >= 300 && resp.StatusCode != http.StatusNotModified && (resp.StatusCode != http.StatusSeeOther || resp.Request.Method == http.MethodGet) {
+		return toolcrib.Result{Err: failure(resp, status, harmless)}
+	}
+
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
+	switch {
+	case err != nil && harmless:
+		return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: "The response broke off: " + err.Error(), Cause: err}}
+	case err != nil:
+		return toolcrib.TextResult(status + ". The request succeeded, but its response broke off. Do not repeat it.")
+	case len(bytes.TrimSpace(body)) == 0:
+		return toolcrib.TextResult(status)
+	}
+	block := content(resp.Header.Get("Content-Type"), body)
+	switch {
+	case len(body) <= maxResponse:
+		return toolcrib.Result{Content: []toolcrib.Block{block}}
+	case block.Type != toolcrib.TextBlock:
+		return toolcrib.TextResult(fmt.Sprintf("%s. The response (%s) is larger than %d MiB and was left out.", status, block.MIME, maxResponse>>20))
+	}
+	note := fmt.Sprintf("[The response is larger than %d MiB. Only its start follows.]", maxResponse>>20)
+	return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Text(note), toolcrib.Text(cut.Head(block.Text, maxResponse))}}
+}
+
+func failure(resp *http.Response, status string, harmless bool) *toolcrib.Error {
+	e := &toolcrib.Error{Kind: kindOf(resp.StatusCode, harmless), Message: status}
+	if resp.StatusCode < 400 {
+		e.Message += ". The redirect was not followed: it leaves the server, changes the method or does not end"
+	}
+	if e.RetryAfter = retryAfter(resp.Header.Get("Retry-After")); e.RetryAfter > 0 && e.Kind == toolcrib.TransientFailure {
+		e.Message += fmt.Sprintf(". Wait %s before trying again", e.RetryAfter.Round(time.Second))
+	}
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody+1)) // the status says enough without it
+	if len(body) > maxErrorBody {
+		// End between words, since half of a credential would escape masking.
+		body = append(body[:bytes.LastIndexAny(body, " \t\n\",<>")+1], "…"...)
+	}
+	if text := strings.TrimSpace(content(resp.Header.Get("Content-Type"), body).String()); text != "" {
+		e.Message += "\n" + text
+	}
+	return e
+}
+
+func kindOf(status int, harmless bool) toolcrib.Kind {
+	switch status {
+	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusUnavailableForLegalReasons:
+		return toolcrib.PermissionDenied
+	case http.StatusNotFound, http.StatusGone:
+		return toolcrib.NotFound
+	case http.StatusRequestTimeout, http.StatusLocked, http.StatusTooEarly, http.StatusTooManyRequests:
+		return toolcrib.TransientFailure
+	case http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return toolcrib.Internal
+	}
+	switch {
+	case status < 400 && harmless:
+		return toolcrib.Internal
+	case status < 400, status >= 500:
+		return unanswered(harmless)
+	}
+	return toolcrib.InvalidInput
+}
+
+func retryAfter(header string) time.Duration {
+	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
+		return time.Duration(min(seconds, 1e6) * float64(time.Second))
+	}
+	if at, err := http.ParseTime(header); err == nil {
+		return max(time.Until(at), 0)
+	}
+	return 0
+}
+
+// content makes a block of a body. The bytes decide what is a picture or a PDF,
+// since servers often call them application/octet-stream.
+func content(contentType string, body []byte) toolcrib.Block {
+	declared, sniffed := MediaType(contentType), MediaType(http.DetectContentType(body))
+	textual := strings.HasPrefix(declared, "text/") || IsJSON(declared) || strings.HasSuffix(declared, "xml")
+	switch {
+	case sniffed == "application/pdf":
+		return toolcrib.Document("", body)
+	case strings.HasPrefix(sniffed, "image/") && !utf8.Valid(body):
+		return toolcrib.Image(body)
+	case strings.HasPrefix(declared, "audio/"):
+		return toolcrib.Block{Type: toolcrib.AudioBlock, Data: body, MIME: declared}
+	case !textual && !strings.HasPrefix(sniffed, "text/") && (!utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0):
+		if declared != "" {
+			sniffed = declared
+		}
+		return toolcrib.Block{Type: toolcrib.DocumentBlock, Data: body, MIME: sniffed}
+	}
+	_, params, _ := mime.ParseMediaType(contentType) // without a charset it is UTF-8
+	charset, err := htmlindex.Get(params["charset"])
+	if err != nil {
+		charset = unicode.UTF8
+	}
+	text, _, _ := transform.Bytes(unicode.BOMOverride(charset.NewDecoder()), body) // decoders replace what they cannot read
+	return toolcrib.Text(string(text))
+}

@@ -1,0 +1,137 @@
+package openapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+const (
+	inBody    = "body"
+	multiPart = "multipart/form-data"
+	// maxParts bounds the schemas that are merged into one flat body.
+	maxParts = 200
+)
+
+// A body is an operation's request body. Without a media type there is none.
+type body struct {
+	media    string
+	required bool
+	// If flat, fields are the body's properties. Otherwise one field is all of it.
+	flat     bool
+	fields   []parameter
+	extra    *jsontree.Value // the schema of a flat body's undeclared properties, if it invites any
+	encoding *jsontree.Value
+	files    map[string]bool // the properties that are binary; "" is the body itself
+}
+
+// preference ranks media types by how faithfully they carry a model's JSON.
+func preference(media string) int {
+	name := httpcall.MediaType(media)
+	return slices.Index([]bool{name == httpcall.JSON, httpcall.IsJSON(name), name == httpcall.Form, name == multiPart, strings.HasPrefix(name, "text/"), true}, true)
+}
+
+func (op *operation) readBody() (*body, error) {
+	spec, err := op.deref(op.spec.Get("requestBody"))
+	content := spec.Get("content").Fields()
+	if len(content) == 0 {
+		return &body{}, err
+	}
+	chosen := slices.MinFunc(content, func(a, b jsontree.Member) int { return preference(a.Key) - preference(b.Key) })
+	s := chosen.Value.Get("schema")
+	b := &body{media: chosen.Key, required: spec.Get("required").True(), encoding: chosen.Value.Get("encoding"), files: map[string]bool{}}
+	resolved, _ := op.deref(s) // the bundler reports a broken reference
+	opaque := s == nil || isFile(resolved)
+	if strings.Contains(b.media, "*") {
+		if b.media = httpcall.JSON; opaque && !httpcall.IsJSON(chosen.Key) {
+			b.media = "application/octet-stream"
+		}
+	}
+	if err := httpcall.CheckHeader("Content-Type", b.media); err != nil {
+		return nil, err
+	}
+	whole := parameter{name: inBody, in: inBody, required: b.required, schema: s, about: spec.Get("description").Str()}
+
+	if preference(b.media) > preference(multiPart) {
+		b.files[""] = opaque && !strings.HasPrefix(b.media, "text/") && !strings.HasSuffix(b.media, "xml")
+		whole.schema = jsontree.NewObject().Set("type", jsontree.NewString("string"))
+		whole.about += " The request body, as " + b.media + "."
+		if b.files[""] {
+			whole.schema.Set("format", jsontree.NewString("binary"))
+		}
+		b.fields = []parameter{whole}
+		return b, nil
+	}
+	f := flattener{api: op.api, body: b, flat: true}
+	f.add(s, true)
+	if b.flat = f.flat && len(f.props) > 0; !b.flat {
+		b.fields, b.extra = []parameter{whole}, nil
+		return b, nil
+	}
+	for _, p := range f.props {
+		b.fields = append(b.fields, parameter{name: p.Key, in: inBody, required: slices.Contains(f.required, p.Key), schema: p.Value})
+	}
+	return b, nil
+}
+
+// A flattener gathers the properties of a body through references and allOf, and
+// finds out whether they are all that its schema says.
+type flattener struct {
+	*api
+	body     *body
+	flat     bool
+	props    []jsontree.Member
+	required []string
+	parts    int
+}
+
+func (f *flattener) add(s *jsontree.Value, always bool) {
+	if f.parts++; f.parts > maxParts || !s.Is(jsontree.Object) {
+		f.flat = false
+		return
+	}
+	for _, m := range s.Members {
+		switch m.Key {
+		case "$ref":
+			target, _ := f.target(m.Value.Text) // the bundler reports a broken reference
+			f.add(target, always)
+		case "allOf", "anyOf", "oneOf":
+			for _, part := range m.Value.Items {
+				f.add(part, always && (m.Key == "allOf" || len(m.Value.Items) == 1))
+			}
+		case "properties":
+			f.flat = f.flat && always
+			for _, p := range m.Value.Members {
+				f.addProperty(p)
+			}
+		case "required":
+			f.flat = f.flat && always
+			f.required = append(f.required, texts(m.Value)...)
+		case "additionalProperties":
+			if m.Value.True() || m.Value.Is(jsontree.Object) {
+				f.body.extra = m.Value
+			}
+		case "type":
+			f.flat = f.flat && (m.Value.Str() == "object" || slices.Contains(texts(m.Value), "object"))
+		default:
+			f.flat = f.flat && (isRemark(m.Key) || m.Key == "discriminator")
+		}
+	}
+}
+
+func (f *flattener) addProperty(p jsontree.Member) {
+	if f.readOnly(p.Value) {
+		return
+	}
+	s, _ := f.deref(p.Value) // the bundler reports a broken reference
+	item, _ := f.deref(cmp.Or(s.Get("items"), s))
+	f.body.files[p.Key] = f.body.files[p.Key] || isFile(item)
+	if i := slices.IndexFunc(f.props, func(q jsontree.Member) bool { return q.Key == p.Key }); i < 0 {
+		f.props = append(f.props, p)
+	} else if !f.props[i].Value.Equal(p.Value) {
+		f.props[i].Value = jsontree.NewObject().Set("allOf", jsontree.NewArray(f.props[i].Value, p.Value))
+	}
+}

@@ -1,0 +1,203 @@
+package openapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/yamltree"
+)
+
+const (
+	maxDocument  = 64 << 20
+	fetchTimeout = 30 * time.Second
+	maxRefChain  = 32
+)
+
+// An api is a source with its document.
+type api struct {
+	*source
+	client  *httpcall.Client
+	baseURL *url.URL // the user's, if any
+	remote  *url.URL // where the document came from, unless that is a file
+	header  http.Header
+	secrets []string
+	doc     *jsontree.Value
+	finder  jsontree.Finder
+	tokens  *tokenSource
+}
+
+func newAPI(s *source) (a *api, err error) {
+	a = &api{source: s, client: httpcall.NewClient(s.Client), header: http.Header{}, secrets: s.Auth.secrets(), finder: jsontree.Finder{}}
+	if s.BaseURL != "" {
+		if a.baseURL, err = httpcall.Origin(s.BaseURL); err != nil {
+			return nil, fmt.Errorf("the base URL %w", err)
+		}
+		a.secrets = append(a.secrets, httpcall.Passwords(a.baseURL)...)
+	}
+	if strings.Contains(s.location, "://") {
+		if a.remote, err = httpcall.Origin(s.location); err != nil {
+			return nil, fmt.Errorf("the document's address %w", err)
+		}
+		a.secrets = append(a.secrets, httpcall.Passwords(a.remote)...)
+	}
+	for name, value := range s.Headers {
+		value = strings.TrimSpace(value)
+		if err := httpcall.CheckHeader(name, value); err != nil {
+			return nil, err
+		}
+		a.header.Set(name, value)
+		a.secrets = append(a.secrets, httpcall.Secrets(name, value)...)
+	}
+	return a, nil
+}
+
+// load reads the document. A server's failure to deliver it is a [*toolcrib.Error].
+func (a *api) load(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	r, err := a.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxDocument+1))
+	if err == nil {
+		a.doc, err = parseDocument(data)
+	}
+	switch {
+	case err == nil:
+		return nil
+	case a.remote != nil:
+		return toolcrib.Errorf(toolcrib.Internal, "%w", err)
+	}
+	return fmt.Errorf("%s: %w", a.location, err)
+}
+
+func (a *api) open(ctx context.Context) (io.ReadCloser, error) {
+	if a.remote == nil {
+		return os.Open(a.location)
+	}
+	req := &httpcall.Request{Method: http.MethodGet, Origin: a.remote, Path: a.remote.EscapedPath(), Query: rawQuery(a.remote.RawQuery)}
+	if a.baseURL != nil && httpcall.Within(a.baseURL, a.remote) {
+		req.Header = a.header.Clone()
+		a.Auth.authorize(req.Header)
+	}
+	resp, err := a.client.Send(ctx, req, true)
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode != http.StatusOK {
+		defer resp.Body.Close()
+		return nil, toolcrib.Errorf(toolcrib.Internal, "%s", httpcall.Status(resp))
+	}
+	return resp.Body, nil
+}
+
+func rawQuery(query string) []string {
+	return strings.FieldsFunc(httpcall.EscapeLiteral(query), func(r rune) bool { return r == '&' })
+}
+
+func parseDocument(data []byte) (*jsontree.Value, error) {
+	if len(data) > maxDocument {
+		return nil, fmt.Errorf("the document is larger than %d MiB", maxDocument>>20)
+	}
+	parse := yamltree.Parse
+	if strings.HasPrefix(strings.TrimSpace(string(data[:min(len(data), 512)])), "{") {
+		parse = jsontree.Parse
+	}
+	doc, err := parse(data)
+	switch version := doc.Get("openapi"); {
+	case err != nil:
+		return nil, err
+	case doc.Get("swagger") != nil:
+		return nil, errors.New("this is Swagger 2.0; convert it to OpenAPI 3 first")
+	case version == nil:
+		return nil, errors.New(`this is not an OpenAPI document: it has no "openapi" key`)
+	case !strings.HasPrefix(version.Text, "3"):
+		return nil, fmt.Errorf("OpenAPI %s is not supported, only 3.0 and 3.1", version.Text)
+	}
+	return doc, nil
+}
+
+// target returns what a reference leads to.
+func (a *api) target(ref string) (*jsontree.Value, error) {
+	pointer, local := strings.CutPrefix(ref, "#/")
+	if !local {
+		return nil, fmt.Errorf("the reference %s leads out of the document; bundle the document into one file", ref)
+	}
+	if plain, err := url.PathUnescape(pointer); err == nil {
+		pointer = plain
+	}
+	v := a.finder.At(a.doc, "/"+pointer)
+	if v == nil {
+		return nil, fmt.Errorf("the reference %s leads nowhere", ref)
+	}
+	return v, nil
+}
+
+// deref follows v while it is a reference.
+func (a *api) deref(v *jsontree.Value) (_ *jsontree.Value, err error) {
+	for range maxRefChain {
+		ref := v.Get("$ref").Str()
+		if ref == "" {
+			return v, nil
+		}
+		if v, err = a.target(ref); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("the reference %s leads in a circle", v.Get("$ref").Str())
+}
+
+// server returns the URL that an operation's path is added to.
+func (a *api) server(op *operation) (*url.URL, error) {
+	if a.baseURL != nil {
+		return a.baseURL, nil
+	}
+	address := "/"
+	for _, owner := range []*jsontree.Value{a.doc, op.item, op.spec} {
+		if servers := owner.Get("servers").Elems(); len(servers) > 0 {
+			address = servers[0].Get("url").Str()
+			for _, v := range servers[0].Get("variables").Fields() {
+				address = strings.ReplaceAll(address, "{"+v.Key+"}", cmp.Or(v.Value.Get("default"), jsontree.NewString("{"+v.Key+"}")).Text)
+			}
+		}
+	}
+	u, err := a.locate(address, a.remote)
+	if err != nil {
+		return nil, fmt.Errorf("set a base URL: the document's server %w", err)
+	}
+	return u, nil
+}
+
+// locate resolves an address that the document gives. Whoever serves a document
+// must not be able to send the user's credentials somewhere else by editing it.
+func (a *api) locate(address string, base *url.URL) (*url.URL, error) {
+	if base != nil {
+		if u, err := base.Parse(address); err == nil {
+			address = u.String()
+		}
+	}
+	u, err := httpcall.Origin(address)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%q %w", address, err)
+	case a.remote != nil && len(a.Headers)+len(a.Auth.secrets()) > 0 && !httpcall.Within(base, u):
+		return nil, fmt.Errorf("%s is not on %s, and credentials go only where you say", u.Redacted(), base.Host)
+	}
+	return u, nil
+}

@@ -1,0 +1,165 @@
+package openapi
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// A parameter is one value of a request, with its place in the tool's input.
+type parameter struct {
+	key      string // in the input
+	name, in string // in the request
+	style    string
+	explode  bool
+	asJSON   bool
+	required bool
+	fallback *jsontree.Value // sent when the input has no value
+	schema   *jsontree.Value // as the document has it
+	about    string
+}
+
+// readInput derives the input schema, and all that a call needs to know.
+func (op *operation) readInput() (err error) {
+	op.security, op.accept = op.chooseSecurity(), op.chooseAccept()
+	if err = op.readParameters(); err != nil {
+		return err
+	}
+	if op.body, err = op.readBody(); err != nil {
+		return err
+	}
+	inputs := make([]*parameter, 0, len(op.params))
+	for i := range op.params {
+		inputs = append(inputs, &op.params[i])
+	}
+	for i := range op.body.fields {
+		inputs = append(inputs, &op.body.fields[i])
+	}
+
+	b := newBundler(op.api)
+	for _, p := range inputs {
+		b.count(p.schema)
+	}
+	if b.count(op.body.extra); b.err != nil {
+		return b.err
+	}
+	props, required, taken := jsontree.NewObject(), jsontree.NewArray(), map[string]bool{}
+	for _, p := range inputs {
+		p.key = claim(taken, p.name, p.in)
+		s := b.bundle(p.schema, 0)
+		if s.Is(jsontree.Object) {
+			op.annotate(p, s)
+		}
+		props.Members = append(props.Members, jsontree.Member{Key: p.key, Value: s})
+		if p.required && p.fallback == nil && (p.in != inBody || op.body.required) {
+			required.Items = append(required.Items, jsontree.NewString(p.key))
+		}
+	}
+	root := jsontree.NewObject().Set("type", jsontree.NewString("object")).Set("properties", props)
+	if len(required.Items) > 0 {
+		root.Set("required", required)
+	}
+	root.Set("additionalProperties", b.bundle(cmp.Or(op.body.extra, jsontree.NewBool(false)), 0))
+	if len(b.defs.Members) > 0 {
+		root.Set("$defs", b.defs)
+	}
+	op.schema = root.Bytes()
+	return nil
+}
+
+func (op *operation) annotate(p *parameter, s *jsontree.Value) {
+	about := cmp.Or(p.about, s.Get("description").Str())
+	if p.in == inBody && p.required && !op.body.required {
+		about += " Required if any part of the request body is given."
+	}
+	if about != "" {
+		s.Set("description", jsontree.NewString(strings.TrimSpace(about)))
+	}
+	if p.in != inBody && (p.required || p.in == "header") && !s.Get("default").Is(jsontree.Null) {
+		p.fallback = s.Get("default") // a header's default is mostly a version, which servers want to be told
+	}
+}
+
+func (op *operation) readParameters() error {
+	for _, ref := range slices.Concat(op.item.Get("parameters").Elems(), op.spec.Get("parameters").Elems()) {
+		spec, err := op.deref(ref)
+		if err != nil {
+			return err
+		}
+		p := parameter{
+			name: spec.Get("name").Str(), in: spec.Get("in").Str(), required: spec.Get("required").True(),
+			schema: spec.Get("schema"), about: cmp.Or(ref.Get("description").Str(), spec.Get("description").Str()),
+		}
+		if content := spec.Get("content").Fields(); len(content) > 0 {
+			p.schema, p.asJSON = content[0].Value.Get("schema"), httpcall.IsJSON(content[0].Key)
+		}
+		if err := p.readStyle(spec); err != nil {
+			return err
+		}
+		// An operation's own parameter replaces its path's.
+		op.params = slices.DeleteFunc(op.params, func(q parameter) bool { return q.is(p.in, p.name) })
+		if !op.supplies(&p) {
+			op.params = append(op.params, p)
+		}
+	}
+	for _, after := range strings.Split(op.path, "{")[1:] {
+		name, _, _ := strings.Cut(after, "}")
+		if !slices.ContainsFunc(op.params, func(p parameter) bool { return p.is("path", name) }) {
+			text := jsontree.NewObject().Set("type", jsontree.NewString("string"))
+			op.params = append(op.params, parameter{name: name, in: "path", style: "simple", required: true, schema: text})
+		}
+	}
+	return nil
+}
+
+func (p *parameter) is(in, name string) bool {
+	return p.in == in && (p.name == name || in == "header" && strings.EqualFold(p.name, name))
+}
+
+func (p *parameter) readStyle(spec *jsontree.Value) error {
+	styles := map[string][]string{
+		"path":   {"simple", "label", "matrix"},
+		"query":  {"form", "spaceDelimited", "pipeDelimited", "deepObject"},
+		inBody:   {"form", "spaceDelimited", "pipeDelimited", "deepObject"},
+		"header": {"simple"},
+		"cookie": {"form"},
+	}[p.in]
+	if styles == nil || p.name == "" {
+		return fmt.Errorf("the parameter %q needs a name and a place: path, query, header or cookie", p.name)
+	}
+	if p.style = cmp.Or(spec.Get("style").Str(), styles[0]); !slices.Contains(styles, p.style) {
+		return fmt.Errorf("the %s parameter %s cannot have the style %q", p.in, p.name, p.style)
+	}
+	p.explode = spec.Get("explode").True() || spec.Get("explode") == nil && p.style == "form"
+	p.required = p.required || p.in == "path"
+	if p.in == "header" {
+		return httpcall.CheckHeader(p.name, "")
+	}
+	return nil
+}
+
+// supplies reports whether a parameter is not the model's to set.
+func (op *operation) supplies(p *parameter) bool {
+	if p.in == "header" && (httpcall.Framing(p.name) || p.is(p.in, "Accept") || p.is(p.in, "Authorization") || op.header[http.CanonicalHeaderKey(p.name)] != nil) {
+		return true
+	}
+	return slices.ContainsFunc(op.security, func(s scheme) bool { return p.is(s.in, s.name) })
+}
+
+// chooseAccept asks for JSON where an operation has it, since a server may prefer XML.
+func (op *operation) chooseAccept() string {
+	for _, r := range op.spec.Get("responses").Fields() {
+		response, _ := op.deref(r.Value) // a call can do without
+		for _, media := range response.Get("content").Fields() {
+			if strings.HasPrefix(r.Key, "2") && httpcall.IsJSON(media.Key) && httpcall.CheckHeader("Accept", media.Key) == nil {
+				return media.Key + ", */*;q=0.5"
+			}
+		}
+	}
+	return "*/*"
+}

@@ -1,0 +1,121 @@
+// Package openapi makes a tool of each operation in an OpenAPI 3.0 or 3.1 document.
+//
+// A tool's input is flat: the operation's parameters and the properties of its
+// body side by side. GET, HEAD and OPTIONS are reads and DELETE is destructive.
+// All but reads wait for approval, unless policy says otherwise.
+package openapi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/httpcall"
+)
+
+// Options choose operations and say how to reach them.
+type Options struct {
+	// BaseURL replaces the document's servers.
+	BaseURL string
+	// Prefix starts each tool's name. If nil it is the service's name.
+	Prefix *string
+
+	// An operation becomes a tool if it has one of Tags or matches one of Include,
+	// or if both are empty, unless it matches one of Exclude. Patterns may have *,
+	// and match the operationId or a method and path such as "GET /pets/*".
+	Tags, Include, Exclude []string
+
+	Auth Auth
+	// Headers are sent with every call. A header parameter of the same name is
+	// not offered to the model.
+	Headers map[string]string
+	// Timeout is the deadline of each call. Zero means the Crib's.
+	Timeout time.Duration
+	// Client supplies the transport, and may be nil. Its rule for redirects is not used.
+	Client *http.Client
+}
+
+// New returns the tools of the service whose document, in JSON or YAML, is the
+// file or http(s) URL at location. opts may be nil.
+//
+// An operation that cannot become a tool is a [toolcrib.Problem] and costs no
+// other, and so is a URL that does not answer.
+func New(service, location string, opts *Options) toolcrib.Source {
+	s := &source{service: service, location: location}
+	if opts != nil {
+		s.Options = *opts
+	}
+	return s
+}
+
+type source struct {
+	Options
+	service, location string
+}
+
+func (s *source) List(ctx context.Context) (toolcrib.Listing, error) {
+	listing, err := s.list(ctx)
+	if down, ok := errors.AsType[*toolcrib.Error](err); ok {
+		listing.Problems = []toolcrib.Problem{{Service: s.service, Message: "its OpenAPI document could not be fetched: " + down.Message}}
+	} else if err != nil {
+		return listing, fmt.Errorf("openapi %s: %w", s.service, err)
+	}
+	return listing, nil
+}
+
+func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error) {
+	a, err := newAPI(s)
+	if err != nil {
+		return listing, err
+	}
+	listing.Secrets = a.secrets
+	if err := a.load(ctx); err != nil {
+		return listing, err
+	}
+	operations, problems := a.operations()
+	if operations, err = s.choose(operations); err != nil {
+		return listing, err
+	}
+	if err := a.checkAuth(); err != nil {
+		return listing, err
+	}
+	listing.Problems = problems
+	names := s.names(operations)
+	for i, op := range operations {
+		if op.base, err = a.server(op); err != nil {
+			return listing, err
+		}
+		if err := op.readInput(); err != nil {
+			listing.Problems = append(listing.Problems, toolcrib.Problem{Service: s.service, Tool: names[i], Message: "left out: " + err.Error()})
+			continue
+		}
+		listing.Tools = append(listing.Tools, op.tool(names[i]))
+	}
+	return listing, nil
+}
+
+func (op *operation) tool(name string) toolcrib.Tool {
+	t := toolcrib.Tool{
+		Name: name, Title: op.spec.Get("summary").Str(), Description: op.description(), InputSchema: op.schema,
+		Effect: toolcrib.Write, Timeout: op.Timeout, Keywords: op.tags(),
+		Service: op.service, Foreign: true, Untrusted: true, Revision: op.route() + " " + op.base.Redacted(),
+	}
+	switch op.method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions:
+		t.Effect = toolcrib.Read
+	case http.MethodDelete:
+		t.Effect = toolcrib.Destructive
+	}
+	harmless := httpcall.Harmless(&t)
+	t.Handler = func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+		req, err := op.request(call.Input)
+		if err != nil {
+			return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
+		}
+		return op.send(ctx, req, harmless)
+	}
+	return t
+}

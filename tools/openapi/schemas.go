@@ -1,0 +1,142 @@
+package openapi
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// maxInlining is how many references deep schemas are written in place.
+const maxInlining = 8
+
+// A bundler copies the schemas that one operation needs out of the document. A
+// schema that is used once, or is a short scalar, stands in place; the others are
+// definitions, so that a tool is never much larger than what it draws on.
+type bundler struct {
+	*api
+	uses  map[*jsontree.Value]int
+	names map[*jsontree.Value]string
+	taken map[string]bool
+	defs  *jsontree.Value
+	err   error
+}
+
+func newBundler(a *api) *bundler {
+	return &bundler{api: a, uses: map[*jsontree.Value]int{}, names: map[*jsontree.Value]string{}, taken: map[string]bool{}, defs: jsontree.NewObject()}
+}
+
+// count notes the references in s. It must see every schema before bundle sees any.
+func (b *bundler) count(s *jsontree.Value) {
+	schema.Walk(s.Clone(), func(_ string, sub *jsontree.Value) {
+		b.dropReadOnly(sub)
+		if ref := sub.Get("$ref").Str(); ref != "" {
+			target, err := b.target(ref)
+			b.err = cmp.Or(b.err, err)
+			if b.uses[target]++; b.uses[target] == 1 {
+				b.count(target)
+			}
+		}
+	})
+}
+
+// bundle returns a copy of s that refers only to the bundler's definitions.
+func (b *bundler) bundle(s *jsontree.Value, depth int) *jsontree.Value {
+	if s == nil {
+		return jsontree.NewObject()
+	}
+	s = s.Clone()
+	var holders []*jsontree.Value
+	schema.Walk(s, func(_ string, sub *jsontree.Value) {
+		b.dropReadOnly(sub)
+		if sub.Get("discriminator") != nil && sub.Get("oneOf") != nil && sub.Get("anyOf") == nil {
+			sub.Set("anyOf", sub.Delete("oneOf")) // the server picks by name, so alternatives may overlap
+		}
+		sub.Delete("$id")
+		if isFile(sub) {
+			sub.Set("contentEncoding", jsontree.NewString("base64")).Delete("format")
+		}
+		if sub.Get("$ref").Str() != "" {
+			holders = append(holders, sub)
+		}
+	})
+	for _, holder := range holders {
+		ref := holder.Get("$ref").Text
+		target, _ := b.target(ref) // count has reported it
+		if depth < maxInlining && (b.uses[target] == 1 || isShortScalar(target)) {
+			holder.Delete("$ref")
+			merge(holder, b.bundle(target, depth+1))
+		} else {
+			holder.Set("$ref", jsontree.NewString("#/$defs/"+b.define(ref, target)))
+		}
+	}
+	return s
+}
+
+func (b *bundler) define(ref string, target *jsontree.Value) string {
+	if b.names[target] == "" {
+		name := strings.Map(func(r rune) rune {
+			if r <= ' ' || r > 'z' || strings.ContainsRune(`%#"\`, r) {
+				return '_'
+			}
+			return r
+		}, ref[strings.LastIndexByte(ref, '/')+1:])
+		b.names[target] = claim(b.taken, cmp.Or(name, "schema"), "schema")
+		definition := b.bundle(target, 0)
+		b.defs.Members = append(b.defs.Members, jsontree.Member{Key: b.names[target], Value: definition})
+	}
+	return b.names[target]
+}
+
+func isShortScalar(s *jsontree.Value) bool {
+	return slices.Contains([]string{"string", "integer", "number", "boolean"}, s.Get("type").Str()) &&
+		len(s.Bytes()) <= 120 && !strings.Contains(string(s.Bytes()), `"$ref"`)
+}
+
+func isFile(s *jsontree.Value) bool {
+	return s.Get("format").Str() == "binary" || s.Get("contentEncoding").Str() == "binary" ||
+		s.Get("contentMediaType").Str() == "application/octet-stream" && s.Get("contentEncoding") == nil
+}
+
+// isRemark reports whether a keyword leaves the set of valid values alone, or only adds null.
+func isRemark(keyword string) bool {
+	return strings.HasPrefix(keyword, "x-") || slices.Contains([]string{
+		"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "nullable", "xml", "externalDocs", "$comment",
+	}, keyword)
+}
+
+// merge makes holder also demand what target does.
+func merge(holder, target *jsontree.Value) {
+	if !target.Is(jsontree.Object) || slices.ContainsFunc(holder.Members, func(m jsontree.Member) bool { return !isRemark(m.Key) }) {
+		holder.Set("allOf", jsontree.NewArray(append(holder.Get("allOf").Elems(), target)...))
+		return
+	}
+	for _, m := range holder.Members {
+		target.Set(m.Key, m.Value)
+	}
+	holder.Members = target.Members
+}
+
+// dropReadOnly removes the properties that only responses have.
+func (b *bundler) dropReadOnly(s *jsontree.Value) {
+	props := s.Get("properties")
+	if props == nil {
+		return
+	}
+	props.Members = slices.DeleteFunc(props.Members, func(p jsontree.Member) bool {
+		if !b.readOnly(p.Value) {
+			return false
+		}
+		if required := s.Get("required"); required != nil {
+			required.Items = slices.DeleteFunc(required.Items, func(name *jsontree.Value) bool { return name.Text == p.Key })
+		}
+		return true
+	})
+}
+
+func (a *api) readOnly(s *jsontree.Value) bool {
+	target, _ := a.deref(s) // a broken reference is reported where it is used
+	return s.Get("readOnly").True() || target.Get("readOnly").True()
+}

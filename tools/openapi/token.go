@@ -1,0 +1,78 @@
+package openapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/httpcall"
+)
+
+// A tokenSource fetches and keeps tokens of the client credentials flow, under
+// the deadline of the call that needs one.
+type tokenSource struct {
+	config clientcredentials.Config
+	client *http.Client
+	turn   chan struct{} // held while fetching
+	token  atomic.Pointer[oauth2.Token]
+}
+
+func (a *api) useClientCredentials(documented string) error {
+	u, err := httpcall.Origin(a.Auth.TokenURL)
+	if a.Auth.TokenURL == "" {
+		if documented == "" {
+			return errors.New("set a token URL: the document has no client credentials flow")
+		}
+		u, err = a.locate(documented, cmp.Or(a.baseURL, a.remote))
+	}
+	if err != nil {
+		return fmt.Errorf("set a token URL: %w", err)
+	}
+	a.tokens = &tokenSource{
+		config: clientcredentials.Config{ClientID: a.Auth.ClientID, ClientSecret: a.Auth.ClientSecret, TokenURL: u.String(), Scopes: a.Auth.Scopes},
+		client: a.client.HTTP(), turn: make(chan struct{}, 1),
+	}
+	return nil
+}
+
+func (t *tokenSource) get(ctx context.Context) (string, error) {
+	select {
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
+	case <-ctx.Done():
+		return "", toolcrib.Errorf(toolcrib.TransientFailure, "Nothing was sent, as no access token came in time.")
+	}
+	if token := t.token.Load(); token.Valid() {
+		return token.AccessToken, nil
+	}
+	token, err := t.config.Token(context.WithValue(ctx, oauth2.HTTPClient, t.client))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode < http.StatusTooManyRequests {
+		return "", toolcrib.Errorf(toolcrib.PermissionDenied, "The client's credentials were refused: %s %s", httpcall.Status(refusal.Response), refusal.ErrorCode)
+	} else if err != nil {
+		return "", &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: "Nothing was sent, as no access token could be had.", Cause: err}
+	}
+	t.token.Store(token)
+	return token.AccessToken, nil
+}
+
+// review forgets a token that the API may have revoked, and hides it in the
+// result: the Crib masks only the credentials that it was told of.
+func (t *tokenSource) review(token string, r *toolcrib.Result) {
+	for i := range r.Content {
+		r.Content[i].Text = strings.ReplaceAll(r.Content[i].Text, token, "[secret]")
+	}
+	if r.Err != nil {
+		r.Err.Message = strings.ReplaceAll(r.Err.Message, token, "[secret]")
+		if r.Err.Kind == toolcrib.PermissionDenied {
+			t.token.Store(nil)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+// Package trim cuts the JSON results of any source down to the fields that the
+// model needs.
+package trim
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// Select returns source with trimmed results. Each key of fields is a tool's name,
+// or a pattern of names with *; a tool keeps the fields of all keys that match it.
+//
+// A field is a path such as "items.owner.login". It passes through lists, and *
+// stands for every key of an object. Errors, and content that is not a JSON
+// object or list, stay as they are.
+func Select(source toolcrib.Source, fields map[string][]string) toolcrib.Source {
+	return &trimmed{source, fields}
+}
+
+type trimmed struct {
+	source toolcrib.Source
+	fields map[string][]string
+}
+
+func (t *trimmed) List(ctx context.Context) (toolcrib.Listing, error) {
+	listing, err := t.source.List(ctx)
+	if err != nil {
+		return listing, err
+	}
+	listing.Tools, listing.Problems = slices.Clone(listing.Tools), slices.Clip(listing.Problems)
+	kept := make([][]field, len(listing.Tools))
+	for _, pattern := range slices.Sorted(maps.Keys(t.fields)) {
+		fields, err := parseFields(t.fields[pattern])
+		if _, bad := path.Match(pattern, ""); bad != nil {
+			err = bad
+		}
+		if err != nil {
+			return listing, fmt.Errorf("select %s: %w", pattern, err)
+		}
+		matched := false
+		for i, tool := range listing.Tools {
+			if matches(pattern, &tool) {
+				kept[i], matched = append(kept[i], fields...), true
+			}
+		}
+		if !matched && len(listing.Tools) > 0 {
+			listing.Problems = append(listing.Problems, toolcrib.Problem{
+				Service: listing.Tools[0].Service, Message: fmt.Sprintf("select: no tool is named %s", pattern),
+			})
+		}
+	}
+	for i, fields := range kept {
+		if fields != nil && listing.Tools[i].Handler != nil {
+			wrap(&listing.Tools[i], fields)
+		}
+	}
+	return listing, nil
+}
+
+// matches accepts a name with or without its service's prefix.
+func matches(pattern string, tool *toolcrib.Tool) bool {
+	whole, _ := path.Match(pattern, tool.Name) // the pattern has been checked
+	bare, _ := path.Match(tool.Service+"_"+pattern, tool.Name)
+	return whole || bare || pattern == "*"
+}
+
+func wrap(tool *toolcrib.Tool, fields []field) {
+	// A client would refuse a trimmed result that lacks what the output schema requires.
+	tool.OutputSchema = nil
+	if definition, err := jsontree.Parse(tool.Wire.JSON); err == nil && definition.Delete("outputSchema") != nil {
+		tool.Wire.JSON = definition.Bytes()
+	}
+	handler := tool.Handler
+	tool.Handler = func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+		result, err := handler(ctx, call)
+		if err != nil || result.Err != nil || !result.Done() {
+			return result, err
+		}
+		return trimResult(result, fields), nil
+	}
+}
+
+func trimResult(r toolcrib.Result, fields []field) toolcrib.Result {
+	var remark string
+	if data, note := trimJSON(r.Structured, fields); data != nil {
+		r.Structured, r.Wire, remark = data, toolcrib.Wire{}, note
+	}
+	r.Content = slices.Clone(r.Content)
+	for i := range r.Content {
+		b := &r.Content[i]
+		if b.Type != toolcrib.TextBlock && b.Type != toolcrib.DocumentBlock {
+			continue
+		}
+		if data, note := trimJSON([]byte(b.Text), fields); data != nil {
+			b.Text, b.Wire, r.Wire, remark = string(data), toolcrib.Wire{}, toolcrib.Wire{}, note
+		}
+	}
+	if remark != "" {
+		r.Content = append(r.Blocks(), toolcrib.Text(remark))
+	}
+	return r
+}
+
+// Watch, CloseScope and Close pass on to the source whichever of them it has.
+
+func (t *trimmed) Watch(notify func(toolcrib.Change)) {
+	if w, ok := t.source.(toolcrib.Watcher); ok {
+		w.Watch(notify)
+	}
+}
+
+func (t *trimmed) CloseScope(scope toolcrib.Scope) {
+	if c, ok := t.source.(toolcrib.ScopeCloser); ok {
+		c.CloseScope(scope)
+	}
+}
+
+func (t *trimmed) Close() error {
+	if c, ok := t.source.(io.Closer); ok {
+		return c.Close()
+	}
+	return nil
+}
