@@ -95,7 +95,8 @@ environment env
 kubernetes k8s
 javascript js
 postgresql postgres
-spreadsheet workbook worksheet
+spreadsheet workbook
+customer client
 chart plot graph diagram
 movie film
 song music
