@@ -1,0 +1,144 @@
+// Package search ranks tools for a query, with no model and no download.
+//
+// [New] returns the default [Ranker], which the loop and the MCP server use when
+// there are too many tools to show at once. To rank in another way, for instance
+// by embeddings, implement Ranker and give it to either.
+package search
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// MaxQueryBytes is the longest query that the default ranker takes.
+const MaxQueryBytes = 64 << 10
+
+// A Ranker chooses tools for a query.
+type Ranker interface {
+	// Rank returns at most k of tools, best first, and none that has nothing to do
+	// with the query. It may be called concurrently, with different tools, and must
+	// not change them.
+	Rank(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error)
+}
+
+// RankerFunc makes a function a [Ranker].
+type RankerFunc func(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error)
+
+// Rank calls f.
+func (f RankerFunc) Rank(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error) {
+	return f(ctx, query, tools, k)
+}
+
+// New returns the default ranker. A tool that the query names comes first, and
+// the rest follow by the words of their definitions, keywords and example queries.
+//
+// The result depends only on the query and the tools given, so a tool that one
+// caller may not see has no effect on that caller's ranking. The ranker keeps an
+// index for each of the lists of entries that it saw last.
+func New() Ranker { return new(ranker) }
+
+// Bounds on the indexes kept. The newest is kept whatever its size.
+const (
+	maxCatalogs    = 32
+	maxCachedTools = 100_000
+)
+
+type ranker struct {
+	mu       sync.Mutex
+	catalogs []*catalog // most recently used first
+}
+
+// A catalog is one list of tools, with what is built from it on first use.
+type catalog struct {
+	tools []*toolcrib.Entry
+	build sync.Once
+	index *index
+	names names
+}
+
+func (r *ranker) Rank(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error) {
+	if len(query) > MaxQueryBytes {
+		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "the query has %d bytes, and the limit is %d", len(query), MaxQueryBytes)
+	}
+	if err := ctx.Err(); err != nil || k <= 0 || len(tools) == 0 {
+		return nil, err
+	}
+	c := r.catalogOf(tools)
+	c.build.Do(func() {
+		c.names = newNames(c.tools)
+		c.index = newIndex(len(c.tools), func(i int, doc *document) { read(c.tools[i], doc) })
+	})
+	k = min(k, len(tools))
+	best := make([]*toolcrib.Entry, 0, k)
+	taken := map[int32]bool{}
+	for _, i := range append(c.names.in(query), c.index.rank(query, k)...) {
+		if len(best) < k && !taken[i] {
+			best, taken[i] = append(best, c.tools[i]), true
+		}
+	}
+	return best, nil
+}
+
+func (r *ranker) catalogOf(tools []*toolcrib.Entry) *catalog {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if at := slices.IndexFunc(r.catalogs, func(c *catalog) bool { return slices.Equal(c.tools, tools) }); at >= 0 {
+		c := r.catalogs[at]
+		copy(r.catalogs[1:], r.catalogs[:at])
+		r.catalogs[0] = c
+		return c
+	}
+	r.catalogs = slices.Insert(r.catalogs, 0, &catalog{tools: slices.Clone(tools)})
+	total := 0
+	for i, c := range r.catalogs {
+		if total += len(c.tools); i == maxCatalogs || i > 0 && total > maxCachedTools {
+			r.catalogs = slices.Delete(r.catalogs, i, len(r.catalogs))
+			break
+		}
+	}
+	return r.catalogs[0]
+}
+
+// Trim returns the first of a ranking, and those of the rest that keep the
+// definitions within about 4,000 tokens. A few tools have schemas so large that
+// five would take up much of the room that searching is meant to save.
+func Trim(ranked []*toolcrib.Entry) []*toolcrib.Entry {
+	room := 16 << 10
+	var kept []*toolcrib.Entry
+	for i, tool := range ranked {
+		if size := len(tool.Name) + len(tool.Description) + len(tool.InputSchema); i == 0 || size <= room {
+			kept, room = append(kept, tool), room-size
+		}
+	}
+	return kept
+}
+
+func read(tool *toolcrib.Entry, doc *document) {
+	add := func(f field, texts ...string) { doc[f] = append(doc[f], texts...) }
+	add(nameField, tool.Name)
+	add(keywordField, tool.Keywords...)
+	add(descriptionField, tool.Title, tool.Description)
+	add(queryField, tool.Queries...)
+	if !strings.HasPrefix(tool.Name, tool.Service) {
+		add(serviceField, tool.Service)
+	}
+	if tool.OriginalName != tool.Name { // it may have lost its accents or its end
+		add(serviceField, tool.OriginalName)
+	}
+	root, _ := jsontree.Parse(tool.InputSchema) // without a schema, the rest still counts
+	schema.Walk(root, func(_ string, s *jsontree.Value) {
+		for _, property := range s.Get("properties").Fields() {
+			add(argumentField, property.Key)
+		}
+		for _, value := range s.Get("enum").Elems() {
+			add(enumField, value.Str())
+		}
+		add(argumentTextField, s.Get("description").Str())
+	})
+}
