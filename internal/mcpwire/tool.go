@@ -1,0 +1,180 @@
+package mcpwire
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// ParseTool reads one definition of a tools/list result. The tool is Foreign and
+// Untrusted, has the effect that its annotations claim (unset if they claim none),
+// and has no handler yet.
+func ParseTool(raw []byte) (toolcrib.Tool, error) {
+	t := toolcrib.Tool{Foreign: true, Untrusted: true, Wire: Wire(raw)}
+	var annotations gjson.Result
+	for key, value := range gjson.ParseBytes(raw).ForEach {
+		switch key.Str {
+		case "name":
+			t.Name = value.Str
+		case "title":
+			t.Title = value.Str
+		case "description":
+			t.Description = value.Str
+		case "inputSchema":
+			t.InputSchema = json.RawMessage(value.Raw)
+		case "outputSchema":
+			if value.IsObject() {
+				t.OutputSchema = json.RawMessage(value.Raw)
+			}
+		case "annotations":
+			annotations = value
+		}
+	}
+	if t.Name == "" {
+		return t, errors.New("the definition has no name")
+	}
+	if t.Title == "" {
+		t.Title = annotations.Get("title").Str
+	}
+	t.Effect = claimedEffect(annotations.Get("readOnlyHint").Type == gjson.True, annotations.Get("destructiveHint").Type == gjson.True)
+	return t, nil
+}
+
+func claimedEffect(readOnly, destructive bool) toolcrib.Effect {
+	switch {
+	case destructive: // of two hints that contradict each other, the safer
+		return toolcrib.Destructive
+	case readOnly:
+		return toolcrib.Read
+	}
+	return ""
+}
+
+// ToolList returns a whole tools/list result.
+func ToolList(tools []*toolcrib.Entry) json.RawMessage {
+	return Object{}.Raw("tools", Array(tools, func(e *toolcrib.Entry) json.RawMessage { return Definition(e, Modern) })).Close()
+}
+
+// Definition returns a tool as a client of that revision is shown it. A mounted
+// tool's definition is relayed whole, with only what differs patched in.
+func Definition(e *toolcrib.Entry, version string) json.RawMessage {
+	def, relayed := baseOf(e.Wire)
+	def.Set("name", jsontree.NewString(e.Name))
+	if e.Title != def.Get("annotations").Get("title").Str() {
+		setText(def, "title", e.Title)
+	}
+	input, description := inputSchema(e)
+	setText(def, "description", description)
+	def.Set("inputSchema", input)
+	if output := outputSchema(e.OutputSchema, version); output != nil {
+		def.Set("outputSchema", output)
+	} else {
+		def.Delete("outputSchema")
+	}
+	annotate(def, e, relayed)
+	return def.Bytes()
+}
+
+// baseOf returns the definition that a server sent, or else an empty one. It drops
+// null members, which clients that check types refuse.
+func baseOf(w toolcrib.Wire) (def *jsontree.Value, relayed bool) {
+	def, _ = jsontree.Parse(w.In(Protocol))
+	if !def.Is(jsontree.Object) {
+		return jsontree.NewObject(), false
+	}
+	def.Members = slices.DeleteFunc(def.Members, func(m jsontree.Member) bool { return m.Value.Is(jsontree.Null) })
+	return def, true
+}
+
+func setText(def *jsontree.Value, key, text string) {
+	if text != "" {
+		def.Set(key, jsontree.NewString(text))
+	} else if old := def.Get(key); !old.Is(jsontree.String) || old.Text != "" {
+		def.Delete(key)
+	}
+}
+
+// inputSchema returns the author's schema unless a client, or the model behind
+// it, would refuse that, and the description that goes with the one returned.
+func inputSchema(e *toolcrib.Entry) (*jsontree.Value, string) {
+	description := e.Description
+	s, err := jsontree.Parse(e.InputSchema)
+	if err != nil || !bytes.Equal(e.InputSchema, e.Offer.InputSchema) && schema.Check(s) != nil {
+		s, _ = jsontree.Parse(e.Offer.InputSchema)
+		description = e.Offer.Description
+	}
+	spellOutBooleans(s)
+	if bytes.Contains(e.InputSchema, []byte(headerMark)) {
+		if _, err := HeaderParams(s); err != nil {
+			schema.Walk(s, func(_ string, sub *jsontree.Value) { sub.Delete(headerMark) })
+		}
+	}
+	return s, description
+}
+
+// outputSchema returns nil for a schema that would cost a client the whole list.
+func outputSchema(raw []byte, version string) *jsontree.Value {
+	s, _ := jsontree.Parse(raw)
+	switch {
+	case !s.Is(jsontree.Object):
+		return nil
+	case s.Get("type").Str() != "object":
+		if version < Modern {
+			return nil
+		}
+	case schema.Check(s) != nil:
+		mended, err := schema.Adapt(raw)
+		if err != nil {
+			return nil
+		}
+		s = mended.Normal()
+	}
+	spellOutBooleans(s)
+	return s
+}
+
+// spellOutBooleans rewrites the root's properties true and false, since the
+// protocol's own schema wants each to be an object.
+func spellOutBooleans(s *jsontree.Value) {
+	for _, property := range s.Get("properties").Fields() {
+		if v := property.Value; v.True() {
+			*v = *jsontree.NewObject()
+		} else if v.Is(jsontree.Bool) {
+			*v = *jsontree.NewObject().Set("not", jsontree.NewObject())
+		}
+	}
+}
+
+// annotate makes the hints say the tool's effect. A server's own stay as they are
+// when they say it already.
+func annotate(def *jsontree.Value, e *toolcrib.Entry, relayed bool) {
+	hints := def.Get("annotations")
+	if !hints.Is(jsontree.Object) {
+		hints = jsontree.NewObject()
+	}
+	hints.Members = slices.DeleteFunc(hints.Members, func(m jsontree.Member) bool {
+		return slices.Contains([]string{"readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"}, m.Key) && !m.Value.Is(jsontree.Bool) ||
+			m.Key == "title" && !m.Value.Is(jsontree.String)
+	})
+	claimed := claimedEffect(hints.Get("readOnlyHint").True(), hints.Get("destructiveHint").True())
+	if claimed == "" {
+		claimed = toolcrib.Write
+	}
+	if !relayed || claimed != e.Effect || e.Effect != toolcrib.Read && hints.Get("readOnlyHint").True() {
+		hints.Set("readOnlyHint", jsontree.NewBool(e.Effect == toolcrib.Read))
+		hints.Set("destructiveHint", jsontree.NewBool(e.Effect == toolcrib.Destructive))
+	}
+	if e.IsIdempotent {
+		hints.Set("idempotentHint", jsontree.NewBool(true))
+	}
+	if len(hints.Members) > 0 || def.Get("annotations") != nil {
+		def.Set("annotations", hints)
+	}
+}
