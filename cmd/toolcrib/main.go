@@ -1,0 +1,11 @@
+// Toolcrib gives Claude tools: it runs, serves, guards and lints them. Run it with
+// --help for its commands.
+package main
+
+import (
+	"os"
+
+	"github.com/toolcrib/toolcrib/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

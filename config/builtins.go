@@ -1,0 +1,7 @@
+package config
+
+import "context"
+
+type builtinsSection struct{}
+
+func openBuiltins(context.Context, *build) error { return nil }

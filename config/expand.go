@@ -1,0 +1,189 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/template"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// A text is a string from a file that may hold ${VAR} or ${VAR:-default}. A build's
+// methods expand it, each for one kind of place. The zero value is unset.
+type text struct {
+	raw        string
+	at         textfile.Node
+	isTemplate bool
+}
+
+// DecodeNode implements [textfile.Decoder].
+func (t *text) DecodeNode(n textfile.Node) error {
+	t.at = n
+	return n.Decode(&t.raw)
+}
+
+func (t text) set() bool { return t.at.Set() }
+
+// template marks t as holding {placeholders}, which no variable may add to.
+func (t text) template() text {
+	t.isTemplate = true
+	return t
+}
+
+// A piece is a stretch of an expanded text.
+type piece struct {
+	text     string
+	variable string // set if the text is this variable's value
+	literal  bool   // it holds no placeholder, whatever it looks like
+}
+
+var reference = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?s)^(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(:-(.*))?$`)
+})
+
+// maxNesting bounds defaults within defaults.
+const maxNesting = 8
+
+// split resolves the references in s. Values are not scanned for further ones.
+func (c *Config) split(s string, depth int) (pieces []piece, err error) {
+	for {
+		before, rest, found := strings.Cut(s, "${")
+		if !found {
+			return append(pieces, piece{text: s}), err
+		}
+		end := closingBrace(rest)
+		if end < 0 || depth > maxNesting {
+			return nil, errors.New("a ${ is not closed, or is nested too deeply")
+		}
+		inner := rest[:end]
+		s = rest[end+1:]
+		if before, escaped := strings.CutSuffix(before, "$"); escaped {
+			pieces = append(pieces, piece{text: before}, piece{text: "${" + inner + "}", literal: true})
+			continue
+		}
+		resolved, failed := c.resolve(inner, depth)
+		pieces = append(append(pieces, piece{text: before}), resolved...)
+		if err == nil {
+			err = failed
+		}
+	}
+}
+
+func (c *Config) resolve(inner string, depth int) ([]piece, error) {
+	match := reference().FindStringSubmatch(inner)
+	if match == nil {
+		return nil, fmt.Errorf("${%.40s} is neither ${NAME} nor ${NAME:-default}; write $${ to keep it as text", inner)
+	}
+	name, hasDefault := match[1], match[2] != ""
+	switch value, ok := c.lookupEnv(name); {
+	case value == "" && hasDefault:
+		return c.split(match[3], depth+1)
+	case !ok:
+		return nil, fmt.Errorf("the environment variable %s is not set; set it, or give a default as in ${%[1]s:-value}", name)
+	default:
+		return []piece{{text: value, variable: name, literal: true}}, nil
+	}
+}
+
+func closingBrace(s string) int {
+	depth := 0
+	for i := range len(s) {
+		switch {
+		case s[i] == '{':
+			depth++
+		case s[i] == '}' && depth == 0:
+			return i
+		case s[i] == '}':
+			depth--
+		}
+	}
+	return -1
+}
+
+func joinPieces(pieces []piece) string {
+	var s strings.Builder
+	for _, p := range pieces {
+		s.WriteString(p.text)
+	}
+	return s.String()
+}
+
+var braced = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{(?:end|else)\}\}|\{[^{}]+\}`) })
+
+// joinTemplate returns a template whose placeholders are just those that the author wrote.
+func joinTemplate(pieces []piece) (string, error) {
+	var s strings.Builder
+	var want template.Template
+	for _, p := range pieces {
+		parts := template.Parse(p.text)
+		if p.literal && p.text != "" {
+			parts = template.Template{{Text: p.text}}
+			p.text = braced().ReplaceAllStringFunc(p.text, func(m string) string {
+				if template.Parse(m).Sole() == "" {
+					return m
+				}
+				return "{" + m + "}"
+			})
+		}
+		s.WriteString(p.text)
+		if last := len(want) - 1; last >= 0 && len(parts) > 0 && want[last].Name == "" && parts[0].Name == "" {
+			want[last].Text += parts[0].Text
+			parts = parts[1:]
+		}
+		want = append(want, parts...)
+	}
+	if !slices.Equal(template.Parse(s.String()), want) {
+		return "", errors.New("a variable's value would join the braces around it into a placeholder")
+	}
+	return s.String(), nil
+}
+
+// expandWith expands t, and lets note look for credentials in the result.
+func (b *build) expandWith(t text, note func(pieces []piece)) (string, error) {
+	pieces, err := b.split(t.raw, 0)
+	if err != nil {
+		return "", t.at.Wrap(err)
+	}
+	for _, p := range pieces {
+		if credentialName(p.variable) && !isPath(p.text) {
+			b.secretValue(p.text)
+		} else if p.variable != "" {
+			b.secretsOfURL([]piece{{text: p.text}})
+		}
+	}
+	note(pieces)
+	if !t.isTemplate {
+		return joinPieces(pieces), nil
+	}
+	s, err := joinTemplate(pieces)
+	return s, t.at.Wrap(err)
+}
+
+// expand expands ordinary text, such as an argument. Only a variable with a name
+// like a credential's, or the password in a URL, becomes a secret.
+func (b *build) expand(t text) (string, error) { return b.expandWith(t, func([]piece) {}) }
+
+// expandPath expands a path and makes it absolute: from the folder of its file or,
+// after ~/, from the home folder. An unset text gives "".
+func (b *build) expandPath(t text) (string, error) {
+	path, err := b.expand(t)
+	if err != nil || path == "" {
+		return "", err
+	}
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		return filepath.Join(home, path[1:]), t.at.Wrap(err)
+	}
+	for _, f := range b.files {
+		if f.At.File() == t.at.File() && !filepath.IsAbs(path) {
+			path = filepath.Join(f.dir, path)
+		}
+	}
+	return filepath.Clean(path), nil
+}

@@ -1,0 +1,131 @@
+package config
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/mask"
+)
+
+// OpenOptions adjust [Config.Open].
+type OpenOptions struct {
+	// Logger gets problems and the details of internal errors. The default is slog's.
+	Logger *slog.Logger
+	// Sources are offered beside those of the files, such as tools written in Go.
+	Sources []toolcrib.Source
+	// StoreOnly opens the store and the policy, and starts no source. The Crib has
+	// no tools, and serves to read and decide approvals, runs and the audit trail.
+	StoreOnly bool
+	// Ephemeral keeps all state in memory and leaves the store untouched. It is for
+	// looking at tools without calling them.
+	Ephemeral bool
+}
+
+// A Crib is a [toolcrib.Crib] together with all that was opened for it.
+type Crib struct {
+	*toolcrib.Crib
+
+	agentState
+	storeState
+	mcpState
+	serveState
+	teamState
+
+	closers []io.Closer
+	closing sync.Once
+}
+
+// A build is a Crib in the making, which each section's hook adds to.
+type build struct {
+	*Config
+	open      OpenOptions // its Logger is set, and masks the secrets known so far
+	crib      *Crib       // crib.Crib is nil until all hooks have run
+	options   toolcrib.Options
+	sources   []toolcrib.Source
+	protected []string
+	after     []func(context.Context) error
+	masker    *mask.Masker
+}
+
+func (c *Config) newBuild(opts *OpenOptions) *build {
+	b := &build{Config: c, open: *cmp.Or(opts, &OpenOptions{}), crib: &Crib{}, masker: &mask.Masker{}}
+	b.options.Logger = cmp.Or(b.open.Logger, slog.Default())
+	b.open.Logger = b.masker.Logger(b.options.Logger)
+	b.protect(slices.Concat(c.protected, c.Files())...)
+	if dir, err := statePath(); err == nil {
+		b.protect(dir)
+	}
+	return b
+}
+
+// addSource offers sources, which the Crib will list and close.
+func (b *build) addSource(sources ...toolcrib.Source) { b.sources = append(b.sources, sources...) }
+
+// addCloser has c closed after the Crib, in the reverse order of adding.
+func (b *build) addCloser(c io.Closer) { b.crib.closers = append(b.crib.closers, c) }
+
+// protect names absolute paths that no built-in tool may touch.
+func (b *build) protect(paths ...string) { b.protected = append(b.protected, paths...) }
+
+// afterOpen has fn run once b.crib.Crib is set.
+func (b *build) afterOpen(fn func(context.Context) error) { b.after = append(b.after, fn) }
+
+// Open builds the Crib that the files describe. opts may be nil. Close the Crib when done.
+func (c *Config) Open(ctx context.Context, opts *OpenOptions) (*Crib, error) {
+	b := c.newBuild(opts)
+	if err := b.run(ctx); err != nil {
+		return nil, b.masked(errors.Join(err, b.crib.Close()))
+	}
+	return b.crib, nil
+}
+
+func (b *build) run(ctx context.Context) error {
+	hooks := []func(context.Context, *build) error{openLimits, openStore, openPolicy, openTeam}
+	if !b.open.StoreOnly {
+		// The built-in tools come last, when all paths to protect are known.
+		hooks = append(hooks, openTools, openOpenAPI, openMCP, openSkills, openContent, openServe, openAgent, openBuiltins)
+		b.addSource(b.open.Sources...)
+	}
+	var errs []error
+	for _, hook := range hooks {
+		errs = append(errs, hook(ctx, b))
+	}
+	err := errors.Join(errs...)
+	if err != nil {
+		for _, source := range b.sources {
+			if closer, ok := source.(io.Closer); ok {
+				b.addCloser(closer)
+			}
+		}
+		return err
+	}
+	if b.crib.Crib, err = toolcrib.New(ctx, &b.options, b.sources...); err != nil {
+		return b.locate(err)
+	}
+	for _, fn := range b.after {
+		if err := fn(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close closes the [toolcrib.Crib], and then the store and all else that was opened.
+func (c *Crib) Close() error {
+	var errs []error
+	c.closing.Do(func() {
+		if c.Crib != nil {
+			errs = append(errs, c.Crib.Close())
+		}
+		for _, closer := range slices.Backward(c.closers) {
+			errs = append(errs, closer.Close())
+		}
+	})
+	return errors.Join(errs...)
+}

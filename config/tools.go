@@ -1,0 +1,202 @@
+package config
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// A toolEntry is one item of tools.
+type toolEntry struct {
+	At   textfile.Node `json:"-"`
+	file *file
+
+	Name           string            `json:"name" required:"true" desc:"Letters, digits, _ and -."`
+	Title          string            `json:"title" desc:"A name for people."`
+	Description    string            `json:"description" desc:"For the model: what the tool does, when to use it and when not."`
+	Effect         toolcrib.Effect   `json:"effect" enum:"read,write,destructive" desc:"What a call does to the world. Default write."`
+	Ask            bool              `json:"ask" desc:"Makes each call wait for approval."`
+	Idempotent     bool              `json:"idempotent" desc:"Running a call twice does what running it once does, so it may be retried."`
+	Strict         bool              `json:"strict" desc:"Has the API enforce the schema while sampling."`
+	Timeout        textfile.Duration `json:"timeout" desc:"The deadline of a call."`
+	InputSchema    *jsontree.Value   `json:"input_schema" desc:"The JSON Schema of the input. Without it the tool takes none."`
+	OutputSchema   json.RawMessage   `json:"output_schema" desc:"The JSON Schema of a structured result, for MCP clients."`
+	InputExamples  []json.RawMessage `json:"input_examples" desc:"Valid inputs, which the model sees."`
+	Secret         textfile.Strings  `json:"secret" desc:"Input fields to mask in the audit trail, such as password or card.number."`
+	Keywords       textfile.Strings  `json:"keywords" desc:"Further words that a search finds the tool by."`
+	Queries        textfile.Strings  `json:"queries" desc:"Requests that the tool answers, for search."`
+	AlwaysLoaded   bool              `json:"always_loaded" desc:"Keeps the definition in context when tool search is on."`
+	AllowedCallers textfile.Strings  `json:"allowed_callers" desc:"Who may call the tool: direct, code or both. Default direct."`
+
+	httpSection
+	commandSection
+	selectSection
+}
+
+func checkTools(f *file) error {
+	var errs []error
+	seen := map[string]*toolEntry{}
+	for i := range f.Tools {
+		e := &f.Tools[i]
+		e.file = f
+		if first := seen[e.Name]; first != nil {
+			errs = append(errs, e.At.Key("name").Errorf("%q is already defined on line %d", e.Name, first.At.Pos().Line))
+		}
+		seen[e.Name] = e
+		switch web, command := e.At.Key("http").Set(), e.At.Key("command").Set(); {
+		case web && command:
+			errs = append(errs, e.At.Errorf("tool %q has both http and command; keep one", e.Name))
+		case !web && !command:
+			errs = append(errs, e.At.Errorf("tool %q needs http or command, to say what a call does", e.Name))
+		}
+		_, err := e.reach()
+		errs = append(errs, err, checkTimeout(e.At, e.Timeout))
+	}
+	return errors.Join(errs...)
+}
+
+// toolEntries returns the entries of all files, without those that a nearer file replaces.
+func (c *Config) toolEntries() []*toolEntry {
+	var entries []*toolEntry
+	nearest := map[string]*file{}
+	for _, f := range c.files {
+		for i := range f.Tools {
+			f.Tools[i].file = f
+			entries, nearest[f.Tools[i].Name] = append(entries, &f.Tools[i]), f
+		}
+	}
+	return slices.DeleteFunc(entries, func(e *toolEntry) bool { return nearest[e.Name] != e.file })
+}
+
+// Written returns the items of tools as they stand in the files, each with its lines.
+// It serves this module's linter, and its type may change.
+func (c *Config) Written() []textfile.Node {
+	var nodes []textfile.Node
+	for _, e := range c.toolEntries() {
+		nodes = append(nodes, e.At)
+	}
+	return nodes
+}
+
+func openTools(_ context.Context, b *build) error {
+	var listing toolcrib.Listing
+	var errs []error
+	for _, e := range b.toolEntries() {
+		tool, err := e.tool(b)
+		listing.Tools = append(listing.Tools, tool)
+		for _, fault := range textfile.Split(err) {
+			if _, placed := errors.AsType[*Error](fault); !placed {
+				fault = e.At.Wrap(fault)
+			}
+			errs = append(errs, fault)
+		}
+	}
+	b.addSource(listing)
+	return errors.Join(errs...)
+}
+
+func (e *toolEntry) tool(b *build) (tool toolcrib.Tool, err error) {
+	tool = toolcrib.Tool{
+		Name: e.Name, Title: e.Title, Description: strings.TrimSpace(e.Description),
+		OutputSchema: e.OutputSchema, Examples: e.InputExamples,
+		Effect: e.Effect, IsIdempotent: e.Idempotent, IsStrict: e.Strict, Timeout: time.Duration(e.Timeout),
+		Keywords: e.Keywords, Queries: e.Queries, AlwaysLoaded: e.AlwaysLoaded,
+	}
+	if e.Ask {
+		tool = tool.Ask()
+	}
+	if tool.Reach, err = e.reach(); err != nil {
+		return tool, err
+	}
+	if tool.InputSchema, err = e.markSecrets(); err != nil {
+		return tool, err
+	}
+	bind := commandTool
+	if e.At.Key("http").Set() {
+		bind = httpTool
+	}
+	if tool, err = bind(b, e, tool); err != nil {
+		return tool, err
+	}
+	return selectTool(b, e, tool)
+}
+
+func (e *toolEntry) reach() (toolcrib.Reach, error) {
+	var direct, code bool
+	for i, caller := range e.AllowedCallers {
+		switch {
+		case caller == "direct":
+			direct = true
+		case caller == "code" || strings.HasPrefix(caller, "code_execution"):
+			code = true
+		default:
+			return "", e.At.Key("allowed_callers").Index(i).Wrap(textfile.Unknown("caller", caller, []string{"direct", "code"}))
+		}
+	}
+	switch {
+	case direct && code:
+		return toolcrib.DirectOrCode, nil
+	case code:
+		return toolcrib.FromCode, nil
+	case !direct && e.AllowedCallers != nil:
+		return "", e.At.Key("allowed_callers").Errorf("nobody could call the tool; list direct, code or both")
+	}
+	return toolcrib.Direct, nil
+}
+
+// markSecrets returns the input schema with the secret fields marked writeOnly.
+func (e *toolEntry) markSecrets() (json.RawMessage, error) {
+	root := e.InputSchema.Clone()
+	for i, path := range e.Secret {
+		field := root
+		for name := range strings.SplitSeq(path, ".") {
+			for field.Get("items") != nil {
+				field = field.Get("items")
+			}
+			properties := field.Get("properties")
+			if field = properties.Get(name); !field.Is(jsontree.Object) {
+				var known []string
+				for _, m := range properties.Fields() {
+					known = append(known, m.Key)
+				}
+				return nil, e.At.Key("secret").Index(i).Wrap(textfile.Unknown("field", name, known))
+			}
+		}
+		field.Set("writeOnly", jsontree.NewBool(true))
+	}
+	if root == nil {
+		return nil, nil
+	}
+	return root.Bytes(), nil
+}
+
+// locate gives each mistake in a tool of the files its line.
+func (c *Config) locate(err error) error {
+	written := map[string]textfile.Node{}
+	for _, e := range c.toolEntries() {
+		written[e.Name] = e.At
+	}
+	errs := textfile.Split(err)
+	for i, one := range errs {
+		mistake, ok := errors.AsType[*toolcrib.DefinitionError](one)
+		if !ok || !written[mistake.Tool].Set() {
+			continue
+		}
+		at := written[mistake.Tool]
+		if faults, _ := errors.AsType[schema.Faults](one); strings.HasPrefix(mistake.Err.Error(), "input_examples") {
+			at = at.Key("input_examples")
+		} else if len(faults) > 0 {
+			at = at.Key("input_schema").At(faults[0].Path)
+		}
+		errs[i] = &Error{Pos: at.Pos(), Err: one}
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/toolcrib/toolcrib/config"
+)
+
+// loadFiles reads the user's file and the -c files. With no -c it reads the file in
+// the folder project, unless that is "". Finding no file is no error.
+func (a *app) loadFiles(project string) (*config.Config, error) {
+	if len(a.configs) > 0 {
+		project = ""
+	}
+	cfg, err := config.Load(a.configs, &config.Options{User: true, Project: project})
+	if err != nil {
+		err = &exitError{exitUsage, err}
+	}
+	return cfg, err
+}
+
+// load reads the configuration, of which there must be some.
+func (a *app) load() (*config.Config, error) {
+	cfg, err := a.loadFiles(".")
+	if err == nil && len(cfg.Files()) == 0 {
+		err = usagef(`there is no %s in this folder; write one with "toolcrib init", or name one with -c FILE`, config.FileName)
+	}
+	return cfg, err
+}
+
+// withCrib loads and opens the configuration, calls use, and closes it. opts may be
+// nil. With opts.StoreOnly there need be no file, as the store has a default.
+func (a *app) withCrib(ctx context.Context, opts *config.OpenOptions, use func(*config.Crib) error) error {
+	load := a.load
+	if opts != nil && opts.StoreOnly {
+		load = func() (*config.Config, error) { return a.loadFiles(".") }
+	}
+	cfg, err := load()
+	if err != nil {
+		return err
+	}
+	return a.withConfig(ctx, cfg, opts, use)
+}
+
+// withConfig is withCrib for a configuration that is already loaded.
+func (a *app) withConfig(ctx context.Context, cfg *config.Config, opts *config.OpenOptions, use func(*config.Crib) error) (err error) {
+	o := *cmp.Or(opts, &config.OpenOptions{})
+	o.Logger = cmp.Or(o.Logger, a.log)
+	crib, err := cfg.Open(ctx, &o)
+	if err != nil {
+		return &exitError{exitUsage, err}
+	}
+	defer func() { err = errors.Join(err, crib.Close()) }()
+	return use(crib)
+}

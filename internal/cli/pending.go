@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"runtime"
+	"strings"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/term"
+)
+
+// printPending tells the user how to decide approvals, and that next goes on afterwards.
+func (a *app) printPending(approvals []toolcrib.Approval, next string) {
+	out := a.stderr
+	for _, approval := range approvals {
+		out.printf("%s %s %s\n", out.color.Yellow("Waiting for approval:"), term.Line(approval.Tool), term.JSON(string(approval.Input)))
+		if approval.Reason != "" {
+			out.printf("  %s\n", out.color.Dim(term.Line(approval.Reason)))
+		}
+		out.printf("  %s\n  %s\n", a.commandLine("approvals", "approve", approval.ID), a.commandLine("approvals", "deny", approval.ID))
+	}
+	out.printf("Then go on with:\n  %s\n", next)
+}
+
+// commandLine returns a toolcrib command with this one's -c flags, fit to paste into a shell.
+func (a *app) commandLine(args ...string) string {
+	words := []string{"toolcrib"}
+	for _, path := range a.configs {
+		words = append(words, "-c", shellQuote(path))
+	}
+	for _, arg := range args {
+		words = append(words, shellQuote(arg))
+	}
+	return strings.Join(words, " ")
+}
+
+// shellQuote quotes a word for a POSIX shell, or on Windows for PowerShell.
+func shellQuote(word string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:"
+	switch {
+	case word != "" && strings.Trim(word, plain) == "":
+		return word
+	case runtime.GOOS == "windows":
+		return "'" + strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’").Replace(term.Line(word)) + "'"
+	case term.Line(word) != word:
+		return "$'" + term.Line(strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(word)) + "'"
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

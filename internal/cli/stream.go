@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/term"
+)
+
+// A stream is stdout or stderr. It remembers a failed write, which [app.report] turns
+// into the exit status, so commands need not check theirs.
+type stream struct {
+	file     *os.File
+	terminal bool
+	color    term.Color
+	onFail   func()
+
+	mu  sync.Mutex
+	err error
+}
+
+func newStream(f *os.File, onFail func()) *stream {
+	return &stream{file: f, terminal: term.IsTerminal(f), color: term.ColorOf(f), onFail: onFail}
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	n, err := s.file.Write(p)
+	if err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.err == nil {
+			s.err = err
+		}
+		s.onFail()
+		return n, s.err
+	}
+	return n, nil
+}
+
+func (s *stream) failure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
+func brokenPipe(err error) bool {
+	const errorBrokenPipe, errorNoData = syscall.Errno(109), syscall.Errno(232)
+	return errors.Is(err, syscall.EPIPE) ||
+		runtime.GOOS == "windows" && (errors.Is(err, errorBrokenPipe) || errors.Is(err, errorNoData))
+}
+
+// printf writes as it is told: pass untrusted text through package term.
+func (s *stream) printf(format string, args ...any) { fmt.Fprintf(s, format, args...) }
+
+// text writes untrusted text and ends its line. A terminal gets it made safe, and a
+// file or pipe gets it exactly.
+func (s *stream) text(text string) {
+	if s.terminal {
+		text = term.Safe(strings.ReplaceAll(text, "\r\n", "\n"))
+	}
+	s.printf("%s\n", strings.TrimSuffix(text, "\n"))
+}
+
+// json writes v as indented JSON.
+func (s *stream) json(v any) error { return s.encode(v, true) }
+
+// jsonLine writes v as one line of JSON.
+func (s *stream) jsonLine(v any) error { return s.encode(v, false) }
+
+func (s *stream) encode(v any, indent bool) error {
+	data, err := jsontree.Marshal(v)
+	if err == nil && indent {
+		var buf bytes.Buffer
+		err = json.Indent(&buf, data, "", "  ")
+		data = buf.Bytes()
+	}
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(s, term.JSON(string(data)))
+	return err
+}
+
+// table returns a table that suits the stream. Print it with its Print method.
+func (s *stream) table(header ...string) *term.Table {
+	t := term.NewTable(header...)
+	t.Color, t.Width = s.color, term.Width(s.file)
+	return t
+}

@@ -1,0 +1,150 @@
+// Package defs reads tool definitions as they are written, in the shape of MCP, the
+// Messages API or OpenAI's APIs.
+package defs
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// MaxSize is the largest file of definitions.
+const MaxSize = 64 * textfile.MiB
+
+// A Shape is one way to write a definition.
+type Shape string
+
+// The shapes.
+const (
+	Claude Shape = "claude"
+	MCP    Shape = "mcp"
+	OpenAI Shape = "openai"
+)
+
+// A Def is one definition as written. It may be unsound in any way.
+type Def struct {
+	// Node is the definition, without OpenAI's wrapper. Its look-ups know their lines.
+	textfile.Node
+	Shape Shape
+	// Schema is the input schema, under whichever key the shape has it.
+	Schema textfile.Node
+	// Request is the whole request body, if the definition came in one.
+	Request textfile.Node
+}
+
+// Read returns the definitions in a file, or in stdin if the name is "-".
+func Read(name string, stdin io.Reader) ([]Def, error) {
+	root, err := textfile.Load(name, stdin, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return Find(root)
+}
+
+// Find returns the definitions in a tools/list result (with or without its JSON-RPC
+// envelope), a request body, a list of tools or a single tool.
+func Find(root textfile.Node) ([]Def, error) {
+	list := root
+	for _, key := range []string{"result", "tools"} {
+		if list.Value.Get(key) != nil {
+			list = list.Key(key)
+		}
+	}
+	if !list.Value.Is(jsontree.Array) {
+		switch single := New(list); {
+		case single.Name() != "" && (single.Schema.Set() || single.Key("description").Set()):
+			return []Def{single}, nil
+		case root.Key("error").Set():
+			return nil, root.Key("error").Errorf("this is an error response, not a list of tools")
+		case root.Key("mcpServers").Set():
+			return nil, root.Key("mcpServers").Errorf("this is a configuration; pass it with -c")
+		}
+		return nil, list.Errorf("there are no tool definitions here; expected a tools/list result, a tools array or a request body with tools")
+	}
+	found := make([]Def, len(list.Value.Items))
+	for i, item := range list.Items() {
+		if !item.Value.Is(jsontree.Object) {
+			return nil, item.Expected("a tool definition")
+		}
+		if found[i] = New(item); root.Value.Get("messages") != nil {
+			found[i].Request = root
+		}
+	}
+	return found, nil
+}
+
+// New returns the definition that n holds.
+func New(n textfile.Node) Def {
+	function := n.Value.Get("type").Str() == "function"
+	if n.Value.Get("function").Is(jsontree.Object) {
+		n, function = n.Key("function"), true
+	}
+	has := func(key string) bool { return n.Value.Get(key) != nil }
+	switch {
+	case has("input_schema"):
+	case function || has("parameters"):
+		return Def{Node: n, Shape: OpenAI, Schema: n.Key("parameters")}
+	case slices.ContainsFunc([]string{"inputSchema", "outputSchema", "annotations"}, has):
+		return Def{Node: n, Shape: MCP, Schema: n.Key("inputSchema")}
+	}
+	return Def{Node: n, Shape: Claude, Schema: n.Key("input_schema")}
+}
+
+// Name returns the name as written, or "".
+func (d Def) Name() string { return d.Value.Get("name").Str() }
+
+// Builtin reports whether the definition declares one of the API's own tools by its type.
+func (d Def) Builtin() bool {
+	kind := d.Value.Get("type").Str()
+	return d.Shape == Claude && kind != "" && kind != "custom"
+}
+
+// Tool returns the definition as a Foreign tool, whose calls fail as it has no code.
+func (d Def) Tool() toolcrib.Tool {
+	v := d.Value
+	hints := v.Get("annotations")
+	tool := toolcrib.Tool{
+		Name:         d.Name(),
+		Title:        cmp.Or(v.Get("title").Str(), hints.Get("title").Str()),
+		Description:  v.Get("description").Str(),
+		InputSchema:  raw(d.Schema),
+		OutputSchema: raw(d.Key("outputSchema")),
+		IsStrict:     v.Get("strict").True(),
+		Foreign:      true,
+		Handler:      refuse,
+	}
+	for _, example := range v.Get("input_examples").Elems() {
+		tool.Examples = append(tool.Examples, example.Bytes())
+	}
+	switch {
+	case hints.Get("readOnlyHint").True():
+		tool.Effect = toolcrib.Read
+	case hints.Get("destructiveHint").True():
+		tool.Effect = toolcrib.Destructive
+	}
+	// A custom tool of the Messages API gets no Wire, or it would be sent unmended.
+	if d.Shape == MCP || d.Builtin() {
+		tool.Wire = toolcrib.Wire{Protocol: toolcrib.Protocol(d.Shape), JSON: v.Bytes()}
+	}
+	if d.Builtin() {
+		tool.Name = cmp.Or(tool.Name, v.Get("mcp_server_name").Str(), v.Get("type").Str())
+	}
+	return tool
+}
+
+func raw(n textfile.Node) json.RawMessage {
+	if !n.Set() {
+		return nil
+	}
+	return n.Value.Bytes()
+}
+
+func refuse(_ context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+	return toolcrib.Result{}, toolcrib.Errorf(toolcrib.NotFound, "%s is only a definition, and cannot be called", call.Tool)
+}

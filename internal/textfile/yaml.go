@@ -1,0 +1,110 @@
+package textfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/yamltree"
+)
+
+func parseYAML(text []byte) (value *jsontree.Value, index func() places, err error) {
+	var root *yaml.Node
+	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var doc yaml.Node
+		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			if root != nil {
+				value, err = yamltree.FromNode(root)
+				return value, func() places { return places{}.addYAML(value, root, root.Line) }, err
+			}
+			return nil, func() places { return nil }, nil
+		case err != nil:
+			return nil, nil, explainYAML(text, err)
+		case doc.Content[0].ShortTag() == "!!null": // as after a closing ---
+		case root != nil:
+			return nil, nil, fmt.Errorf("line %d: a second YAML document starts here; a file holds one, so remove the --- or split the file", doc.Line)
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+// explainYAML names the usual causes behind the parser's terse messages.
+func explainYAML(text []byte, err error) error {
+	fault := located("", err)
+	message, number := fault.Err.Error(), 0
+	for line := range bytes.Lines(text) {
+		number++
+		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
+		switch {
+		case strings.Contains(message, "UTF-8") && !utf8.Valid(line):
+			return fmt.Errorf("line %d: it is not UTF-8; save the file as UTF-8", number)
+		case number >= fault.Line && number <= fault.Line+1 && bytes.IndexByte(indent, '\t') >= 0:
+			return fmt.Errorf("line %d: it is indented with a tab; YAML takes only spaces", number)
+		}
+	}
+	switch {
+	case strings.Contains(message, "mapping values are not allowed"):
+		return fmt.Errorf(`%w; check the indentation, and put text that holds ": " in quotes`, err)
+	case strings.Contains(message, "expected ',' or"):
+		return fmt.Errorf("%w; inside [ ] and { }, put text that holds a brace, bracket or comma in quotes", err)
+	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"), strings.Contains(message, "unknown anchor"):
+		return fmt.Errorf("%w; put text that starts with *, &, @, %% or ` in quotes", err)
+	case strings.Contains(message, "escape character"), strings.Contains(message, "hexdecimal"):
+		return fmt.Errorf("%w; put text that holds a backslash in single quotes", err)
+	case strings.Contains(message, "expected key"):
+		return fmt.Errorf("%w; from here on, check the indentation, and put text that starts with a brace or quote in quotes", err)
+	}
+	return err
+}
+
+// addYAML records where v, which was made from n, and all within it were written.
+func (p places) addYAML(v *jsontree.Value, n *yaml.Node, line int) places {
+	n = unalias(n)
+	p[v] = place{line: line, written: n.Value}
+	for i, item := range v.Items {
+		p.addYAML(item, n.Content[i], n.Content[i].Line)
+	}
+	if len(v.Members) > 0 {
+		pairs := map[string][]*yaml.Node{}
+		addPairs(pairs, n)
+		for _, m := range v.Members {
+			if pair, ok := pairs[m.Key]; ok {
+				p.addYAML(m.Value, pair[1], pair[0].Line)
+			}
+		}
+	}
+	return p
+}
+
+// addPairs finds the key and value nodes of a mapping, its own before merged ones.
+func addPairs(pairs map[string][]*yaml.Node, n *yaml.Node) {
+	var merged []*yaml.Node
+	if n.Kind == yaml.SequenceNode {
+		merged = n.Content
+	}
+	for i := 0; n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
+		if key := unalias(n.Content[i]); key.ShortTag() == "!!merge" {
+			merged = append(merged, n.Content[i+1])
+		} else if pairs[key.Value] == nil {
+			pairs[key.Value] = n.Content[i : i+2]
+		}
+	}
+	for _, from := range merged {
+		addPairs(pairs, unalias(from))
+	}
+}
+
+func unalias(n *yaml.Node) *yaml.Node {
+	if n.Alias != nil {
+		return n.Alias
+	}
+	return n
+}
