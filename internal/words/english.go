@@ -86,6 +86,7 @@ image picture photo
 email mail
 website site webpage
 url link
+web internet
 issue ticket bug
 application app
 organization organisation org

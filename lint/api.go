@@ -1,0 +1,176 @@
+package lint
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// loadRule is for what never became a definition.
+var loadRule = Rule{
+	Name: "not-loaded", Severity: Error,
+	Summary: "The configuration, each of its tools and each server can be loaded.",
+	Doc:     "What is not loaded is not offered, and the other rules cannot judge it.",
+	Fix:     "Correct what the message names.",
+}
+
+// NotLoaded returns the finding for a configuration, tool or server that could
+// not be loaded. The caller may fill in the file and line.
+func NotLoaded(problem toolcrib.Problem) Finding {
+	tool := problem.Tool
+	problem.Tool = ""
+	return Finding{Rule: loadRule.Name, Severity: Error, Tool: tool, Message: problem.String(), Fix: loadRule.Fix, Related: []string{}}
+}
+
+// apiRules are those of [claude.Check] that concern tools.
+func apiRules() []Rule {
+	fixes := map[string]string{
+		"tool-name":      "Rename the tool, with underscores in place of dots, slashes and spaces.",
+		"duplicate-tool": "Remove the copy, or rename one of the two.",
+		"foreign-shape":  "Write the tool as {name, description, input_schema}.",
+		"unknown-field":  "Remove the field, or move it to where it belongs: strict goes on the tool, not in tool_choice.",
+		"input-schema":   "Correct the schema as the message says. `toolcrib tools --format claude` prints a form that the API takes.",
+		"schema-keyword": `Remove the keyword. For nullable, add "null" to the type.`,
+		"input-example":  "Correct the example, or the schema.",
+		"strict-schema":  "Set additionalProperties to false and move other limits into descriptions, or turn strict off.",
+		"strict-limit":   "Keep strict for the tools that need it most.",
+	}
+	rules := []Rule{loadRule}
+	for _, r := range claude.Rules() {
+		if r.Tools {
+			rules = append(rules, Rule{
+				Name: r.Name, Severity: Error, Summary: r.Summary,
+				Doc: "The Messages API refuses a request that breaks this. Where that is not confirmed, the finding is a warning.",
+				Fix: cmp.Or(fixes[r.Name], "Correct or remove the value at that path."),
+			})
+		}
+	}
+	return rules
+}
+
+// checkAPI reports what the API would refuse, taking each service as one request.
+func (p *pass) checkAPI(model string) {
+	var lists [][]*tool
+	index := map[string]int{}
+	rules := map[string]Rule{}
+	for _, rule := range apiRules() {
+		rules[rule.Name] = rule
+	}
+	for _, t := range p.all {
+		if t.unreadable != nil {
+			p.rule = rules["invalid-json"]
+			p.report(t, "", "%v", t.unreadable)
+			continue
+		}
+		if _, ok := index[t.Service]; !ok {
+			index[t.Service], lists = len(lists), append(lists, nil)
+		}
+		lists[index[t.Service]] = append(lists[index[t.Service]], t)
+	}
+	for _, tools := range lists {
+		request, _ := jsontree.Parse(tools[0].Request)
+		verbatim := meantForClaude(tools, request)
+		if !verbatim && slices.ContainsFunc(tools, (*tool).isOpenAIs) {
+			tools = slices.DeleteFunc(tools, func(t *tool) bool { return t.builtIn }) // OpenAI's own, which have no translation
+		}
+		findings := checkList(tools, verbatim, model)
+		for _, f := range findings {
+			rule, ok := rules[f.Rule]
+			if part, _, _ := strings.Cut(f.Path, "."); ok && (part == "tools" || part == "tool_choice" || part == "") {
+				p.rule = rule
+				p.reportAPI(f, tools, request, verbatim)
+			}
+		}
+	}
+}
+
+func (t *tool) isOpenAIs() bool {
+	return !t.builtIn && (t.root.Get("type").Str() == "function" || t.base != "")
+}
+
+func meantForClaude(tools []*tool, request *jsontree.Value) bool {
+	model := request.Get("model").Str()
+	return request != nil && (model == "" || strings.Contains(model, "claude")) ||
+		slices.ContainsFunc(tools, func(t *tool) bool { return t.root.Get("input_schema") != nil })
+}
+
+// checkList checks tools as they stand, or else as any client would translate them.
+func checkList(tools []*tool, verbatim bool, model string) claude.Findings {
+	if verbatim && tools[0].Request != nil {
+		return claude.Check(tools[0].Request, nil)
+	}
+	list := jsontree.NewArray()
+	for _, t := range tools {
+		if verbatim || t.builtIn || !t.root.Is(jsontree.Object) {
+			list.Items = append(list.Items, t.root)
+		} else {
+			list.Items = append(list.Items, t.translated())
+		}
+	}
+	return claude.CheckTools(list.Bytes(), model)
+}
+
+func (t *tool) translated() *jsontree.Value {
+	v := jsontree.NewObject()
+	for _, key := range []string{"name", "description", "strict", "input_examples"} {
+		if value := t.body.Get(key); value != nil && !value.Is(jsontree.Null) {
+			v.Set(key, value)
+		}
+	}
+	if t.schema != nil {
+		v.Set("input_schema", t.schema)
+	} else if t.isOpenAIs() { // OpenAI's way to take no arguments
+		v.Set("input_schema", jsontree.NewObject().Set("type", jsontree.NewString("object")))
+	}
+	return v
+}
+
+// reportAPI moves a finding from its path in a request to where the author wrote it.
+func (p *pass) reportAPI(f claude.Finding, tools []*tool, request *jsontree.Value, verbatim bool) {
+	number, rest, _ := strings.Cut(strings.TrimPrefix(f.Path, "tools."), ".")
+	i, err := strconv.Atoi(number)
+	if err != nil || i >= len(tools) {
+		found := p.report(tools[0], "", "%s", f.Message)
+		found.Severity, found.Tool, found.Path = Severity(f.Severity), "", f.Path
+		if line := tools[0].Line; line != nil && request != nil {
+			found.Line = line(pointerTo(request, f.Path), true)
+		}
+		return
+	}
+	t := tools[i]
+	below, inSchema := strings.CutPrefix(rest, "input_schema")
+	pointer := pointerTo(t.root, rest)
+	if !verbatim && inSchema {
+		pointer = t.schemaPath + pointerTo(t.schema, strings.TrimPrefix(below, "."))
+	} else if !verbatim {
+		pointer = t.base + pointerTo(t.body, rest)
+	}
+	t.refused = t.refused || inSchema && f.Severity == claude.SeverityError
+	p.report(t, pointer, "%s", f.Message).Severity = Severity(f.Severity)
+}
+
+// pointerTo turns a dotted path into a JSON pointer. A key may hold dots itself,
+// so only the value shows where a step ends.
+func pointerTo(v *jsontree.Value, path string) string {
+	var pointer strings.Builder
+	for path != "" {
+		step, _, _ := strings.Cut(path, ".")
+		next := v.Get(step)
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(v.Elems()) {
+			next = v.Items[i]
+		}
+		for _, m := range v.Fields() {
+			if rest, ok := strings.CutPrefix(path, m.Key); ok && len(m.Key) > len(step) && (rest == "" || rest[0] == '.') {
+				step, next = m.Key, m.Value
+			}
+		}
+		pointer.WriteString("/" + pointerEscapes.Replace(step))
+		v, path = next, strings.TrimPrefix(path[len(step):], ".")
+	}
+	return pointer.String()
+}

@@ -1,0 +1,174 @@
+package lint
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/words"
+)
+
+func (t *tool) descriptionPath() string { return t.base + "/description" }
+
+func missingDescription(p *pass, t *tool) {
+	if t.description.text == "" {
+		p.report(t, t.descriptionPath(), "it has no description, so Claude has only its name to go by")
+	}
+}
+
+func shortDescription(p *pass, t *tool) {
+	if n := len(t.description.sentences); t.description.text != "" && n < 3 {
+		p.report(t, t.descriptionPath(), "the description has only %s", count(n, "sentence"))
+	}
+}
+
+func repeatsName(p *pass, t *tool) {
+	if len(t.description.sentences) != 1 {
+		return
+	}
+	name := p.termsOf(append(words.All(t.Service), t.nameWords...))
+	adds := slices.ContainsFunc(p.termsOf(t.summary()), func(term string) bool { return !slices.Contains(name, term) })
+	if !adds || words.Key(t.description.text) == words.Key(t.name) {
+		p.report(t, t.descriptionPath(), "the description %s says only what the name says", quote(t.description.text))
+	}
+}
+
+var trigger = phrases(`use/call/invoke/choose/pick/prefer/run/try this/it/me, ^ use/call/invoke/prefer,
+	use/call/used/called/invoke/invoked when/whenever/if/for/to/after/before/first/only/once,
+	when/whenever/if * user/users/customer/customers/someone/asked, when/whenever/if you, when to use/call,
+	useful/helpful/ideal/best/perfect/good/great/suitable/suited/intended/designed/recommended/essential/meant for/when/to/if,
+	should/must/can * used/called/use/call, use case/cases, ^ when/whenever, tool when/whenever, can help,
+	for questions/requests/queries/tasks, trigger/triggers when/on, prerequisite`)
+
+func noTrigger(p *pass, t *tool) {
+	if t.described() && !t.description.says(trigger) {
+		p.report(t, t.descriptionPath(), "the description does not say when to call the tool")
+	}
+}
+
+var boundary = phrases(`not/never/t * use/call/used/called, not for/to/when/intended/meant/suitable/recommended/designed,
+	instead, rather than, unlike, prefer/prefers/preferred, avoid, otherwise use/call, better than, deprecated, except, excludes,
+	does/will/can not, doesn/won/can t, cannot, it/this never, only use/call/for/when/if/works/covers/supports,
+	use/call * only, ^ only/never, limited to, ^ for/to/if * use/see/call, ^ for/to/if * * use/see/call`)
+
+func noBoundary(p *pass, t *tool) {
+	if !t.described() || t.description.says(boundary) || len(p.mentions(t)) > 0 {
+		return
+	}
+	finding := p.report(t, t.descriptionPath(), "the description does not say when not to call the tool")
+	if sibling := p.comparison().nearest[t]; sibling != nil {
+		finding.Message += "; the tool most like it is " + quote(sibling.name)
+		finding.Related = []string{sibling.name}
+	}
+}
+
+var output = phrases(`return/returns/returned/returning/output/outputs/yields/responds/response/result/results,
+	gives/provides/produces/shows/reports/includes/including/contains/containing/prints/displays/lists/says/tells,
+	^ get/gets/list/read/reads/retrieve/retrieves/fetch/fetches/show/find/finds * with/and, as json/markdown/text/html/csv`)
+
+func noReturns(p *pass, t *tool) {
+	if !t.described() || t.description.says(output) || t.body.Get("outputSchema").Is(jsontree.Object) {
+		return
+	}
+	// "Gets the current time" does say what comes back; "Searches the wiki" does not.
+	if opening, e := verb(t.openingWord()); e == reads && termOf(opening) != "search" && opening != "look" {
+		return
+	}
+	p.report(t, t.descriptionPath(), "the description does not say what the tool returns")
+}
+
+var consequence = phrases(`permanent/permanently/irreversible/irreversibly/undo/undone/reversible/reversed/destructive,
+	recover/recovered/recoverable/unrecoverable/restore/restored/trash/forever/lost/caution/careful/warning/confirm/confirms/confirmation,
+	side effect/effects, for good`)
+
+var change = phrases(`created/creating/updated/updating/modified/modifying/changed/changing/deleted/deleting/removed/removing,
+	saved/saving/stored/sent/sending/written/writing/added/adding/overwrite/overwrites/overwritten/records/notifies/emails`)
+
+func noSideEffects(p *pass, t *tool) {
+	if !t.described() || t.declared == reads || t.description.says(consequence) {
+		return
+	}
+	_, named, at := t.action()
+	changes := func(word string) bool { return verbEffect(word) >= writes }
+	switch {
+	case named == destroys && (at >= 0 || t.declared == destroys):
+		p.report(t, t.descriptionPath(), "the tool destroys something, and the description does not say whether that can be undone")
+	case t.description.says(change), t.description.says(func(s []string) bool { return slices.ContainsFunc(s, changes) }):
+	case t.declared == destroys:
+		p.report(t, t.descriptionPath(), "the tool is marked destructive, and the description does not say what may be lost")
+	case named == writes && at >= 0, t.declared == writes && named != computes:
+		p.report(t, t.descriptionPath(), "the tool is not a read, and the description does not say what it changes")
+	}
+}
+
+// mentions returns the other tools that a tool's description names.
+func (p *pass) mentions(t *tool) []*tool {
+	var named []*tool
+	identifiers(t.description.text, func(_, id, _ string) {
+		for _, other := range p.called(id) {
+			if other.name != t.name && len(named) < maxCandidates {
+				named = append(named, other)
+			}
+		}
+	})
+	return named
+}
+
+var (
+	referral = words.Set(`use using call calling see prefer try invoke run via`)
+	articles = words.Set(`the a`)
+)
+
+func unknownSibling(p *pass, t *tool) {
+	seen := map[string]bool{}
+	for _, property := range t.properties {
+		seen[words.Key(property.name)] = true
+		for _, choice := range property.choices() {
+			seen[words.Key(choice)] = true
+		}
+	}
+	check := func(path, text string) {
+		identifiers(text, func(before, id, after string) {
+			if !seen[words.Key(id)] && len(p.called(id)) == 0 && p.refersToTool(t, before, id, after) {
+				seen[words.Key(id)] = true
+				p.report(t, path, "the description points to %s, but no tool has that name", quote(id))
+			}
+		})
+	}
+	check(t.descriptionPath(), t.description.text)
+	for _, property := range t.properties {
+		check(property.path+"/description", property.description.text)
+	}
+}
+
+// refersToTool tells the name of a tool from that of a field, a value or a
+// hyphenated word, by its shape and its neighbours.
+func (p *pass) refersToTool(t *tool, before, id, after string) bool {
+	if strings.HasPrefix(after, "*") || strings.HasSuffix(before, ".") || strings.HasSuffix(before, "/") ||
+		strings.ToUpper(id) == id || strings.Contains(id, "-") && !strings.Contains(t.name, "-") {
+		return false
+	}
+	const reach = 24
+	previous := words.All(before[max(0, len(before)-reach):])
+	previous = slices.DeleteFunc(previous, func(word string) bool { return articles()[word] })
+	next := words.All(after[:min(len(after), reach)])
+	if len(next) > 0 && next[0] == "tool" && (strings.Contains(id, "_") || strings.ContainsAny(after[:1], "`'\"")) {
+		return true
+	}
+	if len(next) > 0 && notTools()[next[0]] {
+		return false
+	}
+	parts := words.All(id)
+	isVerb := func(word string) bool { plain, _ := verb(word); return plain == word }
+	shaped := len(parts) > 1 && (isVerb(parts[0]) || len(t.nameWords) > 1 && parts[0] == t.nameWords[0] && slices.ContainsFunc(parts, isVerb))
+	if !shaped || slices.ContainsFunc(parts[len(parts)-1:], func(last string) bool { return notTools()[last] }) {
+		return false
+	}
+	cued := len(previous) > 0 && (referral()[previous[len(previous)-1]] || strings.Contains(id, "_") && sources()[previous[len(previous)-1]])
+	return cued || len(next) > 0 && (next[0] == "instead" || next[0] == "first")
+}
+
+var (
+	sources  = words.Set(`from by with after before or than unlike`)
+	notTools = words.Set(`parameter parameters param argument field fields option flag method methods property value id ids mode only`)
+)

@@ -1,0 +1,136 @@
+package lint
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"   // the API refuses the definition, or it cannot be loaded
+	Warning Severity = "warning" // Claude may pick the wrong tool, or fill it in wrongly
+)
+
+func (s Severity) rank() int { return slices.Index([]Severity{Warning, Error}, s) }
+
+// A Finding is one fault in a definition.
+type Finding struct {
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	Tool     string   `json:"tool"`
+	// Path leads from the tool to the fault, with the author's keys:
+	// inputSchema.properties.id. Without a Tool, it starts at the request.
+	Path    string   `json:"path"`
+	Message string   `json:"message"`
+	Related []string `json:"related"` // the other tools that it concerns
+	Fix     string   `json:"fix"`
+	File    string   `json:"file"`
+	Line    int      `json:"line"` // zero where there is no file
+}
+
+// String returns the place and the message on one line.
+func (f Finding) String() string {
+	place := f.File
+	if f.Line > 0 {
+		place += ":" + strconv.Itoa(f.Line)
+	}
+	parts := slices.DeleteFunc([]string{place, strings.TrimSpace(clip(f.Tool) + " " + clip(f.Path)), f.Message}, func(s string) bool { return s == "" })
+	return strings.Join(parts, ": ")
+}
+
+// Findings are ordered by how much they matter.
+type Findings []Finding
+
+// Count returns how many findings are at least as severe as s.
+func (fs Findings) Count(s Severity) int {
+	n := 0
+	for _, f := range fs {
+		if f.Severity.rank() >= s.rank() {
+			n++
+		}
+	}
+	return n
+}
+
+// A Filter matches findings. A field that is empty matches all, and "*" in Tool
+// or Path matches any text.
+type Filter struct {
+	Rule string `json:"rule,omitempty"`
+	Tool string `json:"tool,omitempty"`
+	Path string `json:"path,omitempty"`
+	// Related keeps a known overlap from hiding a new one of the same tool.
+	Related string `json:"related,omitempty"`
+}
+
+// Baseline returns filters that match these findings, wherever in their files they move.
+func (fs Findings) Baseline() []Filter {
+	filters, seen := []Filter{}, map[Filter]bool{}
+	for _, f := range fs {
+		filter := Filter{Rule: f.Rule, Tool: f.Tool, Path: f.Path}
+		switch f.Rule {
+		case overlapRule:
+			filter.Related = f.Related[0]
+		case largeSetRule: // it is filed under whichever tool is largest
+			filter.Tool = ""
+		}
+		if !seen[filter] {
+			filters, seen[filter] = append(filters, filter), true
+		}
+	}
+	return filters
+}
+
+// filters holds those for one tool under its name, and the rest under "".
+type filters map[string][]Filter
+
+func newFilters(list []Filter) (filters, error) {
+	all, known := filters{}, map[string]bool{}
+	for _, f := range list {
+		if f.Rule != "" && !known[f.Rule] {
+			if _, err := LookupRule(f.Rule); err != nil {
+				return nil, err
+			}
+			known[f.Rule] = true
+		}
+		if f == (Filter{}) {
+			return nil, errors.New("a lint filter needs a rule, a tool or a path")
+		}
+		key := f.Tool
+		if strings.Contains(key, "*") {
+			key = ""
+		}
+		all[key] = append(all[key], f)
+	}
+	return all, nil
+}
+
+func (all filters) off(rule string) bool { return slices.Contains(all[""], Filter{Rule: rule}) }
+
+func (all filters) match(f Finding) bool {
+	matches := func(filter Filter) bool {
+		if filter.Rule != "" && filter.Rule != f.Rule || !glob(filter.Path, f.Path) {
+			return false
+		}
+		if filter.Related == "" {
+			return glob(filter.Tool, f.Tool)
+		}
+		return glob(filter.Tool, f.Tool) && slices.Contains(f.Related, filter.Related) ||
+			filter.Related == f.Tool && slices.Contains(f.Related, filter.Tool)
+	}
+	return slices.ContainsFunc(all[""], matches) || slices.ContainsFunc(all[f.Tool], matches) ||
+		len(f.Related) > 0 && slices.ContainsFunc(all[f.Related[0]], matches)
+}
+
+// literals leaves "*" as the only character with a meaning to path.Match.
+var literals = strings.NewReplacer("/", "\x00", `\`, "\x01", "[", "\x02", "?", "\x03")
+
+func glob(pattern, text string) bool {
+	ok, _ := path.Match(literals.Replace(pattern), literals.Replace(text))
+	return ok || pattern == ""
+}

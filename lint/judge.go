@@ -1,0 +1,133 @@
+package lint
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/words"
+)
+
+// A verdict says whether two tools do the same job.
+type verdict uint8
+
+const (
+	distinct verdict = iota
+	// counterpart is a tool of another namespace that may do the same job.
+	counterpart
+	same
+)
+
+// How alike two tools must be if their names mean the same, and if they do not.
+const (
+	sameNameLikeness  = 0.4
+	otherNameLikeness = 0.8
+)
+
+func judge(a, b *profile, likeness float64) verdict {
+	switch {
+	case a.name == b.name && a.Service == b.Service: // an error, not an overlap
+		return distinct
+	case a.description.text != "" && a.description.text == b.description.text && (a.action == b.action || len(a.summaryTerms) > 1):
+		return same
+	case !sameAction(a, b), a.batch != b.batch, reversed(a, b), a.bearsOutNamespace(b), b.bearsOutNamespace(a):
+		return distinct
+	case a.vague && b.vague:
+		return same
+	}
+	// The words of one name that the other lacks.
+	onlyA, onlyB := without(a.objects, b.objects, b.namespace), without(b.objects, a.objects, a.namespace)
+	extra := len(onlyA) + len(onlyB)
+	shared := len(a.objects)+len(b.objects) > extra
+	apart := len(without(a.namespace, b.namespace, b.objects))+len(without(b.namespace, a.namespace, a.objects)) > 0
+	// One tool is a special case of the other, and says so: list_pods_in_namespace.
+	narrower := len(onlyB) == 0 && slices.ContainsFunc(onlyA, a.summarises) || len(onlyA) == 0 && slices.ContainsFunc(onlyB, b.summarises)
+	switch {
+	case extra == 0 && (shared && !apart || likeness >= sameNameLikeness),
+		!narrower && sameSummary(a, b),
+		!narrower && likeness >= otherNameLikeness && len(without(onlyA, b.terms))+len(without(onlyB, a.terms)) == 0,
+		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a, onlyB)):
+		return same
+	case apart && len(a.namespace) > 0 && len(b.namespace) > 0 && len(onlyA) <= 1 && len(onlyB) <= 1 &&
+		(shared || extra <= 1 && words.Meaning(words.Stem(a.verb)) == ""): // a particular verb, such as drag, is evidence enough
+		return counterpart
+	}
+	return distinct
+}
+
+// addsNothingTo reports whether nothing explains the extra words of a name, as
+// with get_user_full beside get_user.
+func (f *profile) addsNothingTo(other *profile, extra []string) bool {
+	return len(f.summaryTerms) > 0 && len(f.description.sentences) == 1 &&
+		len(without(f.summaryTerms, other.terms)) == 0 && !slices.ContainsFunc(extra, f.summarises)
+}
+
+func sameAction(a, b *profile) bool {
+	if a.action == b.action {
+		return a.many == b.many || a.action == "search" || a.action == "list"
+	}
+	if b.action == "get" {
+		a, b = b, a
+	}
+	// get_user and find_user, by the same key
+	return a.action == "get" && b.action == "search" && b.verb != "query" && a.required == b.required && a.many == b.many
+}
+
+// bearsOutNamespace reports whether a summary says whose tool it is, as in
+// "Create a Jira issue", in a word that the other tool lacks.
+func (f *profile) bearsOutNamespace(other *profile) bool {
+	return slices.ContainsFunc(without(f.namespace, other.terms), f.summarises) ||
+		slices.ContainsFunc(f.brands, func(brand string) bool {
+			return !strings.Contains(strings.ToLower(other.name+" "+other.description.opening), brand) &&
+				(f.Service != other.Service || len(other.brands) > 0)
+		})
+}
+
+// sameSummary reports whether two short descriptions say the same in other words.
+func sameSummary(a, b *profile) bool {
+	return len(a.description.sentences)+len(b.description.sentences) <= 4 &&
+		len(a.summaryTerms) > 1 && len(a.summaryTerms) == len(b.summaryTerms) && len(without(a.summaryTerms, b.summaryTerms)) == 0 &&
+		slices.Contains(a.summary(), "not") == slices.Contains(b.summary(), "not") &&
+		slices.Contains(a.summary(), "my") == slices.Contains(b.summary(), "my")
+}
+
+// without returns the terms that are in none of the others.
+func without(terms []string, others ...[]string) []string {
+	var rest []string
+	for _, term := range terms {
+		if !slices.ContainsFunc(others, func(other []string) bool { return slices.Contains(other, term) }) {
+			rest = append(rest, term)
+		}
+	}
+	return rest
+}
+
+// reversed tells csv_to_json from json_to_csv, by name or by summary.
+func reversed(a, b *profile) bool {
+	directed := func(text []string) bool {
+		return slices.ContainsFunc(text, func(word string) bool { return word == "to" || word == "from" || word == "into" })
+	}
+	shuffled := func(x, y []string) bool { return len(x) == len(y) && !slices.Equal(x, y) && len(without(x, y)) == 0 }
+	if directed(a.nameWords) && directed(b.nameWords) {
+		return slices.Contains(a.nameWords, "from") != slices.Contains(b.nameWords, "from") || shuffled(a.nameWords, b.nameWords)
+	}
+	return directed(a.summary()) && directed(b.summary()) && a.action == "convert" &&
+		shuffled(without(a.summaryTerms, without(a.summaryTerms, b.summaryTerms)), without(b.summaryTerms, without(b.summaryTerms, a.summaryTerms)))
+}
+
+// guided reports whether the descriptions say how to choose between the two.
+func (pr pair) guided() bool {
+	a, b := pr.a, pr.b
+	return slices.Contains(a.named, b.tool) || slices.Contains(b.named, a.tool) ||
+		a.bounded && b.bounded && a.description.text != b.description.text
+}
+
+func (p *pass) sharedWords(pr pair) []string {
+	var shared, terms []string
+	for _, word := range slices.Concat(pr.a.nameWords, pr.a.summary()) {
+		term := p.actionTerm(word)
+		if !words.Stop(word) && (pr.b.has(term) || slices.Contains(pr.b.summary(), word)) && !slices.Contains(terms, term) && len(terms) < maxTerms {
+			shared, terms = append(shared, word), append(terms, term)
+		}
+	}
+	return shared
+}

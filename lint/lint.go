@@ -1,0 +1,146 @@
+// Package lint judges tool definitions: whether the Messages API accepts them,
+// and whether they let Claude pick the right tool and fill it in. It needs no model.
+//
+// In a Go test, call [Test] with a Crib. Otherwise give [Check] the definitions
+// as their author wrote them, and print the [Findings].
+package lint
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/words"
+)
+
+// A Definition is one tool as its author wrote it.
+type Definition struct {
+	// JSON is the tool in MCP's, Claude's or OpenAI's shape.
+	JSON json.RawMessage
+	// Effect is what the tool does, for a shape that cannot say.
+	Effect toolcrib.Effect
+	// Service names the server, API or list that the tool belongs to. The tools of
+	// one service are checked as one request.
+	Service string
+	// Request is the body of the Messages request that the tool stands in, if any.
+	// The whole of its use of tools is then checked, as it is.
+	Request json.RawMessage
+
+	File string
+	// Line, if set, returns the line in File of the value at a JSON pointer, or else
+	// of the nearest value that holds it. The pointer starts at the tool or, with
+	// inRequest, at Request.
+	Line func(pointer string, inRequest bool) int
+}
+
+// Options choose what is reported.
+type Options struct {
+	// Ignore drops the findings that match. With only a Rule, it switches that rule off.
+	Ignore []Filter
+	// Model is the model whose rules apply outside a request; by default claude.DefaultModel.
+	Model string
+	// Known are findings that the caller made while loading, to be filtered and ranked with the rest.
+	Known Findings
+}
+
+// Check judges the definitions, each by itself and all as one set. The findings
+// that matter most come first. opts may be nil. The error is for bad options.
+func Check(definitions []Definition, opts *Options) (Findings, error) {
+	opts = cmp.Or(opts, &Options{})
+	ignored, err := newFilters(opts.Ignore)
+	if err != nil {
+		return nil, err
+	}
+	p := newPass(definitions)
+	p.findings = append(Findings{}, opts.Known...)
+	p.checkAPI(cmp.Or(opts.Model, claude.DefaultModel))
+	for _, p.rule = range adviceRules() {
+		if !ignored.off(p.rule.Name) {
+			p.rule.run(p)
+		}
+	}
+	findings := slices.DeleteFunc(p.findings, ignored.match)
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity.rank(), a.Severity.rank()) })
+	return findings, nil
+}
+
+// A pass is one run of the rules over one set of tools.
+type pass struct {
+	all      []*tool
+	tools    []*tool            // those with prose of their own to judge
+	byName   map[string][]*tool // by words.Key of each name that a description may use
+	terms    map[string]string  // termOf, remembered
+	compared *comparison
+
+	rule     Rule
+	findings Findings
+}
+
+func newPass(definitions []Definition) *pass {
+	p := &pass{byName: map[string][]*tool{}, terms: map[string]string{}}
+	for i := range definitions {
+		t := newTool(&definitions[i])
+		p.all = append(p.all, t)
+		if t.root.Is(jsontree.Object) && !t.builtIn {
+			p.tools = append(p.tools, t)
+		}
+		// A description may leave out the prefix that a server or a gateway adds.
+		for skip := range min(len(t.nameWords), 4) {
+			if key := strings.Join(t.nameWords[skip:], ""); skip == 0 || len(t.nameWords)-skip > 1 {
+				p.byName[key] = append(p.byName[key], t)
+			}
+		}
+	}
+	decideLanguages(p.tools)
+	return p
+}
+
+// called returns the tools that an identifier in a description may mean.
+func (p *pass) called(identifier string) []*tool { return p.byName[words.Key(identifier)] }
+
+func (p *pass) comparison() *comparison {
+	if p.compared == nil {
+		p.compared = p.compare()
+	}
+	return p.compared
+}
+
+// report records a finding of the current rule at a JSON pointer into the tool.
+// The result is valid until the next report.
+func (p *pass) report(t *tool, pointer, format string, args ...any) *Finding {
+	f := Finding{
+		Rule: p.rule.Name, Severity: p.rule.Severity, Fix: p.rule.Fix, Related: []string{},
+		Tool: t.name, File: t.File, Path: dotted(pointer), Message: fmt.Sprintf(format, args...),
+	}
+	if t.Line != nil {
+		f.Line = t.Line(pointer, false)
+	}
+	p.findings = append(p.findings, f)
+	return &p.findings[len(p.findings)-1]
+}
+
+var (
+	pointerEscapes   = strings.NewReplacer("~", "~0", "/", "~1")
+	pointerUnescapes = strings.NewReplacer("/", ".", "~1", "/", "~0", "~")
+)
+
+// dotted spells a JSON pointer as the API spells paths.
+func dotted(pointer string) string { return pointerUnescapes.Replace(strings.TrimPrefix(pointer, "/")) }
+
+func quote(text string) string { return strconv.Quote(clip(text)) }
+
+func clip(text string) string { return cut.Short(text, 140) }
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}

@@ -1,0 +1,156 @@
+package lint
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/words"
+)
+
+// A profile is what a tool says that it does, as terms that can be compared.
+type profile struct {
+	*tool
+	verb   string // as written
+	action string // the verb's term
+	// namespace is the terms of the name before its verb, and objects the rest.
+	namespace, objects []string
+	summaryTerms       []string
+	// terms is all of the above, sorted.
+	terms []string
+	// brands are the products and the service that the summary names.
+	brands []string
+	// many tells get_users from get_user, and batch tells batch_get_users from both.
+	many  bool
+	batch bool
+	// vague marks a tool that does not say what it covers.
+	vague    bool
+	bounded  bool
+	named    []*tool
+	required string
+}
+
+// containers are words for a store of information that do not say what is in it.
+var containers = words.Set(`knowledge base kb record records data information info content contents docs doc document documents
+	documentation article articles item items entry entries resource resources result results text things stuff database db
+	system internal company support help wiki faq faqs relevant answers answer index corpus query keyword keywords`)
+
+// briefSummary is the most terms that a description may have and still be called vague.
+const briefSummary = 6
+
+func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
+	f := &profile{tool: t, summaryTerms: p.termsOf(t.summary()), bounded: t.description.says(boundary), named: p.mentions(t)}
+	var at int
+	if f.verb, _, at = t.action(); f.verb == "" {
+		// A verb that is not known shows itself by opening the description too.
+		opening := p.termOf(t.openingWord())
+		if at = slices.IndexFunc(t.nameWords, func(word string) bool { return p.termOf(word) == opening }); at >= 0 {
+			f.verb = t.nameWords[at]
+		}
+	}
+	f.action = p.actionTerm(f.verb)
+	if f.verb == "open" && slices.Contains(t.summary(), "new") {
+		f.action = "create"
+	}
+
+	// The namespace ends at the verb or, in a name without one, after the words that other names open with.
+	before, after := t.nameWords[:max(at, 0)], t.nameWords[at+1:]
+	for at < 0 && len(after) > 1 && openers[strings.Join(t.nameWords[:len(before)+1], " ")] > 1 {
+		before, after = t.nameWords[:len(before)+1], after[1:]
+	}
+	f.namespace, f.objects = p.termsOf(before), p.termsOf(after)
+	if f.many = t.actsOnMany(after); f.many && f.action == "get" {
+		f.action = "list"
+	}
+	f.batch = slices.Contains(t.nameWords, "batch") || slices.Contains(t.nameWords, "bulk")
+	f.brands = productsIn(t.description.opening, words.All(t.Service))
+	f.terms = slices.Concat(f.namespace, f.objects, f.summaryTerms, []string{f.action})
+	slices.Sort(f.terms)
+	f.terms = slices.Compact(f.terms)
+
+	var required []string
+	for name := range requiredOf(t.schema) {
+		required = append(required, words.Key(name))
+	}
+	slices.Sort(required)
+	f.required = strings.Join(required, " ")
+	f.vague = f.isVague()
+	return f
+}
+
+var quantifiers = words.Set(`all multiple many batch bulk several`)
+
+// actsOnMany reports whether the words after a name's verb are about several things.
+func (t *tool) actsOnMany(objects []string) bool {
+	for _, word := range objects {
+		if words.Stop(word) { // "get_user_by_tags"
+			break
+		}
+		if singular, ok := strings.CutSuffix(word, "s"); ok && !fillers()[word] && words.Stem(word) == words.Stem(singular) {
+			return true
+		}
+	}
+	opening := t.summary()[:min(2, len(t.summary()))]
+	return slices.ContainsFunc(slices.Concat(t.nameWords, opening), func(word string) bool { return quantifiers()[word] })
+}
+
+func (p *pass) actionTerm(verb string) string {
+	switch verb {
+	case "look":
+		return "search"
+	case "return", "provide":
+		return "get"
+	}
+	return p.termOf(verb)
+}
+
+// isVague reports whether a short description is only about containers, or is
+// about them and not about what the name promises.
+func (f *profile) isVague() bool {
+	if !f.english || len(f.description.sentences) != 1 || len(f.summaryTerms) > briefSummary || f.action != "search" && f.action != "get" && f.action != "list" {
+		return false
+	}
+	general, particular := 0, 0
+	for _, word := range f.summary() {
+		switch {
+		case containers()[word]:
+			general++
+		case !words.Stop(word) && !fillers()[word] && verbEffect(word) == unknownEffect && word != "up":
+			particular++
+		}
+	}
+	confirmed := slices.ContainsFunc(slices.Concat(f.namespace, f.objects), f.summarises)
+	return general > 0 && (particular == 0 || !confirmed && f.action == "search")
+}
+
+func (f *profile) has(term string) bool {
+	_, found := slices.BinarySearch(f.terms, term)
+	return found
+}
+
+func (f *profile) summarises(term string) bool { return slices.Contains(f.summaryTerms, term) }
+
+// maxTerms bounds what is compared of a name or a sentence.
+const maxTerms = 40
+
+// termsOf returns the distinct terms of the words that carry meaning.
+func (p *pass) termsOf(all []string) []string {
+	var terms []string
+	for _, word := range all {
+		if words.Stop(word) || fillers()[word] || len(terms) == maxTerms {
+			continue
+		}
+		if term := p.termOf(word); !slices.Contains(terms, term) {
+			terms = append(terms, term)
+		}
+	}
+	return terms
+}
+
+func (p *pass) termOf(word string) string {
+	term, ok := p.terms[word]
+	if !ok {
+		term = termOf(word)
+		p.terms[word] = term
+	}
+	return term
+}

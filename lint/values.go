@@ -1,0 +1,161 @@
+package lint
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/words"
+)
+
+var (
+	closedList = phrases(`one of, must be, allowed/valid/possible/supported/accepted/permitted/available * values/options/types/formats/modes,
+		^ options/values/choices/either, can be`)
+	openList = phrases(`e g, eg, example/examples/etc/like/including/others/other/custom/any/common/commonly/typically, such as,
+		comma/space separated`)
+	choiceWords = words.Set(`status state type mode format order direction level kind priority unit units method action operation
+		sort severity visibility role style strategy size`)
+
+	// kindsOfValue in a list show that it names forms of a value, not values: "(email, name or id)".
+	kindsOfValue = words.Set(`id ids name names url path email sha number key title slug`)
+
+	// valueLists match a list with an item a line, one in quotes, and one that ends a sentence or its brackets.
+	valueLists = sync.OnceValue(func() []*regexp.Regexp {
+		const (
+			mark   = "[\"'`]"
+			quoted = mark + `[\w./+-]+` + mark + `(?: \([^()]*\))?`
+			bare   = `[\w.+-]*\w(?: \(default\))?`
+			opener = `(?:^|\(|:[ \n]|(?i:one of|either|must be|can be|are|^use)) ?`
+		)
+		list := func(item string) string { return `(` + item + `(?:(?:,? or |, ?| ?\| ?)` + item + `)+)` }
+		return []*regexp.Regexp{
+			regexp.MustCompile(`:((?:\n\s*(?:[-*]|\d\.) ` + mark + `?\w+` + mark + `?(?: ?[-:(].*)?){2,})`),
+			regexp.MustCompile(opener + list(quoted)),
+			regexp.MustCompile(opener + list(bare) + `(?:[.);]|$)`),
+		}
+	})
+)
+
+func enumInProse(p *pass, t *tool) {
+	for _, prop := range t.properties {
+		if !t.english || !prop.is("string") || prop.is("object") || prop.get("enum", "const", "pattern", "format") != nil {
+			continue
+		}
+		if list := prop.listedValues(); list != "" {
+			p.report(t, prop.path, "the values of %s are listed only in prose: %s", quote(prop.name), quote(strings.Join(strings.Fields(list), " ")))
+		}
+	}
+}
+
+// listedValues returns the part of a description that gives all the values, or "".
+func (p *property) listedValues() string {
+	text := p.description.text
+	announced := p.description.says(closedList) || choiceWords()[p.lastWord()]
+	if !strings.ContainsAny(text, ",|\n") && !strings.Contains(text, " or ") || !announced && !strings.ContainsAny(text, ":(\"'") ||
+		p.description.says(openList) || strings.Contains(text, "...") {
+		return ""
+	}
+	const itemALine, quoted = 0, 1
+	for form, pattern := range valueLists() {
+		m := pattern.FindStringSubmatch(text)
+		if m == nil {
+			continue
+		}
+		items := words.All(m[1])
+		if slices.Contains(items, strings.ToLower(p.name)) && strings.Contains(text, "either") { // "either manifest or filename"
+			continue
+		}
+		if announced || form != itemALine && (form == quoted || len(items) > 3 && strings.Contains(m[1], " or ")) &&
+			!slices.ContainsFunc(items, func(item string) bool { return kindsOfValue()[item] }) {
+			return m[1]
+		}
+	}
+	return ""
+}
+
+var (
+	dateWords     = words.Set(`date datetime timestamp deadline birthday dob`)
+	durationWords = words.Set(`timeout duration delay interval ttl wait expiry latency`)
+	measureWords  = words.Set(`amount price cost distance radius weight temperature speed fee budget balance`)
+
+	example    = phrases(`e g, eg, example/examples/like, such as, for instance, format/formatted/formats, default/defaults`)
+	dateFormat = phrases(`iso/iso8601/rfc/rfc3339/yyyy/unix/epoch/utc/dd`)
+	idSource   = phrases(`from/returned/obtained/via/see/uuid/guid/starts/starting/prefix/prefixed/numeric/url/found/digits/characters, use/call/using`)
+	unit       = phrases(`ms/millis/millisecond/milliseconds/s/sec/secs/second/seconds/minute/minutes/min/hour/hours/day/days/week/weeks/months/years,
+		cent/cents/dollars/euros/usd/eur/gbp/currency/unit/units/percent/percentage/pixels/px/points/bytes/kb/mb/tokens,
+		m/km/cm/mm/meters/metres/kilometers/kilometres/miles/feet/inches/kg/g/grams/kilograms/pounds/lbs/celsius/fahrenheit/kelvin/degrees/mph,
+		number of, sampling, relative`)
+)
+
+// lacksFormat returns what a property does not say about how to write its value, or "".
+func (p *pass) lacksFormat(t *tool, prop *property) string {
+	last, says := prop.lastWord(), prop.description.says
+	if prop.get("enum", "const") != nil {
+		return ""
+	}
+	if (prop.is("number") || prop.is("integer")) && (durationWords()[last] || measureWords()[last]) {
+		hasUnit := func(other *property) bool { return other.lastWord() == "unit" || other.lastWord() == "currency" }
+		// A temperature up to 2 is a model's.
+		ratio := prop.get("maximum") != nil && slices.Contains([]string{"1", "2", "1.0", "2.0"}, prop.get("maximum").Text)
+		if says(unit) || unit(prop.nameWords) || ratio || slices.ContainsFunc(t.properties[:min(len(t.properties), maxCandidates)], hasUnit) {
+			return ""
+		}
+		return "is a quantity with no unit"
+	}
+	if !prop.is("string") || prop.get("format", "pattern", "examples", "example") != nil || says(example) ||
+		strings.ContainsAny(prop.description.text, "0123456789`\"") || t.hasExamples() {
+		return ""
+	}
+	switch {
+	case isDate(prop) && !says(dateFormat) && !t.description.says(dateFormat):
+		return "is a date or time with no format or example"
+	case (last == "id" || last == "ids") && !says(idSource):
+		return "is an id with no format, example or word on where to get it"
+	}
+	return ""
+}
+
+func isDate(prop *property) bool {
+	last := prop.lastWord()
+	return dateWords()[last] || (last == "since" || last == "until") && prop.nameWords[0] != "wait" || len(prop.nameWords) > 1 && (last == "at" || last == "time" || prop.nameWords[0] == "date" && last != "format")
+}
+
+func missingFormat(p *pass, t *tool) {
+	documented := t.documentedArguments()
+	for _, prop := range t.properties {
+		if !t.english || documented[prop.name] {
+			continue
+		}
+		if lack := p.lacksFormat(t, prop); lack != "" {
+			p.report(t, prop.path, "%s %s", quote(prop.name), lack)
+		}
+	}
+}
+
+var (
+	shown  = phrases(`example/examples, e g, such as, for instance`)
+	syntax = phrases(`cron/jql/cql/xpath/jsonpath/rrule/lucene/dsl/jmespath/promql, json string/encoded`)
+)
+
+func missingExamples(p *pass, t *tool) {
+	if t.hasExamples() || t.description.says(shown) || strings.Contains(t.description.text, "{") {
+		return
+	}
+	for _, prop := range t.properties {
+		if prop.get("examples", "example") != nil || prop.description.says(shown) || strings.ContainsAny(prop.description.text, "{`") {
+			continue
+		}
+		switch {
+		case len(prop.get("properties").Fields()) > 1:
+			p.report(t, prop.path, "%s is a nested input, and the tool has no example", quote(prop.name))
+		case !t.english, prop.get("enum", "format") != nil:
+			continue
+		case prop.get("pattern") != nil, prop.is("string") && (syntax(prop.nameWords) || prop.description.says(syntax)):
+			p.report(t, prop.path, "%s has a syntax of its own, and the tool has no example", quote(prop.name))
+		default:
+			continue
+		}
+		return // one example answers for all
+	}
+}
