@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -39,7 +40,7 @@ func Check(body []byte, opts *CheckOptions) Findings {
 // start with "tools". The model may be empty.
 func CheckTools(tools []byte, model string) Findings {
 	c := newChecker(nil)
-	if list := c.parse(tools, maxRepairBytes); list != nil {
+	if list := c.parse(tools, MaxRepairBytes); list != nil {
 		c.begin(jsontree.NewObject().Set("tools", list), model)
 		c.toolList(c.root.at("tools"))
 		c.strictLimits()
@@ -182,9 +183,5 @@ func (c *checker) continuesThread() bool { return c.root.Get("thread").Get("type
 
 // excerpt quotes text from the request, at a length that suits a message.
 func excerpt(s string) string {
-	const limit = 140
-	if len(s) > limit {
-		s = strings.ToValidUTF8(s[:limit], "") + "…"
-	}
-	return strconv.Quote(s)
+	return strconv.Quote(cut.Short(s, 140))
 }

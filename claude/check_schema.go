@@ -1,8 +1,6 @@
 package claude
 
 import (
-	"encoding/json"
-	"reflect"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -102,17 +100,11 @@ func (c *checker) examples(tool *spot) {
 		switch repaired, err := compiled.Prepare(example.Bytes()); {
 		case err != nil:
 			c.fail(example, "input-example", "the example does not match the schema: %v", err).remove()
-		case !sameJSON(repaired, example.Value):
+		case !repaired.Same(example.Value):
 			c.fail(example, "input-example", "the example does not match the schema; %s would", excerpt(string(repaired.Bytes()))).
 				mend("changed it to that", func() { example.put(repaired) })
 		}
 	}
-}
-
-// sameJSON is like Equal, except that 1.0 is 1.
-func sameJSON(a, b *jsontree.Value) bool {
-	var x, y any
-	return a.Equal(b) || json.Unmarshal(a.Bytes(), &x) == nil && json.Unmarshal(b.Bytes(), &y) == nil && reflect.DeepEqual(x, y)
 }
 
 func (c *checker) strictSchema(s, tool *spot) {

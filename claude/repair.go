@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// maxRepairBytes is above the API's limit, since scaling images can bring a body under it.
-	maxRepairBytes = 4 * MaxRequestBytes
+	// MaxRepairBytes is the largest body that [Repair] reads. It is above the API's
+	// limit, since scaling images can bring a body under that.
+	MaxRepairBytes = 4 * MaxRequestBytes
 	// One mend can uncover another: removing a block may leave its message empty.
 	maxRepairPasses = 16
 )
@@ -27,7 +28,7 @@ const (
 // a change are removed, since the API would refuse them.
 func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, err error) {
 	c := newChecker(opts)
-	root := c.parse(body, maxRepairBytes)
+	root := c.parse(body, MaxRepairBytes)
 	if root == nil {
 		return nil, nil, c.findings().Err()
 	}

@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"regexp"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// shownRequestFindings bounds the text form, since one fault can repeat in every turn.
+const shownRequestFindings = 100
+
+func init() { register(checkCommand) }
+
+func checkCommand(a *app) *cobra.Command {
+	var opts claude.CheckOptions
+	var fix bool
+	cmd := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Say why the Messages API would refuse a request, or mend it",
+		Long: `Judge the JSON body of a Messages API request, without sending it. FILE may be - for stdin.
+
+With --fix, the mended body goes to stdout and the changes to stderr. The exit
+status is 1 if an error is found or, with --fix, remains.`,
+		Example: "  toolcrib check request.json\n  toolcrib check --fix request.json > mended.json",
+		Args:    cobra.ExactArgs(1),
+	}
+	cmd.Flags().BoolVar(&fix, "fix", false, "print the body, mended")
+	cmd.Flags().StringSliceVar(&opts.Betas, "beta", nil, "a `NAME` in the anthropic-beta header; may repeat")
+	cmd.Flags().StringVar(&opts.Version, "api-version", "", "the anthropic-version header, a `DATE` (default 2026-10-21)")
+	format := formatFlag(cmd, "text", "json")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if !regexp.MustCompile(`^(\d{4}-\d\d-\d\d)?$`).MatchString(opts.Version) {
+			return usagef("--api-version takes a date, such as 2023-06-01")
+		}
+		body, err := textfile.Read(args[0], a.stdin, claude.MaxRepairBytes)
+		if err != nil {
+			return err
+		}
+		out := a.stdout
+		var result struct {
+			Findings claude.Findings `json:"findings"`
+			Changes  claude.Findings `json:"changes,omitzero"`
+		}
+		if fix {
+			// What remains is reported below, with its warnings.
+			fixed, changes, _ := claude.Repair(body, &opts)
+			if out, result.Changes = a.stderr, append(claude.Findings{}, changes...); fixed != nil {
+				body = fixed
+				a.printBody(body, len(changes) > 0)
+			}
+		}
+		result.Findings = append(claude.Findings{}, claude.Check(body, &opts)...)
+		if *format == "json" {
+			if err := out.json(result); err != nil {
+				return err
+			}
+		} else {
+			printRequestFindings(out, result.Changes, true)
+			printRequestFindings(out, result.Findings, false)
+			if len(result.Findings) == 0 {
+				a.stderr.printf("The request passes.\n")
+			}
+		}
+		if result.Findings.Err() != nil {
+			return errFailed
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) printBody(body []byte, changed bool) {
+	text := string(body)
+	if a.stdout.terminal {
+		text = term.JSON(text)
+	}
+	if a.stdout.printf("%s", text); changed {
+		a.stdout.printf("\n")
+	}
+}
+
+func printRequestFindings(out *stream, findings claude.Findings, mended bool) {
+	for i, f := range findings {
+		label := out.color.Yellow("warning:")
+		switch {
+		case i == shownRequestFindings:
+			out.printf("… and %d more; --format json lists all\n", len(findings)-i)
+			return
+		case mended:
+			label = out.color.Green("mended:")
+		case f.Severity == claude.SeverityError:
+			label = out.color.Red("error:")
+		}
+		out.printf("%s %s\n", label, term.Line(f.Error()))
+	}
+}
