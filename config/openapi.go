@@ -1,7 +1,102 @@
 package config
 
-import "context"
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
 
-type openapiSection struct{}
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/openapi"
+)
 
-func openOpenAPI(context.Context, *build) error { return nil }
+type openapiSection struct {
+	OpenAPI textfile.Map[openapiEntry] `json:"openapi" desc:"REST APIs by name. Each operation of an OpenAPI document becomes a tool."`
+}
+
+type openapiEntry struct {
+	Spec    text               `json:"spec" required:"true" desc:"The file or URL of the OpenAPI 3.0 or 3.1 document."`
+	BaseURL text               `json:"base_url" desc:"Replaces the document's servers."`
+	Prefix  *string            `json:"prefix" desc:"Starts each tool's name. Default: the API's name."`
+	Tags    textfile.Strings   `json:"tags" desc:"Offers the operations with these tags."`
+	Include textfile.Strings   `json:"include" desc:"Offers the operations whose id or route, such as GET /pets/*, matches."`
+	Exclude textfile.Strings   `json:"exclude" desc:"Leaves out the operations whose id or route matches."`
+	Auth    openapiAuth        `json:"auth" desc:"Credentials, sent where the document's security schemes say."`
+	Headers textfile.Map[text] `json:"headers" desc:"Headers for every call."`
+	Timeout textfile.Duration  `json:"timeout" desc:"The deadline of a call."`
+	Select  selection          `json:"select" desc:"The fields to keep of JSON results, by tool."`
+}
+
+type openapiAuth struct {
+	Token        text               `json:"token" desc:"A bearer token."`
+	APIKey       text               `json:"api_key" desc:"The key of an apiKey scheme."`
+	Username     text               `json:"username" desc:"For basic authentication."`
+	Password     text               `json:"password" desc:"For basic authentication."`
+	Schemes      textfile.Map[text] `json:"schemes" desc:"A key or token by the name of its security scheme."`
+	ClientID     text               `json:"client_id" desc:"For OAuth's client credentials flow."`
+	ClientSecret text               `json:"client_secret" desc:"For OAuth's client credentials flow."`
+	TokenURL     text               `json:"token_url" desc:"Replaces the document's token URL."`
+	Scopes       textfile.Strings   `json:"scopes" desc:"The scopes to ask for."`
+}
+
+func openOpenAPI(_ context.Context, b *build) error {
+	var errs []error
+	seen := map[string]bool{}
+	for _, f := range slices.Backward(b.files) {
+		for _, api := range f.OpenAPI {
+			if seen[api.Key] {
+				continue // a nearer file replaces it
+			}
+			seen[api.Key] = true
+			source, err := api.Value.source(b, api.Key)
+			if errs = append(errs, err, checkTimeout(api.At, api.Value.Timeout)); err == nil {
+				b.addSource(api.Value.Select.apply(placedSource{source, api.At}))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (e *openapiEntry) source(b *build, name string) (toolcrib.Source, error) {
+	var errs []error
+	value := func(s string, err error) string {
+		errs = append(errs, err)
+		return s
+	}
+	location := value(b.expandURL(e.Spec))
+	if errs[0] == nil && !strings.Contains(location, "://") {
+		location = value(b.expandPath(e.Spec))
+		b.protect(location) // it says where credentials go
+	}
+	headers, err := b.expandMap(e.Headers, false)
+	opts := &openapi.Options{
+		BaseURL: value(b.expandURL(e.BaseURL)), Prefix: e.Prefix, Tags: e.Tags, Include: e.Include, Exclude: e.Exclude,
+		Headers: headers, Timeout: time.Duration(e.Timeout),
+		Auth: openapi.Auth{
+			Token: value(b.expandSecret(e.Auth.Token)), APIKey: value(b.expandSecret(e.Auth.APIKey)),
+			Username: value(b.expand(e.Auth.Username)), Password: value(b.expandSecret(e.Auth.Password)),
+			ClientID: value(b.expand(e.Auth.ClientID)), ClientSecret: value(b.expandSecret(e.Auth.ClientSecret)),
+			TokenURL: value(b.expandURL(e.Auth.TokenURL)), Scopes: e.Auth.Scopes, Schemes: map[string]string{},
+		},
+	}
+	for _, scheme := range e.Auth.Schemes {
+		opts.Auth.Schemes[scheme.Key] = value(b.expandSecret(scheme.Value))
+	}
+	return openapi.New(name, location, opts), errors.Join(append(errs, err)...)
+}
+
+// A placedSource gives its source's error the line of its entry.
+type placedSource struct {
+	source toolcrib.Source
+	at     textfile.Node
+}
+
+func (s placedSource) List(ctx context.Context) (toolcrib.Listing, error) {
+	listing, err := s.source.List(ctx)
+	if cause := errors.Unwrap(err); cause != nil {
+		err = cause // the place names the API
+	}
+	return listing, s.at.Wrap(err)
+}

@@ -137,8 +137,9 @@ func Passwords(u *url.URL) []string {
 
 // Secrets is like [Passwords] for a header or parameter whose name suggests a credential.
 func Secrets(name, value string) []string {
-	suggests := func(ending string) bool { return strings.HasSuffix(strings.ToLower(name), ending) }
-	if !slices.ContainsFunc([]string{"authorization", "cookie", "key", "token", "secret", "password"}, suggests) {
+	name = strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(name))
+	suggests := func(ending string) bool { return strings.HasSuffix(name, ending) }
+	if name != "key" && !slices.ContainsFunc([]string{"authorization", "cookie", "apikey", "accesskey", "subscriptionkey", "token", "secret", "password"}, suggests) {
 		return nil
 	}
 	credential := value[strings.LastIndexByte(value, ' ')+1:] // without "Bearer"

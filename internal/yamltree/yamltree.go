@@ -3,7 +3,6 @@
 package yamltree
 
 import (
-	"errors"
 	"fmt"
 	"math/big"
 	"strings"
@@ -15,18 +14,6 @@ import (
 
 // maxAliased bounds the values that aliases may add, since ten lines can stand for a billion.
 const maxAliased = 1_000_000
-
-// Parse reads a YAML document.
-func Parse(data []byte) (*jsontree.Value, error) {
-	var doc yaml.Node
-	if err := yaml.Unmarshal(data, &doc); err != nil {
-		return nil, err
-	}
-	if len(doc.Content) == 0 {
-		return nil, errors.New("the document is empty")
-	}
-	return FromNode(doc.Content[0])
-}
 
 // FromNode converts a node, with its aliases and merge keys expanded. Dates stay strings.
 func FromNode(n *yaml.Node) (*jsontree.Value, error) {

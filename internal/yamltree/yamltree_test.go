@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v3"
 )
 
-func TestParse(t *testing.T) {
+func TestFromNode(t *testing.T) {
 	laughs := "l0: &l0 [x, x]\n"
 	for i := range 30 {
 		laughs += fmt.Sprintf("l%d: &l%[1]d [*l%d, *l%[2]d]\n", i+1, i)
@@ -16,12 +18,15 @@ func TestParse(t *testing.T) {
 		"a: &a {x: 1, y: 1}\nb: {<<: *a, y: 2}":                                                           `{"a":{"x":1,"y":1},"b":{"y":2,"x":1}}`,
 		"a: 1\na: 2":                                                                                      `line 2: key "a" is repeated`,
 		"a: &a [*a]":                                                                                      "nested more than",
-		"":                                                                                                "empty",
 		laughs:                                                                                            "aliases expand",
 	} {
-		v, err := Parse([]byte(in))
+		var doc yaml.Node
+		if err := yaml.Unmarshal([]byte(in), &doc); err != nil {
+			t.Fatal(err)
+		}
+		v, err := FromNode(doc.Content[0])
 		if string(v.Bytes()) != want && (err == nil || !strings.Contains(err.Error(), want)) {
-			t.Errorf("Parse(%.40q) = %.200s, %v; want %s", in, v.Bytes(), err, want)
+			t.Errorf("%.40q gives %.200s, %v; want %s", in, v.Bytes(), err, want)
 		}
 	}
 }

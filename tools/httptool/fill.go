@@ -135,8 +135,10 @@ func pairsOf(object *jsontree.Value) (pairs []string) {
 // the schema merely tolerates, or the model could set any parameter of the API.
 func (p *plan) rest(input *jsontree.Value) *jsontree.Value {
 	rest, root := jsontree.NewObject(), p.schema.Normal()
-	freeForm := p.restInBody && (root.Get("additionalProperties") != nil || root.Get("patternProperties") != nil ||
-		len(root.Members) == 1)
+	has := func(keywords ...string) bool {
+		return slices.ContainsFunc(keywords, func(k string) bool { return root.Get(k) != nil })
+	}
+	freeForm := has("additionalProperties", "patternProperties") || !has("properties", "$ref", "allOf", "anyOf", "oneOf")
 	for _, m := range input.Members {
 		if taken := p.used[m.Key] || p.restInQuery && p.inQuery[m.Key]; !taken && (freeForm || template.Template{{Name: m.Key}}.Check(root) == nil) {
 			rest.Members = append(rest.Members, m)
@@ -147,7 +149,7 @@ func (p *plan) rest(input *jsontree.Value) *jsontree.Value {
 
 func (p *plan) encodeBody(input *jsontree.Value) (string, error) {
 	media := httpcall.MediaType(p.contentType)
-	if t := template.Parse(p.body.Str()); p.body.Is(jsontree.String) && !httpcall.IsJSON(media) {
+	if t := template.Parse(p.body.Str()); p.body.Is(jsontree.String) && !isJSON(media) {
 		switch {
 		case strings.HasSuffix(media, "xml") || media == "text/html":
 			return t.Fill(input, func(v *jsontree.Value) (string, error) { return html.EscapeString(template.Text(v)), nil })

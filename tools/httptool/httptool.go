@@ -37,6 +37,17 @@ type Request struct {
 	Client *http.Client
 }
 
+// A RequestError is a mistake in one part of a [Request]: its method, url, query,
+// headers or body.
+type RequestError struct {
+	Part string
+	Err  error
+}
+
+func (e *RequestError) Error() string { return e.Part + ": " + e.Err.Error() }
+
+func (e *RequestError) Unwrap() error { return e.Err }
+
 var defaultClient = sync.OnceValue(func() *httpcall.Client { return httpcall.NewClient(nil) })
 
 // New returns a source of one tool, which is defined by tool and sends req.

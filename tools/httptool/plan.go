@@ -51,23 +51,23 @@ func newPlan(req *Request, inputSchema []byte) (*plan, error) {
 	}
 	p.method = cmp.Or(p.method, http.MethodGet)
 	if !slices.Contains(methods, p.method) {
-		return nil, fmt.Errorf("method: %q is not one of %s", req.Method, strings.Join(methods, ", "))
+		return nil, &RequestError{"method", fmt.Errorf("%q is not one of %s", req.Method, strings.Join(methods, ", "))}
 	}
 	if err := p.readURL(strings.TrimSpace(req.URL)); err != nil {
-		return nil, fmt.Errorf("url: %w", err)
+		return nil, &RequestError{"url", err}
 	}
 	for _, name := range slices.Sorted(maps.Keys(req.Query)) {
 		if err := p.addQuery(name, req.Query[name]); err != nil {
-			return nil, fmt.Errorf("query: %w", err)
+			return nil, &RequestError{"query", err}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(req.Headers)) {
 		if err := p.addHeader(name, strings.TrimSpace(req.Headers[name])); err != nil {
-			return nil, fmt.Errorf("headers: %w", err)
+			return nil, &RequestError{"headers", err}
 		}
 	}
 	if err := p.readBody(req.Body); err != nil {
-		return nil, fmt.Errorf("body: %w", err)
+		return nil, &RequestError{"body", err}
 	}
 	p.restInQuery = !p.restInBody && p.body == nil && req.Query == nil
 	return p, nil
@@ -166,24 +166,27 @@ func (p *plan) addHeader(name, value string) error {
 
 func (p *plan) readBody(text string) error {
 	p.contentType = cmp.Or(p.contentType, httpcall.JSON)
-	structured := httpcall.IsJSON(p.contentType) || httpcall.MediaType(p.contentType) == httpcall.Form
-	if strings.HasPrefix(httpcall.MediaType(p.contentType), "multipart/") {
+	media := httpcall.MediaType(p.contentType)
+	if strings.HasPrefix(media, "multipart/") {
 		return errors.New("multipart bodies are not supported")
 	}
 	if text == "" {
-		p.restInBody = structured && slices.Contains([]string{"POST", "PUT", "PATCH", "QUERY"}, p.method)
+		p.restInBody = (isJSON(media) || media == httpcall.Form) && slices.Contains([]string{"POST", "PUT", "PATCH", "QUERY"}, p.method)
 		return nil
 	}
 	body, err := jsontree.Parse([]byte(text))
 	switch {
-	case err != nil && httpcall.IsJSON(p.contentType) && template.Parse(text).Sole() == "":
+	case err != nil && isJSON(media) && template.Parse(text).Sole() == "":
 		return fmt.Errorf(`it is not JSON (%w); quote each placeholder, as in {"n": "{n}"}, or set a Content-Type header`, err)
-	case err != nil, !structured:
+	case err != nil, !isJSON(media) && len(body.Items)+len(body.Members) == 0:
 		body = jsontree.NewString(text)
 	}
 	p.body = body
 	return p.parseAll(body)
 }
+
+// isJSON is generous, since escaping for JSON is the safe side: application/x-amz-json-1.1 counts.
+func isJSON(media string) bool { return strings.Contains(media, "json") }
 
 func (p *plan) parseAll(v *jsontree.Value) error {
 	_, err := p.parse(v.Str())

@@ -5,24 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
+	"path"
 	"strings"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/yamltree"
+	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
 const (
-	maxDocument  = 64 << 20
+	maxDocument  = 64 * textfile.MiB
 	fetchTimeout = 30 * time.Second
 	maxRefChain  = 32
 )
@@ -66,31 +62,27 @@ func newAPI(s *source) (a *api, err error) {
 }
 
 // load reads the document. A server's failure to deliver it is a [*toolcrib.Error].
-func (a *api) load(ctx context.Context) error {
+func (a *api) load(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
-	r, err := a.open(ctx)
-	if err != nil {
-		return err
+	var text []byte
+	name := a.location
+	if a.remote == nil {
+		text, err = textfile.Read(name, nil, maxDocument)
+	} else {
+		name = path.Base(a.remote.Path)
+		text, err = a.fetch(ctx)
 	}
-	defer r.Close()
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxDocument+1))
 	if err == nil {
-		a.doc, err = parseDocument(data)
+		a.doc, err = parseDocument(name, text)
 	}
-	switch {
-	case err == nil:
-		return nil
-	case a.remote != nil:
+	if _, known := errors.AsType[*toolcrib.Error](err); err != nil && a.remote != nil && !known {
 		return toolcrib.Errorf(toolcrib.Internal, "%w", err)
 	}
-	return fmt.Errorf("%s: %w", a.location, err)
+	return err
 }
 
-func (a *api) open(ctx context.Context) (io.ReadCloser, error) {
-	if a.remote == nil {
-		return os.Open(a.location)
-	}
+func (a *api) fetch(ctx context.Context) ([]byte, error) {
 	req := &httpcall.Request{Method: http.MethodGet, Origin: a.remote, Path: a.remote.EscapedPath(), Query: rawQuery(a.remote.RawQuery)}
 	if a.baseURL != nil && httpcall.Within(a.baseURL, a.remote) {
 		req.Header = a.header.Clone()
@@ -100,37 +92,31 @@ func (a *api) open(ctx context.Context) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		defer resp.Body.Close()
-		return nil, toolcrib.Errorf(toolcrib.Internal, "%s", httpcall.Status(resp))
+		return nil, errors.New(httpcall.Status(resp))
 	}
-	return resp.Body, nil
+	text, err := textfile.Read(textfile.Stdin, resp.Body, maxDocument)
+	return text, errors.Unwrap(err) // which would call it stdin
 }
 
 func rawQuery(query string) []string {
 	return strings.FieldsFunc(httpcall.EscapeLiteral(query), func(r rune) bool { return r == '&' })
 }
 
-func parseDocument(data []byte) (*jsontree.Value, error) {
-	if len(data) > maxDocument {
-		return nil, fmt.Errorf("the document is larger than %d MiB", maxDocument>>20)
-	}
-	parse := yamltree.Parse
-	if strings.HasPrefix(strings.TrimSpace(string(data[:min(len(data), 512)])), "{") {
-		parse = jsontree.Parse
-	}
-	doc, err := parse(data)
-	switch version := doc.Get("openapi"); {
+func parseDocument(name string, text []byte) (*jsontree.Value, error) {
+	doc, err := textfile.Parse(name, text)
+	switch version := doc.Key("openapi"); {
 	case err != nil:
 		return nil, err
-	case doc.Get("swagger") != nil:
-		return nil, errors.New("this is Swagger 2.0; convert it to OpenAPI 3 first")
-	case version == nil:
-		return nil, errors.New(`this is not an OpenAPI document: it has no "openapi" key`)
-	case !strings.HasPrefix(version.Text, "3"):
-		return nil, fmt.Errorf("OpenAPI %s is not supported, only 3.0 and 3.1", version.Text)
+	case doc.Key("swagger").Set():
+		return nil, fmt.Errorf("%s is Swagger 2.0; convert it to OpenAPI 3 first", name)
+	case !version.Set():
+		return nil, fmt.Errorf(`%s is not an OpenAPI document: it has no "openapi" key`, name)
+	case !strings.HasPrefix(version.Value.Text, "3"):
+		return nil, version.Errorf("only OpenAPI 3.0 and 3.1 are supported")
 	}
-	return doc, nil
+	return doc.Value, nil
 }
 
 // target returns what a reference leads to.

@@ -16,6 +16,9 @@ import (
 	"github.com/toolcrib/toolcrib/internal/httpcall"
 )
 
+// maxSchemas bounds all the tools of a document, each of which copies the schemas that it uses.
+const maxSchemas = 64 << 20
+
 // Options choose operations and say how to reach them.
 type Options struct {
 	// BaseURL replaces the document's servers.
@@ -59,7 +62,7 @@ type source struct {
 func (s *source) List(ctx context.Context) (toolcrib.Listing, error) {
 	listing, err := s.list(ctx)
 	if down, ok := errors.AsType[*toolcrib.Error](err); ok {
-		listing.Problems = []toolcrib.Problem{{Service: s.service, Message: "its OpenAPI document could not be fetched: " + down.Message}}
+		listing.Problems = []toolcrib.Problem{{Service: s.service, Message: "its OpenAPI document could not be read: " + down.Message}}
 	} else if err != nil {
 		return listing, fmt.Errorf("openapi %s: %w", s.service, err)
 	}
@@ -83,7 +86,7 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 		return listing, err
 	}
 	listing.Problems = problems
-	names := s.names(operations)
+	names, size := s.names(operations), 0
 	for i, op := range operations {
 		if op.base, err = a.server(op); err != nil {
 			return listing, err
@@ -91,6 +94,9 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 		if err := op.readInput(); err != nil {
 			listing.Problems = append(listing.Problems, toolcrib.Problem{Service: s.service, Tool: names[i], Message: "left out: " + err.Error()})
 			continue
+		}
+		if size += len(op.schema); size > maxSchemas {
+			return listing, fmt.Errorf("the tools' schemas come to more than %d MiB; choose fewer operations by tag or id", maxSchemas>>20)
 		}
 		listing.Tools = append(listing.Tools, op.tool(names[i]))
 	}

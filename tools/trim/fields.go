@@ -3,6 +3,7 @@ package trim
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -13,10 +14,13 @@ import (
 // A field is a path of keys with dots between them, or "" for a whole value.
 type field string
 
-// parseFields also takes the spellings of jq and JSONPath, such as $.items[*].id.
-func parseFields(paths []string) ([]field, error) {
+// parseEntry also takes the spellings of jq and JSONPath, such as $.items[*].id.
+func parseEntry(tools string, paths []string) ([]field, error) {
+	if _, err := path.Match(tools, ""); err != nil {
+		return nil, fmt.Errorf("%q: %w", tools, err)
+	}
 	if len(paths) == 0 {
-		return nil, errors.New("name at least one field")
+		return nil, errors.New("select at least one field")
 	}
 	lists := strings.NewReplacer("[]", "", "[*]", "")
 	fields := make([]field, len(paths))

@@ -4,6 +4,7 @@ package trim
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -24,6 +25,16 @@ func Select(source toolcrib.Source, fields map[string][]string) toolcrib.Source 
 	return &trimmed{source, fields}
 }
 
+// Check reports the mistakes in fields that [Select] would, without a source.
+func Check(fields map[string][]string) error {
+	var errs []error
+	for _, pattern := range slices.Sorted(maps.Keys(fields)) {
+		_, err := parseEntry(pattern, fields[pattern])
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
 type trimmed struct {
 	source toolcrib.Source
 	fields map[string][]string
@@ -37,12 +48,9 @@ func (t *trimmed) List(ctx context.Context) (toolcrib.Listing, error) {
 	listing.Tools, listing.Problems = slices.Clone(listing.Tools), slices.Clip(listing.Problems)
 	kept := make([][]field, len(listing.Tools))
 	for _, pattern := range slices.Sorted(maps.Keys(t.fields)) {
-		fields, err := parseFields(t.fields[pattern])
-		if _, bad := path.Match(pattern, ""); bad != nil {
-			err = bad
-		}
+		fields, err := parseEntry(pattern, t.fields[pattern])
 		if err != nil {
-			return listing, fmt.Errorf("select %s: %w", pattern, err)
+			return listing, err
 		}
 		matched := false
 		for i, tool := range listing.Tools {
