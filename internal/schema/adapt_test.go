@@ -109,6 +109,7 @@ func TestHopeless(t *testing.T) {
 		field(`{"$ref":"#/$defs/Gone"}`):    "/properties/a/$ref: the reference",
 		field(`{"$ref":"other.json"}`):      "never loaded",
 		field(`{"$ref":"#/properties/a"}`):  "circle",
+		field(`{"$ref":"#/properties"}`):    "leads nowhere",
 		doubling(40):                        "expand to more than",
 		`{"type":"object","type":"object"}`: "repeated",
 		strings.Repeat(`{"not":`, 200) + "{}" + strings.Repeat("}", 200): "128 levels",

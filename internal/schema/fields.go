@@ -65,6 +65,12 @@ func collectFields(t reflect.Type, via field, outer []reflect.Type) (all []field
 	return all
 }
 
+// hasTaggedFields tells a struct whose UnmarshalJSON only adds checks or defaults
+// from one that has a form of its own.
+func hasTaggedFields(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(fieldsOf(t), func(f field) bool { return f.Tag.Get("json") != "" })
+}
+
 func pointee(t reflect.Type) reflect.Type {
 	if t.Kind() == reflect.Pointer {
 		return t.Elem()

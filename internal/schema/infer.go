@@ -30,7 +30,7 @@ func Infer(t reflect.Type) ([]byte, error) {
 		root = mapChildren(target, func(v *jsontree.Value) *jsontree.Value { return v })
 	}
 	if len(root.Members) == 0 {
-		root = typed("object")
+		root = typed("object").Set("additionalProperties", jsontree.NewBool(true))
 	}
 	if root.Get("type") != nil && !hasType(root, "object") {
 		return nil, fmt.Errorf("a tool's input is a JSON object, so its type must be a struct or a map, not %s", t)
@@ -90,10 +90,10 @@ func (in *inferrer) describe(t reflect.Type) (*jsontree.Value, error) {
 		return typed("number"), nil
 	case t.PkgPath() == "math/big" && t.Name() == "Int":
 		return typed("integer"), nil
-	case implements[json.Unmarshaler](t):
-		return jsontree.NewObject(), nil
 	case implements[encoding.TextUnmarshaler](t):
 		return typed("string"), nil
+	case implements[json.Unmarshaler](t) && !hasTaggedFields(t):
+		return jsontree.NewObject(), nil
 	}
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.Bool:

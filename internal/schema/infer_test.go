@@ -77,13 +77,20 @@ type (
 	}
 )
 
+type checked struct {
+	N int `json:"n"`
+}
+
+func (*checked) UnmarshalJSON([]byte) error { return nil }
+
 func TestInferStructs(t *testing.T) {
 	const next = `{"type":"object","properties":{"next":{"$ref":"#/$defs/node","description":"The rest."}},"additionalProperties":false`
 	for typ, want := range map[reflect.Type]string{
 		reflect.TypeFor[*outer](): `{"type":"object","properties":{"first":{"type":"integer"},"Tagged":{"type":"boolean"},"Behind":{"type":"string"},` +
 			`"Deep":{"type":"number"}},"required":["first","Tagged","Deep"],"additionalProperties":false}`,
 		reflect.TypeFor[node]():            next + `,"$defs":{"node":` + next + `}}}`,
-		reflect.TypeFor[json.RawMessage](): `{"type":"object"}`,
+		reflect.TypeFor[json.RawMessage](): `{"type":"object","additionalProperties":true}`,
+		reflect.TypeFor[checked]():         `{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"],"additionalProperties":false}`,
 	} {
 		if got := infer(t, typ); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", typ, got, want)

@@ -41,7 +41,7 @@ func normalize(root *jsontree.Value, own bool) Faults {
 	if t := root.Get("type"); t.Is(jsontree.Array) && hasType(root, "object") {
 		root.Set("type", jsontree.NewString("object"))
 	}
-	if guessed || !identical(before, root) {
+	if guessed || refs.stray(root) || !identical(before, root) {
 		root.Delete("$schema") // it may no longer be true
 		if len(refs) > 0 {
 			refs.relink(root, mend)
@@ -125,12 +125,18 @@ func liftRequired(s *jsontree.Value) {
 // translate rewrites the extensions whose meaning is well known, OpenAPI's above all.
 func translate(s *jsontree.Value, refs links) {
 	if ok, _ := dependencyMap.fits(s.Get("dependencies")); ok {
+		into := s
+		if s.Get("dependentRequired") != nil || s.Get("dependentSchemas") != nil {
+			into = jsontree.NewObject()
+			conjoin(s, into)
+		}
 		for _, d := range s.Delete("dependencies").Members {
 			keyword := "dependentRequired"
 			if isSchema(d.Value) {
 				keyword = "dependentSchemas"
 			}
-			ensure(s, keyword, jsontree.Object).Set(d.Key, d.Value)
+			all := ensure(into, keyword, jsontree.Object)
+			all.Members = append(all.Members, d)
 		}
 	}
 	if example := s.Delete("example"); example != nil && s.Get("examples") == nil {

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 )
 
@@ -42,6 +45,41 @@ func randomSchema(r *rand.Rand, depth int) string {
 		p = append(p, `"`+k+`":`+m[k])
 	}
 	return "{" + strings.Join(p, ",") + "}"
+}
+
+// TestAdaptingKeepsMeaning has the library judge by the schema as it was written.
+func TestAdaptingKeepsMeaning(t *testing.T) {
+	r, compared := rand.New(rand.NewPCG(3, 4)), 0
+	for range 6000 {
+		raw := parse(t, randomSchema(r, 1+r.IntN(3)))
+		if !raw.Is(jsontree.Object) || strings.Contains(string(raw.Bytes()), `"$a"`) {
+			continue // $a is offered as a, which the inputs use
+		}
+		raw.Set("type", jsontree.NewString("object"))
+		c := jsonschema.NewCompiler()
+		c.UseLoader(jsonschema.SchemeURLLoader{})
+		_ = c.AddResource("schema:///s", raw.Any())
+		written, err := c.Compile("schema:///s")
+		s, hopeless := schema.Adapt(raw.Bytes())
+		if err != nil || hopeless != nil || schema.Unknown(raw) != nil {
+			continue
+		}
+		offered := adapt(t, string(s.Offered()))
+		for _, text := range []string{`{}`, `{"a":1}`, `{"a b":{"b":[1,{}]},"b":2}`, `{"a":{"a":1},"b":{},"A":[]}`} {
+			compared++
+			input := parse(t, text)
+			got, err := s.Prepare(input.Bytes())
+			if want := written.Validate(input.Any()) == nil; want != (err == nil) || want && !got.Equal(input) {
+				t.Errorf("%s with %s: %s, %v; want valid = %v", raw.Bytes(), text, got.Bytes(), err, want)
+			}
+			if _, refused := offered.Prepare(s.OfferInput(input).Bytes()); err == nil && refused != nil && s.Note() == "" && s.OfferInput(input) == input {
+				t.Errorf("%s is offered as %s, which refuses %s", raw.Bytes(), s.Offered(), text)
+			}
+		}
+	}
+	if compared < 2000 {
+		t.Errorf("only %d comparisons", compared)
+	}
 }
 
 func TestTangledSchemasAdaptOrFail(t *testing.T) {

@@ -20,6 +20,7 @@ type links map[*jsontree.Value]*jsontree.Value
 type resolver struct {
 	named   map[string]*jsontree.Value   // by $id and anchor
 	bases   map[*jsontree.Value]*url.URL // of every subschema
+	data    map[*jsontree.Value]bool     // the values of keywords that are no schema, such as properties itself
 	members jsontree.Finder
 	holders []*jsontree.Value
 }
@@ -32,6 +33,7 @@ func resolve(root *jsontree.Value) links {
 	r := resolver{
 		named:   map[string]*jsontree.Value{base.String(): root},
 		bases:   map[*jsontree.Value]*url.URL{},
+		data:    map[*jsontree.Value]bool{},
 		members: jsontree.Finder{},
 	}
 	r.index(root, base)
@@ -75,6 +77,9 @@ func (r *resolver) index(s *jsontree.Value, base *url.URL) {
 		r.holders = append(r.holders, s)
 	}
 	for _, m := range s.Members {
+		if sh := shapeOf(m.Key); sh != oneSchema && sh != notKeyword {
+			r.data[m.Value] = true
+		}
 		eachSubschema(m, func(_ string, sub *jsontree.Value) { r.index(sub, base) })
 	}
 }
@@ -92,7 +97,7 @@ func (r *resolver) find(base *url.URL, ref string) *jsontree.Value {
 		u.Fragment = fragment
 		return r.named[u.String()]
 	}
-	if target := r.members.At(r.named[u.String()], fragment); isSchema(target) {
+	if target := r.members.At(r.named[u.String()], fragment); isSchema(target) && !r.data[target] {
 		return target
 	}
 	return nil
@@ -134,6 +139,21 @@ func (l links) relink(root *jsontree.Value, adopt func(*jsontree.Value)) {
 }
 
 func pointerRef(path string) string { return "#" + (&url.URL{Fragment: path}).EscapedFragment() }
+
+// stray reports whether a target lies outside the subschemas of root.
+func (l links) stray(root *jsontree.Value) bool {
+	if len(l) == 0 {
+		return false
+	}
+	inside := map[*jsontree.Value]bool{nil: true}
+	Walk(root, func(_ string, sub *jsontree.Value) { inside[sub] = true })
+	for _, target := range l {
+		if !inside[target] {
+			return true
+		}
+	}
+	return false
+}
 
 // guess links the references that lead nowhere to the one definition that has their
 // last name. Generators often nest a schema and forget to move its definitions.
