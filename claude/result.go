@@ -1,0 +1,134 @@
+package claude
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+const (
+	// DefaultMaxText is the most text of one result that the model reads at once, in bytes.
+	DefaultMaxText = 50_000
+	fitAttachments = 20 // images and PDFs in one result
+	blockOverhead  = 24 // what a block costs besides its text, so that many small ones are bounded too
+)
+
+// Fit turns results into blocks that the API accepts. The zero value is ready.
+type Fit struct {
+	// MaxText overrides DefaultMaxText.
+	MaxText int
+	// Keep, if set, is given the text that is cut from a result, and returns a
+	// sentence that tells the model how to get it.
+	Keep func(rest string) string
+	// Declared, if set, says which tools a result may refer to. Otherwise none.
+	Declared func(name string) bool
+}
+
+// ToolResult returns the tool_result block that answers a call. What the API
+// cannot take in that place is described in words, as is an empty result. Text
+// past the limit is cut between characters, with a note.
+func (f Fit) ToolResult(call *Block, result *toolcrib.Result) []byte {
+	blocks := slices.Clone(result.Blocks())
+	for i := range blocks {
+		blocks[i] = asText(blocks[i])
+	}
+	blocks = slices.DeleteFunc(blocks, func(b toolcrib.Block) bool { return b.Type == toolcrib.TextBlock && isBlank(b.Text) })
+	content := f.content(f.allowed(call, result, blocks))
+	if len(content) == 0 {
+		content = append(content, textNode("The tool succeeded and returned no content."))
+	}
+	v := stringsNode("type", "tool_result", "tool_use_id", call.ID)
+	if call.Group != "" {
+		v.Set("toolset_name", jsontree.NewString(call.Group))
+	}
+	if result.Err != nil {
+		v.Set("is_error", jsontree.NewBool(true))
+	}
+	return v.Set("content", jsontree.NewArray(content...)).Bytes()
+}
+
+// allowed turns into text each block that may not stand beside the others in this result.
+func (f Fit) allowed(call *Block, result *toolcrib.Result, blocks []toolcrib.Block) []toolcrib.Block {
+	all := func(fits func(toolcrib.Block) bool) bool {
+		return !slices.ContainsFunc(blocks, func(b toolcrib.Block) bool { return !fits(b) })
+	}
+	size := 0
+	onlyTools := all(func(b toolcrib.Block) bool {
+		return b.Type == toolcrib.ToolBlock && f.Declared != nil && f.Declared(b.Text)
+	})
+	onlyPassages := all(func(b toolcrib.Block) bool {
+		size += len(b.Text) + len(b.Title) + len(b.URI) + blockOverhead
+		return b.Type == toolcrib.SearchResultBlock && !isBlank(b.Text) && size <= f.limit() // a note on a cut could not join them
+	})
+	for i, b := range blocks {
+		ok := result.Err == nil && call.Caller == ""
+		switch b.Type {
+		case toolcrib.ImageBlock:
+		case toolcrib.ToolBlock:
+			ok = ok && call.Group == "" && onlyTools
+		case toolcrib.SearchResultBlock:
+			ok = ok && call.Group == "" && onlyPassages
+		case toolcrib.OpaqueBlock:
+			wire := b.Wire.In(Protocol)
+			ok = ok && wire != nil && (call.Group != "" || gjson.GetBytes(wire, "type").Str != "browser_state")
+		case toolcrib.DocumentBlock, toolcrib.AudioBlock:
+			ok = ok && call.Group == ""
+		default:
+			ok = false
+		}
+		if !ok {
+			blocks[i] = toolcrib.Text(b.String())
+		}
+	}
+	return blocks
+}
+
+func (f Fit) limit() int { return cmp.Or(f.MaxText, DefaultMaxText) }
+
+// content encodes the blocks within the limits on text and attachments.
+func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {
+	var rest []string
+	room, attachments := f.limit(), 0
+	for _, b := range blocks {
+		if len(b.Data) > 0 {
+			attachments++
+		}
+		var v *jsontree.Value
+		var err error
+		if len(b.Data) > 0 && attachments > fitAttachments {
+			err = fmt.Errorf("a result holds at most %d images and files", fitAttachments)
+		} else if len(b.Data) > 0 || b.Type == toolcrib.ImageBlock || b.Type == toolcrib.OpaqueBlock || b.Type == toolcrib.ToolBlock {
+			v, err = encodeBlock(b)
+		}
+		if err != nil {
+			b = toolcrib.Text(fmt.Sprintf("%s could not be shown: %v", b, err))
+		} else if v != nil {
+			content = append(content, v)
+			continue
+		}
+		head := cut.Head(b.Text, room)
+		if room -= len(head) + blockOverhead; len(head) < len(b.Text) {
+			rest, room = append(rest, b.Text[len(head):]), 0
+		}
+		if b.Text = head; head != "" || room > 0 {
+			if v, _ = encodeBlock(b); v != nil {
+				content = append(content, v)
+			}
+		}
+	}
+	if len(rest) > 0 {
+		text, how := strings.Join(rest, "\n"), "Ask for less to see it."
+		if f.Keep != nil {
+			how = f.Keep(text)
+		}
+		content = append(content, textNode(fmt.Sprintf("[The result is cut here: %d more bytes follow. %s]", len(text), how)))
+	}
+	return content
+}

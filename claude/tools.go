@@ -1,0 +1,152 @@
+package claude
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// RenderOptions adjust [Render].
+type RenderOptions struct {
+	Model string
+	// Defer leaves out of context, until a search finds them, all tools that are
+	// not AlwaysLoaded, declared by a dated type or callable from code.
+	Defer bool
+}
+
+// A Toolbox is a set of tools as a request declares them.
+type Toolbox struct {
+	Tools []json.RawMessage
+	// Routes maps the names that Claude calls, where they differ, to those in the
+	// Crib. A toolset's member is keyed as toolset.member.
+	Routes map[string]string
+	// Deferred lists the deferred tools.
+	Deferred []string
+	// Problems says which tools could not be declared as they asked.
+	Problems []toolcrib.Problem
+}
+
+// JSON returns the tools array.
+func (t *Toolbox) JSON() json.RawMessage {
+	array := []byte{'['}
+	for _, tool := range t.Tools {
+		array = append(append(array, tool...), ',')
+	}
+	return append(bytes.TrimSuffix(array, []byte{','}), ']')
+}
+
+// Render declares tools to Claude. The same tools give the same bytes, in
+// whatever order they come. A strict tool that would pass the limits of one
+// request is declared without strict, and reported; every input is validated by
+// the Crib in any case. opts may be nil.
+func Render(entries []*toolcrib.Entry, opts *RenderOptions) *Toolbox {
+	r := renderer{RenderOptions: *cmp.Or(opts, &RenderOptions{}), box: &Toolbox{Routes: map[string]string{}}}
+	model, known := LookupModel(r.Model)
+	toolsets := map[string]map[string]bool{}
+	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b *toolcrib.Entry) int { return strings.Compare(a.Name, b.Name) }) {
+		var declared *jsontree.Value
+		if wire := e.Wire.In(Protocol); wire != nil {
+			declared, _ = jsontree.Parse(wire) // one that does not parse is a plain tool
+		}
+		dated, member := declared.Get("type").Str(), declared.Get(memberKey).Str()
+		switch {
+		case dated == "" || dated == "custom" || member != "" && known && !model.Toolsets:
+			r.box.Tools = append(r.box.Tools, r.custom(e))
+		case member != "":
+			if toolsets[dated] == nil {
+				toolsets[dated] = map[string]bool{}
+			}
+			toolsets[dated][member] = true
+			r.box.Routes[toolsetName(dated)+"."+member] = e.Name
+		default:
+			r.box.Tools = append(r.box.Tools, declared.Bytes())
+			if name := declared.Get("name").Str(); name != "" && name != e.Name {
+				r.box.Routes[name] = e.Name
+			}
+		}
+	}
+	for _, dated := range slices.Sorted(maps.Keys(toolsets)) {
+		r.box.Tools = append(r.box.Tools, toolsetEntry(dated, toolsets[dated]).Bytes())
+	}
+	return r.box
+}
+
+type renderer struct {
+	RenderOptions
+	box    *Toolbox
+	strict int
+	cost   schema.Cost
+}
+
+func (r *renderer) custom(e *toolcrib.Entry) []byte {
+	offer, strict := e.Offer, false
+	if e.IsStrict {
+		if err := r.tighten(e, &offer); err != nil {
+			r.box.Problems = append(r.box.Problems, toolcrib.Problem{
+				Service: e.Service, Tool: e.Name, Message: fmt.Sprintf("sent without strict, and validated locally: %v", err),
+			})
+		} else {
+			strict = true
+		}
+	}
+	b := make([]byte, 0, 128+len(offer.Description)+len(offer.InputSchema))
+	b = jsontree.AppendString(append(b, `{"name":`...), e.Name)
+	if offer.Description != "" {
+		b = jsontree.AppendString(append(b, `,"description":`...), offer.Description)
+	}
+	b = append(append(b, `,"input_schema":`...), offer.InputSchema...)
+	if len(offer.Examples) > 0 {
+		b = append(append(b, `,"input_examples":`...), (&Toolbox{Tools: offer.Examples}).JSON()...)
+	}
+	if strict {
+		b = append(b, `,"strict":true`...)
+	}
+	switch {
+	case e.Reach == toolcrib.FromCode:
+		b = append(b, `,"allowed_callers":["`+codeCaller+`"]`...)
+	case e.Reach == toolcrib.DirectOrCode:
+		b = append(b, `,"allowed_callers":["direct","`+codeCaller+`"]`...)
+	case r.Defer && !e.AlwaysLoaded:
+		b = append(b, `,"defer_loading":true`...)
+		r.box.Deferred = append(r.box.Deferred, e.Name)
+	}
+	return append(b, '}')
+}
+
+// tighten makes offer strict, if the request has room for it.
+func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
+	strict, cost, err := schema.Strict(offer.InputSchema)
+	total := schema.Cost{Optional: r.cost.Optional + cost.Optional, Unions: r.cost.Unions + cost.Unions}
+	switch {
+	case err != nil:
+		return err
+	case e.Reach != toolcrib.Direct:
+		return errors.New("a tool that code can call cannot be strict")
+	case r.strict == strictToolsLimit:
+		return fmt.Errorf("a request has at most %d strict tools", strictToolsLimit)
+	case total.Optional > strictOptionalLimit:
+		return fmt.Errorf("the strict tools of a request have at most %d optional parameters, and its %d would make %d", strictOptionalLimit, cost.Optional, total.Optional)
+	case total.Unions > strictUnionsLimit:
+		return fmt.Errorf("the strict tools of a request have at most %d union-typed parameters, and its %d would make %d", strictUnionsLimit, cost.Unions, total.Unions)
+	}
+	if len(offer.Examples) > 0 {
+		closed, err := schema.Compile(strict)
+		for i := 0; err == nil && i < len(offer.Examples); i++ {
+			_, err = closed.Prepare(offer.Examples[i])
+		}
+		if err != nil {
+			return fmt.Errorf("an example does not fit the closed schema: %w", err)
+		}
+	}
+	r.strict, r.cost, offer.InputSchema = r.strict+1, total, strict
+	return nil
+}
