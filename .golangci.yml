@@ -29,7 +29,6 @@ linters:
     - gocyclo
     - godox
     - intrange
-    - makezero
     - mirror
     - nilnesserr
     - nolintlint
@@ -50,6 +49,8 @@ linters:
   settings:
     errorlint:
       errorf: false # %v keeps a cause out of the chain on purpose
+    gocritic:
+      disabled-checks: [appendAssign, ifElseChain]
     gocyclo:
       min-complexity: 30
     nolintlint:

@@ -55,6 +55,7 @@ func Load(paths []string, opts *Options) (*Config, error) {
 	}
 	var errs []error
 	if dir, err := userDir(); o.User && err == nil {
+		c.protected = append(c.protected, dir)
 		errs = append(errs, c.find(dir, userScope))
 	}
 	if o.Project != "" {
@@ -66,18 +67,20 @@ func Load(paths []string, opts *Options) (*Config, error) {
 	return c, errors.Join(errs...)
 }
 
-// find adds the file of a folder, under any of its usual names.
-func (c *Config) find(dir string, s scope) error {
-	var found []string
+// FilesIn returns the configuration files in a folder: toolcrib.yaml, .yml or .json.
+func FilesIn(dir string) (found []string) {
 	for _, name := range []string{FileName, "toolcrib.yml", "toolcrib.json"} {
 		path := filepath.Join(dir, name)
-		if _, err := os.Lstat(path); err == nil || errors.Is(err, os.ErrPermission) && s != userScope {
+		if _, err := os.Lstat(path); err == nil {
 			found = append(found, path)
 		}
 	}
-	if s == userScope {
-		c.protected = append(c.protected, dir)
-	}
+	return found
+}
+
+// find adds the file of a folder, if it has one.
+func (c *Config) find(dir string, s scope) error {
+	found := FilesIn(dir)
 	switch len(found) {
 	case 0:
 		return nil

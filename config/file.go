@@ -52,7 +52,11 @@ func (f *file) decode() error {
 		own.Members = slices.DeleteFunc(slices.Clone(own.Members), isExtension)
 		root.Value = &own
 	}
-	if err := root.Decode(f); err != nil {
+	err := root.Decode(f)
+	for i := range f.Tools {
+		f.Tools[i].file = f
+	}
+	if err != nil {
 		return err
 	}
 	return errors.Join(checkTools(f), f.Limits.check())

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -46,7 +47,6 @@ func checkTools(f *file) error {
 	seen := map[string]*toolEntry{}
 	for i := range f.Tools {
 		e := &f.Tools[i]
-		e.file = f
 		if first := seen[e.Name]; first != nil {
 			errs = append(errs, e.At.Key("name").Errorf("%q is already defined on line %d", e.Name, first.At.Pos().Line))
 		}
@@ -69,11 +69,10 @@ func (c *Config) toolEntries() []*toolEntry {
 	nearest := map[string]*file{}
 	for _, f := range c.files {
 		for i := range f.Tools {
-			f.Tools[i].file = f
 			entries, nearest[f.Tools[i].Name] = append(entries, &f.Tools[i]), f
 		}
 	}
-	return slices.DeleteFunc(entries, func(e *toolEntry) bool { return nearest[e.Name] != e.file })
+	return slices.DeleteFunc(entries, func(e *toolEntry) bool { return !e.At.Set() || nearest[e.Name] != e.file })
 }
 
 // Written returns the items of tools as they stand in the files, each with its lines.
@@ -130,26 +129,15 @@ func (e *toolEntry) tool(b *build) (tool toolcrib.Tool, err error) {
 }
 
 func (e *toolEntry) reach() (toolcrib.Reach, error) {
-	var direct, code bool
-	for i, caller := range e.AllowedCallers {
-		switch {
-		case caller == "direct":
-			direct = true
-		case caller == "code" || strings.HasPrefix(caller, "code_execution"):
-			code = true
-		default:
-			return "", e.At.Key("allowed_callers").Index(i).Wrap(textfile.Unknown("caller", caller, []string{"direct", "code"}))
-		}
-	}
+	at := e.At.Key("allowed_callers")
+	reach, unknown := defs.Reach(e.AllowedCallers)
 	switch {
-	case direct && code:
-		return toolcrib.DirectOrCode, nil
-	case code:
-		return toolcrib.FromCode, nil
-	case !direct && e.AllowedCallers != nil:
-		return "", e.At.Key("allowed_callers").Errorf("nobody could call the tool; list direct, code or both")
+	case unknown >= 0:
+		return "", at.Index(unknown).Wrap(textfile.Unknown("caller", e.AllowedCallers[unknown], []string{"direct", "code"}))
+	case at.Set() && len(e.AllowedCallers) == 0:
+		return "", at.Errorf("nobody could call the tool; list direct, code or both")
 	}
-	return toolcrib.Direct, nil
+	return reach, nil
 }
 
 // markSecrets returns the input schema with the secret fields marked writeOnly.

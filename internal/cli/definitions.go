@@ -57,7 +57,7 @@ func (a *app) definitions(ctx context.Context, o *origin) ([]defs.Def, error) {
 	var all []defs.Def
 	var errs []error
 	for _, name := range o.files {
-		found, err := defs.Read(name, a.stdin)
+		found, err := defs.Read(name, a.input(ctx))
 		all, errs = append(all, found...), append(errs, err)
 	}
 	return all, errors.Join(errs...)

@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"strings"
@@ -95,3 +97,23 @@ func (s *stream) table(header ...string) *term.Table {
 	t.Color, t.Width = s.color, term.Width(s.file)
 	return t
 }
+
+// input returns stdin for reading to its end, which an interrupt cuts short.
+func (a *app) input(ctx context.Context) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	start := sync.OnceFunc(func() {
+		go func() {
+			_, err := io.Copy(w, a.stdin)
+			w.CloseWithError(err)
+		}()
+	})
+	return readerFunc(func(p []byte) (int, error) {
+		start()
+		return r.Read(p)
+	})
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -8,9 +8,12 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
@@ -108,34 +111,38 @@ func (d Def) Builtin() bool {
 // Tool returns the definition as a Foreign tool, whose calls fail as it has no code.
 func (d Def) Tool() toolcrib.Tool {
 	v := d.Value
-	hints := v.Get("annotations")
-	tool := toolcrib.Tool{
-		Name:         d.Name(),
-		Title:        cmp.Or(v.Get("title").Str(), hints.Get("title").Str()),
-		Description:  v.Get("description").Str(),
-		InputSchema:  raw(d.Schema),
-		OutputSchema: raw(d.Key("outputSchema")),
-		IsStrict:     v.Get("strict").True(),
-		Foreign:      true,
-		Handler:      refuse,
+	tool := toolcrib.Tool{Name: d.Name(), Description: v.Get("description").Str(), InputSchema: raw(d.Schema), Foreign: true}
+	switch {
+	case d.Shape == MCP:
+		tool, _ = mcpwire.ParseTool(v.Bytes()) // the Crib reports a missing name
+	case d.Builtin(): // a custom tool gets no Wire, or it would be sent unmended
+		tool.Name = cmp.Or(tool.Name, v.Get("mcp_server_name").Str(), v.Get("type").Str())
+		tool.Wire = claude.Declare(string(v.Bytes()))
 	}
+	tool.IsStrict, tool.Handler = v.Get("strict").True(), refuse
 	for _, example := range v.Get("input_examples").Elems() {
 		tool.Examples = append(tool.Examples, example.Bytes())
 	}
-	switch {
-	case hints.Get("readOnlyHint").True():
-		tool.Effect = toolcrib.Read
-	case hints.Get("destructiveHint").True():
-		tool.Effect = toolcrib.Destructive
+	var callers []string
+	for _, caller := range v.Get("allowed_callers").Elems() {
+		callers = append(callers, caller.Str())
 	}
-	// A custom tool of the Messages API gets no Wire, or it would be sent unmended.
-	if d.Shape == MCP || d.Builtin() {
-		tool.Wire = toolcrib.Wire{Protocol: toolcrib.Protocol(d.Shape), JSON: v.Bytes()}
-	}
-	if d.Builtin() {
-		tool.Name = cmp.Or(tool.Name, v.Get("mcp_server_name").Str(), v.Get("type").Str())
-	}
+	tool.Reach, _ = Reach(callers)
 	return tool
+}
+
+// Reach reads allowed_callers: direct, and code or its dated spelling in the API.
+// It also returns the index of a caller that is neither, or -1.
+func Reach(callers []string) (reach toolcrib.Reach, unknown int) {
+	isCode := func(caller string) bool { return caller == "code" || strings.HasPrefix(caller, "code_execution") }
+	unknown = slices.IndexFunc(callers, func(caller string) bool { return caller != "direct" && !isCode(caller) })
+	switch {
+	case !slices.ContainsFunc(callers, isCode):
+		return toolcrib.Direct, unknown
+	case slices.Contains(callers, "direct"):
+		return toolcrib.DirectOrCode, unknown
+	}
+	return toolcrib.FromCode, unknown
 }
 
 func raw(n textfile.Node) json.RawMessage {

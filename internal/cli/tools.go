@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/words"
+)
+
+func init() { register(toolsCommand) }
+
+func toolsCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tools [FILE...] [-- COMMAND...]",
+		Short: "Show the tools of the configuration, of files or of a live server",
+		Long: `Show tools as they are offered. A FILE is a tools/list result, a tools array or a
+request body; - is stdin. --format claude prints the tools array of a Messages
+request, with other people's schemas adapted, and --format mcp a tools/list result.`,
+		Example: `  toolcrib tools
+  toolcrib tools server.json --format claude
+  toolcrib tools -- ./my-server --stdio`,
+	}
+	format := formatFlag(cmd, "table", "json", "claude", "mcp")
+	o := originFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		o.files = o.takeCommand(cmd, args)
+		return a.withTools(ctx, o, func(crib *config.Crib) error {
+			tools := crib.Tools(ctx)
+			switch *format {
+			case "claude":
+				array, err := claudeTools(ctx, crib)
+				if err != nil {
+					return err
+				}
+				return a.stdout.json(array)
+			case "mcp":
+				return a.stdout.json(mcpwire.ToolList(tools))
+			case "json":
+				return a.stdout.json(listTools(tools, crib.Problems()))
+			}
+			return a.printToolTable(tools)
+		})
+	}
+	return cmd
+}
+
+// toolsOutput is the documented form of tools --format json.
+type toolsOutput struct {
+	Tools    []listedTool       `json:"tools"`
+	Problems []toolcrib.Problem `json:"problems"`
+}
+
+type listedTool struct {
+	Name         string          `json:"name"`
+	OriginalName string          `json:"original_name"`
+	Service      string          `json:"service,omitempty"`
+	Title        string          `json:"title,omitempty"`
+	Description  string          `json:"description"`
+	Effect       toolcrib.Effect `json:"effect"`
+	Default      toolcrib.Action `json:"default"`
+	InputSchema  json.RawMessage `json:"input_schema"`
+}
+
+func listTools(tools []*toolcrib.Entry, problems []toolcrib.Problem) toolsOutput {
+	out := toolsOutput{Tools: make([]listedTool, len(tools)), Problems: append([]toolcrib.Problem{}, problems...)}
+	for i, e := range tools {
+		out.Tools[i] = listedTool{
+			Name: e.Name, OriginalName: e.OriginalName, Service: e.Service, Title: e.Title, Description: e.Offer.Description,
+			Effect: e.Effect, Default: e.DefaultFor(e.Effect), InputSchema: e.Offer.InputSchema,
+		}
+	}
+	return out
+}
+
+func (a *app) printToolTable(tools []*toolcrib.Entry) error {
+	if len(tools) == 0 {
+		a.stderr.printf("There are no tools.\n")
+		return nil
+	}
+	table := a.stdout.table("NAME", "EFFECT", "DEFAULT", "DESCRIPTION")
+	for _, e := range tools {
+		summary := ""
+		if sentences := words.Sentences(e.Description); len(sentences) > 0 {
+			summary = cut.Short(strings.Join(strings.Fields(sentences[0]), " "), 200)
+		}
+		table.Row(e.Name, string(e.Effect), string(e.DefaultFor(e.Effect)), summary)
+	}
+	return table.Print(a.stdout)
+}
