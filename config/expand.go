@@ -153,8 +153,6 @@ func (b *build) expandWith(t text, note func(pieces []piece)) (string, error) {
 	for _, p := range pieces {
 		if credentialName(p.variable) && !isPath(p.text) {
 			b.secretValue(p.text)
-		} else if p.variable != "" {
-			b.secretsOfURL([]piece{{text: p.text}})
 		}
 	}
 	note(pieces)
@@ -166,8 +164,8 @@ func (b *build) expandWith(t text, note func(pieces []piece)) (string, error) {
 }
 
 // expand expands ordinary text, such as an argument. Only a variable with a name
-// like a credential's, or the password in a URL, becomes a secret.
-func (b *build) expand(t text) (string, error) { return b.expandWith(t, func([]piece) {}) }
+// like a credential's, or the credentials in a URL, become secrets.
+func (b *build) expand(t text) (string, error) { return b.expandWith(t, b.secretsOfURL) }
 
 // expandPath expands a path and makes it absolute: from the folder of its file or,
 // after ~/, from the home folder. An unset text gives "".

@@ -26,7 +26,7 @@ func (b *build) expandSecret(t text) (string, error) {
 
 // expandURL expands a URL. Its password is a secret, and so is what a variable puts
 // into its user or query.
-func (b *build) expandURL(t text) (string, error) { return b.expandWith(t, b.secretsOfURL) }
+func (b *build) expandURL(t text) (string, error) { return b.expand(t) }
 
 // expandNamed expands the value of a header, an environment variable or a query
 // parameter. It is a secret if the name is like a credential's; otherwise what a
@@ -89,7 +89,8 @@ func (b *build) secretsOfURL(pieces []piece) {
 	add := func(value string, end int, certain bool) {
 		start := 0
 		for _, p := range pieces {
-			if p.variable != "" && start < end && start+len(p.text) > end-len(value) {
+			// A variable that holds the whole URL says nothing about its parts.
+			if p.variable != "" && start > len(scheme) && start < end && start+len(p.text) > end-len(value) {
 				certain = true
 			}
 			start += len(p.text)

@@ -2,7 +2,6 @@ package textfile
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
@@ -10,26 +9,19 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
+// maxBrackets is the most lists and objects in JSON that has comments, whose parser
+// would overflow the stack if many more were nested.
+const maxBrackets = 200_000
+
 func parseJSON(text []byte) (*jsontree.Value, func() places, error) {
 	value, err := jsontree.Parse(text)
-	if err != nil {
-		if text, err = standardize(text); err == nil {
+	if err != nil && bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxBrackets {
+		// Comments and trailing commas become spaces, so lines stay where they are.
+		if text, err = hujson.Standardize(append(bytes.Clone(text), '\n')); err == nil {
 			value, err = jsontree.Parse(text)
 		}
 	}
 	return value, func() places { return jsonPlaces(text, value) }, err
-}
-
-// standardize blanks comments and trailing commas, so that lines stay where they are.
-func standardize(text []byte) ([]byte, error) {
-	// hujson recurses without a bound, so a file of brackets would overflow the stack.
-	const maxBrackets = 1_000_000
-	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
-		if _, err := jsontree.Parse(text); err != nil {
-			return nil, fmt.Errorf("%w (a file this large must be plain JSON)", err)
-		}
-	}
-	return hujson.Standardize(append(bytes.Clone(text), '\n')) // a last comment needs its line ended
 }
 
 // jsonPlaces reads valid JSON again, in step with its tree.

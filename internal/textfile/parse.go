@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -26,6 +28,10 @@ func Parse(name string, text []byte) (Node, error) {
 func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
 	if i := bytes.IndexByte(text, 0); i >= 0 {
 		return nil, nil, fmt.Errorf("line %d: it holds a zero byte, so it is binary or is UTF-16 without a byte order mark; save it as UTF-8", lineAt(text, i))
+	}
+	if !utf8.Valid(text) {
+		line := slices.IndexFunc(slices.Collect(bytes.Lines(text)), func(line []byte) bool { return !utf8.Valid(line) })
+		return nil, nil, fmt.Errorf("line %d: it is not UTF-8; save the file as UTF-8", line+1)
 	}
 	start := bytes.TrimLeft(text, " \t\r\n")
 	if len(start) == 0 || !strings.ContainsRune("{[/", rune(start[0])) {

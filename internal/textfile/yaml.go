@@ -14,26 +14,58 @@ import (
 	"github.com/toolcrib/toolcrib/internal/yamltree"
 )
 
-func parseYAML(text []byte) (value *jsontree.Value, index func() places, err error) {
-	var root *yaml.Node
+func parseYAML(text []byte) (*jsontree.Value, func() places, error) {
+	root, err := soleDocument(text)
+	if err != nil || root == nil {
+		return nil, func() places { return nil }, err
+	}
+	if bytes.IndexByte(text, '!') >= 0 {
+		if err := refuseTags(root, strings.Split(string(text), "\n")); err != nil {
+			return nil, nil, err
+		}
+	}
+	value, err := yamltree.FromNode(root)
+	return value, func() places { return places{}.addYAML(value, root, root.Line) }, err
+}
+
+func soleDocument(text []byte) (root *yaml.Node, _ error) {
 	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		switch err := dec.Decode(&doc); {
 		case errors.Is(err, io.EOF):
-			if root != nil {
-				value, err = yamltree.FromNode(root)
-				return value, func() places { return places{}.addYAML(value, root, root.Line) }, err
-			}
-			return nil, func() places { return nil }, nil
+			return root, nil
 		case err != nil:
-			return nil, nil, explainYAML(text, err)
+			return nil, explainYAML(text, err)
 		case doc.Content[0].ShortTag() == "!!null": // as after a closing ---
 		case root != nil:
-			return nil, nil, fmt.Errorf("line %d: a second YAML document starts here; a file holds one, so remove the --- or split the file", doc.Line)
+			return nil, fmt.Errorf("line %d: a second YAML document starts here; a file holds one, so remove the --- or split the file", doc.Line)
 		default:
 			root = doc.Content[0]
 		}
 	}
+}
+
+// refuseTags keeps YAML from swallowing the start of an expression such as !input.force.
+func refuseTags(n *yaml.Node, lines []string) error {
+	tagged := n.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(n.Tag, "!!")
+	// The parser leaves no trace of a lone "!", but the node starts where it stood.
+	if n.Kind == yaml.ScalarNode && n.Line <= len(lines) && n.Column < 256 {
+		line := lines[n.Line-1]
+		for column := 1; column < n.Column && line != ""; column++ {
+			_, size := utf8.DecodeRuneInString(line)
+			line = line[size:]
+		}
+		tagged = tagged || strings.HasPrefix(line, "! ")
+	}
+	if tagged {
+		return fmt.Errorf("line %d: YAML takes a leading ! for a tag, and none is supported; put the text in quotes", n.Line)
+	}
+	for _, child := range n.Content {
+		if err := refuseTags(child, lines); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // explainYAML names the usual causes behind the parser's terse messages.
@@ -43,10 +75,8 @@ func explainYAML(text []byte, err error) error {
 	for line := range bytes.Lines(text) {
 		number++
 		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
-		switch {
-		case strings.Contains(message, "UTF-8") && !utf8.Valid(line):
-			return fmt.Errorf("line %d: it is not UTF-8; save the file as UTF-8", number)
-		case number >= fault.Line && number <= fault.Line+1 && bytes.IndexByte(indent, '\t') >= 0:
+		near := number == fault.Line || number == fault.Line+1 || number > fault.Line && strings.Contains(message, " tab ")
+		if near && bytes.IndexByte(indent, '\t') >= 0 {
 			return fmt.Errorf("line %d: it is indented with a tab; YAML takes only spaces", number)
 		}
 	}
@@ -56,7 +86,7 @@ func explainYAML(text []byte, err error) error {
 	case strings.Contains(message, "expected ',' or"):
 		return fmt.Errorf("%w; inside [ ] and { }, put text that holds a brace, bracket or comma in quotes", err)
 	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"), strings.Contains(message, "unknown anchor"):
-		return fmt.Errorf("%w; put text that starts with *, &, @, %% or ` in quotes", err)
+		return fmt.Errorf("%w; put text that starts with *, &, !, @, %% or ` in quotes", err)
 	case strings.Contains(message, "escape character"), strings.Contains(message, "hexdecimal"):
 		return fmt.Errorf("%w; put text that holds a backslash in single quotes", err)
 	case strings.Contains(message, "expected key"):
