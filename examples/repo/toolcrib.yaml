@@ -61,6 +61,7 @@ tools:
       required: [text]
       additionalProperties: false
     command: [git, grep, --full-name, --line-number, --max-count=5, --fixed-strings, --no-color, -I, "-e{text}", --, ":/"]
+    success_codes: [1] # no match
 
   - name: read_file
     description: >-

@@ -14,7 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
-const maxCallInput = 64 * textfile.MiB
+const maxCallInput = 16 * textfile.MiB
 
 func init() { register(callCommand) }
 
