@@ -3,6 +3,7 @@
 package proc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -24,7 +25,8 @@ type group struct {
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
 	// A session rather than just a group, so that the child cannot read from or type into our terminal.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
+	cmd.SysProcAttr.Setsid = true
 	start := (*exec.Cmd).Start
 	if !watchdog.ready() {
 		start = startTied

@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -37,6 +38,8 @@ type Spec struct {
 	Stderr io.Writer
 	// Files become the child's descriptors 3 and up, on Unix only. The caller closes its copies.
 	Files []*os.File
+	// Attr holds further attributes, such as namespaces, on Unix only. Start adds its own to it.
+	Attr *syscall.SysProcAttr
 }
 
 // A Process is a started child. Call [Process.Stop] or [Process.Kill] when done
@@ -75,7 +78,7 @@ func Start(spec Spec) (*Process, error) {
 
 	cmd := &exec.Cmd{
 		Path: path, Args: spec.Argv, Dir: spec.Dir, Env: env,
-		Stdin: inR, Stdout: outW, Stderr: errW, ExtraFiles: spec.Files,
+		Stdin: inR, Stdout: outW, Stderr: errW, ExtraFiles: spec.Files, SysProcAttr: spec.Attr,
 	}
 	var g *group
 	if err = errors.Join(inErr, outErr, errErr); err == nil {

@@ -1,0 +1,172 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/toolcrib/toolcrib/internal/protect"
+)
+
+// system is what every sandbox may read. Most of /etc is left out, since services keep their secrets there.
+const system = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
+	/etc/alternatives /etc/ld.so.* /etc/ld-musl* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/resolv.conf
+	/etc/protocols /etc/services /etc/localtime /etc/timezone /etc/locale.alias /etc/os-release /etc/debian_version
+	/etc/mime.types /etc/magic /etc/terminfo /etc/fonts /etc/java* /etc/python* /etc/perl /etc/php /etc/R /etc/maven/m2.conf
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /etc/pki/ca-trust /etc/pki/tls/certs`
+
+// A plan is all that the helper needs to know.
+type plan struct {
+	Argv, Env []string
+	Dir       string
+	Network   bool
+	Mounts    []mount // a folder comes before what lies in it
+}
+
+type mount struct {
+	Path   string
+	Source string
+	Access access
+}
+
+// Of two mounts on one path, the later access wins.
+type access int
+
+const (
+	writable access = iota
+	readOnly
+	hidden
+)
+
+func (pl *plan) layOut(spec Spec, g *guard) error {
+	workspace := spec.Protect.Workspace
+	if err := checkLinks(workspace, slices.Concat(spec.Protect.Hidden, spec.Protect.ReadOnly, spec.Read)); err != nil {
+		return err
+	}
+	paths, err := spec.Protect.Paths()
+	if err != nil {
+		return err
+	}
+	pl.Mounts = []mount{{workspace, workspace, writable}}
+	for pattern := range strings.FieldsSeq(system) {
+		names, _ := filepath.Glob(pattern)
+		for _, name := range names {
+			pl.show(name)
+		}
+	}
+	for _, name := range spec.Read {
+		if _, err := os.Stat(name); err != nil {
+			return fmt.Errorf("a path to read: %w", err)
+		}
+		pl.show(name)
+	}
+
+	shown := slices.Clone(pl.Mounts)
+	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
+		if err := pl.cover(p, shown, g); err != nil {
+			return fmt.Errorf("cannot protect %s: %w", p.Name, err)
+		}
+	}
+	slices.SortFunc(pl.Mounts, func(a, b mount) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Access-b.Access)) })
+	pl.Mounts = slices.Compact(pl.Mounts)
+	// Nothing is mounted inside what is hidden, and nothing inside what is read-only becomes writable again.
+	for _, outer := range slices.Clone(pl.Mounts) {
+		pl.Mounts = slices.DeleteFunc(pl.Mounts, func(m mount) bool {
+			locked := outer.Access == hidden || outer.Access == readOnly && m.Access == writable && protect.Within(workspace, outer.Path)
+			return locked && m != outer && protect.Within(outer.Path, m.Path)
+		})
+	}
+	return nil
+}
+
+// checkLinks refuses names that lead through a symbolic link in the workspace, since nothing can be mounted on a link.
+func checkLinks(workspace string, names []string) error {
+	for _, name := range names {
+		_, links, err := protect.Resolve(name)
+		if err != nil {
+			return err
+		}
+		for _, link := range links {
+			if protect.Within(workspace, link) {
+				return fmt.Errorf("%s is a symbolic link in the workspace, so a command could point it elsewhere; name its target instead, or narrow the workspace", link)
+			}
+		}
+	}
+	return nil
+}
+
+// show makes name readable, unless it is already.
+func (pl *plan) show(name string) {
+	source, err := filepath.EvalSymlinks(name)
+	if err == nil && !slices.ContainsFunc(pl.Mounts, func(m mount) bool { return protect.Within(m.Path, name) }) {
+		pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
+	}
+}
+
+// cover protects p wherever one of the shown mounts would expose it.
+func (pl *plan) cover(p protect.Path, shown []mount, g *guard) error {
+	for _, m := range shown {
+		if p.Hidden && m.Source != p.Name && protect.Within(p.Name, m.Source) {
+			pl.Mounts = append(pl.Mounts, mount{Path: m.Path, Access: hidden})
+		}
+		if !protect.Within(m.Source, p.Name) || m.Access == readOnly && !p.Hidden {
+			continue
+		}
+		if err := g.hold(p); err != nil {
+			if _, absent := os.Lstat(p.Name); m.Access == readOnly && absent != nil {
+				continue // what we cannot create there, we will not write either
+			}
+			return err
+		}
+		cover := mount{filepath.Join(m.Path, strings.TrimPrefix(p.Name, m.Source)), p.Name, readOnly}
+		if p.Hidden {
+			cover.Source, cover.Access = "", hidden
+		}
+		pl.Mounts = append(pl.Mounts, cover)
+		for dir := filepath.Dir(p.Name); protect.Within(m.Source, dir) && dir != m.Source; dir = filepath.Dir(dir) {
+			if err := g.hold(protect.Path{Name: dir, Dir: true}); err != nil {
+				return err
+			}
+			if m.Access == writable {
+				pl.Mounts = append(pl.Mounts, mount{dir, dir, writable}) // a mount point cannot be renamed
+			}
+		}
+	}
+	return nil
+}
+
+// hardLinks finds the other names that protected files have in the workspace.
+// New ones cannot be made from inside, as a link cannot cross mounts.
+func hardLinks(workspace string, paths []protect.Path) []protect.Path {
+	linked := map[identity]bool{} // true if hidden
+	for _, p := range paths {
+		if p.Home {
+			continue
+		}
+		eachLinked(p.Name, func(_ string, id identity) { linked[id] = linked[id] || p.Hidden })
+	}
+	var others []protect.Path
+	if len(linked) > 0 {
+		eachLinked(workspace, func(name string, id identity) {
+			if hide, ok := linked[id]; ok {
+				others = append(others, protect.Path{Name: name, Hidden: hide})
+			}
+		})
+	}
+	return others
+}
+
+func eachLinked(root string, visit func(string, identity)) {
+	_ = filepath.WalkDir(root, func(name string, d fs.DirEntry, err error) error {
+		var st syscall.Stat_t
+		if err == nil && d.Type().IsRegular() && syscall.Lstat(name, &st) == nil && st.Nlink > 1 {
+			visit(name, identityOf(&st))
+		}
+		return nil
+	})
+}

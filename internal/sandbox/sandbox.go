@@ -1,0 +1,36 @@
+// Package sandbox runs a program where it can write only to a workspace and a
+// private temporary folder, and can reach no other process or network.
+//
+// It is for Linux, and needs nothing installed: the running executable starts
+// again in new namespaces, and this package's init function, before main,
+// builds the file system there and replaces itself with the program.
+package sandbox
+
+import (
+	"errors"
+
+	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/internal/protect"
+)
+
+// ErrUnavailable means that this system cannot make a sandbox.
+var ErrUnavailable = errors.New("no sandbox can be made here")
+
+// A Spec describes a sandbox.
+type Spec struct {
+	Argv    []string
+	Env     map[string]string
+	Protect *protect.List
+	Read    []string // absolute paths to show read-only, besides the system
+	Network bool
+}
+
+// A Box is a running sandbox.
+type Box struct {
+	*proc.Process
+	// Intact fails once a protected file has been replaced from outside. The
+	// kernel drops its cover then, so the sandbox is being killed and must get no more work.
+	Intact func() error
+	// Release tidies up. Call it once, after the process has ended.
+	Release func()
+}

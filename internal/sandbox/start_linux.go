@@ -1,0 +1,96 @@
+package sandbox
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolcrib/toolcrib/internal/proc"
+)
+
+const (
+	helperFlag = "-toolcrib-sandbox"
+	ready      = "ready"
+	home       = "/tmp/.home"
+	hint       = "it needs Linux 5.12 and user namespaces, which containers and Ubuntu's AppArmor often forbid"
+)
+
+// Start starts a program in a new sandbox, as its first process: when it ends, so does all else in there.
+func Start(spec Spec) (*Box, error) {
+	path, err := proc.Spec{Argv: spec.Argv, Env: map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin:" + os.Getenv("PATH")}}.LookPath()
+	if err != nil {
+		return nil, err
+	}
+	pl := &plan{Argv: slices.Concat([]string{path}, spec.Argv[1:]), Env: environ(spec), Dir: spec.Protect.Workspace, Network: spec.Network}
+	g := newGuard()
+	var p *proc.Process
+	if err = pl.layOut(spec, g); err == nil {
+		p, err = pl.start()
+	}
+	if err != nil {
+		g.release()
+		return nil, err
+	}
+	g.watch(p)
+	return &Box{Process: p, Intact: g.intact, Release: g.release}, nil
+}
+
+func environ(spec Spec) []string {
+	env := map[string]string{"HOME": home, "TMPDIR": "/tmp"}
+	for _, name := range []string{"USER", "LOGNAME", "TZ", "LANG", "LC_ALL", "LC_CTYPE"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env[name] = value
+		}
+	}
+	maps.Copy(env, spec.Env)
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+func (pl *plan) start() (*proc.Process, error) {
+	// The plan goes by a socket, since arguments are public and the environment may hold secrets.
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "sandbox")
+	defer ours.Close()
+
+	flags := uintptr(unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS)
+	if !pl.Network {
+		flags |= unix.CLONE_NEWNET
+	}
+	p, err := proc.Start(proc.Spec{
+		Argv: []string{"/proc/self/exe", helperFlag}, Files: []*os.File{theirs},
+		Attr: &syscall.SysProcAttr{
+			Cloneflags:  flags,
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
+		},
+	})
+	_ = theirs.Close()
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s (%w)", ErrUnavailable, hint, err)
+	}
+	_ = json.NewEncoder(ours).Encode(pl) // a helper that has died is reported below
+	reply, _ := io.ReadAll(ours)
+	if string(reply) == ready {
+		return p, nil
+	}
+	p.Kill()
+	if len(reply) == 0 {
+		return nil, fmt.Errorf("%w: this program, started again to build it, ended in a package's initialisation: %s", ErrUnavailable, p.StderrTail())
+	}
+	return nil, fmt.Errorf("%w: %s (%s)", ErrUnavailable, hint, strings.TrimPrefix(string(reply), ready))
+}

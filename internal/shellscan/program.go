@@ -1,0 +1,149 @@
+package shellscan
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var systemDirs = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/"}
+
+// run notes a program and follows what it would start in turn.
+func (s scanner) run(argv []word) {
+	if len(argv) == 0 {
+		return
+	}
+	if s.depth++; argv[0].kind != literal || s.depth > maxDepth {
+		s.alter() // it may be eval
+		return
+	}
+	name, args := argv[0].text, argv[1:]
+	for _, body := range s.shell.functions[name] {
+		s.body(body)
+	}
+	// A rule about rm means /bin/rm too, but a rule about ls must not mean ./ls.
+	if dir, base := path.Split(path.Clean(name)); slices.Contains(systemDirs, dir) {
+		s.programs[base] = true
+		s.partial = s.partial || strings.Contains(name, "..")
+	} else {
+		s.programs[name] = true
+	}
+	if slices.Contains(builtins, name) {
+		s.builtin(name, args)
+		return
+	}
+
+	s.child = true
+	name = path.Base(name)
+	switch w, isWrapper := wrappers[name]; {
+	case isWrapper:
+		s.wrapped(w, args)
+	case name == "find":
+		s.find(args)
+	case slices.Contains(shells, name):
+		s.partial = s.partial || !slices.Contains(shells[:3], name)
+		s.subScript(args)
+	case slices.Contains(launchers, name), strings.HasPrefix(name, "ld-"), takesCode(name, args):
+		s.partial = true
+	}
+}
+
+// shells take a script after -c. Only the first three have the grammar that is parsed here.
+var shells = []string{"bash", "sh", "dash", "rbash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"}
+
+// launchers start a command in a way that is not followed.
+var launchers = strings.Fields(`su runuser sg newgrp pkexec chroot unshare nsenter setpriv setarch linux32 linux64 prlimit
+	capsh bwrap firejail fakeroot watch parallel script expect screen tmux at batch crontab ssh gdb lldb perf valgrind strace ltrace
+	flock chrt taskset numactl entr run-parts start-stop-daemon systemd-run xvfb-run npx bunx uvx vi vim nvim ex ed emacs ld.so`)
+
+func (s scanner) subScript(args []word) {
+	for i, w := range args {
+		if w.kind != literal {
+			break
+		}
+		options, _ := literals(args[:i])
+		if plainOptions([]string{w.text}, "abcefhiklmnprstuvxBCEHPT") || strings.HasPrefix(w.text, "--") {
+			continue
+		}
+		if !slices.ContainsFunc(options, func(o string) bool { return o[0] == '-' && !strings.HasPrefix(o, "--") && strings.Contains(o, "c") }) {
+			break
+		}
+		s.script(w.text)
+		// Other options read start-up files; a name such as errexit with no -o before it is the script itself.
+		if plainOptions(options, "ceuxv") && (options[len(options)-1][0] == '-' || strings.HasSuffix(options[max(len(options)-2, 0)], "o")) {
+			return
+		}
+		break
+	}
+	s.partial = true // the script is in a file, on stdin or in a variable
+}
+
+func (s scanner) find(args []word) {
+	for i := 0; i < len(args); i++ {
+		if args[i].kind > paths {
+			s.partial = true // it may be -exec
+		}
+		if !slices.Contains([]string{"-exec", "-execdir", "-ok", "-okdir"}, args[i].text) {
+			continue
+		}
+		// The action may also be the value of an option, as in -name -exec, so its words are looked at again.
+		end := i + 1
+		for end < len(args) && end-i < 256 && args[end].text != ";" && (args[end].text != "+" || args[end-1].text != "{}") {
+			end++
+		}
+		s.partial = s.partial || end-i == 256
+		s.run(replaced(args[i+1:end], "{}", paths))
+	}
+}
+
+// replaced returns args with those that hold the marker made unknown.
+func replaced(args []word, marker string, k kind) []word {
+	args = slices.Clone(args)
+	for i, w := range args {
+		if strings.Contains(w.text, marker) {
+			args[i].kind = max(w.kind, k)
+		}
+	}
+	return args
+}
+
+// codeArguments match, for everyday programs, an argument that makes them start others.
+var codeArguments = sync.OnceValue(func() map[string]*regexp.Regexp {
+	table := map[string]*regexp.Regexp{}
+	for names, pattern := range map[string]string{
+		"awk gawk mawk nawk":        `system|\||@|^-[^Fv]`,
+		"sed":                       `(?:^|^-\w*e|[;{}\n$/!=\d])[\sgpiImM]*e(?:[\s;}]|[gpiImM\d]*(?:$|[\s;}w]))|^-\w*f|^--f`,
+		"git":                       `^-[cxO]|^--(?:config|exec|upl|rece|ext|open|tool)|^ext::|^(?:foreach|bisect|filter-branch|difftool|mergetool)$`,
+		"tar":                       `^--(?:to-c|use|checkpoint-|r[sm][ht]|info|new-v)|^-?[A-Za-z]*[IF]`,
+		"rg sort split zip rsync":   `^--(?:pre$|pre=|hostname-bin|com|filter|unzip-c|rsh|rsync-path)|^-TT`,
+		"fd fdfind":                 `^-\w*[xX]|^--exec`,
+		"go":                        `^--?(?:exec|toolexec|vettool)`,
+		"make":                      `^--eval|^-\w*E|^SHELL\W|\$[({]shell|!=`,
+		"python perl ruby node php": `^-\w*[ceEpr]|^--(?:eval|print)|^-$`,
+	} {
+		re := regexp.MustCompile(pattern)
+		for name := range strings.FieldsSeq(names) {
+			table[name] = re
+		}
+	}
+	return table
+})
+
+func takesCode(name string, args []word) bool {
+	name = strings.TrimRight(name, "0123456789.")
+	re := codeArguments()[name]
+	if re == nil {
+		return false
+	}
+	if slices.Contains([]string{"python", "perl", "ruby", "node", "php"}, name) {
+		// What follows a script or module is its own; with neither, the code comes on stdin.
+		own := slices.IndexFunc(args, func(w word) bool { return !strings.HasPrefix(w.text, "-") })
+		if own < 0 {
+			return len(args) != 1 || args[0].text != "--version"
+		}
+		args = args[:own+1]
+	}
+	return slices.ContainsFunc(args, func(w word) bool { return w.kind > paths || re.MatchString(w.text) })
+}
