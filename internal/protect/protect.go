@@ -21,6 +21,19 @@ type Path struct {
 	Home   bool   // is part of the user's home, which is too large to search for hard links
 }
 
+// Holds reports whether a file, under whatever name, is this path or has a hard link inside it.
+func (p Path) Holds(info fs.FileInfo) bool {
+	own, err := os.Stat(p.Name)
+	if err != nil || os.SameFile(own, info) {
+		return err == nil
+	}
+	found := false
+	if !p.Home && linked(info) {
+		EachLinked(p.Name, func(_ string, inside fs.FileInfo) { found = found || os.SameFile(inside, info) })
+	}
+	return found
+}
+
 // A List names what to protect from tools that work in Workspace.
 // A name that ends in a separator is a folder.
 type List struct {
@@ -154,4 +167,16 @@ func Resolve(name string) (real string, links []string, err error) {
 		}
 	}
 	return real, links, nil
+}
+
+// EachLinked visits the files at or under root that may have other names.
+func EachLinked(root string, visit func(name string, info fs.FileInfo)) {
+	_ = filepath.WalkDir(root, func(name string, d fs.DirEntry, err error) error {
+		if err == nil && d.Type().IsRegular() {
+			if info, err := d.Info(); err == nil && linked(info) {
+				visit(name, info)
+			}
+		}
+		return nil
+	})
 }

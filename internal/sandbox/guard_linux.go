@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -17,10 +16,6 @@ import (
 
 // placeholderTime marks an empty file that exists only to be mounted over.
 var placeholderTime = time.Unix(1, 0)
-
-type identity struct{ device, inode uint64 }
-
-func identityOf(st *syscall.Stat_t) identity { return identity{uint64(st.Dev), st.Ino} } //nolint:unconvert // 32 bits on MIPS
 
 // A guard keeps the protected paths of one sandbox in being, and notices when one is replaced.
 type guard struct {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/toolcrib/toolcrib/internal/protect"
 )
@@ -143,30 +142,26 @@ func (pl *plan) cover(p protect.Path, shown []mount, g *guard) error {
 // hardLinks finds the other names that protected files have in the workspace.
 // New ones cannot be made from inside, as a link cannot cross mounts.
 func hardLinks(workspace string, paths []protect.Path) []protect.Path {
-	linked := map[identity]bool{} // true if hidden
+	type file struct {
+		fs.FileInfo
+		hidden bool
+	}
+	var linked []file
 	for _, p := range paths {
-		if p.Home {
-			continue
+		if !p.Home {
+			protect.EachLinked(p.Name, func(_ string, info fs.FileInfo) { linked = append(linked, file{info, p.Hidden}) })
 		}
-		eachLinked(p.Name, func(_ string, id identity) { linked[id] = linked[id] || p.Hidden })
+	}
+	if len(linked) == 0 {
+		return nil
 	}
 	var others []protect.Path
-	if len(linked) > 0 {
-		eachLinked(workspace, func(name string, id identity) {
-			if hide, ok := linked[id]; ok {
-				others = append(others, protect.Path{Name: name, Hidden: hide})
+	protect.EachLinked(workspace, func(name string, info fs.FileInfo) {
+		for _, f := range linked {
+			if os.SameFile(f.FileInfo, info) {
+				others = append(others, protect.Path{Name: name, Hidden: f.hidden})
 			}
-		})
-	}
-	return others
-}
-
-func eachLinked(root string, visit func(string, identity)) {
-	_ = filepath.WalkDir(root, func(name string, d fs.DirEntry, err error) error {
-		var st syscall.Stat_t
-		if err == nil && d.Type().IsRegular() && syscall.Lstat(name, &st) == nil && st.Nlink > 1 {
-			visit(name, identityOf(&st))
 		}
-		return nil
 	})
+	return others
 }

@@ -16,7 +16,7 @@ func (t Template) Check(schema *jsontree.Value) error {
 			continue
 		}
 		var known []string
-		for _, p := range properties(schema, schema, true) {
+		for _, p := range properties(schema, schema) {
 			known = append(known, p.Key)
 		}
 		has := "it has none"
@@ -30,13 +30,13 @@ func (t Template) Check(schema *jsontree.Value) error {
 
 func declares(root, schema *jsontree.Value, name string) bool {
 	first, rest, nested := strings.Cut(name, ".")
-	for _, p := range properties(root, schema, true) {
+	for _, p := range properties(root, schema) {
 		if p.Key == name || nested && p.Key == first && declares(root, p.Value, rest) {
 			return true
 		}
 	}
 	_, err := strconv.Atoi(first)
-	for _, s := range applying(root, schema, true, nil) {
+	for _, s := range applying(root, schema, nil) {
 		if items := s.Get("items"); err == nil && items != nil && (!nested || declares(root, items, rest)) {
 			return true
 		}
@@ -44,56 +44,26 @@ func declares(root, schema *jsontree.Value, name string) bool {
 	return false
 }
 
-// ApplyDefaults gives each absent property of input, at any depth, the default that its schema states.
-func ApplyDefaults(schema, input *jsontree.Value) { applyDefaults(schema, schema, input) }
-
-func applyDefaults(root, schema, input *jsontree.Value) {
-	for _, item := range input.Elems() {
-		for _, s := range applying(root, schema, false, nil) {
-			applyDefaults(root, s.Get("items"), item)
-		}
-	}
-	if !input.Is(jsontree.Object) {
-		return
-	}
-	for _, p := range properties(root, schema, false) {
-		if given := input.Get(p.Key); given != nil {
-			applyDefaults(root, p.Value, given)
-			continue
-		}
-		for _, s := range applying(root, p.Value, false, nil) {
-			if value := s.Get("default"); value != nil && !value.Is(jsontree.Null) {
-				input.Set(p.Key, value.Clone())
-				break
-			}
-		}
-	}
-}
-
-func properties(root, schema *jsontree.Value, alternatives bool) []jsontree.Member {
+func properties(root, schema *jsontree.Value) []jsontree.Member {
 	var all []jsontree.Member
-	for _, s := range applying(root, schema, alternatives, nil) {
+	for _, s := range applying(root, schema, nil) {
 		all = append(all, s.Get("properties").Fields()...)
 	}
 	return all
 }
 
-// applying appends schema and those that it draws in: by local reference and
-// allOf, which always apply, and if asked by anyOf and oneOf, which may.
-func applying(root, schema *jsontree.Value, alternatives bool, found []*jsontree.Value) []*jsontree.Value {
+// applying appends schema and those that it draws in by local reference or combination.
+func applying(root, schema *jsontree.Value, found []*jsontree.Value) []*jsontree.Value {
 	if schema == nil || slices.Contains(found, schema) {
 		return found
 	}
 	found = append(found, schema)
-	drawn := schema.Get("allOf").Elems()
-	if alternatives {
-		drawn = slices.Concat(drawn, schema.Get("anyOf").Elems(), schema.Get("oneOf").Elems())
-	}
+	drawn := slices.Concat(schema.Get("allOf").Elems(), schema.Get("anyOf").Elems(), schema.Get("oneOf").Elems())
 	if pointer, local := strings.CutPrefix(schema.Get("$ref").Str(), "#"); local {
-		found = applying(root, resolve(root, pointer), alternatives, found)
+		found = applying(root, resolve(root, pointer), found)
 	}
 	for _, s := range drawn {
-		found = applying(root, s, alternatives, found)
+		found = applying(root, s, found)
 	}
 	return found
 }

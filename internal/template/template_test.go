@@ -56,14 +56,6 @@ func TestCheck(t *testing.T) {
 	}
 }
 
-func TestApplyDefaults(t *testing.T) {
-	input := tree(t, `{"who":{"role":"admin"},"all":[{}]}`)
-	ApplyDefaults(tree(t, schema), input)
-	if got := string(input.Bytes()); got != `{"who":{"role":"admin"},"all":[{"role":"user"}],"n":5}` {
-		t.Error(got)
-	}
-}
-
 // Filling each placeholder with its own spelling loses nothing but the braces that escape.
 func FuzzParse(f *testing.F) {
 	for text := range fills {
