@@ -7,6 +7,10 @@ import (
 	"github.com/toolcrib/toolcrib"
 )
 
+// WorkspaceOrder is the order key of the tools that work in the workspace, so
+// that a file is written before the command of the same turn that uses it.
+const WorkspaceOrder = "workspace"
+
 // Input is the input of both tools.
 type Input struct {
 	Command    string  `json:"command"`

@@ -58,10 +58,7 @@ func (pl *plan) layOut(spec Spec, g *guard) error {
 			pl.show(name)
 		}
 	}
-	for _, name := range spec.Read {
-		if _, err := os.Stat(name); err != nil {
-			return fmt.Errorf("a path to read: %w", err)
-		}
+	for _, name := range append(slices.Sorted(slices.Values(spec.Read)), spec.Argv[0]) {
 		pl.show(name)
 	}
 

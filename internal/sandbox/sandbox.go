@@ -18,7 +18,7 @@ var ErrUnavailable = errors.New("no sandbox can be made here")
 
 // A Spec describes a sandbox.
 type Spec struct {
-	Argv    []string
+	Argv    []string // starts with an absolute path
 	Env     map[string]string
 	Protect *protect.List
 	Read    []string // absolute paths to show read-only, besides the system

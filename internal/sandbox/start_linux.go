@@ -24,14 +24,11 @@ const (
 
 // Start starts a program in a new sandbox, as its first process: when it ends, so does all else in there.
 func Start(spec Spec) (*Box, error) {
-	path, err := proc.Spec{Argv: spec.Argv, Env: map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin:" + os.Getenv("PATH")}}.LookPath()
-	if err != nil {
-		return nil, err
-	}
-	pl := &plan{Argv: slices.Concat([]string{path}, spec.Argv[1:]), Env: environ(spec), Dir: spec.Protect.Workspace, Network: spec.Network}
+	pl := &plan{Argv: spec.Argv, Env: environ(spec), Dir: spec.Protect.Workspace, Network: spec.Network}
 	g := newGuard()
 	var p *proc.Process
-	if err = pl.layOut(spec, g); err == nil {
+	err := pl.layOut(spec, g)
+	if err == nil {
 		p, err = pl.start()
 	}
 	if err != nil {

@@ -53,6 +53,8 @@ func (s scanner) run(argv []word) {
 // shells take a script after -c. Only the first three have the grammar that is parsed here.
 var shells = []string{"bash", "sh", "dash", "rbash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"}
 
+var interpreters = []string{"python", "perl", "ruby", "node", "php"}
+
 // launchers start a command in a way that is not followed.
 var launchers = strings.Fields(`su runuser sg newgrp pkexec chroot unshare nsenter setpriv setarch linux32 linux64 prlimit
 	capsh bwrap firejail fakeroot watch parallel script expect screen tmux at batch crontab ssh gdb lldb perf valgrind strace ltrace
@@ -67,7 +69,7 @@ func (s scanner) subScript(args []word) {
 		if plainOptions([]string{w.text}, "abcefhiklmnprstuvxBCEHPT") || strings.HasPrefix(w.text, "--") {
 			continue
 		}
-		if !slices.ContainsFunc(options, func(o string) bool { return o[0] == '-' && !strings.HasPrefix(o, "--") && strings.Contains(o, "c") }) {
+		if !slices.ContainsFunc(options, func(o string) bool { return isShortOption(o, "c") }) {
 			break
 		}
 		s.script(w.text)
@@ -137,7 +139,7 @@ func takesCode(name string, args []word) bool {
 	if re == nil {
 		return false
 	}
-	if slices.Contains([]string{"python", "perl", "ruby", "node", "php"}, name) {
+	if slices.Contains(interpreters, name) {
 		// What follows a script or module is its own; with neither, the code comes on stdin.
 		own := slices.IndexFunc(args, func(w word) bool { return !strings.HasPrefix(w.text, "-") })
 		if own < 0 {

@@ -1,0 +1,152 @@
+// Package bash is Claude's bash tool: a persistent shell for each run, in a sandbox.
+//
+// Commands can write only to the workspace and a private /tmp. They can read
+// the system, but not the user's home or this process's environment, and have no
+// network. The sandbox needs Linux and no set-up: to make one, the running
+// executable starts again and turns into the shell before main is reached.
+// Packages that are initialised before this one do run in that process, with
+// almost no environment.
+//
+// A call waits for approval unless policy allows it. Its facts are "programs",
+// all that the command would start, and "writes", the files that it redirects to.
+package bash
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/files"
+	"github.com/toolcrib/toolcrib/internal/protect"
+	"github.com/toolcrib/toolcrib/internal/shellscan"
+)
+
+const maxCommand = 1 << 20
+
+// Options configure the tool. The zero value is safe.
+type Options struct {
+	// Hidden lists files and folders that commands can neither read nor change,
+	// even in the workspace, such as the store. ReadOnly lists those that they
+	// cannot change. One that does not exist yet is a folder if it ends in a separator.
+	Hidden, ReadOnly []string
+	// Read lists further files and folders that commands can read, such as toolchains.
+	Read []string
+	// Env sets environment variables.
+	Env map[string]string
+	// Network shares this machine's network, loopback included.
+	Network bool
+	// NoSandbox runs commands with all the rights of this process. Hidden and ReadOnly then protect nothing.
+	NoSandbox bool
+	// Timeout is the deadline of each command; the default is two minutes.
+	Timeout time.Duration
+	// MaxOutput is how many bytes of a command's output are kept, half from each end; the default is 1 MiB.
+	MaxOutput int
+}
+
+// New returns the tool for a workspace, which is created if need be. opts may be nil.
+// The Crib that it is given to ends its shells.
+func New(workspace string, opts *Options) toolcrib.Source {
+	s := &source{workspace: workspace, sessions: map[toolcrib.Scope]*session{}}
+	if opts != nil {
+		s.opts = *opts
+	}
+	s.opts.Timeout = cmp.Or(s.opts.Timeout, 2*time.Minute)
+	s.opts.MaxOutput = cmp.Or(s.opts.MaxOutput, 1<<20)
+	return s
+}
+
+type source struct {
+	workspace string
+	opts      Options
+	protect   *protect.List
+	read      []string
+
+	mu       sync.Mutex
+	sessions map[toolcrib.Scope]*session // nil once closed
+}
+
+const inputSchema = `{"type": "object", "additionalProperties": false, "properties": {
+	"command": {"type": "string", "description": "The bash command to run. Required unless restart is true."},
+	"restart": {"type": "boolean", "description": "Set to true to end the shell and its background jobs, and start afresh."}}}`
+
+func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
+	if s.opts.Timeout < 0 || s.opts.MaxOutput < 0 {
+		return toolcrib.Listing{}, errors.New("bash: the timeout and the output limit cannot be negative")
+	}
+	if s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly); err != nil {
+		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
+	}
+	for _, name := range s.opts.Read {
+		if name, err = filepath.Abs(name); err == nil {
+			_, err = os.Stat(name)
+		}
+		if err != nil {
+			return toolcrib.Listing{}, fmt.Errorf("bash: a path to read: %w", err)
+		}
+		s.read = append(s.read, name)
+	}
+	tool := toolcrib.Raw("bash", s.describe(), inputSchema, s.handle)
+	tool.Foreign, tool.Inspect, tool.OrderKey = true, s.inspect, files.WorkspaceOrder
+	tool.Untrusted = s.opts.Network
+	tool.Timeout = s.opts.Timeout + 10*time.Second // ours comes first, and keeps the output so far
+	tool.Revision = fmt.Sprint(s.protect.Workspace, s.read, s.opts.Network, s.opts.NoSandbox)
+	tool.Wire = claude.Declare(`{"type":"bash_20250124","name":"bash"}`)
+	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
+}
+
+func (s *source) describe() string {
+	text := "Runs a command in a persistent bash shell that starts in the workspace, and returns stdout and stderr together. " +
+		"Use it to run programs, builds and tests when no dedicated tool does the job. " +
+		"The working directory, variables and background jobs last between calls. Stdin is empty, so nothing can be interactive. " +
+		fmt.Sprintf("A command is killed after %s.", s.opts.Timeout)
+	if !s.opts.NoSandbox {
+		text += " Only the workspace and /tmp are writable."
+		if !s.opts.Network {
+			text += " There is no network."
+		}
+	}
+	return text
+}
+
+type input struct {
+	Command string `json:"command"`
+	Restart bool   `json:"restart"`
+}
+
+func decode(call *toolcrib.Call) (in input, err error) {
+	switch err = json.Unmarshal(call.Input, &in); {
+	case err != nil:
+	case in.Command == "" && !in.Restart:
+		err = toolcrib.Errorf(toolcrib.InvalidInput, "Give a command, or set restart to true.")
+	case len(in.Command) > maxCommand:
+		err = toolcrib.Errorf(toolcrib.InvalidInput, "The command has %d bytes; the limit is %d.", len(in.Command), maxCommand)
+	case strings.ContainsRune(in.Command, 0):
+		err = toolcrib.Errorf(toolcrib.InvalidInput, "A command cannot hold a NUL character.")
+	}
+	return in, err
+}
+
+func (s *source) inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
+	in, err := decode(call)
+	if err != nil {
+		return toolcrib.Inspection{}, err
+	}
+	var known shellscan.Shell
+	if !in.Restart {
+		known = s.known(call.Scope())
+	}
+	scan := known.Scan(in.Command)
+	return toolcrib.Inspection{
+		Facts:   toolcrib.Facts{"programs": append([]string{}, scan.Programs...), "writes": append([]string{}, scan.Writes...)},
+		Partial: scan.Partial,
+	}, nil
+}

@@ -1,0 +1,143 @@
+// Package command makes a tool of a program.
+//
+// No shell is involved. The input is JSON on stdin and fills the {name}
+// placeholders in the arguments, and stdout is the result. An input never
+// becomes a flag, a script or the program.
+package command
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/media"
+	"github.com/toolcrib/toolcrib/internal/proc"
+)
+
+const (
+	maxOutput = 16 << 20
+	// grace lets a program that is out of time tidy up, within what Dispatch waits for.
+	grace = 150 * time.Millisecond
+)
+
+// A Spec says what to run.
+type Spec struct {
+	// Command is the program and its arguments; see [Args].
+	Command []Arg
+	// Dir is where the program runs, and where a relative program is found. Empty means the current folder.
+	Dir string
+	// Env is the environment, besides a few inherited basics such as PATH and HOME.
+	Env map[string]string
+	// SuccessCodes are the exit statuses besides 0 that are no failure, such as 1 for grep.
+	SuccessCodes []int
+}
+
+// New returns tool with a handler that runs the command. It fails if a
+// placeholder is not in the tool's input schema or could choose the program.
+func New(tool toolcrib.Tool, spec Spec) (toolcrib.Tool, error) {
+	line, err := compile(spec, tool.InputSchema)
+	if err != nil {
+		return tool, &toolcrib.DefinitionError{Tool: tool.Name, Err: fmt.Errorf("command: %w", err)}
+	}
+	r := &runner{spec: spec, line: line, reads: tool.Effect == toolcrib.Read}
+	tool.Handler = r.handle
+	tool.Revision = fmt.Sprintf("%s%q%q", tool.Revision, spec.Command, spec.Dir)
+	return tool, nil
+}
+
+type runner struct {
+	spec  Spec
+	line  []group
+	reads bool
+}
+
+func (r *runner) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+	input, err := jsontree.Parse(call.Input)
+	if err != nil {
+		return toolcrib.Result{}, err
+	}
+	argv, err := fill(r.line, input)
+	if err != nil {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
+	}
+	p, err := proc.Start(proc.Spec{Argv: argv, Dir: r.spec.Dir, Env: r.spec.Env})
+	if errors.Is(err, syscall.E2BIG) {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "The input is too long for a command line.")
+	} else if err != nil {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.Internal, "Nothing was run: %w", err)
+	}
+	defer p.Kill()
+	defer context.AfterFunc(ctx, func() { p.Terminate(grace) })()
+	go func() { // a program need not read its input
+		_, _ = p.Stdin.Write(append(slices.Clip(call.Input), '\n'))
+		_ = p.Stdin.Close()
+	}()
+
+	out, _ := io.ReadAll(io.LimitReader(p.Stdout, maxOutput+1))
+	if len(out) > maxOutput && r.reads {
+		return resultOf(out), nil
+	}
+	_, _ = io.Copy(io.Discard, p.Stdout) // a program that changes things must get to finish
+	err = p.Wait()
+	result := resultOf(out)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !(ok && slices.Contains(r.spec.SuccessCodes, exit.ExitCode())) {
+		result.Err = r.failure(ctx, argv[0], exit, p.StderrTail())
+	}
+	return result, nil
+}
+
+func resultOf(out []byte) toolcrib.Result {
+	switch _, _, _, err := media.Image(out); {
+	case len(out) == 0:
+		return toolcrib.Result{}
+	case len(out) > maxOutput:
+		return toolcrib.TextResult(strings.ToValidUTF8(cut.Head(string(out), maxOutput), "\uFFFD") +
+			fmt.Sprintf("\n[The output was cut at %d bytes. Ask for less.]", maxOutput))
+	case err == nil:
+		return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Image(out)}}
+	case bytes.HasPrefix(out, []byte("%PDF-")):
+		return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Document("", out)}}
+	}
+	return toolcrib.TextResult(strings.ToValidUTF8(string(out), "\uFFFD"))
+}
+
+// kinds follows sysexits.h, so that a script can say what the model should do next.
+var kinds = map[int]toolcrib.Kind{
+	64: toolcrib.InvalidInput, 65: toolcrib.InvalidInput, 66: toolcrib.NotFound,
+	75: toolcrib.TransientFailure, 77: toolcrib.PermissionDenied,
+}
+
+func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitError, stderr string) *toolcrib.Error {
+	e := &toolcrib.Error{Kind: toolcrib.OutcomeUnknown}
+	if r.reads {
+		e.Kind = toolcrib.TransientFailure
+	}
+	switch {
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		e.Message = program + " timed out and was stopped."
+	case ctx.Err() != nil:
+		e.Message = program + " was cancelled before it finished."
+	case exit == nil || !exit.Exited():
+		e.Message = fmt.Sprintf("%s was ended from outside or crashed (%v).", program, exit)
+	default:
+		e.Message = fmt.Sprintf("%s failed with exit status %d.", program, exit.ExitCode())
+		if e.Kind = kinds[exit.ExitCode()]; e.Kind == "" {
+			// The usual advice, that another call will not help, is wrong for a mistyped name.
+			e.Kind, e.Verbatim = toolcrib.Internal, true
+		}
+	}
+	if stderr != "" {
+		e.Message += "\n" + stderr
+	}
+	return e
+}

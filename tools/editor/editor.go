@@ -1,0 +1,100 @@
+// Package editor is Claude's text editor tool, confined to a workspace.
+//
+// A write is atomic, and keeps the file's mode, encoding, line endings and every
+// byte outside the edit. A view is a read; other calls wait for approval unless
+// policy allows them. The fact "paths" holds the file's real path within the workspace.
+package editor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/files"
+	"github.com/toolcrib/toolcrib/internal/protect"
+)
+
+// Options configure the tool. The zero value is safe.
+type Options struct {
+	// Hidden lists files and folders that can be neither viewed nor changed, such
+	// as the store. ReadOnly lists those that cannot be changed. They need not exist yet.
+	Hidden, ReadOnly []string
+	// MaxCharacters is the most that one view shows; the default is 40,000.
+	MaxCharacters int
+}
+
+// New returns the tool for a workspace, which is created if need be. opts may be nil.
+func New(workspace string, opts *Options) toolcrib.Source {
+	return &source{workspace: workspace, opts: *cmp.Or(opts, &Options{})}
+}
+
+type source struct {
+	workspace string
+	opts      Options
+	protect   *protect.List
+}
+
+const description = "Views, creates and edits text files in the workspace. Use it to read a file with line numbers, " +
+	"list a directory two levels deep or look at an image (view), write a whole file (create), " +
+	"replace one exact piece of text (str_replace) or add lines (insert). It cannot reach outside the workspace, and has no undo."
+
+const inputSchema = `{"type": "object", "required": ["command", "path"], "additionalProperties": false, "properties": {
+	"command": {"type": "string", "enum": ["view", "create", "str_replace", "insert"], "description": "What to do."},
+	"path": {"type": "string", "description": "The file or directory, relative to the workspace or absolute within it."},
+	` + files.Properties + `}}`
+
+func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
+	if s.opts.MaxCharacters < 0 {
+		return toolcrib.Listing{}, errors.New("text editor: the most characters to view cannot be negative")
+	}
+	if s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly); err != nil {
+		return toolcrib.Listing{}, fmt.Errorf("text editor: %w", err)
+	}
+	tool := toolcrib.Raw("str_replace_based_edit_tool", description, inputSchema, s.handle)
+	tool.Title, tool.Revision = "Text editor", s.protect.Workspace
+	tool.Foreign, tool.Inspect, tool.OrderKey = true, s.inspect, files.WorkspaceOrder
+	limit := ""
+	if s.opts.MaxCharacters > 0 {
+		limit = fmt.Sprintf(`,"max_characters":%d`, s.opts.MaxCharacters)
+	}
+	tool.Wire = claude.Declare(`{"type":"text_editor_20250728","name":"str_replace_based_edit_tool"` + limit + `}`)
+	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
+}
+
+func (s *source) locate(call *toolcrib.Call) (*files.Folder, *files.Input, files.Path, error) {
+	in, err := files.Decode(call.Input)
+	if err != nil {
+		return nil, nil, files.Path{}, err
+	}
+	folder := &files.Folder{Dir: s.protect.Workspace, MaxView: cmp.Or(s.opts.MaxCharacters, 40_000)}
+	path, err := folder.Locate(*in.Path, cmp.Or(*in.Path, "."))
+	if errors.Is(err, files.ErrOutside) {
+		// Claude has not been told where the workspace is, so this must invite another try.
+		err = &toolcrib.Error{Kind: toolcrib.PermissionDenied, Verbatim: true,
+			Message: fmt.Sprintf("Error: Permission denied: %s is outside the workspace. Use a path in %s, or one relative to it.", *in.Path, folder.Dir)}
+	}
+	return folder, in, path, err
+}
+
+func (s *source) inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
+	_, in, path, err := s.locate(call)
+	if err != nil {
+		return toolcrib.Inspection{}, err
+	}
+	return in.Inspection(filepath.ToSlash(path.Rel)), nil
+}
+
+func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+	folder, in, path, err := s.locate(call)
+	if err == nil {
+		folder.Protected, err = s.protect.Paths()
+	}
+	if err != nil {
+		return toolcrib.Result{}, err
+	}
+	return folder.Do(ctx, in, path, "Successfully replaced text at exactly one location.")
+}
