@@ -42,17 +42,34 @@ type Spec struct {
 	SuccessCodes []int
 }
 
-// New returns tool with a handler that runs the command. It fails if a
-// placeholder is not in the tool's input schema or could choose the program.
-func New(tool toolcrib.Tool, spec Spec) (toolcrib.Tool, error) {
-	line, err := compile(spec, tool.InputSchema)
+// New returns a source of one tool, which is defined by tool and runs the
+// command. [toolcrib.New] reports a mistake in either, such as a placeholder
+// that the input schema does not declare or that could choose the program.
+func New(tool toolcrib.Tool, spec Spec) toolcrib.Source { return &source{tool, spec} }
+
+type source struct {
+	tool toolcrib.Tool
+	spec Spec
+}
+
+func (s *source) List(context.Context) (toolcrib.Listing, error) {
+	tool, spec := s.tool, s.spec
+	if len(spec.Command) == 0 || len(spec.Command[0].Words) == 0 || spec.Command[0].Words[0] == "" || spec.Command[0].If != "" {
+		return toolcrib.Listing{}, &toolcrib.DefinitionError{Tool: tool.Name, Err: errors.New("command: it must start with a program")}
+	}
+	path, missing := proc.Spec{Argv: spec.Command[0].Words, Dir: spec.Dir, Env: spec.Env}.LookPath()
+	line, err := compile(spec.Command, path, tool.InputSchema)
 	if err != nil {
-		return tool, &toolcrib.DefinitionError{Tool: tool.Name, Err: fmt.Errorf("command: %w", err)}
+		return toolcrib.Listing{}, &toolcrib.DefinitionError{Tool: tool.Name, Err: fmt.Errorf("command: %w", err)}
 	}
 	r := &runner{spec: spec, line: line, reads: tool.Effect == toolcrib.Read}
 	tool.Handler = r.handle
-	tool.Revision = fmt.Sprintf("%s%q%q", tool.Revision, spec.Command, spec.Dir)
-	return tool, nil
+	tool.Revision += fmt.Sprintf("%q%q", spec.Command, spec.Dir)
+	listing := toolcrib.Listing{Tools: []toolcrib.Tool{tool}}
+	if missing != nil { // it may yet be built or installed
+		listing.Problems = []toolcrib.Problem{{Tool: tool.Name, Message: missing.Error()}}
+	}
+	return listing, nil
 }
 
 type runner struct {
@@ -90,7 +107,9 @@ func (r *runner) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	_, _ = io.Copy(io.Discard, p.Stdout) // a program that changes things must get to finish
 	err = p.Wait()
 	result := resultOf(out)
-	if exit, ok := errors.AsType[*exec.ExitError](err); ctx.Err() != nil || err != nil && !(ok && slices.Contains(r.spec.SuccessCodes, exit.ExitCode())) {
+	exit, _ := errors.AsType[*exec.ExitError](err)
+	succeeded := err == nil || exit != nil && slices.Contains(r.spec.SuccessCodes, exit.ExitCode())
+	if !succeeded || ctx.Err() != nil {
 		result.Err = r.failure(ctx, argv[0], exit, p.StderrTail())
 	}
 	return result, nil

@@ -1,0 +1,194 @@
+package bash_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/tools/bash"
+)
+
+// The test binary doubles as a program that tries things in the sandbox.
+func TestMain(m *testing.M) {
+	var err error
+	switch os.Args[1%len(os.Args)] {
+	case "dial":
+		_, err = net.Dial(os.Args[2], os.Args[3])
+	case "listen":
+		var l net.Listener
+		if l, err = net.Listen("tcp", "127.0.0.1:0"); err == nil {
+			_, err = net.Dial("tcp", l.Addr().String())
+		}
+	case "datagram-pair":
+		_, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_DGRAM, 0)
+	case "user-namespace":
+		_, err = syscall.ForkExec("/bin/true", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}})
+	default:
+		os.Exit(m.Run())
+	}
+	if err != nil {
+		fmt.Println(err)
+		os.Exit(1)
+	}
+}
+
+func withProbe(opts bash.Options) *bash.Options {
+	self, _ := os.Executable()
+	opts.Read, opts.Env = append(opts.Read, self), map[string]string{"probe": self}
+	return &opts
+}
+
+func TestFilesOutsideAreOutOfReach(t *testing.T) {
+	top := t.TempDir()
+	t.Setenv("HOME", filepath.Join(top, "home"))
+	cribtest.Write(t, top, map[string]string{"outside": "secret", "home/key": "secret", "toolchain/cc": "listed", "toolchain/tokens/t": "secret"})
+	tool := open(t, filepath.Join(top, "work"), &bash.Options{
+		Read: []string{filepath.Join(top, "toolchain")}, Hidden: []string{filepath.Join(top, "toolchain/tokens")},
+	})
+	prints(tool, "echo a > f; echo b > /tmp/private; echo c > ~/f; cat f /tmp/private ~/f <(echo d) ../toolchain/cc", "a\nb\nc\nd\nlisted")
+	for _, command := range []string{
+		"cat ../outside", "cat " + top + "/home/key", "ln -s ../outside link; cat link", "cat /proc/1/root" + top + "/outside",
+		"cat ../toolchain/tokens/t", "echo x > ../outside", "echo x > link", "echo x > " + top + "/new",
+		"echo x > ../toolchain/cc", "chmod 0 ../toolchain/cc", "ln ../toolchain/cc hard", "mkdir /new",
+	} {
+		tool.Fails(do(command), "Exit status")
+	}
+	prints(tool, "test -w /usr || test -w /proc/sys/kernel/hostname || grep CapEff /proc/self/status", "CapEff:\t0000000000000000\n")
+	cribtest.Holds(t, top, "outside", "secret")
+	cribtest.Holds(t, top, "work/f", "a\n")
+}
+
+func TestHomeInTheWorkspaceIsHidden(t *testing.T) {
+	dir := t.TempDir()
+	cribtest.Write(t, dir, map[string]string{"home/.ssh/key": "secret", "home/notes": "plain"})
+	t.Setenv("HOME", filepath.Join(dir, "home"))
+	open(t, dir, nil).Fails(do("cat home/notes"), "Permission denied")
+	inHome := open(t, filepath.Join(dir, "home"), nil)
+	inHome.Fails(do("cat .ssh/key"), "Permission denied")
+	prints(inHome, "cat notes", "plain")
+}
+
+func TestOurProcessIsOutOfReach(t *testing.T) {
+	t.Setenv("ANTHROPIC_API_KEY", "dummy-key")
+	tool := open(t, t.TempDir(), withProbe(bash.Options{}))
+	if got := tool.OK(do(`env; cat /proc/1/environ`)); strings.Contains(got, "dummy-key") {
+		t.Error("the key is in the sandbox")
+	}
+	prints(tool, "echo /proc/[0-9]*", "/proc/1\n")
+	tool.Fails(do(fmt.Sprint("kill -0 ", os.Getpid())), "No such process")
+	tool.Fails(do("$probe user-namespace"), "not permitted")
+}
+
+func TestNoConnections(t *testing.T) {
+	dir := t.TempDir()
+	closed, shared := open(t, dir, withProbe(bash.Options{})), open(t, dir, withProbe(bash.Options{Network: true}))
+	for _, at := range [][2]string{{"tcp", "127.0.0.1:0"}, {"unix", filepath.Join(dir, "s")}, {"unix", fmt.Sprint("@toolcrib-test-", os.Getpid())}} {
+		l, err := net.Listen(at[0], at[1])
+		if err != nil {
+			t.Fatal(err)
+		}
+		dial := do(fmt.Sprintf("$probe dial %s %s", at[0], l.Addr()))
+		closed.Fails(dial, "dial "+at[0])
+		if at[0] == "tcp" {
+			shared.OK(dial)
+		} else {
+			shared.Fails(dial, "permission denied")
+		}
+		l.Close()
+	}
+	closed.Fails(do("$probe datagram-pair"), "permission denied")
+	closed.OK(do("$probe listen"))
+}
+
+func governed(t *testing.T) (dir string, opts *bash.Options) {
+	dir = t.TempDir()
+	at := func(name string) string { return filepath.Join(dir, name) }
+	cribtest.Write(t, dir, map[string]string{"toolcrib.yaml": "policy", "a/b/state.db": "rows", "tokens/kb": "token"})
+	return dir, &bash.Options{
+		Hidden: []string{at("a/b/state.db"), at("tokens"), at("later/memory") + "/"}, ReadOnly: []string{at("toolcrib.yaml"), at("toolcrib.lock")},
+	}
+}
+
+func TestProtectedPathsInTheWorkspace(t *testing.T) {
+	dir, opts := governed(t)
+	for name, target := range map[string]string{"hard": "a/b/state.db", "hard-token": "tokens/kb", "hard-config": "toolcrib.yaml"} {
+		if err := os.Link(filepath.Join(dir, target), filepath.Join(dir, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	tool := open(t, dir, opts)
+	prints(tool, "echo new > f; mv f a/b/f; cat a/b/f toolcrib.yaml", "new\npolicy")
+	for _, command := range []string{
+		"cat a/b/state.db", "cat tokens/kb", "cat hard", "cat hard-token", "chmod 600 a/b/state.db", "echo x > a/b/state.db-wal", "echo x > tokens/new",
+		"echo x > later/memory/n", "echo x >> toolcrib.yaml", "echo x > hard-config", "echo x > toolcrib.lock", "rm toolcrib.lock", "sed -i s/p/x/ toolcrib.yaml",
+		"ln toolcrib.yaml other", "mv toolcrib.yaml other", "mv a c", "mv a/b a/c", "mv later sooner", "umount toolcrib.yaml", "rm -rf ./*",
+	} {
+		tool.Fails(do(command), "Exit status")
+	}
+	// The placeholder of the lock file stays for as long as any sandbox needs it.
+	second := open(t, dir, opts)
+	_ = tool.Crib.Close()
+	second.Fails(do("echo x > toolcrib.lock"), "Read-only")
+	_ = second.Crib.Close()
+	if _, err := os.Stat(filepath.Join(dir, "toolcrib.lock")); err == nil {
+		t.Error("the placeholder was left behind")
+	}
+	for name, want := range map[string]string{"toolcrib.yaml": "policy", "a/b/state.db": "rows", "a/b/state.db-wal": "", "tokens/kb": "token"} {
+		cribtest.Holds(t, dir, name, want)
+	}
+}
+
+func TestReplacedFileStaysProtected(t *testing.T) {
+	dir, opts := governed(t)
+	tool := open(t, dir, opts)
+	allEnded := lifeline(t, tool, dir)
+	cribtest.Write(t, dir, map[string]string{"saved": "new policy"})
+	if err := os.Rename(filepath.Join(dir, "saved"), filepath.Join(dir, "toolcrib.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	allEnded()
+	tool.Fails(do("echo x > toolcrib.yaml"), "replaced from outside")
+	tool.Fails(do("echo x > toolcrib.yaml"), "Read-only")
+	cribtest.Holds(t, dir, "toolcrib.yaml", "new policy")
+}
+
+func TestLinkToAProtectedFileIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	name := filepath.Join(dir, "toolcrib.yaml")
+	if err := os.Symlink(filepath.Join(t.TempDir(), "real.yaml"), name); err != nil {
+		t.Fatal(err)
+	}
+	cribtest.Open(t, bash.New(dir, &bash.Options{ReadOnly: []string{name}})).Fails(do("true"), "symbolic link in the workspace")
+}
+
+func TestDaemonEndsWithTheShell(t *testing.T) {
+	dir := t.TempDir()
+	tool := open(t, dir, nil)
+	allEnded := lifeline(t, tool, dir)
+	tool.OK(restart)
+	allEnded()
+}
+
+// lifeline starts a daemon in the sandbox, and returns a function that fails unless it ends.
+func lifeline(t *testing.T, tool cribtest.Tool, dir string) func() {
+	tool.OK(do("mkfifo lifeline"))
+	r, err := os.OpenFile(filepath.Join(dir, "lifeline"), os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tool.OK(do("(setsid sleep 300 &) > lifeline"))
+	return func() {
+		defer r.Close()
+		_ = r.SetReadDeadline(time.Now().Add(time.Minute))
+		if _, err := io.ReadAll(r); err != nil {
+			t.Fatalf("the daemon is still alive: %v", err)
+		}
+	}
+}
