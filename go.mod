@@ -62,4 +62,5 @@ require (
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.12.1 // indirect
 )
+
 require mvdan.cc/sh/v3 v3.15.0
