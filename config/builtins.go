@@ -1,7 +1,143 @@
 package config
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
 
-type builtinsSection struct{}
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/bash"
+	"github.com/toolcrib/toolcrib/tools/editor"
+	"github.com/toolcrib/toolcrib/tools/memory"
+)
 
-func openBuiltins(context.Context, *build) error { return nil }
+type builtinsSection struct {
+	Workspace text     `json:"workspace" desc:"The folder that bash and the text editor work in. Default: the folder of the file that turns them on."`
+	Builtins  builtins `json:"builtins" desc:"Claude's own tools. Naming one turns it on."`
+}
+
+type builtins struct {
+	Bash       builtin[bashSettings]   `json:"bash" desc:"A persistent shell in a sandbox."`
+	TextEditor builtin[editorSettings] `json:"text_editor" desc:"Views and edits files in the workspace."`
+	Memory     builtin[memorySettings] `json:"memory" desc:"Notes that last across runs, for each caller."`
+}
+
+type bashSettings struct {
+	Sandbox   string             `json:"sandbox" enum:"on,off,true,false" desc:"With off, commands have all of your rights, over the store and this file too."`
+	Read      []text             `json:"read" desc:"Further files and folders that commands may read, such as toolchains."`
+	Network   bool               `json:"network" desc:"Shares this machine's network with the sandbox."`
+	Env       textfile.Map[text] `json:"env" desc:"Environment variables of the shell."`
+	Timeout   textfile.Duration  `json:"timeout" desc:"The deadline of a command. Default 2m."`
+	MaxOutput textfile.Size      `json:"max_output" desc:"How much of a command's output is kept. Default 1MiB."`
+}
+
+type editorSettings struct {
+	MaxCharacters int `json:"max_characters" desc:"The most that one view shows. Default 40000."`
+}
+
+type memorySettings struct {
+	Dir      text          `json:"dir" desc:"Where the notes are kept. Default: a folder for this file in the state folder."`
+	MaxSize  textfile.Size `json:"max_size" desc:"The quota of each caller. Default 10MiB."`
+	MaxFiles int           `json:"max_files" desc:"The most files and folders of each caller. Default 1000."`
+}
+
+// A builtin is written as its settings, as nothing at all, or as true or false.
+type builtin[T any] struct {
+	settings T
+	off      bool
+}
+
+// DecodeNode implements [textfile.Decoder].
+func (s *builtin[T]) DecodeNode(n textfile.Node) error {
+	if n.Value.Is(jsontree.Bool) {
+		s.off = !n.Value.True()
+		return nil
+	}
+	return n.Decode(&s.settings)
+}
+
+// enabled returns a tool's settings and the nearest file that names it, which is nil if the tool is off.
+func enabled[T any](b *build, key string, get func(*builtins) builtin[T]) (settings T, from *file) {
+	for _, f := range slices.Backward(b.files) {
+		if tool := get(&f.Builtins); tool.off {
+			break
+		} else if f.At.Key("builtins").Key(key).Value != nil {
+			return tool.settings, f
+		}
+	}
+	return settings, nil
+}
+
+func openBuiltins(_ context.Context, b *build) error {
+	// Memory comes first, so that the others stay out of its folder.
+	return errors.Join(openMemory(b), openBash(b), openEditor(b))
+}
+
+func (b *build) workspace(from *file) (string, error) {
+	written, _ := nearestSet(b.files, func(f *file) text { return f.Workspace })
+	dir, err := b.expandPath(written)
+	return cmp.Or(dir, from.dir), err
+}
+
+func openMemory(b *build) error {
+	s, from := enabled(b, "memory", func(all *builtins) builtin[memorySettings] { return all.Memory })
+	if from == nil {
+		return nil
+	}
+	dir, err := b.expandPath(s.Dir)
+	if dir == "" && err == nil {
+		dir, err = statePath()
+		dir = filepath.Join(dir, "memory", fmt.Sprintf("%.8x", sha256.Sum256([]byte(from.path))))
+	}
+	b.protect(dir + string(filepath.Separator))
+	return b.addBuiltin(from, "memory", err, memory.New(dir, &memory.Options{MaxBytes: int64(s.MaxSize), MaxFiles: s.MaxFiles}))
+}
+
+func openBash(b *build) error {
+	s, from := enabled(b, "bash", func(all *builtins) builtin[bashSettings] { return all.Bash })
+	if from == nil {
+		return nil
+	}
+	opts := &bash.Options{
+		Network: s.Network, NoSandbox: s.Sandbox == "off" || s.Sandbox == "false",
+		Timeout: time.Duration(s.Timeout), MaxOutput: int(s.MaxOutput),
+	}
+	dir, dirErr := b.workspace(from)
+	env, envErr := b.expandMap(s.Env, false)
+	errs := []error{dirErr, envErr}
+	for _, written := range s.Read {
+		path, err := b.expandPath(written)
+		opts.Read, errs = append(opts.Read, path), append(errs, err)
+	}
+	opts.Env = env
+	opts.Hidden, opts.ReadOnly = b.offLimits()
+	return b.addBuiltin(from, "bash", errors.Join(errs...), bash.New(dir, opts))
+}
+
+func openEditor(b *build) error {
+	s, from := enabled(b, "text_editor", func(all *builtins) builtin[editorSettings] { return all.TextEditor })
+	if from == nil {
+		return nil
+	}
+	opts := &editor.Options{MaxCharacters: s.MaxCharacters}
+	opts.Hidden, opts.ReadOnly = b.offLimits()
+	dir, err := b.workspace(from)
+	return b.addBuiltin(from, "text_editor", err, editor.New(dir, opts))
+}
+
+// addBuiltin offers a tool, unless err says that its settings are at fault. It lists the tool once ahead, to give a mistake its line.
+func (b *build) addBuiltin(from *file, key string, err error, source toolcrib.Source) error {
+	if err != nil {
+		return err
+	}
+	b.addSource(source)
+	_, err = source.List(context.Background())
+	return from.At.Key("builtins").Key(key).Wrap(err)
+}

@@ -85,6 +85,7 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly); err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
 	}
+	s.read = nil
 	for _, name := range s.opts.Read {
 		if name, err = filepath.Abs(name); err == nil {
 			_, err = os.Stat(name)
