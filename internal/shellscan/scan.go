@@ -29,6 +29,7 @@ type Result struct {
 	Programs []string // sorted; builtins count
 	Writes   []string // the targets of redirections, as written
 	Partial  bool     // there may be more programs than these
+	Unparsed bool     // the syntax is wrong, or beyond the parser
 	After    Shell    // the shell once the command has run
 }
 
@@ -52,14 +53,15 @@ func (sh Shell) Scan(command string) Result {
 		Programs: slices.Sorted(maps.Keys(s.programs)),
 		Writes:   slices.Sorted(maps.Keys(s.writes)),
 		Partial:  s.partial || s.shell.altered,
+		Unparsed: s.unparsed,
 		After:    *s.shell,
 	}
 }
 
 type found struct {
-	programs, writes map[string]bool
-	partial          bool
-	seen             map[*syntax.Stmt]bool // function bodies
+	programs, writes  map[string]bool
+	partial, unparsed bool
+	seen              map[*syntax.Stmt]bool // function bodies
 }
 
 // A scanner is passed by value, so that a nested script gets its own place in the command.
@@ -92,6 +94,7 @@ func (s scanner) script(text string) {
 	// Bash runs the lines before a syntax error, so they count.
 	for stmt, err := range syntax.NewParser(syntax.KeepComments(true)).StmtsSeq(strings.NewReader(text)) {
 		if err != nil {
+			s.unparsed = true
 			s.alter()
 			return
 		}

@@ -62,11 +62,11 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	if in.Command == "" {
 		return toolcrib.TextResult("The shell has been restarted."), nil
 	}
-	after := s.known(call.Scope()).Scan(in.Command).After
+	scan := s.known(call.Scope()).Scan(in.Command)
 	s.mu.Lock()
-	se.known = after
+	se.known = scan.After
 	s.mu.Unlock()
-	result := s.run(ctx, se, sh, in.Command)
+	result := s.run(ctx, se, sh, in.Command, scan.Unparsed)
 	// Claude's own declaration has no description to name the folder, and a run that resumes in another process has lost its shell.
 	if fresh && call.Run != "" {
 		result.Content = append(result.Content, toolcrib.Text("[This ran in a new shell, started in "+s.protect.Workspace+".]"))
@@ -74,10 +74,10 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	return result, nil
 }
 
-func (s *source) run(ctx context.Context, se *session, sh *shell, command string) toolcrib.Result {
+func (s *source) run(ctx context.Context, se *session, sh *shell, command string, doubtful bool) toolcrib.Result {
 	ctx, cancel := context.WithTimeout(ctx, s.opts.Timeout)
 	defer cancel()
-	output, status, err := sh.run(ctx, command, s.opts.MaxOutput)
+	output, status, err := sh.run(ctx, command, doubtful, s.opts.MaxOutput)
 	var result toolcrib.Result
 	if output != "" {
 		result = toolcrib.TextResult(output)

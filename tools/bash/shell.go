@@ -30,13 +30,16 @@ import (
 // shell at some later command.
 const (
 	prologue = "exec 99>&1 2>/dev/null\n"
-	runLine  = "\\builtin eval -- %s </dev/null >&99 2>&99 99>&-\n\\builtin printf '%%s%%03d' %s \"$?\" >&99; \\builtin set +e\n"
+	// An open quote in eval corrupts the memory of bash 5.2, so another bash reads a doubtful command first.
+	checkLine = "%s -O extglob -n <<<%s 2>&99 && "
+	runLine   = "%s\\builtin eval -- %s </dev/null >&99 2>&99 99>&-\n\\builtin printf '%%s%%03d' %s \"$?\" >&99; \\builtin set +e\n"
 )
 
 var errExited = errors.New("the shell has exited")
 
 type shell struct {
 	*proc.Process
+	path    string
 	intact  func() error
 	close   func()
 	buf     []byte
@@ -62,13 +65,13 @@ func (s *source) start(ctx context.Context) (*shell, error) {
 	if err != nil {
 		return nil, err
 	}
-	sh := &shell{Process: box.Process, intact: box.Intact, buf: make([]byte, 32<<10)}
+	sh := &shell{Process: box.Process, path: bash, intact: box.Intact, buf: make([]byte, 32<<10)}
 	sh.close = sync.OnceFunc(func() {
 		box.Kill()
 		box.Release()
 	})
 	_, _ = io.WriteString(sh.Stdin, prologue)
-	if _, _, err := sh.run(ctx, ":", 0); err != nil {
+	if _, _, err := sh.run(ctx, ":", false, 0); err != nil {
 		sh.close()
 		return nil, fmt.Errorf("%w: %s", err, sh.StderrTail())
 	}
@@ -105,11 +108,15 @@ func (sh *shell) usable() error {
 }
 
 // run returns when the command does, whatever its background jobs go on writing. After an error the shell is of no more use.
-func (sh *shell) run(ctx context.Context, command string, limit int) (output string, status int, err error) {
+func (sh *shell) run(ctx context.Context, command string, doubtful bool, limit int) (output string, status int, err error) {
 	defer context.AfterFunc(ctx, sh.close)()
 	marker := []byte(rand.Text())
+	quoted, check := shellscan.Quote(command), ""
+	if doubtful {
+		check = fmt.Sprintf(checkLine, shellscan.Quote(sh.path), quoted)
+	}
 	// Apart from the reading, so that neither of us waits for the other's full pipe. If it fails, so does the reading.
-	go func() { _, _ = fmt.Fprintf(sh.Stdin, runLine, shellscan.Quote(command), marker) }()
+	go func() { _, _ = fmt.Fprintf(sh.Stdin, runLine, check, quoted, marker) }()
 
 	kept := ends{limit: limit}
 	size := len(marker) + len("000")
