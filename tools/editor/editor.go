@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 )
@@ -56,6 +57,11 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	tool := toolcrib.Raw("str_replace_based_edit_tool", description, inputSchema, s.handle)
 	tool.Title, tool.Revision = "Text editor", s.protect.Workspace
 	tool.Foreign, tool.Inspect, tool.OrderKey = true, s.inspect, files.WorkspaceOrder
+	limit := ""
+	if s.opts.MaxCharacters > 0 {
+		limit = fmt.Sprintf(`,"max_characters":%d`, s.opts.MaxCharacters)
+	}
+	tool.Wire = claude.Declare(`{"type":"text_editor_20250728","name":"str_replace_based_edit_tool"` + limit + `}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
 

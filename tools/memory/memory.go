@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 )
@@ -61,6 +62,7 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	}
 	tool := toolcrib.Raw("memory", description, inputSchema, s.handle)
 	tool.Foreign, tool.Default, tool.Inspect, tool.OrderKey = true, toolcrib.Allow, inspect, "memory"
+	tool.Wire = claude.Declare(`{"type":"memory_20250818","name":"memory"}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
 
