@@ -11,9 +11,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// loadRule is for what never became a definition.
+// NotLoadedRule names the rule for what never became a definition.
+const NotLoadedRule = "not-loaded"
+
 var loadRule = Rule{
-	Name: "not-loaded", Severity: Error,
+	Name: NotLoadedRule, Severity: Error,
 	Summary: "The configuration, each of its tools and each server can be loaded.",
 	Doc:     "What is not loaded is not offered, and the other rules cannot judge it.",
 	Fix:     "Correct what the message names.",
@@ -24,7 +26,7 @@ var loadRule = Rule{
 func NotLoaded(problem toolcrib.Problem) Finding {
 	tool := problem.Tool
 	problem.Tool = ""
-	return Finding{Rule: loadRule.Name, Severity: Error, Tool: tool, Message: problem.String(), Fix: loadRule.Fix, Related: []string{}}
+	return Finding{Rule: NotLoadedRule, Severity: Error, Tool: tool, Message: problem.String(), Fix: loadRule.Fix, Related: []string{}}
 }
 
 // apiRules are those of [claude.Check] that concern tools.

@@ -68,12 +68,15 @@ type Filter struct {
 	Related string `json:"related,omitempty"`
 }
 
-// Baseline returns filters that match these findings, wherever in their files they move.
+// Baseline returns filters that match these findings, wherever in their files
+// they move. It leaves out failures to load.
 func (fs Findings) Baseline() []Filter {
 	filters, seen := []Filter{}, map[Filter]bool{}
 	for _, f := range fs {
 		filter := Filter{Rule: f.Rule, Tool: f.Tool, Path: f.Path}
 		switch f.Rule {
+		case NotLoadedRule: // it would hide every later failure too
+			continue
 		case overlapRule:
 			filter.Related = f.Related[0]
 		case largeSetRule: // it is filed under whichever tool is largest

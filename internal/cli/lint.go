@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/lint"
+)
+
+func init() { register(lintCommand) }
+
+type lintFlags struct {
+	format                  *string
+	failOn                  choice
+	all, rules              bool
+	explain, model          string
+	disable                 []string
+	baseline, writeBaseline string
+}
+
+func lintCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lint [FILE...] [-- COMMAND...]",
+		Short: "Find what the API would refuse in tool definitions, and what makes Claude pick wrongly",
+		Example: `  toolcrib lint                      # the configuration
+  toolcrib lint tools.json           # MCP's, Claude's or OpenAI's shape
+  toolcrib lint -- node server.js    # a live MCP server
+  toolcrib lint --explain overlap`,
+	}
+	o := originFlags(cmd)
+	f := &lintFlags{format: formatFlag(cmd, "text", "json", "sarif"), failOn: choice{value: "error", allowed: []string{"error", "warning", "never"}}}
+	cmd.Flags().Var(&f.failOn, "fail-on", "exit 1 for a finding of this severity or worse")
+	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not a few of each rule")
+	cmd.Flags().BoolVar(&f.rules, "rules", false, "list the rules")
+	cmd.Flags().StringVar(&f.explain, "explain", "", "explain a `RULE`")
+	cmd.Flags().StringVar(&f.model, "model", "", "apply the rules of `MODEL` outside a request body")
+	cmd.Flags().StringSliceVar(&f.disable, "disable", nil, "switch off `RULE[:TOOL[:PATH]]`, where * matches any text; may repeat")
+	cmd.Flags().StringVar(&f.baseline, "baseline", "", "leave out the findings that `FILE` lists")
+	cmd.Flags().StringVar(&f.writeBaseline, "write-baseline", "", "record the present findings in `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.rules || f.explain != "" {
+			return a.explainRules(f.explain)
+		}
+		o.files = o.takeCommand(cmd, args)
+		return a.lint(cmd.Context(), o, f)
+	}
+	return cmd
+}
+
+func (a *app) explainRules(name string) error {
+	if name == "" {
+		table := a.stdout.table("RULE", "SEVERITY", "SUMMARY")
+		for _, rule := range lint.Rules() {
+			table.Row(rule.Name, string(rule.Severity), rule.Summary)
+		}
+		return table.Print(a.stdout)
+	}
+	rule, err := lint.LookupRule(name)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	a.stdout.printf("%s (%s)\n\n%s %s\n\nFix: %s\n", a.stdout.color.Bold(rule.Name), rule.Severity, rule.Summary, rule.Doc, rule.Fix)
+	return nil
+}
+
+func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) (err error) {
+	opts := &lint.Options{Model: f.model}
+	if f.baseline != "" && f.writeBaseline == "" {
+		if opts.Ignore, err = readLintBaseline(f.baseline); err != nil {
+			return err
+		}
+	}
+	for _, text := range f.disable {
+		parts := append(strings.SplitN(strings.TrimSpace(text), ":", 3), "", "")
+		opts.Ignore = append(opts.Ignore, lint.Filter{Rule: strings.Trim(parts[0], "*"), Tool: parts[1], Path: parts[2]})
+	}
+	if _, err := lint.Check(nil, opts); err != nil { // before any server is started
+		return usagef("%w", err)
+	}
+	var definitions []lint.Definition
+	if o.configured() {
+		definitions, opts.Known, err = a.configuredDefinitions(ctx)
+	} else {
+		definitions, err = a.givenDefinitions(ctx, o)
+	}
+	if err != nil {
+		return err
+	}
+	findings, err := lint.Check(definitions, opts)
+	if err != nil {
+		return err
+	}
+	findings = withoutEchoes(findings)
+	if f.writeBaseline != "" {
+		if findings, err = a.writeLintBaseline(f.writeBaseline, findings); err != nil {
+			return err
+		}
+	}
+	if err := a.printLint(findings, len(definitions), f); err != nil {
+		return err
+	}
+	if f.failOn.value != "never" && findings.Count(lint.Severity(f.failOn.value)) > 0 {
+		return errFailed
+	}
+	return nil
+}
+
+// withoutEchoes drops a failure to load where a rule says more about the same line.
+func withoutEchoes(findings lint.Findings) lint.Findings {
+	type place struct {
+		file string
+		line int
+	}
+	explained := map[place]bool{}
+	for _, f := range findings {
+		if f.Severity == lint.Error && f.Rule != lint.NotLoadedRule && f.Line > 0 {
+			explained[place{f.File, f.Line}] = true
+		}
+	}
+	return slices.DeleteFunc(findings, func(f lint.Finding) bool { return f.Rule == lint.NotLoadedRule && explained[place{f.File, f.Line}] })
+}
+
+func (a *app) printLint(findings lint.Findings, tools int, f *lintFlags) error {
+	switch *f.format {
+	case "json":
+		return a.stdout.json(struct {
+			Tools    int           `json:"tools"`
+			Findings lint.Findings `json:"findings"`
+		}{tools, findings})
+	case "sarif":
+		log, err := findings.SARIF()
+		a.stdout.printf("%s\n", term.JSON(string(log)))
+		return err
+	}
+	text := findings.Text(f.all)
+	for line := range strings.Lines(term.Safe(text)) {
+		switch heading := strings.TrimSuffix(line, "\n"); {
+		case strings.HasPrefix(line, string(lint.Error)):
+			line = a.stdout.color.Red(heading) + "\n"
+		case strings.HasPrefix(line, string(lint.Warning)):
+			line = a.stdout.color.Yellow(heading) + "\n"
+		}
+		a.stdout.printf("%s", line)
+	}
+	if !f.all && text != findings.Text(true) {
+		a.stderr.printf("--all shows every finding, and --explain RULE gives the reason for a rule.\n")
+	}
+	return nil
+}

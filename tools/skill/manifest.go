@@ -1,0 +1,94 @@
+package skill
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+const manifestName = "SKILL.md"
+
+// The limits of the format, in characters.
+const (
+	maxName          = 64
+	maxDescription   = 1024
+	maxCompatibility = 500
+)
+
+// A manifest is the content of a SKILL.md.
+type manifest struct {
+	name, description, body string
+	// manual marks a skill that only a person may start.
+	manual bool
+}
+
+var (
+	validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`) })
+	xmlTag    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`</?[A-Za-z][^<>]*>`) })
+)
+
+// parseManifest reads the text of file. Its error lists every fault, with the line.
+func parseManifest(file, text string) (manifest, error) {
+	head, body, err := cutFrontMatter(text)
+	if err != nil {
+		return manifest{}, &textfile.Error{Pos: textfile.Pos{File: file, Line: 1}, Err: err}
+	}
+	root, err := textfile.Parse(file, []byte(head))
+	if err != nil {
+		return manifest{}, err
+	}
+	var front struct {
+		Name          string `json:"name" required:"true"`
+		Description   string `json:"description" required:"true"`
+		Compatibility string `json:"compatibility"`
+		Manual        bool   `json:"disable-model-invocation"`
+	}
+	if err := root.DecodeLoose(&front); err != nil { // other programs add keys of their own
+		return manifest{}, err
+	}
+	m := manifest{front.Name, strings.Join(strings.Fields(front.Description), " "), strings.TrimSpace(body), front.Manual}
+
+	var faults []error
+	refuse := func(broken bool, key, format string, args ...any) {
+		if broken {
+			faults = append(faults, root.Key(key).Errorf(format, args...))
+		}
+	}
+	limit := func(key, value string, most int) {
+		n := utf8.RuneCountInString(value)
+		refuse(n > most, key, "it has %d characters, and the limit is %d", n, most)
+	}
+	limit("name", m.name, maxName)
+	limit("description", m.description, maxDescription)
+	limit("compatibility", front.Compatibility, maxCompatibility)
+	refuse(!validName().MatchString(m.name), "name", "it must be lower-case letters and digits, with single hyphens between words")
+	refuse(strings.Contains(m.name, "claude") || strings.Contains(m.name, "anthropic"), "name", `"claude" and "anthropic" are reserved words`)
+	refuse(m.description == "", "description", "it is empty; say what the skill does and when to use it")
+	tag := xmlTag().FindString(m.description)
+	refuse(tag != "", "description", "it may not hold an XML tag such as %q", tag)
+	return m, errors.Join(faults...)
+}
+
+// cutFrontMatter returns the front matter with all that precedes it, so that its
+// line numbers are the file's, and what follows it.
+func cutFrontMatter(text string) (head, body string, err error) {
+	offset, open := 0, false
+	for line := range strings.Lines(text) {
+		fence := strings.TrimRight(line, " \t\r\n") == "---"
+		if fence && open {
+			return text[:offset], text[offset+len(line):], nil
+		}
+		if open = open || fence; !open && strings.TrimSpace(line) != "" {
+			break
+		}
+		offset += len(line)
+	}
+	if open {
+		return "", "", errors.New(`the front matter has no closing line of "---"`)
+	}
+	return "", "", errors.New(`the file must open with a line of "---", then name and description, then "---"`)
+}

@@ -1,0 +1,66 @@
+package skill
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/toolcrib/toolcrib"
+)
+
+// instructions returns the body of the manifest as it is now, and names the bundled files.
+func (s *skill) instructions() (toolcrib.Result, error) {
+	m, err := s.manifest()
+	if err != nil {
+		return toolcrib.Result{}, err
+	}
+	files, more, err := s.bundled()
+	if err != nil {
+		return toolcrib.Result{}, err
+	}
+	text := m.body
+	if text == "" {
+		text = m.description
+	}
+	if len(files) > 0 && !s.manual {
+		text += "\n\nTo read a file of this skill, call " + ToolName + " with name \"" + s.name + "\" and one of these as path:\n- " +
+			strings.Join(files, "\n- ")
+		if more {
+			text += "\nThere are more files than these."
+		}
+	}
+	return toolcrib.TextResult(text), nil
+}
+
+// content returns one file of the skill. Its errors name no path of this machine.
+func (s *skill) content(name string) (toolcrib.Result, error) {
+	clean := path.Clean(strings.ReplaceAll(name, `\`, "/"))
+	if !fs.ValidPath(clean) || slices.ContainsFunc(strings.Split(clean, "/"), skipped) {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.PermissionDenied,
+			"%q is not among the files of the skill %s. A path is relative to the skill's folder, and stays inside it.", name, s.name)
+	}
+	if strings.EqualFold(clean, manifestName) {
+		clean = s.file
+	}
+	data, err := s.read(clean)
+	if errors.Is(err, fs.ErrNotExist) {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.NotFound,
+			"The skill %s has no file %q. Load the skill without a path to list its files.", s.name, name)
+	} else if err != nil {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.PermissionDenied, "Cannot read %q of the skill %s: %v.", name, s.name, err)
+	}
+	block := toolcrib.Document(clean, data)
+	switch {
+	case strings.HasPrefix(block.MIME, "image/") && !utf8.Valid(data):
+		block = toolcrib.Image(data)
+	case block.MIME != "application/pdf":
+		if text, err := decode(data); err == nil && !bytes.ContainsRune(text, 0) {
+			block = toolcrib.Text(string(text))
+		}
+	}
+	return toolcrib.Result{Content: []toolcrib.Block{block}}, nil
+}
