@@ -43,14 +43,14 @@ func open(t *testing.T, paths ...string) *toolcrib.Crib {
 	return crib
 }
 
-func read(t *testing.T, crib *toolcrib.Crib, name, path string) toolcrib.Result {
+func read(t *testing.T, crib *toolcrib.Crib, name, path string) *toolcrib.Result {
 	t.Helper()
 	input, _ := json.Marshal(map[string]string{"name": name, "path": path})
 	result, err := crib.Dispatch(t.Context(), toolcrib.Call{Tool: skill.ToolName, Input: input})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result
+	return &result
 }
 
 func TestLoadsOnDemand(t *testing.T) {

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/searchdata"
+)
+
+func init() { register("lint", "toolcrib lint on real servers' tools, overlap included", compareLint) }
+
+func compareLint(ctx context.Context, r *report) error {
+	binary, err := r.binary(ctx)
+	if err != nil {
+		return err
+	}
+	r.table("TOOLS", "FILE", "FINDINGS", "OVERLAPS", "CPU", "WALL")
+	for _, size := range []struct {
+		tools int
+		limit time.Duration
+	}{{800, 500 * time.Millisecond}, {10_000, 5 * time.Second}} {
+		file := filepath.Join(r.dir, "tools.json")
+		written, err := writeLintInput(file, size.tools)
+		if err != nil {
+			return err
+		}
+		best := cost{time.Hour, time.Hour}
+		var out []byte
+		for range 3 {
+			cmd := exec.CommandContext(ctx, binary, "lint", file, "--format", "json", "--fail-on", "never")
+			cmd.Env, cmd.Stderr = r.env(), os.Stderr
+			start := time.Now()
+			if out, err = cmd.Output(); err != nil {
+				return err
+			}
+			best = cost{min(best.cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()), min(best.wall, time.Since(start))}
+		}
+		var result struct{ Findings []struct{ Rule string } }
+		if err := json.Unmarshal(out, &result); err != nil {
+			return err
+		}
+		overlaps := 0
+		for _, f := range result.Findings {
+			if f.Rule == "overlap" {
+				overlaps++
+			}
+		}
+		r.row(size.tools, fmt.Sprintf("%.1f MB", float64(written)/1e6), len(result.Findings), overlaps, best.cpu, best.wall)
+		// On a busy machine, the wall clock also counts the time of other programs.
+		r.atMost(fmt.Sprintf("%d tools, the lesser of CPU and wall", size.tools), min(best.cpu, best.wall), size.limit)
+	}
+	return nil
+}
+
+// writeLintInput writes a tools/list result of n tools. Past the real ones they
+// repeat under new prefixes, so that each overlaps with its copies.
+func writeLintInput(file string, n int) (size int, err error) {
+	tools, err := searchdata.Servers()
+	if err != nil {
+		return 0, err
+	}
+	list := make([]map[string]any, n)
+	for i := range list {
+		tool, prefix := tools[i%len(tools)], ""
+		if i >= len(tools) {
+			prefix = fmt.Sprintf("team%d_", i/len(tools))
+		}
+		list[i] = map[string]any{"name": prefix + tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema}
+	}
+	data, err := json.MarshalIndent(map[string]any{"tools": list}, "", "  ")
+	if err != nil {
+		return 0, err
+	}
+	return len(data), os.WriteFile(file, data, 0o600)
+}
