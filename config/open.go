@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mask"
+	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
 // OpenOptions adjust [Config.Open].
@@ -51,10 +52,12 @@ type build struct {
 	protected []string
 	after     []func(context.Context) error
 	masker    *mask.Masker
+	secrets   map[string]bool
+	written   map[string]textfile.Node // the entries of tools by name, once a mistake needs them
 }
 
 func (c *Config) newBuild(opts *OpenOptions) *build {
-	b := &build{Config: c, open: *cmp.Or(opts, &OpenOptions{}), crib: &Crib{}, masker: &mask.Masker{}}
+	b := &build{Config: c, open: *cmp.Or(opts, &OpenOptions{}), crib: &Crib{}, masker: &mask.Masker{}, secrets: map[string]bool{}}
 	b.options.Logger = cmp.Or(b.open.Logger, slog.Default())
 	b.open.Logger = b.masker.Logger(b.options.Logger)
 	b.protect(slices.Concat(c.protected, c.Files())...)
@@ -86,6 +89,11 @@ func (c *Config) Open(ctx context.Context, opts *OpenOptions) (*Crib, error) {
 }
 
 func (b *build) run(ctx context.Context) error {
+	for _, f := range b.files {
+		if !f.At.Set() {
+			b.open.Logger.Warn(f.At.File() + " is empty")
+		}
+	}
 	hooks := []func(context.Context, *build) error{openLimits, openStore, openPolicy, openTeam}
 	if !b.open.StoreOnly {
 		// The built-in tools come last, when all paths to protect are known.

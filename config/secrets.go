@@ -15,8 +15,13 @@ import (
 
 // secret has values masked in results, logs and the audit trail.
 func (b *build) secret(values ...string) {
-	b.options.Secrets = append(b.options.Secrets, values...)
-	b.masker.Add(values...)
+	for _, value := range values {
+		if !b.secrets[value] {
+			b.secrets[value] = true
+			b.options.Secrets = append(b.options.Secrets, value)
+			b.masker.Add(value)
+		}
+	}
 }
 
 // expandSecret expands a text that is a credential as a whole, such as a token.
@@ -166,9 +171,11 @@ func isPath(s string) bool {
 func (b *build) masked(err error) error {
 	errs := textfile.Split(err)
 	for i, one := range errs {
-		if text := b.masker.String(one.Error()); text == one.Error() {
+		text := b.masker.String(one.Error())
+		if text == one.Error() {
 			continue
-		} else if placed, ok := errors.AsType[*Error](one); ok {
+		}
+		if placed, ok := errors.AsType[*Error](one); ok {
 			errs[i] = &Error{Pos: placed.Pos, Path: placed.Path, Err: errors.New(b.masker.String(placed.Err.Error()))}
 		} else {
 			errs[i] = errors.New(text)

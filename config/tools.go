@@ -167,18 +167,20 @@ func (e *toolEntry) markSecrets() (json.RawMessage, error) {
 }
 
 // locate gives each mistake in a tool of the files its line.
-func (c *Config) locate(err error) error {
-	written := map[string]textfile.Node{}
-	for _, e := range c.toolEntries() {
-		written[e.Name] = e.At
+func (b *build) locate(err error) error {
+	if b.written == nil {
+		b.written = map[string]textfile.Node{}
+		for _, e := range b.toolEntries() {
+			b.written[e.Name] = e.At
+		}
 	}
 	errs := textfile.Split(err)
 	for i, one := range errs {
 		mistake, ok := errors.AsType[*toolcrib.DefinitionError](one)
-		if !ok || !written[mistake.Tool].Set() {
+		if !ok || !b.written[mistake.Tool].Set() {
 			continue
 		}
-		at := written[mistake.Tool]
+		at := b.written[mistake.Tool]
 		if faults, _ := errors.AsType[schema.Faults](one); strings.HasPrefix(mistake.Err.Error(), "input_examples") {
 			at = at.Key("input_examples")
 		} else if len(faults) > 0 {

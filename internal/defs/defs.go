@@ -75,7 +75,7 @@ func Find(root textfile.Node) ([]Def, error) {
 		if !item.Value.Is(jsontree.Object) {
 			return nil, item.Expected("a tool definition")
 		}
-		if found[i] = New(item); root.Value.Get("messages") != nil {
+		if found[i] = New(item); root.Key("messages").Set() || root.Key("tool_choice").Set() {
 			found[i].Request = root
 		}
 	}
@@ -123,12 +123,16 @@ func (d Def) Tool() toolcrib.Tool {
 	for _, example := range v.Get("input_examples").Elems() {
 		tool.Examples = append(tool.Examples, example.Bytes())
 	}
-	var callers []string
-	for _, caller := range v.Get("allowed_callers").Elems() {
-		callers = append(callers, caller.Str())
-	}
-	tool.Reach, _ = Reach(callers)
+	tool.Keywords, tool.Queries = texts(v.Get("keywords")), texts(v.Get("queries"))
+	tool.Reach, _ = Reach(texts(v.Get("allowed_callers")))
 	return tool
+}
+
+func texts(list *jsontree.Value) (items []string) {
+	for _, item := range list.Elems() {
+		items = append(items, item.Str())
+	}
+	return items
 }
 
 // Reach reads allowed_callers: direct, and code or its dated spelling in the API.

@@ -43,7 +43,7 @@ func TestDecode(t *testing.T) {
 	var s sample
 	err := parsed(t, `wait: 1d2h
 items:
-  - {name: a, mode: read}
+  - {name: a, mode: Read}
 args: [8080, 1.10, 0x10, 007, True, no, 2026-01-31, 1e3]
 env: {N: 1}
 order: {z: 1, a: "2"}
@@ -55,8 +55,8 @@ raw: {b: 1.0, a: [x]}
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := []any{time.Duration(s.Wait), s.Items[0].At.Pos().Line, strings.Join(s.Args, " "), s.Env["N"], s.Order[0].Key, s.Order[1].Value, *s.On, s.Ratio, s.Size, string(s.Raw)}
-	want := []any{26 * time.Hour, 3, "8080 1.10 0x10 007 True no 2026-01-31 1e3", "1", "z", 2, false, 0.5, Size(1536), `{"b":1.0,"a":["x"]}`}
+	got := []any{time.Duration(s.Wait), s.Items[0].At.Pos().Line, s.Items[0].Mode, strings.Join(s.Args, " "), s.Env["N"], s.Order[0].Key, s.Order[1].Value, *s.On, s.Ratio, s.Size, string(s.Raw)}
+	want := []any{26 * time.Hour, 3, "read", "8080 1.10 0x10 007 True no 2026-01-31 1e3", "1", "z", 2, false, 0.5, Size(1536), `{"b":1.0,"a":["x"]}`}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %v\nwant %v", got, want)
 	}

@@ -30,10 +30,12 @@ func (d *decoder) object(n Node, v reflect.Value) {
 			}
 			return
 		}
-		d.value(member, v.FieldByIndex(fields[i].Index))
 		if enum := fields[i].Tag.Get("enum"); enum != "" {
-			d.oneOf(member, strings.Split(enum, ","))
+			checked := member.Value.Clone()
+			d.oneOf(member, checked, strings.Split(enum, ","))
+			member.Value = checked
 		}
+		d.value(member, v.FieldByIndex(fields[i].Index))
 	})
 	for i, f := range fields {
 		if isObject && !misspelt && f.Tag.Get("required") == "true" && !n.Key(keys[i]).Set() {
@@ -57,13 +59,19 @@ func keyedFields(t reflect.Type, index []int) (fields []reflect.StructField) {
 	return fields
 }
 
-// oneOf checks a scalar, or each item of a list, against the allowed values.
-func (d *decoder) oneOf(n Node, allowed []string) {
-	for _, item := range n.Items() {
-		d.oneOf(item, allowed)
+// oneOf checks a scalar, or each item of a list, against the allowed values, and
+// gives it their letter case. v is a copy of what stands at n.
+func (d *decoder) oneOf(n Node, v *jsontree.Value, allowed []string) {
+	for i, item := range v.Elems() {
+		d.oneOf(n.Index(i), item, allowed)
 	}
-	if n.Set() && n.Value.Kind < jsontree.Array && !slices.Contains(allowed, n.Value.Text) {
-		d.fail(n.Wrap(Unknown("value", n.Value.Text, allowed)))
+	if v.Kind == jsontree.Null || v.Kind >= jsontree.Array {
+		return
+	}
+	if i := slices.IndexFunc(allowed, func(word string) bool { return strings.EqualFold(word, v.Text) }); i >= 0 {
+		*v = *jsontree.NewString(allowed[i])
+	} else {
+		d.fail(n.Wrap(Unknown("value", v.Text, allowed)))
 	}
 }
 

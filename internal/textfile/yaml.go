@@ -76,8 +76,14 @@ func explainYAML(text []byte, err error) error {
 		number++
 		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
 		near := number == fault.Line || number == fault.Line+1 || number > fault.Line && strings.Contains(message, " tab ")
-		if near && bytes.IndexByte(indent, '\t') >= 0 {
+		rest := line[len(indent):]
+		switch {
+		case near && bytes.IndexByte(indent, '\t') >= 0:
 			return fmt.Errorf("line %d: it is indented with a tab; YAML takes only spaces", number)
+		case bytes.HasPrefix(line, []byte("```")):
+			return fmt.Errorf("line %d: remove the Markdown fence (```) around the content", number)
+		case bytes.HasPrefix(rest, []byte("\u00a0")), bytes.HasPrefix(rest, []byte("-\u00a0")), bytes.Contains(rest, []byte(":\u00a0")):
+			return fmt.Errorf("line %d: it has a no-break space (U+00A0), as text copied from a web page may; use a plain space", number)
 		}
 	}
 	switch {
