@@ -63,4 +63,7 @@ require (
 	modernc.org/memory v1.12.1 // indirect
 )
 
-require mvdan.cc/sh/v3 v3.15.0
+require (
+	github.com/expr-lang/expr v1.18.2
+	mvdan.cc/sh/v3 v3.15.0
+)

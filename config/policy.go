@@ -1,7 +1,158 @@
 package config
 
-import "context"
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
 
-type policySection struct{}
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/policy"
+	"github.com/toolcrib/toolcrib/webhook"
+)
 
-func openPolicy(context.Context, *build) error { return nil }
+type policySection struct {
+	Policy    []policyRule `json:"policy" desc:"Rules that allow, ask about or deny calls. Deny beats ask, and ask beats allow."`
+	Unmatched string       `json:"unmatched" enum:"default,deny" desc:"With deny, only calls that a rule allows or asks about can run."`
+	Approvals struct {
+		TTL     textfile.Duration `json:"ttl" desc:"How long an approval lasts. Default 7d."`
+		Webhook *approvalWebhook  `json:"webhook" desc:"A URL, or url and headers, that is told of each pending approval."`
+	} `json:"approvals" desc:"How calls wait for a person."`
+}
+
+type policyRule struct {
+	At        textfile.Node    `json:"-"`
+	Tool      textfile.Strings `json:"tool" desc:"Names or globs. Default: every tool."`
+	Effect    textfile.Strings `json:"effect" desc:"read, write or destructive, or a list of them. Default: any."`
+	When      string           `json:"when" desc:"A condition, such as input.cents > 5000."`
+	Then      toolcrib.Action  `json:"then" enum:"allow,ask,deny" desc:"What is done with a matching call."`
+	Reason    string           `json:"reason" desc:"Why, for the model and the approver."`
+	Rate      string           `json:"rate" desc:"The most matching calls of one caller, such as 10/minute."`
+	Approvers textfile.Strings `json:"approvers" desc:"Who may approve: ids, or group:NAME."`
+}
+
+type approvalWebhook struct {
+	URL     text               `json:"url" required:"true" desc:"Gets a POST of JSON."`
+	Headers textfile.Map[text] `json:"headers" desc:"Sent with each request."`
+}
+
+// DecodeNode implements [textfile.Decoder].
+func (w *approvalWebhook) DecodeNode(n textfile.Node) error {
+	if n.Value.Is(jsontree.String) {
+		return n.Decode(&w.URL)
+	}
+	type long approvalWebhook
+	return n.Decode((*long)(w))
+}
+
+// Policy returns the rules of the files.
+func (c *Crib) Policy() *policy.Policy { return c.policy }
+
+func openPolicy(_ context.Context, b *build) error {
+	// The user's own rules come first, so that no project can lift their allowlist.
+	sets := []policy.Set{{Shared: true}, {}}
+	var services []string
+	var errs []error
+	for _, f := range b.files {
+		set := &sets[1]
+		if f.scope == userScope {
+			set = &sets[0]
+		}
+		set.DenyUnmatched = set.DenyUnmatched || f.Unmatched == "deny"
+		for _, written := range f.Policy {
+			rule, err := written.rule()
+			set.Rules, errs = append(set.Rules, rule), append(errs, err)
+		}
+		for _, key := range []string{"mcpServers", "servers"} {
+			for name := range f.At.Key(key).Members() {
+				services = append(services, name)
+			}
+		}
+	}
+	rules, err := policy.New(sets...)
+	if err := errors.Join(append(errs, b.locateRules(err), openApprovals(b))...); err != nil {
+		b.crib.policy, _ = policy.New() // later hooks still look for their own faults
+		return err
+	}
+	rules.ExpectServices(services...)
+	b.crib.policy, b.options.Policy = rules, locatedPolicy{rules, b}
+	return nil
+}
+
+func (r *policyRule) rule() (policy.Rule, error) {
+	rule := policy.Rule{Name: r.name(), Tools: r.Tool, When: r.When, Then: r.Then, Reason: r.Reason, Rate: r.Rate, Approvers: r.Approvers}
+	for _, effect := range r.Effect {
+		rule.Effects = append(rule.Effects, toolcrib.Effect(effect))
+	}
+	// An empty key would widen the rule to every call. YAML also reads "when: !x" as one.
+	for key, at := range r.At.Members() {
+		empty := !at.Set() || at.Value.Is(jsontree.String) && strings.TrimSpace(at.Value.Text) == "" || at.Value.Is(jsontree.Array) && len(at.Value.Items) == 0
+		if empty && key != "reason" {
+			return rule, at.Errorf("it is empty; leave the key out, or put a value that starts with ! or # in quotes")
+		}
+	}
+	return rule, nil
+}
+
+func (r *policyRule) name() string { return r.At.Pos().String() }
+
+// locatedPolicy gives the mistakes that only the tools reveal their lines.
+type locatedPolicy struct {
+	*policy.Policy
+	b *build
+}
+
+// Bind implements [toolcrib.Binder].
+func (p locatedPolicy) Bind(tools []*toolcrib.Entry) ([]toolcrib.Problem, error) {
+	if p.b.open.StoreOnly {
+		return nil, nil
+	}
+	problems, err := p.Policy.Bind(tools)
+	return problems, p.b.locateRules(err)
+}
+
+// locateRules makes an [*Error] of each mistake in a rule.
+func (c *Config) locateRules(err error) error {
+	errs := textfile.Split(err)
+	for i, one := range errs {
+		mistake, ok := errors.AsType[*policy.RuleError](one)
+		for _, f := range c.files {
+			if at := slices.IndexFunc(f.Policy, func(r policyRule) bool { return ok && r.name() == mistake.Rule }); at >= 0 {
+				rule := f.Policy[at].At
+				pos := rule.Pos()
+				if strings.HasPrefix(mistake.Err.Error(), "when") {
+					pos = rule.Key("when").Pos()
+				}
+				errs[i] = &Error{Pos: pos, Path: "policy", Err: mistake.Err}
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func openApprovals(b *build) error {
+	if _, f := nearestSet(b.files, func(f *file) bool { return f.At.At("/approvals/ttl").Set() }); f != nil {
+		if b.options.ApprovalTTL = time.Duration(f.Approvals.TTL); f.Approvals.TTL == 0 {
+			return f.At.At("/approvals/ttl").Errorf("every approval expires; give a long time, such as 365d")
+		}
+	}
+	hook, _ := nearestSet(b.files, func(f *file) *approvalWebhook { return f.Approvals.Webhook })
+	if hook == nil || b.open.StoreOnly || b.open.Ephemeral {
+		return nil
+	}
+	address, urlErr := b.expandSecret(hook.URL) // its path is often the credential
+	headers, err := b.expandMap(hook.Headers, false)
+	if err := errors.Join(urlErr, err); err != nil {
+		return err
+	}
+	opts := &webhook.Options{Header: http.Header{}, Logger: b.open.Logger}
+	for name, value := range headers {
+		opts.Header.Set(name, value)
+	}
+	b.options.OnApproval, err = webhook.New(address, opts)
+	return hook.URL.at.Wrap(err)
+}

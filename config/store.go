@@ -1,10 +1,92 @@
 package config
 
-import "context"
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
-type storeSection struct{}
+	"github.com/toolcrib/toolcrib/policy"
+	"github.com/toolcrib/toolcrib/store"
+)
 
-// storeState is what a [Crib] keeps of this section.
-type storeState struct{}
+type storeSection struct {
+	Store text `json:"store" desc:"Where runs, approvals and the audit trail are kept: an SQLite file, a postgres:// URL, or memory. Default: a file for this project in the user's state folder."`
+}
 
-func openStore(context.Context, *build) error { return nil }
+// storeState is what a [Crib] keeps of this section and of policy.
+type storeState struct {
+	db     *store.DB
+	policy *policy.Policy
+}
+
+// DB returns the durable store, or nil if state is kept in memory.
+func (c *Crib) DB() *store.DB { return c.db }
+
+func openStore(ctx context.Context, b *build) error {
+	address, err := b.storeAddress()
+	if filepath.IsAbs(address) {
+		b.protect(address, address+"-wal", address+"-shm", address+"-journal")
+	}
+	if b.open.Ephemeral {
+		return nil
+	} else if err != nil || address == "" {
+		return err
+	}
+	if b.crib.db, err = store.Open(ctx, address); err != nil {
+		return err
+	}
+	b.options.Store = b.crib.db
+	b.addCloser(b.crib.db)
+	return nil
+}
+
+// storeAddress returns a URL, an absolute path, or "" for memory.
+func (b *build) storeAddress() (string, error) {
+	_, f := nearestSet(b.files, func(f *file) bool { return f.Store.set() })
+	if f == nil {
+		return b.defaultStore()
+	}
+	switch address, err := b.expandURL(f.Store); {
+	case err != nil:
+		return "", err
+	case address == "":
+		return "", f.Store.at.Errorf("it is empty; give a file's path, a postgres:// URL or memory")
+	case strings.EqualFold(strings.Trim(address, ":"), "memory"):
+		return "", nil
+	case strings.Contains(address, "://"):
+		return address, nil
+	case strings.Contains(address, "host=") || strings.Contains(address, "dbname="):
+		return "", f.Store.at.Errorf("write a PostgreSQL address as a URL: postgres://user:password@host/database")
+	}
+	return b.expandPath(f.Store)
+}
+
+// defaultStore gives each set of files a store of its own, so that one project's
+// approval or grant never lets another's call run.
+func (b *build) defaultStore() (string, error) {
+	dir, err := statePath()
+	if err != nil {
+		return "", fmt.Errorf("there is no folder for the store; set store, or XDG_STATE_HOME: %w", err)
+	}
+	var projects []string
+	for _, f := range b.files {
+		if f.scope == userScope {
+			continue
+		}
+		folder, err := filepath.EvalSymlinks(f.dir)
+		if err != nil {
+			return "", err
+		}
+		projects = append(projects, filepath.Join(folder, strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path))))
+	}
+	if len(projects) == 0 {
+		return filepath.Join(dir, "stores", "user.db"), nil
+	}
+	slices.Sort(projects)
+	sum := sha256.Sum256([]byte(strings.Join(projects, "\x00")))
+	label := strings.Trim(filepath.Base(filepath.Dir(projects[0])), `/\.`)
+	return filepath.Join(dir, "stores", fmt.Sprintf("%.40s-%x.db", label, sum[:8])), nil
+}

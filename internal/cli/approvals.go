@@ -1,0 +1,211 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+func init() { register(approvalsCommand) }
+
+func approvalsCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "approvals", Short: "Decide the calls that wait for a person"}
+	cmd.AddCommand(a.approvalsList(), a.approvalsShow(), a.approvalsApprove(), a.approvalsDeny(), a.approvalsGrants(), a.approvalsRevoke())
+	return cmd
+}
+
+// withStore opens the store and starts no tool.
+func (a *app) withStore(ctx context.Context, use func(*config.Crib) error) error {
+	return a.withCrib(ctx, &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
+		if crib.DB() == nil {
+			return usagef("the store is in memory, where no other process can see it; set store to a file, or leave the key out")
+		}
+		return use(crib)
+	})
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func (a *app) approvalsList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the pending approvals, oldest first", Args: cobra.NoArgs}
+	format := formatFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
+			pending, err := crib.Approvals(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case *format == "json":
+				return a.stdout.json(map[string][]toolcrib.Approval{"approvals": append([]toolcrib.Approval{}, pending...)})
+			case len(pending) == 0:
+				a.stderr.printf("Nothing waits for approval in %s.\n", term.Line(crib.DB().String()))
+				return nil
+			}
+			table := a.stdout.table("ID", "ASKED", "CALLER", "RUN", "TOOL", "INPUT")
+			for _, p := range pending {
+				table.Row(p.ID, localTime(p.Created), p.Caller.ID, cmp.Or(p.Run, "-"), p.Tool, string(p.Input))
+			}
+			if a.stdout.terminal {
+				defer a.stderr.printf("See one in full with: %s\n", a.commandLine("approvals", "show", pending[0].ID))
+			}
+			return table.Print(a.stdout)
+		})
+	}
+	return cmd
+}
+
+func (a *app) approvalsShow() *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show an approval with its whole input", Args: cobra.ExactArgs(1)}
+	format := formatFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
+			p, err := crib.Approval(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			} else if *format == "json" {
+				return a.stdout.json(p)
+			}
+			printApproval(a.stdout, p)
+			printDetail(a.stdout, "status", string(p.Status))
+			printDetail(a.stdout, "run", p.Run)
+			printDetail(a.stdout, "asked", localTime(p.Created))
+			printDetail(a.stdout, "expires", localTime(p.Expires))
+			if !p.Decided.IsZero() {
+				printDetail(a.stdout, "decided", localTime(p.Decided)+" by "+p.DecidedBy.ID)
+			}
+			printDetail(a.stdout, "note", p.Note)
+			printDetail(a.stdout, "edited to", string(p.Edited))
+			return nil
+		})
+	}
+	return cmd
+}
+
+func (a *app) approvalsApprove() *cobra.Command {
+	cmd := &cobra.Command{Use: "approve ID", Short: "Let a call run once, as it is or with edited input", Args: cobra.ExactArgs(1)}
+	verdict := toolcrib.Verdict{Approved: true}
+	format := verdictFlags(cmd, &verdict, "a note that is kept with the approval")
+	input := cmd.Flags().String("input", "", "run with this `JSON` instead; @FILE reads a file, and - stdin")
+	forRun := cmd.Flags().Bool("for-run", false, "also allow the tool for the rest of the call's run")
+	always := cmd.Flags().Bool("always", false, "also allow the tool for the call's caller, until revoked")
+	cmd.MarkFlagsMutuallyExclusive("for-run", "always")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if *forRun {
+			verdict = verdict.ForRun()
+		} else if *always {
+			verdict = verdict.Always()
+		}
+		decide := func(crib *config.Crib) error { return a.decide(cmd.Context(), crib, args[0], verdict, *format) }
+		if !cmd.Flags().Changed("input") {
+			return a.withStore(cmd.Context(), decide)
+		}
+		verdict.Input = []byte(*input)
+		if name, isFile := strings.CutPrefix(*input, "@"); isFile || name == textfile.Stdin {
+			if verdict.Input, err = textfile.Read(name, a.stdin, 16*textfile.MiB); err != nil {
+				return err
+			}
+		}
+		if strings.TrimSpace(string(verdict.Input)) == "" {
+			return usagef("--input is empty; give the whole new input as a JSON object")
+		}
+		return a.withCrib(cmd.Context(), nil, decide) // the edit is validated against the tool
+	}
+	return cmd
+}
+
+func (a *app) approvalsDeny() *cobra.Command {
+	cmd := &cobra.Command{Use: "deny ID", Short: "Refuse a call", Args: cobra.ExactArgs(1)}
+	var verdict toolcrib.Verdict
+	format := verdictFlags(cmd, &verdict, "why; the model reads it")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return a.withStore(cmd.Context(), func(crib *config.Crib) error { return a.decide(cmd.Context(), crib, args[0], verdict, *format) })
+	}
+	return cmd
+}
+
+func verdictFlags(cmd *cobra.Command, verdict *toolcrib.Verdict, reasonHelp string) (format *string) {
+	cmd.Flags().StringVar(&verdict.By.ID, "by", "", "the `NAME` of who decides (default: your user name)")
+	cmd.Flags().StringSliceVar(&verdict.By.Groups, "group", nil, "a `GROUP` that you decide for, where a rule names approvers")
+	cmd.Flags().StringVar(&verdict.Reason, "reason", "", reasonHelp)
+	return formatFlag(cmd, "text", "json")
+}
+
+func (a *app) decide(ctx context.Context, crib *config.Crib, id string, verdict toolcrib.Verdict, format string) error {
+	if verdict.By.ID == "" {
+		verdict.By.ID = osUser()
+	}
+	if err := crib.Decide(ctx, id, verdict); err != nil {
+		return err
+	}
+	p, err := crib.Approval(context.WithoutCancel(ctx), id)
+	if err != nil {
+		return err
+	} else if format == "json" {
+		return a.stdout.json(p)
+	}
+	done := "Denied"
+	if verdict.Approved {
+		done = "Approved"
+	}
+	a.stderr.printf("%s %s (%s).\n", done, term.Line(p.Tool), p.ID)
+	if verdict.Grant != "" {
+		a.stderr.printf("Its later calls will not ask. To undo that, see: %s\n", a.commandLine("approvals", "grants"))
+	}
+	switch {
+	case p.Run != "" && p.Caller.ID == toolcrib.LocalCaller:
+		a.stderr.printf("Go on with:\n  %s\n", a.commandLine("resume", p.Run))
+	case p.Run != "":
+		a.stderr.printf("The run %s goes on when %s resumes it.\n", term.Line(p.Run), term.Line(p.Caller.ID))
+	case verdict.Approved:
+		a.stderr.printf("It runs now if its caller still waits, or else when the same call is made again.\n")
+	}
+	return nil
+}
+
+func (a *app) approvalsGrants() *cobra.Command {
+	cmd := &cobra.Command{Use: "grants", Short: "List the tools that were allowed for a run, or always", Args: cobra.NoArgs}
+	format := formatFlag(cmd, "text", "json")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
+			grants, err := crib.Grants(cmd.Context())
+			switch {
+			case err != nil:
+				return err
+			case *format == "json":
+				return a.stdout.json(map[string][]toolcrib.Grant{"grants": grants})
+			case len(grants) == 0:
+				a.stderr.printf("There are no grants.\n")
+				return nil
+			}
+			table := a.stdout.table("ID", "GIVEN", "BY", "CALLER", "TOOL", "FOR RUN")
+			for _, g := range grants {
+				table.Row(g.ID, localTime(g.Created), g.By.ID, g.Caller, g.Tool, cmp.Or(g.Run, "(always)"))
+			}
+			return table.Print(a.stdout)
+		})
+	}
+	return cmd
+}
+
+func (a *app) approvalsRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke GRANT", Short: "Take a grant back, so that its tool asks again", Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withStore(cmd.Context(), func(crib *config.Crib) error {
+				if err := crib.Revoke(cmd.Context(), args[0]); err != nil {
+					return err
+				}
+				a.stderr.printf("Revoked %s.\n", term.Line(args[0]))
+				return nil
+			})
+		},
+	}
+}

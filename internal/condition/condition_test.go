@@ -1,0 +1,140 @@
+package condition
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+func tree(t testing.TB, text string) *jsontree.Value {
+	t.Helper()
+	v, err := jsontree.Parse([]byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
+}
+
+func inputIs(input *jsontree.Value) Env {
+	return func(name string) (*jsontree.Value, error) {
+		if name == "input" {
+			return input, nil
+		}
+		return nil, ErrUnknown
+	}
+}
+
+func TestEval(t *testing.T) {
+	input := tree(t, `{"n": 9007199254740993, "max": 9223372036854775807, "huge": 1e30, "price": 0.1, "over": 5000.0000000000000001,
+		"s": "Héllo", "yes": true, "none": null, "tags": ["a", "b"], "items": [{"c": 2}, {"c": 3}], "a-b": 1, "quoted": "true",
+		"nested": {"Force": true}, "\u212aey": 1}`)
+	for source, want := range map[string]string{
+		`input.n > 9007199254740992`:                                   "true",
+		`input.n == 9007199254740992`:                                  "false",
+		`input.max + 1 > input.max && input.max * 2 > 0`:               "true",
+		`input.huge > 5000 && -input.huge < 0`:                         "true",
+		`input.price * 3 == 0.3 && 1 / 3 * 3 == 1`:                     "true",
+		`input.over > 5000 && input.over != 5000`:                      "true",
+		`abs(0 - input.price) >= 0.1 && 1 <= 1.0`:                      "true",
+		`len(input.s) == 5 && lower(input.s) == "héllo"`:               "true",
+		`input.s startsWith "Hé" and input.s.endsWith("o")`:            "true",
+		`input.s not contains "x" && input.s matches "^H.l"`:           "true",
+		`"a" in input.tags && "c" not in input.tags && "s" in input`:   "true",
+		`input.tags == ["a", "b"] && input.tags[-1] == "b"`:            "true",
+		`input["a-b"] in ["x", 1]`:                                     "true",
+		`sum(input.items, .c) == 5 && count(input.items, .c > 2) == 1`: "true",
+		`all(input.tags, # in ["a"]) || none(input.tags, # == "b")`:    "false",
+		`any(input.items, any(input.tags, # == "a") && #.c == 3)`:      "true",
+		`input.yes ? type(input.s) == "string" : false`:                "true",
+		`has(input.gone) || has(input.none) || has(input.gone.deep)`:   "false",
+		`(input.gone ?? 7) == 7 && input.gone == nil`:                  "true",
+		`input.none == null && input.none != 1`:                        "true",
+		`input.gone?.deep == "x"`:                                      "false",
+		`input.gone != "x"`:                                            "input.gone is absent",
+		`!input.gone`:                                                  "input.gone is absent",
+		`input.tags[5] == "x"`:                                         "is absent",
+		`input.none > 1`:                                               "is null",
+		`input.quoted == true`:                                         "compares text with true or false",
+		`input.quoted in [1, 2]`:                                       "compares text with a number",
+		`input.n / 0 > 1`:                                              "divides by zero",
+		`has(input.nested.force)`:                                      "another letter case",
+		`"force" in input.nested`:                                      "another letter case",
+		`(input.key ?? 0) > 0`:                                         "another letter case",
+		`other && false`:                                               "false",
+		`other || true`:                                                "true",
+		`other && true`:                                                "not known",
+		`!has(other)`:                                                  "not known",
+		`input.s`:                                                      "is text, not true or false",
+	} {
+		c, err := Parse(source)
+		if err != nil {
+			t.Fatalf("%s: %v", source, err)
+		}
+		holds, err := c.Eval(inputIs(input), nil)
+		if got := fmt.Sprint(holds); err == nil && got != want || err != nil && (holds || len(want) < 6 || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s: got %v, %v; want %s", source, holds, err, want)
+		}
+	}
+}
+
+func TestCostIsBounded(t *testing.T) {
+	input := tree(t, `{"l": [`+strings.Repeat("1,", 5000)+`1]}`)
+	c, _ := Parse(`all(input.l, all(input.l, all(input.l, # == 1)))`)
+	if _, err := c.Eval(inputIs(input), nil); !errors.Is(err, errCost) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	variables := map[string]Type{"input": TypeOf(tree(t, `{"type": "object", "properties": {
+		"cents": {"type": "integer"}, "why": {"anyOf": [{"enum": ["late", "damaged"]}, {"type": "null"}]},
+		"node": {"$ref": "#/$defs/node"}, "labels": {"type": "object", "additionalProperties": {"type": "string"}}, "free": {},
+		"items": {"type": "array", "items": {"type": "object", "properties": {"sku": {"type": "string"}}}}},
+		"allOf": [{"properties": {"extra": {"type": "boolean"}}}],
+		"$defs": {"node": {"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}, "name": {"type": "string"}}}}}`))}
+	for source, want := range map[string]string{
+		`input.cents > 5 && input.extra && input.why == "late" && input.why != nil`:       "",
+		`input.node.next.next.name == "x" && input.labels.any == "y" && input.free.a > 1`: "",
+		`any(input.items, .sku == "a") && "cents" in input`:                               "",
+		`input.cnets > 5`:               `input has no field "cnets"; did you mean "cents"?`,
+		`has(input.Cents)`:              `did you mean "cents"?`,
+		`"cnets" in input`:              `did you mean "cents"?`,
+		`input.node.next.nmae == "x"`:   `did you mean "name"?`,
+		`any(input.items, .skew == "")`: `did you mean "sku"?`,
+		`inptu.cents > 5`:               `did you mean "input"?`,
+		`input.cents == "5"`:            `is a number, but "5" is text`,
+		`input.why in ["damagd"]`:       `did you mean "damaged"?`,
+		`input.items contains "a"`:      `is a list, not text`,
+		`input.cents`:                   `not true or false`,
+		`size(input.items) > 1`:         `there is no function size`,
+		`has()`:                         `takes one argument`,
+		`1 in 1..9`:                     `not supported`,
+	} {
+		c, err := Parse(source)
+		if err != nil {
+			t.Fatalf("%s: %v", source, err)
+		}
+		if faults := c.Check(variables).Faults; (want == "") != (len(faults) == 0) || !strings.Contains(fmt.Sprint(faults), want) {
+			t.Errorf("%s: got %v, want %s", source, faults, want)
+		}
+	}
+}
+
+// What passes the check must evaluate without a panic, whatever the input.
+func FuzzEval(f *testing.F) {
+	f.Add(`any(input.a, # > 1) || (input.b?.c ?? "x") matches "y"`, `{"a": [1, "2"], "b": null}`)
+	f.Add(`sum(input.a) / len(input) in [1, input.a[0]] ? has(input.b) : -input.c < 1e3`, `{"a": [1.5]}`)
+	f.Fuzz(func(t *testing.T, source, input string) {
+		c, err := Parse(source)
+		v, inputErr := jsontree.Parse([]byte(input))
+		if err != nil || inputErr != nil || len(c.Check(map[string]Type{"input": TypeOf(nil)}).Faults) > 0 {
+			return
+		}
+		if holds, err := c.Eval(inputIs(v), nil); holds && err != nil {
+			t.Errorf("it holds with the error %v", err)
+		}
+	})
+}

@@ -1,0 +1,286 @@
+package condition
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// maxSteps bounds one evaluation. A step is a node, a key or 16 bytes of text.
+const maxSteps = 5_000_000
+
+// ErrUnknown, from an [Env], says that a variable could have any value. Eval
+// returns it if the answer depends on that.
+var ErrUnknown = errors.New("the value is not known")
+
+var errCost = fmt.Errorf("it takes more than %d steps on this input", maxSteps)
+
+// An Env gives the value of a variable, or nil if it is absent.
+type Env func(name string) (*jsontree.Value, error)
+
+type value = *jsontree.Value
+
+var (
+	nullValue  = jsontree.NewNull()
+	trueValue  = jsontree.NewBool(true)
+	falseValue = jsontree.NewBool(false)
+)
+
+func boolValue(b bool) value {
+	if b {
+		return trueValue
+	}
+	return falseValue
+}
+
+// An evaluation keeps its first error, and gives nil for every node after it.
+// Errors quote the expression and never a value, which may be secret.
+type evaluation struct {
+	*Condition
+	env     Env
+	twins   []string
+	element value
+	steps   int
+	err     error
+}
+
+// Eval evaluates a condition. twins are those of its [Report].
+func (c *Condition) Eval(env Env, twins []string) (bool, error) {
+	e := evaluation{Condition: c, env: env, twins: twins}
+	holds := e.want(c.root, boolean).True()
+	return holds && e.err == nil, e.err
+}
+
+func (e *evaluation) fail(format string, args ...any) value {
+	if e.err == nil {
+		e.err = fmt.Errorf(format, args...)
+	}
+	return nil
+}
+
+// spend counts steps, and reports whether the evaluation goes on.
+func (e *evaluation) spend(steps int) bool {
+	if e.steps += steps; e.steps > maxSteps && e.err == nil {
+		e.err = errCost
+	}
+	return e.err == nil
+}
+
+func (e *evaluation) want(n ast.Node, want kinds) value {
+	switch v := e.eval(n); {
+	case e.err != nil:
+		return nil
+	case v == nil:
+		return e.fail("%s is absent (test for that with has(%[1]s), or give a default with ??)", n)
+	case want&(1<<v.Kind) == 0:
+		return e.fail("%s is %s, not %s", n, kinds(1<<v.Kind), want)
+	default:
+		return v
+	}
+}
+
+// eval returns nil for what is absent.
+func (e *evaluation) eval(node ast.Node) (v value) {
+	if !e.spend(1) {
+		return nil
+	}
+	switch n := node.(type) {
+	case *ast.NilNode:
+		return nullValue
+	case *ast.BoolNode:
+		return boolValue(n.Value)
+	case *ast.IntegerNode:
+		return jsontree.NewNumber(strconv.Itoa(n.Value))
+	case *ast.FloatNode:
+		return jsontree.NewNumber(strconv.FormatFloat(n.Value, 'g', -1, 64))
+	case *ast.StringNode:
+		return jsontree.NewString(n.Value)
+	case *ast.ArrayNode:
+		v = jsontree.NewArray()
+		for _, item := range n.Nodes {
+			v.Items = append(v.Items, e.want(item, anyKind))
+		}
+		return v
+	case *ast.IdentifierNode:
+		v, e.err = e.env(n.Value)
+		return v
+	case *ast.PointerNode:
+		return e.element
+	case *ast.ChainNode:
+		if v = e.eval(n.Node); v == nil {
+			return nullValue
+		}
+		return v
+	case *ast.MemberNode:
+		return e.member(n)
+	case *ast.UnaryNode:
+		if n.Operator == "-" || n.Operator == "+" {
+			return e.calculate(n.Operator, zero, e.want(n.Node, number))
+		}
+		return boolValue(!e.want(n.Node, boolean).True())
+	case *ast.BinaryNode:
+		return e.binary(n)
+	case *ast.ConditionalNode:
+		if e.want(n.Cond, boolean).True() {
+			return e.eval(n.Exp1)
+		}
+		return e.eval(n.Exp2)
+	case *ast.BuiltinNode:
+		return e.call(n)
+	}
+	return e.fail("%s is not supported", node)
+}
+
+func absent(v value) bool { return v == nil || v.Kind == jsontree.Null }
+
+func (e *evaluation) member(n *ast.MemberNode) value {
+	of, key := e.eval(n.Node), e.want(n.Property, text|number)
+	switch {
+	case e.err != nil || absent(of):
+		return nil
+	case of.Kind == jsontree.Object && key.Kind == jsontree.String:
+		return e.lookup(n, of, key.Text)
+	case of.Kind == jsontree.Array && key.Kind == jsontree.Number:
+		i, err := strconv.Atoi(key.Text)
+		if err != nil {
+			return e.fail("%s is not an index", n.Property)
+		} else if i < 0 {
+			i += len(of.Items)
+		}
+		if i < 0 || i >= len(of.Items) {
+			return nil
+		}
+		return of.Items[i]
+	}
+	return e.fail("%s is %s, which has no %s", n.Node, kinds(1<<of.Kind), n.Property)
+}
+
+// lookup refuses a key that differs only in letter case, since many handlers
+// would read it in place of the one that was judged.
+func (e *evaluation) lookup(n ast.Node, of value, key string) (found value) {
+	if !e.spend(len(of.Members) * (1 + len(key)/16)) {
+		return nil
+	}
+	for _, m := range of.Members {
+		if m.Key == key {
+			found = m.Value
+		} else if strings.EqualFold(m.Key, key) && !slices.Contains(e.twins, m.Key) {
+			return e.fail("the input spells the key of %s in another letter case", n)
+		}
+	}
+	return found
+}
+
+func (e *evaluation) binary(n *ast.BinaryNode) value {
+	switch n.Operator {
+	case "&&", "and":
+		return e.either(false, n.Left, n.Right)
+	case "||", "or":
+		return e.either(true, n.Left, n.Right)
+	case "??":
+		if v := e.eval(n.Left); !absent(v) {
+			return v
+		}
+		return e.eval(n.Right)
+	case "==", "!=":
+		return boolValue(e.same(n) == (n.Operator == "=="))
+	case "<", "<=", ">", ">=":
+		order := e.compare(n, e.want(n.Left, number|text), e.want(n.Right, number|text))
+		return boolValue(strings.Contains(n.Operator, [...]string{"<", "=", ">"}[order+1]))
+	case "in":
+		return boolValue(e.in(n, e.want(n.Left, anyKind), e.want(n.Right, list|object)))
+	case "+", "-", "*", "/":
+		return e.calculate(n.Operator, e.want(n.Left, number), e.want(n.Right, number))
+	}
+	s, part := e.want(n.Left, text).Str(), e.want(n.Right, text).Str()
+	switch {
+	case n.Operator == "startsWith":
+		return boolValue(e.spend(len(part)/16) && strings.HasPrefix(s, part))
+	case n.Operator == "endsWith":
+		return boolValue(e.spend(len(part)/16) && strings.HasSuffix(s, part))
+	case n.Operator == "contains":
+		return boolValue(e.spend(len(s)/16) && strings.Contains(s, part))
+	case n.Operator == "matches":
+		return boolValue(e.spend(len(s)*(1+len(part)/64)/4) && e.patterns[n].MatchString(s))
+	}
+	return e.fail("the operator %s is not supported", n.Operator)
+}
+
+// either is && or ||. The value that decides it does so even beside an unknown one.
+func (e *evaluation) either(decides bool, left, right ast.Node) value {
+	if v := e.want(left, boolean); e.err == nil && v.True() == decides {
+		return v
+	}
+	unknown := errors.Is(e.err, ErrUnknown)
+	if unknown {
+		e.err = nil
+	}
+	v := e.want(right, boolean)
+	if unknown && e.err == nil && v.True() != decides {
+		e.err = ErrUnknown
+	}
+	return v
+}
+
+func (e *evaluation) call(n *ast.BuiltinNode) value {
+	if n.Name == "has" {
+		return boolValue(!absent(e.eval(n.Arguments[0])))
+	}
+	v := e.want(n.Arguments[0], functions[n.Name].takes)
+	if !e.spend(len(v.Str()) / 16) {
+		return nil
+	}
+	switch n.Name {
+	case "type":
+		return jsontree.NewString(v.Kind.String())
+	case "len":
+		return jsontree.NewNumber(strconv.Itoa(len(v.Items) + len(v.Members) + len([]rune(v.Str()))))
+	case "abs":
+		return jsontree.NewNumber(strings.TrimPrefix(v.Text, "-"))
+	case "lower":
+		return jsontree.NewString(strings.ToLower(v.Text))
+	case "upper":
+		return jsontree.NewString(strings.ToUpper(v.Text))
+	case "trim":
+		return jsontree.NewString(strings.TrimSpace(v.Text))
+	}
+	return e.fold(n, v.Items)
+}
+
+// fold is any, all, none, count and sum.
+func (e *evaluation) fold(n *ast.BuiltinNode, items []value) value {
+	defer func(outer value) { e.element = outer }(e.element)
+	var each ast.Node = &ast.PointerNode{}
+	if len(n.Arguments) == 2 {
+		each = body(n.Arguments[1])
+	}
+	total, count := zero, 0
+	for _, e.element = range items {
+		if n.Name == "sum" {
+			total = e.calculate("+", total, e.want(each, number))
+			continue
+		}
+		holds := e.want(each, boolean).True()
+		switch {
+		case e.err != nil:
+			return nil
+		case n.Name == "count" && holds:
+			count++
+		case n.Name != "count" && holds != (n.Name == "all"):
+			return boolValue(n.Name == "any")
+		}
+	}
+	switch n.Name {
+	case "sum":
+		return total
+	case "count":
+		return jsontree.NewNumber(strconv.Itoa(count))
+	}
+	return boolValue(n.Name != "any")
+}

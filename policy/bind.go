@@ -1,0 +1,201 @@
+package policy
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/condition"
+	"github.com/toolcrib/toolcrib/internal/nearest"
+)
+
+// slipEdits is how near a tool's name a rule's must be to count as a slip of the hand.
+const slipEdits = 2
+
+// A binding is a rule that can match calls to one tool.
+type binding struct {
+	*rule
+	condition.Report
+	tool *toolcrib.Entry
+}
+
+func (b *binding) holds(env condition.Env) (bool, error) {
+	if b.when == nil {
+		return true, nil
+	}
+	return b.when.Eval(env, b.Twins)
+}
+
+func (p *Policy) bindings(tool *toolcrib.Entry) []binding {
+	if bound := p.bound.Load(); bound != nil {
+		if bindings, ok := (*bound)[tool]; ok {
+			return bindings
+		}
+	}
+	return p.bind(tool)
+}
+
+func (p *Policy) bind(tool *toolcrib.Entry) (bindings []binding) {
+	var variables map[string]condition.Type
+	for _, r := range p.rules {
+		if !r.matchesName(tool.Name) || !slices.ContainsFunc(effectsOf(tool), r.matchesEffect) {
+			continue
+		}
+		b := binding{rule: r, tool: tool}
+		if r.when != nil && r.when.Uses("input") {
+			if variables == nil {
+				variables = variablesOf(tool)
+			}
+			b.Report = r.when.Check(variables)
+		}
+		if r.usesFacts && tool.Inspect == nil {
+			b.Faults = map[int]string{0: "it reads facts, and the tool gives none"}
+		}
+		bindings = append(bindings, b)
+	}
+	return bindings
+}
+
+// ExpectServices names the servers whose tools the rules may mean. While one of
+// them offers no tools, what its absence could explain is a problem and no error.
+// Call it before the policy is given to a Crib.
+func (p *Policy) ExpectServices(names ...string) { p.services = append(p.services, names...) }
+
+// Bind implements [toolcrib.Binder]. It is an error if a condition fits none of
+// its rule's tools, or if a rule that restricts misses a tool's name by a slip.
+// Any other rule that can have no effect is a problem.
+func (p *Policy) Bind(tools []*toolcrib.Entry) (problems []toolcrib.Problem, err error) {
+	bound := make(map[*toolcrib.Entry][]binding, len(tools))
+	byRule := map[*rule][]binding{}
+	up := map[string]bool{}
+	var names []string
+	for _, tool := range tools {
+		bound[tool], up[tool.Service], names = p.bind(tool), true, append(names, tool.Name)
+		for _, b := range bound[tool] {
+			byRule[b.rule] = append(byRule[b.rule], b)
+		}
+	}
+	p.bound.Store(&bound)
+	down := slices.DeleteFunc(slices.Clone(p.services), func(service string) bool { return up[service] })
+
+	var errs []error
+	report := func(fault *RuleError, certain bool) {
+		if certain {
+			errs = append(errs, fault)
+		} else if fault != nil {
+			problems = append(problems, toolcrib.Problem{Message: fault.Error()})
+		}
+	}
+	for _, r := range p.rules {
+		complete := len(down) == 0 && !r.shared // all the tools that the rule means are here
+		for _, pattern := range r.Tools {
+			if fault, slip := p.checkPattern(r, pattern, names, down); fault != nil && (slip || !r.shared) {
+				report(fault, slip && complete && (r.Then != toolcrib.Allow || r.limit != nil))
+			}
+		}
+		if bindings := byRule[r]; len(bindings) > 0 {
+			exact := len(r.Tools) > 0 && !slices.ContainsFunc(r.Tools, func(name string) bool { return isGlob(name) || !slices.Contains(names, name) })
+			fault, everywhere := checkCondition(r, bindings)
+			report(fault, everywhere && (exact || complete))
+			report(p.checkShadow(r, bindings, bound), false)
+		} else if i := slices.IndexFunc(tools, func(t *toolcrib.Entry) bool { return r.matchesName(t.Name) }); i >= 0 && len(r.Tools) > 0 && !r.shared {
+			report(r.errorf("the rule matches no tool: the effect of %s is %s", tools[i].Name, tools[i].Effect), false)
+		}
+	}
+	return problems, errors.Join(errs...)
+}
+
+func (p *Policy) checkPattern(r *rule, pattern string, names, down []string) (fault *RuleError, slip bool) {
+	if slices.ContainsFunc(names, func(name string) bool { return globMatches(pattern, name) }) ||
+		slices.ContainsFunc(p.remote, func(remote string) bool { return overlap(pattern, remote) }) {
+		return nil, false
+	}
+	// A glob that ends in a star is compared with the starts of names.
+	stem, open := strings.CutSuffix(pattern, "*")
+	candidates := names
+	if open {
+		candidates = nil
+		for _, name := range names {
+			for i := range len(name) {
+				if name[i] == '_' || i == len(name)-1 {
+					candidates = append(candidates, name[:i+1])
+				}
+			}
+		}
+	}
+	hint := ""
+	if guess := nearest.Name(stem, candidates); guess != "" {
+		edits := levenshtein.ComputeDistance(strings.ToLower(stem), strings.ToLower(guess))
+		hint, slip = `; did you mean "`+guess+pattern[len(stem):]+`"?`, edits <= min(slipEdits, len(stem)/3)
+	}
+	if len(down) > 0 {
+		hint += " (no tools came from " + strings.Join(down, ", ") + ")"
+	}
+	return r.errorf("%q matches no tool%s", pattern, hint), slip
+}
+
+// checkCondition returns a fault of the rule's condition, and whether it has it for every tool.
+func checkCondition(r *rule, bindings []binding) (fault *RuleError, everywhere bool) {
+	common := maps.Clone(bindings[0].Faults)
+	for _, b := range bindings {
+		maps.DeleteFunc(common, func(place int, _ string) bool { return b.Faults[place] == "" })
+	}
+	if len(common) > 0 {
+		return r.errorf("when, for %s: %s", bindings[0].tool.Name, common[firstKey(common)]), true
+	}
+	for _, b := range bindings {
+		if len(b.Faults) > 0 && !r.when.Guarded() {
+			return r.errorf("when, for %s: %s (a call on which the condition cannot be evaluated is denied)", b.tool.Name, b.Faults[firstKey(b.Faults)]), false
+		}
+	}
+	return nil, false
+}
+
+// checkShadow reports a rule that decides no call, because others always win over it.
+func (p *Policy) checkShadow(r *rule, bindings []binding, bound map[*toolcrib.Entry][]binding) *RuleError {
+	var winner string
+	for _, b := range bindings {
+		for _, effect := range effectsOf(b.tool) {
+			if !r.matchesEffect(effect) {
+				continue
+			}
+			if winner = p.beats(r, bound[b.tool], b.tool, effect); winner == "" {
+				return nil
+			}
+		}
+	}
+	if r.shared {
+		return nil // it may decide elsewhere
+	}
+	return r.errorf("the rule is shadowed by %s, and decides no call", winner)
+}
+
+// beats names what wins over r for all its calls with that tool and effect, if anything does.
+func (p *Policy) beats(r *rule, rivals []binding, tool *toolcrib.Entry, effect toolcrib.Effect) string {
+	listed, earlier := false, true
+	for _, rival := range rivals {
+		earlier = earlier && rival.rule != r
+		if !rival.matchesEffect(effect) {
+			continue
+		}
+		listed = listed || p.lists(rival.rule)
+		covers := rival.when == nil || r.when != nil && rival.when.String() == r.when.String()
+		wins := strength[rival.Then] > strength[r.Then] || earlier && rival.Then == r.Then && rival.Reason == r.Reason && r.Then != toolcrib.Allow
+		// A rate and approvers count as long as the call is not denied.
+		idle := rival.Then == toolcrib.Deny || r.limit == nil && len(r.Approvers) == 0 && (!p.lists(r) || p.lists(rival.rule))
+		if covers && wins && idle {
+			return rival.Name
+		}
+	}
+	switch {
+	case !listed && r.Then != toolcrib.Deny:
+		return `"` + unmatchedRule + `"`
+	case r.limit == nil && p.closed < 0 && !r.overrides(tool, effect):
+		return "the default of " + tool.Name + ", which only its exact name lifts"
+	}
+	return ""
+}

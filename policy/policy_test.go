@@ -1,0 +1,232 @@
+package policy_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/policy"
+)
+
+type (
+	rule  = policy.Rule
+	rules = []policy.Rule
+	names = []string
+)
+
+const allow, ask, deny = toolcrib.Allow, toolcrib.Ask, toolcrib.Deny
+
+func tool(name, properties string) toolcrib.Tool {
+	return toolcrib.Raw(name, "A tool.", `{"type": "object", "properties": {`+properties+`}}`,
+		func(context.Context, *toolcrib.Call) (toolcrib.Result, error) { return toolcrib.Result{}, nil })
+}
+
+func tools() toolcrib.Listing {
+	write, bash := tool("files_write", `"path": {"type": "string"}, "Path": {"type": "string"}`), tool("bash", `"command": {"type": "string"}`)
+	write.Foreign, write.Service, bash.Foreign = true, "files", true
+	bash.Inspect = func(call *toolcrib.Call) (toolcrib.Inspection, error) {
+		var in struct{ Command string }
+		err := json.Unmarshal(call.Input, &in)
+		return toolcrib.Inspection{Facts: toolcrib.Facts{"programs": strings.Fields(in.Command)}, Partial: strings.Contains(in.Command, "$")}, err
+	}
+	return toolcrib.Listing{Tools: []toolcrib.Tool{
+		tool("get_order", "").ReadOnly(), tool("refund", `"cents": {"type": "integer"}, "force": {"type": "boolean"}`),
+		tool("wipe", "").Destructive(), tool("publish", "").Ask(), write, bash,
+	}}
+}
+
+func open(t *testing.T, p *policy.Policy) (*toolcrib.Crib, error) {
+	crib, err := toolcrib.New(t.Context(), &toolcrib.Options{Policy: p, Logger: slog.New(slog.DiscardHandler)}, tools())
+	if err == nil {
+		t.Cleanup(func() { crib.Close() })
+	}
+	return crib, err
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func one(all ...rule) []policy.Set { return []policy.Set{{Rules: all}} }
+
+func TestDecisions(t *testing.T) {
+	big := rule{Tools: names{"refund"}, When: "input.cents > 5000", Then: ask}
+	for name, c := range map[string]struct {
+		sets  []policy.Set
+		calls map[string]toolcrib.Action // "tool input"
+		hides string
+	}{
+		"defaults": {nil, map[string]toolcrib.Action{"get_order": allow, "refund": allow, "wipe": ask, "publish": ask, "files_write": ask}, ""},
+		"deny beats ask beats allow": {
+			one(rule{Then: allow}, big, rule{Tools: names{"ref*"}, When: "input.cents > 9000", Then: deny}),
+			map[string]toolcrib.Action{`refund {"cents":5000}`: allow, `refund {"cents":"5001"}`: ask, `refund {"cents":9001}`: deny}, "",
+		},
+		"only its exact name lifts the user's mark": {
+			one(rule{Tools: names{"*", "publish"}, Then: allow}),
+			map[string]toolcrib.Action{"wipe": ask, "publish": allow, "files_write": allow}, "",
+		},
+		"what cannot be evaluated denies": {
+			one(big),
+			map[string]toolcrib.Action{`refund {}`: deny, `refund {"cents":1,"CENTS":9999}`: deny, `refund {"cents":1,"other":1}`: allow}, "",
+		},
+		"optional fields": {
+			one(rule{Tools: names{"refund"}, When: "input.force ?? false", Then: ask}),
+			map[string]toolcrib.Action{`refund {}`: allow, `refund {"force":true}`: ask, `refund {"Force":true}`: deny}, "",
+		},
+		"declared twins": {
+			one(rule{Tools: names{"files_write"}, When: `input.path == "a"`, Then: allow}),
+			map[string]toolcrib.Action{`files_write {"path":"a","Path":"b"}`: allow, `files_write {"path":"a","PATH":"b"}`: deny}, "",
+		},
+		"partial facts allow nothing": {
+			one(rule{Tools: names{"bash"}, When: `all(programs, # in ["ls", "$x"])`, Then: allow}),
+			map[string]toolcrib.Action{`bash {"command":"ls"}`: allow, `bash {"command":"ls rm"}`: ask, `bash {"command":"ls $x"}`: ask}, "",
+		},
+		"partial facts match a denial": {
+			one(rule{Tools: names{"bash"}, Then: allow}, rule{Tools: names{"bash"}, When: `"rm" in facts.programs`, Then: deny}),
+			map[string]toolcrib.Action{`bash {"command":"ls"}`: allow, `bash {"command":"rm"}`: deny, `bash {"command":"$x"}`: deny}, "",
+		},
+		"callers and effects": {
+			one(rule{Effects: []toolcrib.Effect{toolcrib.Destructive}, When: `"admin" not in caller.groups`, Then: deny},
+				rule{Tools: names{"refund"}, When: `caller.id == "local" && !untrusted && door == "" && effect == "write"`, Then: ask}),
+			map[string]toolcrib.Action{"wipe": deny, "refund": ask, "bash": ask}, "wipe",
+		},
+		"allowlist": {
+			[]policy.Set{{DenyUnmatched: true, Rules: rules{
+				big, {Tools: names{"w*"}, Then: allow}, {Tools: names{"get_order"}, Rate: "1/s"}, {Tools: names{"bash"}, When: `caller.id == "x"`, Then: allow},
+			}}},
+			map[string]toolcrib.Action{`refund {"cents":1}`: deny, `refund {"cents":5001}`: ask, "wipe": ask, "get_order": deny}, "bash files_write get_order publish",
+		},
+		"a later set lifts nothing": {
+			[]policy.Set{{DenyUnmatched: true, Rules: rules{{Tools: names{"get_order", "wipe"}, Then: allow}, {Tools: names{"wipe"}, Then: deny}}}, {Rules: rules{{Tools: names{"refund", "wipe"}, Then: allow}}}},
+			map[string]toolcrib.Action{"get_order": allow, "refund": deny, "wipe": deny}, "bash files_write publish refund wipe",
+		},
+		"approvers of all rules": {
+			one(rule{Tools: names{"refund"}, Then: ask, Approvers: names{"a"}}, rule{Tools: names{"refund"}, When: "input.cents > 1", Then: ask, Approvers: names{"b"}}),
+			map[string]toolcrib.Action{`refund {"cents":1}`: ask, `refund {"cents":2}`: deny}, "",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := must(policy.New(c.sets...))
+			crib := must(open(t, p))
+			for call, want := range c.calls {
+				tool, input, _ := strings.Cut(call, " ")
+				if got, _, err := crib.Explain(t.Context(), toolcrib.Call{Tool: tool, Input: []byte(input)}); got.Action != want {
+					t.Errorf("%s: got %+v, %v; want %s", call, got, err, want)
+				}
+			}
+			var hidden []string
+			for name := range strings.FieldsSeq("bash files_write get_order publish refund wipe") {
+				if p.Hides(toolcrib.Caller{ID: "local"}, crib.Tool(name)) {
+					hidden = append(hidden, name)
+				}
+			}
+			if got := strings.Join(hidden, " "); got != c.hides {
+				t.Errorf("hides %q, want %q", got, c.hides)
+			}
+		})
+	}
+}
+
+func TestRate(t *testing.T) {
+	crib := must(open(t, must(policy.New(one(rule{Tools: names{"get_order", "refund"}, Rate: "2/hour"})...))))
+	for i, name := range []string{"get_order", "refund", "get_order"} {
+		if result := must(crib.Dispatch(t.Context(), toolcrib.Call{Tool: name})); (result.Err != nil) != (i == 2) {
+			t.Errorf("call %d: %v", i, result.Err)
+		}
+	}
+	for rate, want := range map[string]string{
+		"10/minute": "10 1m0s", "5 / 30s": "5 30s", "3/2 Hours": "3 2h0m0s", "1/s": "1 1s", "9/day": "9 24h0m0s", "2/500ms": "2 500ms",
+		"10": "", "0/s": "", "1/0s": "", "1/month": "", "x/s": "", "5/": "",
+	} {
+		got := ""
+		if p, err := policy.New(one(rule{Rate: rate})...); err == nil {
+			limit := p.Judge(t.Context(), &toolcrib.Request{Tool: crib.Tool("refund")}).Limits[0]
+			got = fmt.Sprint(limit.Calls, limit.Per)
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", rate, got, want)
+		}
+	}
+}
+
+func TestMistakes(t *testing.T) {
+	for _, c := range []struct {
+		rules   rules
+		service string
+		want    string
+	}{
+		{rules{{Tools: names{"refund"}}}, "", "error: rule 1: the rule needs then"},
+		{rules{{Tools: names{"a["}, Then: deny}}, "", "error: rule 1: tool"},
+		{rules{{When: "input.cents >", Then: deny}}, "", "error: rule 1: when: unexpected"},
+		{rules{{When: `caller.group == "a"`, Then: deny}}, "", `error: rule 1: when: caller has no field "group"; did you mean "groups"?`},
+		{rules{{When: `effect == "wirte"`, Then: deny}}, "", `error: rule 1: when: effect is never "wirte"`},
+		{rules{{Then: allow, Approvers: names{"a"}}}, "", "error: rule 1: approvers"},
+		{rules{{Tools: names{"refund"}, When: "input.cnets > 1", Then: ask}}, "down", `error: rule 1: when, for refund: input has no field "cnets"; did you mean "cents"?`},
+		{rules{{Tools: names{"files_*"}, When: `has(input.pth)`, Then: ask}}, "files", `error: rule 1: when, for files_write: input has no field "pth"`},
+		{rules{{Tools: names{"files_*"}, When: `has(input.pth)`, Then: ask}}, "down", `problem: rule 1: when, for files_write`},
+		{rules{{Tools: names{"refund"}, When: `"rm" in programs`, Then: ask}}, "", "error: rule 1: when, for refund: it reads facts"},
+		{rules{{Tools: names{"refund", "bash"}, When: "input.cents > 1", Then: ask}}, "", "problem: rule 1: when, for bash"},
+		{rules{{Tools: names{"refund", "bash"}, When: "(input.cents ?? 0) > 1", Then: ask}}, "", "nothing"},
+		{rules{{Tools: names{"refnud"}, Then: deny}}, "", `error: rule 1: "refnud" matches no tool; did you mean "refund"?`},
+		{rules{{Tools: names{"fiels_*"}, Then: deny}}, "", `error: rule 1: "fiels_*" matches no tool; did you mean "files_*"?`},
+		{rules{{Tools: names{"refnud"}, Then: deny}}, "down", `problem: rule 1: "refnud" matches no tool; did you mean "refund"? (no tools came from down)`},
+		{rules{{Tools: names{"refnud"}, Then: allow}}, "", `problem: rule 1: "refnud" matches no tool`},
+		{rules{{Tools: names{"github_*"}, Then: deny}}, "", `problem: rule 1: "github_*" matches no tool`},
+		{rules{{Tools: names{"web_search", "crm_delete"}, Then: deny}}, "", "nothing"},
+		{rules{{Tools: names{"refund"}, Effects: []toolcrib.Effect{toolcrib.Read}, Then: deny}}, "", "problem: rule 1: the rule matches no tool: the effect of refund is write"},
+		{rules{{Tools: names{"refund"}, When: "input.cents < 5", Then: allow}, {Tools: names{"r*"}, Then: ask}}, "", "problem: rule 1: the rule is shadowed by rule 2"},
+		{rules{{Tools: names{"wip*"}, Then: allow}}, "", "problem: rule 1: the rule is shadowed by the default of wipe"},
+		{rules{{Tools: names{"refund"}, Rate: "1/s"}, {Tools: names{"refund"}, Then: ask}, {Then: allow}}, "", "nothing"},
+	} {
+		got := "nothing"
+		p, err := policy.New(one(c.rules...)...)
+		var crib *toolcrib.Crib
+		if err == nil {
+			p.ExpectServices(strings.Fields(c.service)...)
+			p.ExpectRemote("web_search", "crm_*")
+			crib, err = open(t, p)
+		}
+		if err != nil {
+			got = "error: " + err.Error()
+		} else if problems := crib.Problems(); len(problems) > 0 {
+			got = "problem: " + problems[0].Message
+		}
+		if !strings.HasPrefix(got, c.want) {
+			t.Errorf("%+v:\ngot  %s\nwant %s", c.rules, got, c.want)
+		}
+	}
+}
+
+func TestRemote(t *testing.T) {
+	for _, c := range []struct {
+		set          policy.Set
+		tool, server string // for web_search, and for crm_
+	}{
+		{policy.Set{}, "allow", "{allow map[]}"},
+		{policy.Set{DenyUnmatched: true, Rules: rules{{Tools: names{"crm_get"}, Then: allow}}}, "deny", "{deny map[get:allow]}"},
+		{policy.Set{Rules: rules{{Tools: names{"web_*", "crm_drop"}, Then: deny}}}, "deny", "{allow map[drop:deny]}"},
+		{policy.Set{Rules: rules{{Then: ask}, {Tools: names{"c*"}, Then: deny}}}, "error", "{deny map[]}"},
+		{policy.Set{Rules: rules{{Tools: names{"web_search", "crm_get"}, Rate: "1/s"}}}, "error", "error"},
+		{policy.Set{Rules: rules{{When: "untrusted", Then: deny}}}, "error", "error"},
+		{policy.Set{Rules: rules{{Tools: names{"crm_drop_*"}, Then: deny}}}, "allow", "error"},
+		{policy.Set{Rules: rules{{Effects: []toolcrib.Effect{toolcrib.Destructive}, Then: ask}}}, "allow", "error"},
+	} {
+		show := func(answer any, err error) string {
+			if err != nil {
+				return "error"
+			}
+			return fmt.Sprint(answer)
+		}
+		p := must(policy.New(c.set))
+		if tool, server := show(p.Remote("web_search", toolcrib.Read)), show(p.RemoteServer("crm_")); tool != c.tool || server != c.server {
+			t.Errorf("%+v: got %s and %s, want %s and %s", c.set, tool, server, c.tool, c.server)
+		}
+	}
+}
