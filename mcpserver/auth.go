@@ -1,0 +1,125 @@
+package mcpserver
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib"
+)
+
+// An Identity is who an HTTP request comes from.
+type Identity struct {
+	Caller toolcrib.Caller
+	// MayApprove lets the client's user approve the caller's own calls through
+	// elicitation, where policy names no approver. The server cannot tell whether a
+	// person answers, so grant it only to clients that are trusted to ask one.
+	MayApprove bool
+}
+
+// An Authenticator finds who makes an HTTP request, without reading its body. An
+// [*AuthError] is sent to the client; any other error is logged and gets status 503.
+type Authenticator func(*http.Request) (Identity, error)
+
+// An AuthError refuses an HTTP request.
+type AuthError struct {
+	Message   string
+	Status    int    // by default 401
+	Challenge string // the WWW-Authenticate header, if any
+}
+
+func (e *AuthError) Error() string { return e.Message }
+
+// Bearer accepts the requests that carry token as identity's. An empty token accepts none.
+func Bearer(token string, identity Identity) Authenticator {
+	want := sha256.Sum256([]byte(token)) // so that timing tells nothing of its length
+	return func(r *http.Request) (Identity, error) {
+		scheme, sent, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		if sent = strings.TrimSpace(sent); sent == "" || !strings.EqualFold(scheme, "Bearer") {
+			return Identity{}, &AuthError{Message: `This server needs the header "Authorization: Bearer TOKEN".`, Challenge: "Bearer"}
+		}
+		if got := sha256.Sum256([]byte(sent)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			return Identity{}, &AuthError{Message: "The bearer token is not valid.", Challenge: `Bearer error="invalid_token"`}
+		}
+		return identity, nil
+	}
+}
+
+// Loopback is the [Authenticator] that asks for nothing. It accepts, as
+// toolcrib.LocalCaller, any request that arrives on a loopback address.
+func Loopback(r *http.Request) (Identity, error) {
+	if !onLoopback(r) {
+		return Identity{}, &AuthError{Status: http.StatusForbidden, Message: "Without authentication, this server answers only on loopback."}
+	}
+	return Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}}, nil
+}
+
+func onLoopback(r *http.Request) bool {
+	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return ok && local.IP.IsLoopback()
+}
+
+// admit checks a request's Host, Origin and credentials. It answers one that goes no further.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request) (Identity, bool) {
+	if !s.knowsHost(r) {
+		http.Error(w, fmt.Sprintf("The host %q is not among this server's hosts.", r.Host), http.StatusForbidden)
+		return Identity{}, false
+	}
+	if origin := r.Header.Get("Origin"); origin != "" && !s.admitOrigin(w, r, origin) {
+		return Identity{}, false
+	}
+	identity, err := s.opts.Authenticate(r)
+	if err == nil && identity.Caller.ID == "" {
+		err = errors.New("the identity names no caller")
+	}
+	if refusal, ok := errors.AsType[*AuthError](err); ok {
+		if refusal.Challenge != "" {
+			w.Header().Set("WWW-Authenticate", refusal.Challenge)
+		}
+		http.Error(w, refusal.Message, cmp.Or(refusal.Status, http.StatusUnauthorized))
+	} else if err != nil {
+		s.crib().Logger().Error("a request could not be authenticated", "error", err)
+		http.Error(w, "The credentials could not be checked. Try again later.", http.StatusServiceUnavailable)
+	}
+	return identity, err == nil
+}
+
+// knowsHost keeps out a web page that has pointed its own name at this machine.
+func (s *Server) knowsHost(r *http.Request) bool {
+	if len(s.opts.Hosts) == 0 && !onLoopback(r) {
+		return true
+	}
+	name := (&url.URL{Host: r.Host}).Hostname()
+	ip, _ := netip.ParseAddr(name)
+	return ip.IsLoopback() || strings.EqualFold(name, "localhost") ||
+		slices.ContainsFunc(s.opts.Hosts, func(host string) bool { return strings.EqualFold(host, name) || strings.EqualFold(host, r.Host) })
+}
+
+func (s *Server) admitOrigin(w http.ResponseWriter, r *http.Request, origin string) bool {
+	if u, err := url.Parse(origin); err == nil && u.Host != "" && strings.EqualFold(u.Host, r.Host) {
+		return true
+	}
+	if !slices.ContainsFunc(s.opts.Origins, func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }) {
+		http.Error(w, fmt.Sprintf("The origin %q is not among this server's origins.", origin), http.StatusForbidden)
+		return false
+	}
+	h := w.Header()
+	h.Add("Vary", "Origin")
+	h.Set("Access-Control-Allow-Origin", origin)
+	h.Set("Access-Control-Expose-Headers", sessionHeader+", WWW-Authenticate")
+	if r.Method != http.MethodOptions {
+		return true
+	}
+	h.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+	h.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+	w.WriteHeader(http.StatusNoContent)
+	return false
+}

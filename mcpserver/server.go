@@ -1,0 +1,176 @@
+// Package mcpserver serves a Crib's tools, resources and prompts over the Model
+// Context Protocol, to clients of 2026-07-28 and of all earlier revisions at once.
+//
+// A [Server] is an [net/http.Handler] for Streamable HTTP, and [Server.ServeStdio]
+// serves one client on a pair of streams. Every call goes through Crib.Dispatch.
+// One that needs approval is put to the client's user if that is allowed, and
+// otherwise waits a short while for someone to decide it.
+//
+// Tools use [Elicit] to ask the client's user a question, and [Log] to send it a message.
+package mcpserver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+// Door is the Call.Door of every call that comes over MCP.
+const Door = "mcp"
+
+const (
+	// maxMessage is the size of the largest message from a client: Dispatch's
+	// largest input, and room for the rest.
+	maxMessage = 17 << 20
+	// maxHold is below the minute after which most clients give up on a call.
+	maxHold = 45 * time.Second
+)
+
+// Options configure a [Server]. Every field has a default.
+type Options struct {
+	Name, Version string // as clients show them; by default "toolcrib" and "0"
+	Instructions  string // for the client's model: how to use the tools
+
+	// Token is the bearer token of HTTP requests, whose caller is
+	// toolcrib.LocalCaller. With neither it nor Authenticate, all are refused.
+	Token string
+	// Authenticate, if set, takes the place of Token.
+	Authenticate Authenticator
+	// Hosts are the names that HTTP requests may carry besides those of loopback.
+	// With none, a listener that is not on loopback takes any name.
+	Hosts []string
+	// Origins, such as "https://app.example.com", may call from a browser.
+	Origins []string
+
+	// Hold is how long a call waits for its approval before the client is told to
+	// repeat it later: by default and at most 45 seconds. Negative, it does not wait.
+	Hold time.Duration
+	// HowToApprove words what a person does to grant an approval, such as "run …".
+	HowToApprove func(toolcrib.Approval) string
+
+	// Search, if set, offers a search tool and two call tools in place of the
+	// tools that are not AlwaysLoaded. [search.New] makes the default ranker.
+	Search search.Ranker
+}
+
+// A Server serves a Crib. It is safe for concurrent use.
+type Server struct {
+	opts    Options
+	current atomic.Pointer[backend]
+	swap    sync.Mutex
+
+	// The SDK runs the protocol, except for the requests that are an [exchange].
+	sdk                 *mcp.Server
+	stateful, stateless http.Handler
+	sessions            sessionTable
+	news                newsdesk
+
+	mu       sync.RWMutex // orders busy.Add before busy.Wait
+	busy     sync.WaitGroup
+	draining context.Context
+	drain    context.CancelFunc
+}
+
+// A backend is the Crib that is served, with what is derived from it.
+type backend struct {
+	crib    *toolcrib.Crib
+	view    *toolcrib.Crib // with the tools of search mode
+	unwatch func()
+	headers sync.Map // tool name -> markedTool
+}
+
+// New returns a server of crib. opts may be nil. When done, call
+// [Server.Shutdown] and then close the Crib.
+func New(crib *toolcrib.Crib, opts *Options) *Server {
+	s := &Server{opts: *cmp.Or(opts, &Options{})}
+	s.opts.Hold = min(cmp.Or(s.opts.Hold, maxHold), maxHold)
+	if s.opts.Authenticate == nil {
+		s.opts.Authenticate = Bearer(s.opts.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
+	}
+	s.draining, s.drain = context.WithCancel(context.Background())
+	s.sdk = s.newSDK()
+	s.news.sdk = s.sdk
+	s.stateful, s.stateless = s.sdkHandler(false), s.sdkHandler(true)
+	s.current.Store(s.newBackend(crib))
+	return s
+}
+
+func (s *Server) newBackend(crib *toolcrib.Crib) *backend {
+	b := &backend{crib: crib, view: crib, unwatch: crib.Watch(s.news.announce)}
+	if s.opts.Search != nil {
+		var err error
+		if b.view, err = crib.With(searchTools(crib, s.opts.Search)...); err != nil {
+			panic(err) // the definitions are constants
+		}
+	}
+	return b
+}
+
+// Swap serves crib from now on, keeps sessions and subscriptions, and tells clients
+// that the lists have changed. The earlier Crib can be closed at once, since Close
+// waits for its calls. Approvals carry over if both use one store.
+func (s *Server) Swap(crib *toolcrib.Crib) {
+	s.swap.Lock()
+	defer s.swap.Unlock()
+	s.current.Swap(s.newBackend(crib)).unwatch()
+	s.news.move(crib)
+	s.news.announce(toolcrib.Change{Tools: true, Resources: true, Prompts: true})
+}
+
+// Shutdown refuses new requests, answers the calls that wait for a person, lets
+// those that run finish, and ends all sessions and streams. Call it before or
+// beside http.Server.Shutdown, which would wait for the streams.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	s.drain()
+	s.mu.Unlock()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		s.busy.Wait()
+		s.current.Load().unwatch()
+		s.sessions.closeAll()
+		for session := range s.sdk.Sessions() {
+			_ = session.Close() // its error is that of the connection, which is going anyway
+		}
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// enter counts an exchange that Shutdown waits for, unless it has begun.
+func (s *Server) enter() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.draining.Err() != nil {
+		return false
+	}
+	s.busy.Add(1)
+	return true
+}
+
+// onCurrent runs step on the Crib that is served, and again if a Swap has closed that.
+func (s *Server) onCurrent(step func(*backend) (toolcrib.Result, error)) (toolcrib.Result, error) {
+	for {
+		b := s.current.Load()
+		result, err := step(b)
+		if !errors.Is(err, toolcrib.ErrClosed) || s.current.Load() == b {
+			return result, err
+		}
+	}
+}
+
+func (s *Server) crib() *toolcrib.Crib { return s.current.Load().crib }
