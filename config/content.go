@@ -1,7 +1,121 @@
 package config
 
-import "context"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
 
-type contentSection struct{}
+	"github.com/yosida95/uritemplate/v3"
 
-func openContent(context.Context, *build) error { return nil }
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/template"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+type contentSection struct {
+	Resources []resourceEntry `json:"resources" desc:"Content that an application reads by its URI."`
+	Prompts   []promptEntry   `json:"prompts" desc:"Messages that a person picks and fills in."`
+}
+
+type resourceEntry struct {
+	At          textfile.Node `json:"-"`
+	URI         string        `json:"uri" required:"true" desc:"Its address, such as docs://refunds, or a template such as docs://{page}."`
+	Name        string        `json:"name" desc:"A short name. Default: the URI."`
+	Title       string        `json:"title" desc:"A name for people."`
+	Description string        `json:"description" desc:"What it holds."`
+	MIME        string        `json:"mime_type" desc:"Its media type. Default: from the file's extension, or text/plain."`
+	Text        *string       `json:"text" desc:"The content. In a template, {name} stands for a variable."`
+	File        text          `json:"file" desc:"The file that holds the content, read at each request. In a template, {name} stands for a variable."`
+}
+
+func openContent(_ context.Context, b *build) error {
+	var listing toolcrib.Listing
+	var resourceErr, promptErr error
+	listing.Resources, resourceErr = gather(b, "resource", func(f *file) []resourceEntry { return f.Resources },
+		func(e resourceEntry) (string, textfile.Node) { return e.URI, e.At.Key("uri") }, b.resource)
+	listing.Prompts, promptErr = gather(b, "prompt", func(f *file) []promptEntry { return f.Prompts },
+		func(e promptEntry) (string, textfile.Node) { return e.Name, e.At.Key("name") }, b.prompt)
+	b.addSource(listing)
+	return errors.Join(resourceErr, promptErr)
+}
+
+// gather makes what the files' entries describe. Of two with one key the nearer
+// file's wins, and in one file that is an error.
+func gather[E, T any](b *build, what string, entries func(*file) []E, key func(E) (string, textfile.Node), open func(E) (T, error)) (all []T, err error) {
+	var errs []error
+	owner := map[string]*file{}
+	for _, f := range slices.Backward(b.files) {
+		for _, e := range entries(f) {
+			switch k, at := key(e); owner[k] {
+			case f:
+				errs = append(errs, at.Errorf("another %s is also %q", what, k))
+			case nil:
+				owner[k] = f
+				made, err := open(e)
+				all, errs = append(all, made), append(errs, err)
+			}
+		}
+	}
+	return all, errors.Join(errs...)
+}
+
+func (b *build) resource(e resourceEntry) (toolcrib.Resource, error) {
+	r := toolcrib.Resource{URI: e.URI, Name: e.Name, Title: e.Title, Description: e.Description, MIME: e.MIME}
+	variables, err := variablesOf(e.URI)
+	switch {
+	case err != nil:
+		return r, e.At.Key("uri").Wrap(err)
+	case (e.Text != nil) == e.File.set():
+		return r, e.At.Errorf("a resource needs either text or file")
+	case e.File.set():
+		return b.fileResource(r, e.File, variables)
+	}
+	content := template.Template{{Text: *e.Text}}
+	if len(variables) > 0 {
+		content = template.Parse(*e.Text)
+	}
+	r.MIME = cmp.Or(r.MIME, "text/plain")
+	r.Read = func(_ context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
+		return toolcrib.TextResult(fill(content, fetch.Args)), nil
+	}
+	return r, checkPlaceholders(content, variables, "variable of the URI", e.At.Key("text"))
+}
+
+func variablesOf(uri string) ([]string, error) {
+	t, err := uritemplate.New(uri)
+	if err != nil {
+		return nil, errors.New("it is neither a URI nor an RFC 6570 template; percent-encode any spaces")
+	}
+	if u, err := url.Parse(strings.Split(uri, ":")[0] + ":"); err != nil || u.Scheme == "" || !strings.Contains(uri, ":") {
+		return nil, errors.New("a URI starts with a scheme, as in docs://refunds")
+	}
+	return t.Varnames(), nil
+}
+
+func checkPlaceholders(t template.Template, known []string, what string, at textfile.Node) error {
+	for _, name := range t.Names() {
+		if !slices.Contains(known, name) {
+			return at.Errorf("{%s} is no %s; to keep it as text, write {{%[1]s}}", name, what)
+		}
+	}
+	return nil
+}
+
+// fill replaces each placeholder with its value, and one that has none with nothing.
+func fill(t template.Template, values map[string]string) string {
+	input := jsontree.NewObject()
+	for _, name := range t.Names() {
+		input.Set(name, jsontree.NewString(values[name]))
+	}
+	text, _ := t.Fill(input, nil) // no value is missing
+	return text
+}
+
+// startingWith returns the values that complete what has been typed.
+func startingWith(typed string, values []string) []string {
+	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !strings.HasPrefix(strings.ToLower(v), strings.ToLower(typed)) })
+}

@@ -1,10 +1,159 @@
 package config
 
-import "context"
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
-type serveSection struct{}
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/mcpserver"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+const (
+	tokenFile      = "serve-token"
+	minTokenLength = 16
+	maxHold        = 45 * time.Second
+)
+
+type serveSection struct {
+	Serve serveSettings `json:"serve" desc:"How toolcrib serve offers the tools over MCP."`
+}
+
+type serveSettings struct {
+	Name            string             `json:"name" desc:"The server's name, as clients show it. Default: toolcrib."`
+	Instructions    string             `json:"instructions" desc:"Advice to the client's model on using these tools."`
+	Search          *bool              `json:"search" desc:"Offer a search tool and two call tools in place of the full list."`
+	Hold            *textfile.Duration `json:"hold" desc:"How long a call waits for its approval. Default and most: 45s."`
+	Token           text               `json:"token" desc:"The bearer token of HTTP clients, as ${VAR}. Default: one that is generated and kept in the state folder."`
+	ClientApprovals *bool              `json:"client_approvals" desc:"Let the user of an HTTP client that has the token approve its calls in that client."`
+	Hosts           textfile.Strings   `json:"hosts" desc:"Host names that HTTP requests may carry, besides those of loopback."`
+	Origins         textfile.Strings   `json:"origins" desc:"Origins that may call from a browser, such as https://app.example.com."`
+}
 
 // serveState is what a [Crib] keeps of this section.
-type serveState struct{}
+type serveState struct{ serve mcpserver.Options }
 
-func openServe(context.Context, *build) error { return nil }
+// ServerOptions returns the options of the serve section, short of authentication:
+// for that, see [Config.Token].
+func (c *Crib) ServerOptions() *mcpserver.Options { return new(c.serve) }
+
+func openServe(_ context.Context, b *build) error {
+	o := &b.crib.serve
+	o.Name, _ = nearestSet(b.files, func(f *file) string { return f.Serve.Name })
+	o.Instructions, _ = nearestSet(b.files, func(f *file) string { return f.Serve.Instructions })
+	if on, _ := nearestSet(b.files, func(f *file) *bool { return f.Serve.Search }); on != nil && *on {
+		o.Search = search.New()
+	}
+	var errs []error
+	if hold, from := nearestSet(b.files, func(f *file) *textfile.Duration { return f.Serve.Hold }); hold != nil {
+		if o.Hold = time.Duration(*hold); o.Hold == 0 {
+			o.Hold = -1
+		} else if o.Hold > maxHold {
+			errs = append(errs, from.At.Key("serve").Key("hold").Errorf("it can be at most %v, since most clients give up on a call after a minute", maxHold))
+		}
+	}
+	for _, f := range b.files {
+		o.Hosts, o.Origins = append(o.Hosts, f.Serve.Hosts...), append(o.Origins, f.Serve.Origins...)
+		errs = append(errs, f.Serve.checkNames(f.At.Key("serve")))
+	}
+	// No result may hold the token. Whether there is a sound one matters only to Token.
+	if written, _ := nearestSet(b.files, func(f *file) text { return f.Serve.Token }); written.set() {
+		_, _ = b.expandSecret(written)
+	} else if dir, err := statePath(); err == nil {
+		if token, err := readToken(filepath.Join(dir, tokenFile)); err == nil {
+			b.secret(token)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s *serveSettings) checkNames(at textfile.Node) error {
+	if i := slices.IndexFunc(s.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, "/* ") }); i >= 0 {
+		return at.Key("hosts").Errorf("%q is not a host name such as tools.example.com", s.Hosts[i])
+	}
+	for _, origin := range s.Origins {
+		u, err := url.Parse(strings.TrimSuffix(origin, "/"))
+		if err != nil || u.Scheme == "" || u.Host == "" || u.Path != "" || strings.Contains(origin, "*") {
+			return at.Key("origins").Errorf("%q is not an origin such as https://app.example.com", origin)
+		}
+	}
+	return nil
+}
+
+// A Token is the bearer token of HTTP clients.
+type Token struct {
+	Value    string
+	File     string // where it is kept, unless the configuration gives it
+	Identity mcpserver.Identity
+}
+
+// Token returns the token of the serve section, or else the one in the state
+// folder, which it generates the first time. Call it before [Config.Open], so that
+// a new token is masked in results.
+func (c *Config) Token() (t Token, err error) {
+	t.Identity.Caller.ID = toolcrib.LocalCaller
+	if may, _ := nearestSet(c.files, func(f *file) *bool { return f.Serve.ClientApprovals }); may != nil {
+		t.Identity.MayApprove = *may
+	}
+	if written, _ := nearestSet(c.files, func(f *file) text { return f.Serve.Token }); written.set() {
+		if t.Value, err = c.newBuild(nil).expandSecret(written); err != nil {
+			return t, err
+		}
+		t.Value = strings.TrimSpace(t.Value)
+		return t, written.at.Wrap(checkToken(t.Value))
+	}
+	dir, err := StateDir()
+	if err != nil {
+		return t, err
+	}
+	t.File = filepath.Join(dir, tokenFile)
+	if t.Value, err = readToken(t.File); errors.Is(err, fs.ErrNotExist) {
+		if err = generateToken(t.File); err == nil {
+			t.Value, err = readToken(t.File)
+		}
+	}
+	return t, err
+}
+
+func checkToken(token string) error {
+	if len(token) < minTokenLength || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return fmt.Errorf("a token needs at least %d ASCII characters, and no spaces", minTokenLength)
+	}
+	return nil
+}
+
+func readToken(path string) (string, error) {
+	data, err := textfile.Read(path, nil, 4*textfile.KiB)
+	token := strings.TrimSpace(string(data))
+	if err == nil && checkToken(token) != nil {
+		err = fmt.Errorf("%s: %w; delete the file to have another generated", path, checkToken(token))
+	}
+	return token, err
+}
+
+// generateToken makes the file appear whole, and keeps that of a process that was quicker.
+func generateToken(path string) error {
+	draft, err := os.CreateTemp(filepath.Dir(path), tokenFile) // private to the user
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = fmt.Fprintln(draft, "tcr_"+rand.Text())
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return os.Rename(draft.Name(), path) // the file system has no hard links
+}

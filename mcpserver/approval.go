@@ -76,7 +76,7 @@ func (x *exchange) mayAsk(a *toolcrib.Approval) bool {
 
 // approvalForm has no fields: accepting it approves the call, and declining it denies it.
 func (x *exchange) approvalForm(a *toolcrib.Approval) []byte {
-	message := fmt.Sprintf("Allow this call of %s (%s)?\n\n%s", a.Tool, a.Effect, term.JSON(a.Input))
+	message := fmt.Sprintf("Allow this call of %s (%s)?\n\n%s", a.Tool, a.Effect, term.JSON(string(a.Input)))
 	if a.Reason != "" {
 		message += "\n\nWhy you are asked: " + term.Line(a.Reason)
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/tidwall/gjson"
 )
 
 // edge is how much of each end of an overlong line is kept.
@@ -20,6 +22,20 @@ type LineTooLongError struct {
 
 func (e *LineTooLongError) Error() string {
 	return fmt.Sprintf("the message has %d bytes; the limit is %d", e.Size, e.Limit)
+}
+
+// ID returns the id, as JSON, if the message has it ahead of its bulk or at its very end.
+func (e *LineTooLongError) ID() []byte {
+	if id := gjson.GetBytes(e.Head, "id"); (id.Type == gjson.String || id.Type == gjson.Number) && id.Index+len(id.Raw) < len(e.Head) && gjson.Valid(id.Raw) {
+		return []byte(id.Raw)
+	}
+	// Whatever follows the last key "id" closes one object only if that is the message itself.
+	if i := bytes.LastIndex(e.Tail, []byte(`"id"`)); i >= 0 {
+		if rest := "{" + string(e.Tail[i:]); gjson.Valid(rest) {
+			return []byte(gjson.Get(rest, "id").Raw)
+		}
+	}
+	return nil
 }
 
 // A LineReader reads the stdio transport's messages, in bounded memory.

@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/mcpserver"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+func init() { register(serveCommand) }
+
+type serveFlags struct {
+	address        string
+	noAuth, search bool
+}
+
+func serveCommand(a *app) *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the tools over MCP, on stdio or HTTP",
+		Long: `Serve the tools, resources and prompts over MCP. Every call passes validation,
+policy, approval and audit.
+
+On stdio, name the configuration with -c: a client may start the server in any
+folder, so ./toolcrib.yaml is not read. With --http the endpoint is /mcp, and it
+needs the bearer token that is shown at start.
+
+An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
+		Example: `  toolcrib serve --http 8080
+  toolcrib serve -c /srv/support/toolcrib.yaml
+  toolcrib serve -c /srv/support/toolcrib.yaml --search`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			switch {
+			case cmd.Flags().Changed("http"):
+				return a.serveHTTP(cmd.Context(), flags)
+			case flags.noAuth:
+				return usagef("--no-auth needs --http; stdio has no authentication to turn off")
+			}
+			return a.serveStdio(cmd.Context(), flags)
+		},
+	}
+	cmd.Flags().StringVar(&flags.address, "http", "", "serve Streamable HTTP at `ADDR`: HOST:PORT, or a port alone for loopback")
+	cmd.Flags().BoolVar(&flags.noAuth, "no-auth", false, "ask HTTP clients for no token (loopback only)")
+	cmd.Flags().BoolVar(&flags.search, "search", false, "offer a search tool and two call tools in place of the full list")
+	return cmd
+}
+
+func (a *app) serveStdio(ctx context.Context, flags serveFlags) error {
+	cfg, err := a.loadFiles("")
+	if err != nil {
+		return err
+	}
+	if len(cfg.Files()) == 0 {
+		example := "FILE"
+		if here := config.FilesIn("."); len(here) > 0 {
+			example = shellQuote(absolute(here[0]))
+		}
+		return usagef("serve on stdio reads no file from the folder that a client starts it in; use \"toolcrib serve -c %s\", or --http", example)
+	}
+	a.pinConfigs()
+	return a.withConfig(ctx, cfg, nil, func(crib *config.Crib) error {
+		if a.interactive() {
+			a.stderr.printf("Serving %s on stdio, for an MCP client to start. To serve on a port, add --http 8080.\n", offerOf(ctx, crib))
+		}
+		server := mcpserver.New(crib.Crib, a.serverOptions(crib, flags))
+		if err := server.ServeStdio(ctx, a.stdin, a.stdout); !brokenPipe(err) {
+			return err
+		}
+		return nil
+	})
+}
+
+func (a *app) serverOptions(crib *config.Crib, flags serveFlags) *mcpserver.Options {
+	opts := crib.ServerOptions()
+	opts.Version = version()
+	opts.HowToApprove = func(approval toolcrib.Approval) string {
+		return "run: " + a.commandLine("approvals", "approve", approval.ID)
+	}
+	if flags.search && opts.Search == nil {
+		opts.Search = search.New()
+	}
+	return opts
+}
+
+// pinConfigs makes the commands that a server suggests work in any folder.
+func (a *app) pinConfigs() {
+	for i, path := range a.configs {
+		a.configs[i] = absolute(path)
+	}
+}
+
+func absolute(path string) string {
+	if abs, err := filepath.Abs(path); err == nil {
+		return abs
+	}
+	return path
+}
