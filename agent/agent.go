@@ -1,0 +1,95 @@
+// Package agent runs Claude's tool loop over a [toolcrib.Crib].
+//
+// Make an [Agent] with [New], and give it a message with [Agent.Send], or with
+// [Agent.Stream] to watch. A run is a conversation under an id of your choice. It
+// is kept in the Crib's store as a log that only grows, so whatever ends a call
+// (an answer, a wait for approval, a limit, a cancellation, a crash) leaves a
+// conversation that any process can go on with.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"sync"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+// An Agent is a model, its settings and its tools. It is safe for concurrent use,
+// and serves any number of runs and callers.
+type Agent struct {
+	client anthropic.Client
+	crib   *toolcrib.Crib
+	opts   Options
+	known  map[string]*toolcrib.Entry // the tools as they were when the agent was made
+
+	mu      sync.Mutex
+	setups  []*rendering    // the latest few, so that runs share their encoding
+	checked map[string]bool // setups and settings that the API is known to accept
+}
+
+// New returns an agent. The client decides where requests go and with which
+// credential. opts may be nil; a mistake in them is reported before anything is sent.
+func New(client anthropic.Client, crib *toolcrib.Crib, opts *Options) *Agent {
+	a := &Agent{client: client, crib: crib, opts: *cmp.Or(opts, &Options{}), known: map[string]*toolcrib.Entry{}, checked: map[string]bool{}}
+	if a.opts.Ranker == nil {
+		a.opts.Ranker = search.New()
+	}
+	for _, e := range crib.Tools(context.Background()) {
+		a.known[e.Name] = e
+	}
+	return a
+}
+
+// Send adds a text to the run with that id, which it starts if there is none,
+// and runs the loop until the model has answered or the run must pause. With an
+// empty id, it starts a run under a new one. The run belongs to the caller in ctx.
+//
+// A pause, for approval or at a limit, is no error: see [Run.Status]. Beside an
+// error the Run is nil only if nothing was stored. If the run was waiting, its
+// approvals are withdrawn and the model is told that those calls did not run.
+func (a *Agent) Send(ctx context.Context, id, text string) (*Run, error) {
+	return a.SendMessage(ctx, id, &Message{Text: text})
+}
+
+// SendMessage is like [Agent.Send] for a message that is more than text.
+func (a *Agent) SendMessage(ctx context.Context, id string, message *Message) (*Run, error) {
+	return a.drive(ctx, id, cmp.Or(message, &Message{}), false, nil)
+}
+
+// Resume goes on with a run that was paused or interrupted, with the tools and
+// system prompt that it started with. A run with nothing to do is returned as it is.
+func (a *Agent) Resume(ctx context.Context, id string) (*Run, error) {
+	return a.drive(ctx, id, nil, false, nil)
+}
+
+// Step does one step of what [Agent.SendMessage] does, or [Agent.Resume] if
+// message is nil: it stores the message, or asks the model once, or runs one
+// turn's calls. More is to do while the run's status is [Active]. It is for
+// workflow engines, and safe to repeat if the message has an ID.
+func (a *Agent) Step(ctx context.Context, id string, message *Message) (*Run, error) {
+	return a.drive(ctx, id, message, true, nil)
+}
+
+// Stream is like [Agent.SendMessage], or [Agent.Resume] if message is nil, and
+// yields what happens meanwhile. The last event is an [EventEnd], and the only
+// one that may come with an error. Leaving the loop early cancels the run.
+func (a *Agent) Stream(ctx context.Context, id string, message *Message) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		watching := true
+		run, err := a.drive(ctx, id, message, false, func(e Event) {
+			if watching = watching && yield(e, nil); !watching {
+				cancel()
+			}
+		})
+		if watching {
+			yield(Event{Type: EventEnd, Run: run}, err)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+// Options configure an [Agent]. Every field has a default.
+//
+// A run keeps the System, Tools, ServerTools, Connectors and Search that it
+// started with, because current models refuse a conversation in which they change.
+type Options struct {
+	// Model is any model id. The default is the run's own, or claude.DefaultModel.
+	Model  string
+	System string
+	// MaxTokens bounds one reply. The default is 32,000, or 16,000 for an unknown
+	// model, and is doubled for a reply that it cuts off in a call.
+	MaxTokens int
+	// Thinking is thinking.type, such as "adaptive" or "disabled", and
+	// ThinkingBudget the budget of "enabled". The default is the model's.
+	Thinking       string
+	ThinkingBudget int
+	Effort         string // output_config.effort
+	Betas          []string
+	// Extra is a JSON object of further request fields, merged into the agent's own.
+	Extra json.RawMessage
+
+	// Tools, if set, limits the tools that the caller in ctx sees and can call.
+	Tools       func(ctx context.Context, tool *toolcrib.Entry) bool
+	ServerTools []claude.ServerTool
+	Connectors  []claude.Connector
+	Skills      []claude.Skill
+	// DisableParallel asks for at most one call a turn.
+	DisableParallel bool
+	Search          SearchMode
+	Ranker          search.Ranker // for SearchLocal; the default is search.New()
+	// MaxResultText is how many bytes of a result the model reads at once. It can
+	// ask for the rest. The default is claude.DefaultMaxText.
+	MaxResultText int
+
+	Cache   CacheMode
+	Context ContextMode
+	// ContextTokens is the size at which Context acts. The default is four fifths
+	// of the model's window, or 160,000 for an unknown model.
+	ContextTokens int
+
+	// Limits on the work for one message. Resume starts them anew.
+	MaxTurns       int           // replies of the model; default 100
+	MaxTotalTokens int           // in and out, cached or not; default none
+	MaxDuration    time.Duration // default none
+
+	// RetryDelay is the wait before a broken reply is asked for again. It doubles
+	// over three retries, and defaults to half a second. The client itself retries
+	// requests that fail before the reply begins.
+	RetryDelay time.Duration
+}
+
+// A SearchMode says how the model finds tools that are left out of its context.
+type SearchMode string
+
+// The search modes.
+const (
+	SearchAuto  SearchMode = ""      // SearchLocal once the definitions pass about 10,000 tokens
+	SearchOff   SearchMode = "off"   // every definition is in context
+	SearchLocal SearchMode = "local" // a tool that answers with Options.Ranker
+	SearchRegex SearchMode = "regex" // the API's own tools
+	SearchBM25  SearchMode = "bm25"
+)
+
+// A CacheMode says how long the prompt is cached.
+type CacheMode string
+
+// The cache modes.
+const (
+	Cache5m  CacheMode = ""
+	Cache1h  CacheMode = "1h"
+	CacheOff CacheMode = "off"
+)
+
+// A ContextMode says what is done when a run nears the model's context window.
+type ContextMode string
+
+// The context modes.
+const (
+	// ContextCompact has the API summarize the run, and falls back to ContextEdit.
+	ContextCompact ContextMode = ""
+	// ContextEdit has the API clear old tool results.
+	ContextEdit ContextMode = "edit"
+	ContextOff  ContextMode = "off"
+)

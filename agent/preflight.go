@@ -1,0 +1,53 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/claude"
+)
+
+// preflight finds what the API would refuse in the tools and settings, before
+// anything is stored or sent. Each combination is checked once.
+func (s *session) preflight() error {
+	o := &s.opts
+	switch {
+	case !slices.Contains([]CacheMode{Cache5m, Cache1h, CacheOff}, o.Cache):
+		return fmt.Errorf(`cache mode %q is not "", "1h" or "off"`, o.Cache)
+	case !slices.Contains([]ContextMode{ContextCompact, ContextEdit, ContextOff}, o.Context):
+		return fmt.Errorf(`context mode %q is not "", "edit" or "off"`, o.Context)
+	case min(o.MaxTurns, o.MaxTotalTokens, o.MaxResultText, o.ContextTokens) < 0 || o.RetryDelay < 0:
+		return errors.New("a limit in the agent's options is negative")
+	}
+	if err := s.stillAllowed(); err != nil {
+		return err
+	}
+	key := strings.Join([]string{s.setup.ID, s.head.Model, s.head.Ask.Choice.Type, s.head.Ask.Choice.Tool, string(s.head.Ask.Format)}, "\n")
+	s.mu.Lock()
+	known := s.checked[key]
+	s.mu.Unlock()
+	if known {
+		return nil
+	}
+	probe := session{Agent: s.Agent, ctx: s.ctx, setup: s.setup, head: head{Run: s.head.Run, Ask: s.head.Ask}}
+	body, betas, err := probe.encode(nil, [][]byte{[]byte(`{"role":"user","content":[{"type":"text","text":"."}]}`)}, request{maxTokens: s.maxTokens()})
+	if err != nil {
+		return err
+	}
+	findings := claude.Check(body, &claude.CheckOptions{Betas: betas})
+	if len(o.Extra) > 0 { // the API may have gained the field since Check was written
+		findings = slices.DeleteFunc(findings, func(f claude.Finding) bool { return f.Rule == "unknown-field" && !strings.HasPrefix(f.Path, "tools") })
+	}
+	if err := findings.Err(); err != nil {
+		return fmt.Errorf("the API would refuse the request: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.checked) > 1000 {
+		clear(s.checked)
+	}
+	s.checked[key] = true
+	return nil
+}

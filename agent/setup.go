@@ -1,0 +1,181 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+// searchBytes is about 10,000 tokens of definitions.
+const searchBytes = 40_000
+
+// A setup is what a run starts with and never changes.
+type setup struct {
+	ID     string          `json:"id"` // a digest of the rest
+	Tools  json.RawMessage `json:"tools,omitempty"`
+	System json.RawMessage `json:"system,omitempty"`
+	Mark   int             `json:"mark,omitempty"` // the offset in Tools for a cache marker
+
+	Routes   map[string]string `json:"routes,omitempty"`
+	Deferred []string          `json:"deferred,omitempty"` // sorted
+	Digests  map[string]string `json:"digests,omitempty"`  // of the Crib's tools
+	// The names of the loop's own tools, if the run has them.
+	Reader   string `json:"reader,omitempty"`
+	Searcher string `json:"searcher,omitempty"`
+
+	Remote     []string          `json:"remote,omitempty"` // the names of the server tools
+	Connectors []storedConnector `json:"connectors,omitempty"`
+	Skills     []claude.Skill    `json:"skills,omitempty"`
+}
+
+func (s *setup) defers(name string) bool {
+	_, found := slices.BinarySearch(s.Deferred, name)
+	return found
+}
+
+// cribName returns the name in the Crib of the tool that a block calls.
+func (s *setup) cribName(b *claude.Block) string {
+	called := strings.TrimPrefix(b.Group+"."+b.Name, ".")
+	if name, ok := s.Routes[called]; ok {
+		return name
+	}
+	return called
+}
+
+// wireName is the reverse of cribName.
+func (s *setup) wireName(name string) string {
+	for called, to := range s.Routes {
+		if to == name {
+			return called
+		}
+	}
+	return name
+}
+
+// A rendering is a setup with what it was made of.
+type rendering struct {
+	model   string
+	entries []*toolcrib.Entry
+	setup   *setup
+	encoded []byte
+}
+
+// visible returns the tools that the caller in ctx is offered now.
+func (a *Agent) visible(ctx context.Context) []*toolcrib.Entry {
+	tools := a.crib.Tools(ctx)
+	if a.opts.Tools != nil {
+		tools = slices.DeleteFunc(tools, func(e *toolcrib.Entry) bool { return !a.opts.Tools(ctx, e) })
+	}
+	return tools
+}
+
+// render returns the setup of a new run.
+func (a *Agent) render(ctx context.Context, model string) (*rendering, error) {
+	entries := a.visible(ctx)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, r := range a.setups {
+		if r.model == model && slices.Equal(r.entries, entries) {
+			return r, nil
+		}
+	}
+	s, err := a.newSetup(model, entries)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := jsontree.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	s.ID = fmt.Sprintf("%x", sha256.Sum256(encoded))
+	r := &rendering{model: model, entries: entries, setup: s}
+	r.encoded, err = jsontree.Marshal(s)
+	a.setups = append([]*rendering{r}, a.setups[:min(len(a.setups), 15)]...)
+	return r, err
+}
+
+func (a *Agent) newSetup(model string, entries []*toolcrib.Entry) (*setup, error) {
+	s := &setup{Digests: map[string]string{}, Skills: a.opts.Skills}
+	if strings.TrimSpace(a.opts.System) != "" {
+		s.System = jsontree.NewArray(typed("text").Set("text", jsontree.NewString(a.opts.System))).Bytes()
+	}
+	for _, e := range entries {
+		s.Digests[e.Name] = e.Digest()
+	}
+	mode, err := a.searchMode(model, entries)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) > 0 {
+		s.Reader = a.freeName("read_result")
+	}
+	catalogue := ""
+	if mode == SearchLocal {
+		s.Searcher, catalogue = a.freeName("search_tools"), search.Describe(entries)
+	}
+	own := ownTools(s, catalogue)
+	view, err := a.crib.With(own...)
+	if err != nil {
+		return nil, err
+	}
+	all := slices.Clone(entries)
+	for _, t := range own {
+		all = append(all, view.Tool(t.Name))
+	}
+	box := claude.Render(all, &claude.RenderOptions{Model: model, Defer: mode != SearchOff})
+	for _, p := range box.Problems {
+		a.crib.Logger().Warn(p.String())
+	}
+	s.Routes, s.Deferred = box.Routes, box.Deferred
+	remote, err := a.remoteTools(s, model, mode, entries)
+	if box.Tools = append(box.Tools, remote...); len(box.Tools) == 0 {
+		return s, err
+	}
+	s.Tools = box.JSON()
+	end := 0
+	for _, tool := range box.Tools {
+		// Deferred tools are outside the cached prefix, and take no marker.
+		if end += 1 + len(tool); !gjson.GetBytes(tool, "defer_loading").Bool() && gjson.GetBytes(tool, "name").Exists() {
+			s.Mark = end - 1
+		}
+	}
+	return s, err
+}
+
+func (a *Agent) searchMode(modelID string, entries []*toolcrib.Entry) (SearchMode, error) {
+	switch a.opts.Search {
+	case SearchOff, SearchLocal, SearchRegex, SearchBM25:
+		return a.opts.Search, nil
+	case SearchAuto:
+	default:
+		return "", fmt.Errorf(`search mode %q is not "", "off", "local", "regex" or "bm25"`, a.opts.Search)
+	}
+	size := 0
+	for _, e := range entries {
+		if e.Wire.In(claude.Protocol) == nil && !e.AlwaysLoaded && e.Reach == toolcrib.Direct {
+			size += len(e.Name) + len(e.Offer.Description) + len(e.Offer.InputSchema)
+		}
+	}
+	if model, known := claude.LookupModel(modelID); size <= searchBytes || known && !model.ToolSearch {
+		return SearchOff, nil
+	}
+	return SearchLocal, nil
+}
+
+// freeName returns a name for one of the loop's own tools that none of the user's has.
+func (a *Agent) freeName(name string) string {
+	for a.crib.Tool(name) != nil {
+		name = "loop_" + name
+	}
+	return name
+}

@@ -1,0 +1,211 @@
+package agent
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// askModel gets one reply and acts on the reason why it stopped.
+func (s *session) askModel() error {
+	if err := cmp.Or(s.preflight(), s.tidy()); err != nil {
+		return err
+	}
+	if err := s.makeRoom(); err != nil {
+		return err
+	}
+	req := request{maxTokens: s.maxTokens()}
+	var added map[string]string
+	req.tail, added = s.announcement()
+	missed := 0
+	for {
+		reply, err := s.exchange(req)
+		switch {
+		case req.tail != nil && refusedAsInvalid(err):
+			s.head.Frozen, req.tail = true, nil // this model or route takes no tool changes
+			continue
+		case tooLong(err) && s.startEditing():
+			continue
+		case err != nil:
+			return err
+		}
+		blocks := reply.Replayable()
+		switch reply.StopReason {
+		case "max_tokens":
+			if raised := s.raised(req.maxTokens); raised > req.maxTokens && slices.ContainsFunc(blocks, isCall) {
+				req.maxTokens = raised
+				s.discard("the reply was cut off in a call, and is asked for again with more room")
+				continue
+			}
+		case "model_context_window_exceeded":
+			if s.shrink() && missed == 0 {
+				missed++
+				s.discard("the reply ran into the context window, and is asked for again in a smaller one")
+				continue
+			}
+		case "schema_enforcement_failed":
+			s.discard("the reply missed a strict schema")
+			if missed++; missed <= maxRetries {
+				continue
+			}
+			s.stopWith(reply, Stopped, "the model's replies keep missing a strict schema")
+			return nil
+		case "refusal":
+			s.discard("the model declined to answer")
+			details := gjson.ParseBytes(reply.StopDetails)
+			s.stopWith(reply, Refused, cmp.Or(details.Get("explanation").Str, details.Get("category").Str, "the model declined to answer"))
+			return nil
+		}
+		if req.tail != nil && len(blocks) > 0 { // stored only now, since a reply must follow it
+			s.announced(req.tail, added)
+		}
+		s.keep(reply, blocks)
+		return nil
+	}
+}
+
+func isCall(b claude.Block) bool { return b.IsCall() }
+
+func (s *session) discard(why string) { s.emit(Event{Type: EventDiscard, Text: why}) }
+
+func (s *session) stopWith(reply *claude.Reply, status Status, reason string) {
+	s.head.StopReason, s.head.StopSequence, s.head.StopDetails = reply.StopReason, reply.StopSequence, reply.StopDetails
+	s.head.stop(status, reason)
+}
+
+// keep appends a reply, and decides what follows it.
+func (s *session) keep(reply *claude.Reply, blocks []claude.Block) {
+	h := &s.head
+	h.Resumption = gjson.GetBytes(reply.StopDetails, "resumption.token").Str
+	cutOff := reply.StopReason == "max_tokens" || reply.StopReason == "model_context_window_exceeded"
+	for cutOff && h.Resumption == "" && len(blocks) > 0 && blocks[len(blocks)-1].IsThinking() {
+		blocks = blocks[:len(blocks)-1] // a turn cannot end in thinking
+	}
+	if !slices.ContainsFunc(blocks, func(b claude.Block) bool { return b.Type != "text" || strings.TrimSpace(b.Text) != "" }) {
+		blocks = nil
+	}
+	s.appendReply(reply, blocks)
+
+	switch calls := len(s.calls) > 0; {
+	case calls && reply.StopReason == "tool_use":
+		s.stopWith(reply, Active, "")
+		h.Next = nextTools
+		s.refuseCalls(func(b *claude.Block) *toolcrib.Error {
+			if b.BadInput == "" {
+				return nil
+			}
+			raw := jsontree.NewObject().Set("INVALID_JSON", jsontree.NewString(b.BadInput))
+			return &toolcrib.Error{Kind: toolcrib.InvalidInput, Message: string(raw.Bytes()), Verbatim: true}
+		})
+		return
+	case !calls && (h.Resumption != "" || reply.StopReason == "pause_turn" || reply.StopReason == "compaction"):
+		s.stopWith(reply, Active, "")
+		h.Ask.Pauses++
+		return
+	case cutOff:
+		s.stopWith(reply, Truncated, "the reply was cut off by "+reply.StopReason)
+	case !calls && slices.Contains([]string{"end_turn", "stop_sequence", "tool_use"}, reply.StopReason):
+		s.stopWith(reply, Done, "")
+	default:
+		s.stopWith(reply, Stopped, fmt.Sprintf("the reply stopped for the reason %q", reply.StopReason))
+	}
+	h.Next, h.Resumption = "", ""
+	if len(s.calls) == 0 {
+		return
+	}
+	// Any of these calls may be incomplete, or depend on one that never came.
+	s.refuseCalls(func(*claude.Block) *toolcrib.Error {
+		return &toolcrib.Error{Kind: toolcrib.InvalidInput, Message: "This call was not run: " + h.Reason + ". Make it again, in smaller parts if it was long."}
+	})
+	s.closeTurn()
+}
+
+// appendReply adds the assistant's message, and notes what it says about the run.
+func (s *session) appendReply(reply *claude.Reply, blocks []claude.Block) {
+	h := &s.head
+	if h.Ask.Pauses == 0 {
+		h.Text = "" // otherwise the reply goes on with a paused turn
+	}
+	h.Text += reply.Text()
+	if reply.StopReason != "pause_turn" && reply.StopReason != "compaction" && h.Resumption == "" {
+		h.Ask.Pauses = 0
+	}
+	if h.Ask.Choice.forces() {
+		h.Ask.Choice = Choice{}
+	}
+	h.Turns, h.Ask.Turns, h.Tokens, h.Replied = h.Turns+1, h.Ask.Turns+1, reply.Usage.Total(), time.Now().UTC()
+	if reply.Container != "" {
+		h.Container, h.ContainerExpires = reply.Container, reply.ContainerExpires
+	}
+	s.calls = nil
+	if len(blocks) > 0 {
+		s.add(entryMessage, message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON }))
+	}
+	h.Open = maps.Clone(h.Open)
+	for _, b := range blocks {
+		switch {
+		case b.IsCall():
+			s.calls = append(s.calls, b)
+		case b.IsServerCall():
+			if h.Open == nil {
+				h.Open = map[string]*Call{}
+			}
+			h.Open[b.ID] = serverCall(&b)
+		case b.Result != nil:
+			delete(h.Open, b.ID)
+			h.Untrusted = h.Untrusted || fromOutside(&b)
+		}
+	}
+	s.emit(Event{Type: EventTurn, StopReason: reply.StopReason, Usage: &reply.Usage})
+}
+
+// fromOutside reports whether a server's result holds what the web or another server said.
+func fromOutside(b *claude.Block) bool {
+	return b.Result != nil && (strings.HasPrefix(b.Type, "web_") || strings.HasPrefix(b.Type, "mcp_"))
+}
+
+// message encodes a message of n blocks.
+func message(role string, n int, block func(i int) []byte) []byte {
+	var b bytes.Buffer
+	b.WriteString(`{"role":` + strconv.Quote(role) + `,"content":[`)
+	for i := range n {
+		if i > 0 {
+			b.WriteByte(',')
+		}
+		b.Write(block(i))
+	}
+	b.WriteString("]}")
+	return b.Bytes()
+}
+
+func (s *session) maxTokens() int {
+	model, known := claude.LookupModel(s.head.Model)
+	switch {
+	case s.opts.MaxTokens != 0:
+		return s.opts.MaxTokens
+	case known:
+		return min(32_000+s.opts.ThinkingBudget, model.MaxOutput)
+	default:
+		return 16_000 + s.opts.ThinkingBudget
+	}
+}
+
+// raised returns the next max_tokens to try. A limit that the user set stands.
+func (s *session) raised(maxTokens int) int {
+	model, known := claude.LookupModel(s.head.Model)
+	if !known || s.opts.MaxTokens != 0 || gjson.GetBytes(s.opts.Extra, "max_tokens").Exists() {
+		return maxTokens
+	}
+	return min(2*s.maxTokens(), model.MaxOutput)
+}
