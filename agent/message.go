@@ -1,15 +1,11 @@
 package agent
 
 import (
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"reflect"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
-	"github.com/toolcrib/toolcrib/internal/schema"
 )
 
 // A Message is what a user says, with how the model is to answer it.
@@ -71,57 +67,14 @@ func Tool(name string) Choice { return Choice{Type: "tool", Tool: name} }
 // NoTools makes the model answer without calling any.
 func NoTools() Choice { return Choice{Type: "none"} }
 
+// ParseChoice reads "auto", "any" or "none", and any other word as a tool's name.
+func ParseChoice(word string) Choice {
+	switch word {
+	case "", "auto", "any", "none":
+		return Choice{Type: word}
+	default:
+		return Tool(word)
+	}
+}
+
 func (c Choice) forces() bool { return c.Type == "any" || c.Type == "tool" }
-
-// Ask is like [Agent.Send], and has the model answer with a T, a struct tagged as
-// for [toolcrib.Func]. If the run pauses first, the error is [ErrNoAnswer]; call
-// [Answer] on the run once it is resumed.
-func Ask[T any](ctx context.Context, a *Agent, id, text string) (T, *Run, error) {
-	var none T
-	inferred, err := schema.Infer(reflect.TypeFor[T]())
-	if err != nil {
-		return none, nil, fmt.Errorf("the type of the answer: %w", err)
-	}
-	run, err := a.SendMessage(ctx, id, &Message{Text: text, Schema: inferred})
-	if err != nil {
-		return none, run, err
-	}
-	answer, err := Answer[T](run)
-	return answer, run, err
-}
-
-// ErrNoAnswer reports that a run has not ended in an answer.
-var ErrNoAnswer = errors.New("the run has no answer")
-
-// Answer decodes the final answer to a message that had a Schema, after checking
-// it against the whole schema, of which the API enforces only part.
-func Answer[T any](run *Run) (answer T, err error) {
-	if run.Status != Done {
-		return answer, fmt.Errorf("%w: it is %s", ErrNoAnswer, run.Status)
-	}
-	s, err := schema.Compile(run.schema)
-	if err != nil {
-		return answer, err
-	}
-	value, err := s.Prepare([]byte(run.Text))
-	if err != nil {
-		return answer, fmt.Errorf("the answer does not fit its schema: %w", err)
-	}
-	err = json.Unmarshal(s.WithDefaults(value).Bytes(), &answer)
-	return answer, err
-}
-
-// answerFormat returns the form of a schema that the API can enforce.
-func answerFormat(raw json.RawMessage) (json.RawMessage, error) {
-	if raw == nil {
-		return nil, nil
-	}
-	s, err := schema.Compile(raw)
-	if err == nil {
-		raw, _, err = schema.Strict(s.Offered())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the schema of the answer: %w", err)
-	}
-	return raw, nil
-}

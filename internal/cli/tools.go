@@ -35,7 +35,7 @@ request, with other people's schemas adapted, and --format mcp a tools/list resu
 			tools := crib.Tools(ctx)
 			switch *format {
 			case "claude":
-				array, err := claudeTools(ctx, crib)
+				array, err := claudeTools(ctx, crib, o.configured())
 				if err != nil {
 					return err
 				}

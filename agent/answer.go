@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// Ask is like [Agent.Send], and has the model answer with a T, a struct tagged as
+// for [toolcrib.Func]. If the run pauses first, the error is [ErrNoAnswer]; call
+// [Answer] on the run once it is resumed.
+func Ask[T any](ctx context.Context, a *Agent, id, text string) (T, *Run, error) {
+	var none T
+	inferred, err := schema.Infer(reflect.TypeFor[T]())
+	if err != nil {
+		return none, nil, fmt.Errorf("the type of the answer: %w", err)
+	}
+	run, err := a.SendMessage(ctx, id, &Message{Text: text, Schema: inferred})
+	if err != nil {
+		return none, run, err
+	}
+	answer, err := Answer[T](run)
+	return answer, run, err
+}
+
+// ErrNoAnswer reports that a run has not ended in an answer.
+var ErrNoAnswer = errors.New("the run has no answer")
+
+// Answer decodes the final answer to a message that had a Schema, after checking
+// it against the whole schema, of which the API enforces only part.
+func Answer[T any](run *Run) (answer T, err error) {
+	if run.Status != Done {
+		return answer, fmt.Errorf("%w: it is %s", ErrNoAnswer, run.Status)
+	}
+	value, err := run.answer()
+	if err == nil {
+		err = json.Unmarshal(value, &answer)
+	}
+	return answer, err
+}
+
+// CheckAnswer checks the answer as [Answer] does, if the message had a Schema.
+func (r *Run) CheckAnswer() (err error) {
+	if r.schema != nil {
+		_, err = r.answer()
+	}
+	return err
+}
+
+func (r *Run) answer() ([]byte, error) {
+	s, err := schema.Compile(r.schema)
+	if err != nil {
+		return nil, err
+	}
+	value, err := s.Prepare([]byte(r.Text))
+	if err == nil && r.Text == "" {
+		err = errors.New("it is empty")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the answer does not fit its schema: %w", err)
+	}
+	return s.WithDefaults(value).Bytes(), nil
+}
+
+// answerFormat returns the form of a schema that the API can enforce.
+func answerFormat(raw json.RawMessage) (json.RawMessage, error) {
+	if raw == nil {
+		return nil, nil
+	}
+	s, err := schema.Compile(raw)
+	if err == nil {
+		raw, _, err = schema.Strict(s.Offered())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the schema of the answer: %w", err)
+	}
+	return raw, nil
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/term"
+)
+
+// A loop is what run and resume share.
+type loop struct {
+	*app
+	format                    *string
+	id, script, model, system string
+	offer                     []string
+	maxTurns                  int
+
+	crib  *config.Crib
+	agent *agent.Agent
+	typed *bufio.Reader
+}
+
+func loopFlags(a *app, cmd *cobra.Command) *loop {
+	l := &loop{app: a, format: formatFlag(cmd, "text", "json", "events")}
+	cmd.Flags().StringVar(&l.script, "script", "", "play the model's part from this `file`, with no key or network")
+	cmd.Flags().StringVar(&l.model, "model", "", "the model's `id`")
+	cmd.Flags().IntVar(&l.maxTurns, "max-turns", 0, "stop after `n` replies of the model (default 100)")
+	return l
+}
+
+// with opens the configuration and makes the agent.
+func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
+	client, stop, err := l.modelClient(ctx, l.script)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return l.withCrib(ctx, nil, func(crib *config.Crib) error {
+		opts, err := crib.AgentOptions()
+		if err != nil {
+			return err
+		}
+		opts.Model, opts.System, opts.MaxTurns = cmp.Or(l.model, opts.Model), cmp.Or(l.system, opts.System), cmp.Or(l.maxTurns, opts.MaxTurns)
+		if l.offer != nil {
+			opts.Tools = config.Offer(l.offer)
+		}
+		l.crib, l.agent = crib, agent.New(client, crib.Crib, opts)
+		return use(crib)
+	})
+}
+
+// advance sends a message, or resumes with none, and shows the run until it
+// stops. A person at the terminal is asked for approvals on the way.
+func (l *loop) advance(ctx context.Context, message *agent.Message) error {
+	for {
+		run, err := l.watch(ctx, message)
+		if run == nil {
+			return explainAPI(err)
+		}
+		l.id, message = run.ID, nil
+		if err != nil || run.Status != agent.Waiting || !l.interactive() || *l.format != "text" || !l.askAll(ctx, run) {
+			return l.conclude(run, err)
+		}
+	}
+}
+
+// askAll asks for each pending approval, and reports whether all were decided.
+func (l *loop) askAll(ctx context.Context, run *agent.Run) bool {
+	for _, approval := range run.Pending {
+		if err := askApproval(ctx, l.keyboard(ctx), l.stderr, l.crib.Crib, approval); err != nil {
+			l.stderr.printf("%s\n", term.Safe(err.Error()))
+			return false
+		}
+	}
+	return true
+}
+
+func (l *loop) watch(ctx context.Context, message *agent.Message) (*agent.Run, error) {
+	view := newRunView(l.app, *l.format)
+	for event, err := range l.agent.Stream(ctx, l.id, message) {
+		view.show(event)
+		if event.Type == agent.EventEnd {
+			if message == nil && err == nil && !view.replied && *l.format == "text" && event.Run.Status == agent.Done {
+				l.stdout.text(event.Run.Text) // it had ended before
+			}
+			return event.Run, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// conclude says how a run stopped and how to go on, and returns the command's outcome.
+func (l *loop) conclude(run *agent.Run, err error) error {
+	if errors.Is(err, agent.ErrBusy) {
+		return fmt.Errorf("%w; if that process has died, try again in 15 seconds", err)
+	}
+	if err == nil && run.Status == agent.Done {
+		err = run.CheckAnswer()
+	}
+	switch *l.format {
+	case "json":
+		err = cmp.Or(err, l.stdout.json(run))
+	case "text":
+		l.stderr.printf("%s\n", l.stderr.color.Dim(usageLine(run)))
+	}
+	resume := []string{"resume", run.ID}
+	if l.script != "" {
+		resume = append(resume, "--script", l.script)
+	}
+	if err == nil && run.Status == agent.Waiting {
+		l.printPending(run.Pending, l.commandLine(resume...))
+		return errPending
+	}
+	if err == nil && run.Status != agent.Done {
+		l.stderr.printf("%s %s\n", l.stderr.color.Red("The run is "+string(run.Status)+":"), term.Safe(run.Reason))
+		err = errFailed
+	}
+	if run.Status == agent.Active || run.Status == agent.Limited {
+		l.stderr.printf("Go on with:\n  %s\n", l.commandLine(resume...))
+	}
+	return explainAPI(err)
+}
+
+// explainAPI says what to do about a key that the API does not take.
+func explainAPI(err error) error {
+	if refusal, ok := errors.AsType[*anthropic.Error](err); ok && refusal.StatusCode == http.StatusUnauthorized {
+		return fmt.Errorf("%w\nSet ANTHROPIC_API_KEY to a valid key, or try the loop without one: --script FILE", err)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+func init() { register(runCommand) }
+
+func runCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run [PROMPT]",
+		Short: "Run Claude's tool loop",
+		Long: `Run Claude's tool loop on a prompt, which may also come from stdin. With none on
+a terminal, chat. The key is read from ANTHROPIC_API_KEY, and another address from
+ANTHROPIC_BASE_URL.`,
+		Example: `  toolcrib run "What changed this week?"
+  toolcrib run --script script.yaml "What changed?"   # no key needed
+  toolcrib run --id ticket-42 --attach invoice.pdf "Is this paid?"`,
+	}
+	l, m := loopFlags(a, cmd), messageFlags(cmd)
+	cmd.Flags().StringVar(&l.id, "id", "", "add to the run with this `id`, or start one under it")
+	cmd.Flags().StringVar(&l.system, "system", "", "the system `prompt` of a new run")
+	cmd.Flags().StringSliceVar(&l.offer, "tools", nil, "offer only the tools that match these `globs`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		ctx, text := cmd.Context(), strings.Join(args, " ")
+		chat := text == "" && m.prompt == "" && a.interactive()
+		if text == textfile.Stdin || text == "" && m.prompt == "" && !chat {
+			data, err := textfile.Read(textfile.Stdin, a.input(ctx), maxAttachment)
+			if err != nil {
+				return err
+			}
+			if text = string(data); strings.TrimSpace(text) == "" {
+				return usagef("there is no prompt: give one as an argument or on stdin")
+			}
+		}
+		return l.with(ctx, func(crib *config.Crib) error {
+			message, err := m.first(ctx, a, crib, text)
+			if err != nil {
+				return err
+			}
+			if chat {
+				return l.chat(ctx, message)
+			}
+			return l.advance(ctx, message)
+		})
+	}
+	return cmd
+}
+
+// chat sends each line that the user types. What is attached goes with the first.
+func (l *loop) chat(ctx context.Context, message *agent.Message) error {
+	l.stderr.printf("%s\n", l.stderr.color.Dim("Type a message. Ctrl-D ends the chat."))
+	for {
+		l.stderr.printf("%s ", l.stderr.color.Bold(">"))
+		line, err := l.keyboard(ctx).ReadString('\n')
+		if message.Text = strings.TrimSpace(line); err != nil {
+			l.stderr.printf("\n")
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		if message.Text == "" {
+			continue
+		}
+		err = l.advance(ctx, message)
+		if ctx.Err() != nil {
+			return err
+		}
+		if err != nil && !errors.Is(err, errFailed) && !errors.Is(err, errPending) {
+			l.stderr.printf("%s %s\n", l.stderr.color.Red("error:"), term.Safe(err.Error()))
+		}
+		message.Content = nil
+	}
+}
+
+func (l *loop) keyboard(ctx context.Context) *bufio.Reader {
+	if l.typed == nil {
+		l.typed = bufio.NewReader(l.input(ctx))
+	}
+	return l.typed
+}
