@@ -66,7 +66,7 @@ func EscapeLiteral(s string) string {
 	for i := range len(s) {
 		c := s[i : i+1]
 		_, notEscape := url.PathUnescape(s[i:min(i+3, len(s))])
-		if strings.Contains("/?:@!$&'()*+,;=[]", c) || c == "%" && notEscape == nil {
+		if strings.ContainsAny(c, "/?:@!$&'()*+,;=[]") || c == "%" && notEscape == nil {
 			b.WriteString(c)
 		} else {
 			b.WriteString(Escape(c))

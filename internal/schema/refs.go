@@ -38,7 +38,7 @@ func resolve(root *jsontree.Value) links {
 	}
 	r.index(root, base)
 	found := links{}
-	for i := 0; i < len(r.holders); i++ {
+	for i := 0; i < len(r.holders); i++ { //nolint:intrange // the list grows
 		holder := r.holders[i]
 		target := r.find(r.bases[holder], holder.Get("$ref").Text)
 		if found[holder] = target; target != nil {
@@ -122,7 +122,7 @@ func (l links) relink(root *jsontree.Value, adopt func(*jsontree.Value)) {
 	}
 	Walk(root, record)
 	taken := keySet(root.Get("$defs"))
-	for i := 0; i < len(holders); i++ {
+	for i := 0; i < len(holders); i++ { //nolint:intrange // the list grows
 		holder, target := holders[i], l[holders[i]]
 		if _, placed := paths[target]; !placed {
 			ref := holder.Get("$ref").Text

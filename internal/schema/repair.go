@@ -211,7 +211,7 @@ func related(schemas ...*jsonschema.Schema) []*jsonschema.Schema {
 		}
 	}
 	add(schemas...)
-	for i := 0; i < len(all); i++ {
+	for i := 0; i < len(all); i++ { //nolint:intrange // the list grows
 		s := all[i]
 		add(s.Ref, s.Then, s.Else)
 		add(slices.Concat(s.AllOf, s.AnyOf, s.OneOf)...)

@@ -72,7 +72,7 @@ func strictRefusal(m jsontree.Member) string {
 		}
 	case "pattern":
 		for _, token := range patternTokens().FindAllString(m.Value.Str(), -1) {
-			if token[0] == '(' || token[0] == '\\' && strings.Contains("bBk123456789", token[1:]) {
+			if token[0] == '(' || token[0] == '\\' && strings.ContainsAny(token[1:], "bBk123456789") {
 				return prefix + `lookaround, backreferences, \b or \B in a pattern`
 			}
 		}

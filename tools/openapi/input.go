@@ -92,11 +92,14 @@ func (op *operation) readParameters() error {
 			return err
 		}
 		p := parameter{
-			name: spec.Get("name").Str(), in: spec.Get("in").Str(), required: spec.Get("required").True(),
+			name: spec.Get("name").Str(), in: strings.ToLower(spec.Get("in").Str()), required: spec.Get("required").True(),
 			schema: spec.Get("schema"), about: cmp.Or(ref.Get("description").Str(), spec.Get("description").Str()),
 		}
 		if content := spec.Get("content").Fields(); len(content) > 0 {
 			p.schema, p.asJSON = content[0].Value.Get("schema"), httpcall.IsJSON(content[0].Key)
+		}
+		if p.in == inBody {
+			return fmt.Errorf("the parameter %q is in the body, as in Swagger 2.0; OpenAPI 3 has requestBody", p.name)
 		}
 		if err := p.readStyle(spec); err != nil {
 			return err
@@ -130,7 +133,7 @@ func (p *parameter) readStyle(spec *jsontree.Value) error {
 		"cookie": {"form"},
 	}[p.in]
 	if styles == nil || p.name == "" {
-		return fmt.Errorf("the parameter %q needs a name and a place: path, query, header or cookie", p.name)
+		return fmt.Errorf("the parameter %q in %q needs a name, and must be in path, query, header or cookie", p.name, p.in)
 	}
 	if p.style = cmp.Or(spec.Get("style").Str(), styles[0]); !slices.Contains(styles, p.style) {
 		return fmt.Errorf("the %s parameter %s cannot have the style %q", p.in, p.name, p.style)
