@@ -209,23 +209,28 @@ func TestRemote(t *testing.T) {
 		set          policy.Set
 		tool, server string // for web_search, and for crm_
 	}{
-		{policy.Set{}, "allow", "{allow map[]}"},
-		{policy.Set{DenyUnmatched: true, Rules: rules{{Tools: names{"crm_get"}, Then: allow}}}, "deny", "{deny map[get:allow]}"},
-		{policy.Set{Rules: rules{{Tools: names{"web_*", "crm_drop"}, Then: deny}}}, "deny", "{allow map[drop:deny]}"},
-		{policy.Set{Rules: rules{{Then: ask}, {Tools: names{"c*"}, Then: deny}}}, "error", "{deny map[]}"},
+		{policy.Set{}, "allow", "all but []"},
+		{policy.Set{DenyUnmatched: true, Rules: rules{{Tools: names{"crm_get"}, Then: allow}}}, "deny", "only [get]"},
+		{policy.Set{Rules: rules{{Tools: names{"web_*", "crm_drop"}, Then: deny}}}, "deny", "all but [drop]"},
+		{policy.Set{Rules: rules{{Then: ask}, {Tools: names{"c*"}, Then: deny}}}, "error", "only []"},
 		{policy.Set{Rules: rules{{Tools: names{"web_search", "crm_get"}, Rate: "1/s"}}}, "error", "error"},
 		{policy.Set{Rules: rules{{When: "untrusted", Then: deny}}}, "error", "error"},
 		{policy.Set{Rules: rules{{Tools: names{"crm_drop_*"}, Then: deny}}}, "allow", "error"},
 		{policy.Set{Rules: rules{{Effects: []toolcrib.Effect{toolcrib.Destructive}, Then: ask}}}, "allow", "error"},
 	} {
-		show := func(answer any, err error) string {
-			if err != nil {
-				return "error"
-			}
-			return fmt.Sprint(answer)
-		}
 		p := must(policy.New(c.set))
-		if tool, server := show(p.Remote("web_search", toolcrib.Read)), show(p.RemoteServer("crm_")); tool != c.tool || server != c.server {
+		tool, err := p.Remote("web_search")
+		if err != nil {
+			tool = "error"
+		}
+		include, exclude, err := p.RemoteService("crm")
+		server := fmt.Sprint("only ", include)
+		if err != nil {
+			server = "error"
+		} else if include == nil {
+			server = fmt.Sprint("all but ", exclude)
+		}
+		if string(tool) != c.tool || server != c.server {
 			t.Errorf("%+v: got %s and %s, want %s and %s", c.set, tool, server, c.tool, c.server)
 		}
 	}

@@ -13,52 +13,53 @@ import (
 func (p *Policy) ExpectRemote(globs ...string) { p.remote = append(p.remote, globs...) }
 
 // Remote judges a tool that runs at the model's provider, where it can only be
-// on or off: the answer is Allow or Deny. effects are those that its calls can
-// have; by default any. A rule that would have to judge single calls is a [*RuleError].
-func (p *Policy) Remote(name string, effects ...toolcrib.Effect) (toolcrib.Action, error) {
-	return p.judgeRemote(name, effects, func(r *rule) bool { return r.matchesName(name) })
+// on or off: the answer is Allow or Deny. A rule that would have to judge single
+// calls is a [*RuleError].
+func (p *Policy) Remote(name string) (toolcrib.Action, error) {
+	return p.judgeRemote(name, func(r *rule) bool { return r.matchesName(name) })
 }
 
-// A Server says which tools of a server at the model's provider are on.
-type Server struct {
-	Default toolcrib.Action            // Allow or Deny, for the tools that no rule names
-	Tools   map[string]toolcrib.Action // by name, without the prefix
-}
-
-// RemoteServer is [Policy.Remote] for all tools whose names start with prefix,
-// when those cannot be listed. A glob that would decide only some of them is a [*RuleError].
-func (p *Policy) RemoteServer(prefix string) (server Server, err error) {
-	all := prefix + "*"
+// RemoteService is [Policy.Remote] for the tools named service_TOOL, when those
+// cannot be listed. The tools in exclude are off and, unless include is nil, so are
+// all that are not in it. A glob that would decide only some of them is a [*RuleError].
+func (p *Policy) RemoteService(service string) (include, exclude []string, err error) {
+	prefix := service + "_"
 	covers := func(glob string) bool { return strings.HasSuffix(glob, "*") && globMatches(glob, prefix) }
 	whole := func(r *rule) bool { return len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, covers) }
-	if server.Default, err = p.judgeRemote(all, nil, whole); err != nil {
-		return Server{}, err
+	rest, err := p.judgeRemote(prefix+"*", whole)
+	if err != nil {
+		return nil, nil, err
+	} else if rest == toolcrib.Deny {
+		include = []string{}
 	}
-	server.Tools = map[string]toolcrib.Action{}
 	for _, r := range p.rules {
 		for _, pattern := range r.Tools {
-			if covers(pattern) || !overlap(pattern, all) {
+			if covers(pattern) || !overlap(pattern, prefix+"*") {
 				continue
 			}
-			action, err := p.judgeRemote(pattern, nil, func(other *rule) bool {
+			action, err := p.judgeRemote(pattern, func(other *rule) bool {
 				return other == r || whole(other) || !isGlob(pattern) && other.matchesName(pattern)
 			})
-			switch {
+			switch name := strings.TrimPrefix(pattern, prefix); {
 			case err != nil:
-				return Server{}, err
-			case !isGlob(pattern):
-				server.Tools[pattern[len(prefix):]] = action
-			case action != server.Default:
-				return Server{}, r.errorf("%q may match tools of %s, which run at the provider and cannot be listed here; name them one by one", pattern, all)
+				return nil, nil, err
+			case action == rest, slices.Contains(include, name), slices.Contains(exclude, name):
+			case isGlob(pattern):
+				return nil, nil, r.errorf("%q may match tools of %s, which run at the provider and are not known here; list the connector's tools with include", pattern, service)
+			case action == toolcrib.Deny:
+				exclude = append(exclude, name)
+			default:
+				include = append(include, name)
 			}
 		}
 	}
-	return server, nil
+	return include, exclude, nil
 }
 
-func (p *Policy) judgeRemote(name string, effects []toolcrib.Effect, matches func(*rule) bool) (toolcrib.Action, error) {
-	if len(effects) == 0 {
-		effects = allEffects
+func (p *Policy) judgeRemote(name string, matches func(*rule) bool) (toolcrib.Action, error) {
+	effects := allEffects
+	if name == "web_search" || name == "web_fetch" {
+		effects = []toolcrib.Effect{toolcrib.Read}
 	}
 	var fault error
 	listed := p.closed < 0

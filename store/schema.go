@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 )
 
@@ -49,7 +50,7 @@ func (db *DB) format(ctx context.Context, q querier) (format int, err error) {
 	if exists, err := db.engine.exists(ctx, q); err != nil || !exists {
 		return 0, err
 	}
-	if err := q.QueryRowContext(ctx, `SELECT format FROM toolcrib_meta`).Scan(&format); err != nil {
+	if err := q.QueryRowContext(ctx, `SELECT format FROM toolcrib_meta`).Scan(&format); err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return 0, err
 	}
 	return format, checkFormat(format, db.engine)
