@@ -10,7 +10,7 @@ import (
 // Bounds that keep the comparison linear in the number of tools.
 const (
 	maxCandidates = 100 // tools that each tool is compared with: those that share its rarest terms
-	maxPairs      = 10  // overlaps reported with the tools that follow one tool
+	maxPairs      = 5   // overlaps reported with the tools that follow one tool
 )
 
 // An Overlap is a pair of tools that Claude may take for each other.
@@ -58,26 +58,35 @@ type comparison struct {
 
 func (p *pass) compare() *comparison {
 	profiles, holders := p.profiles()
-	weights, norms := map[string]float64{}, make([]float64, len(profiles))
-	for term, list := range holders {
-		weights[term] = math.Log(1 + float64(len(profiles))/float64(len(list)))
-	}
+	// Terms are numbered, since the inner loop runs a million times for 10,000 tools.
+	numbers, numbered := map[string]int{}, make([][]int, len(profiles))
+	var weights []float64
+	norms := make([]float64, len(profiles))
 	for i, f := range profiles {
 		for _, term := range f.terms {
-			norms[i] += weights[term]
+			n, ok := numbers[term]
+			if !ok {
+				n, weights = len(weights), append(weights, math.Log(1+float64(len(profiles))/float64(len(holders[term]))))
+				numbers[term] = n
+			}
+			numbered[i], norms[i] = append(numbered[i], n), norms[i]+weights[n]
 		}
 	}
 
 	c := &comparison{nearest: map[*tool]*tool{}}
 	var alike []pair
 	seen := map[[2]int]bool{}
+	heldBy, chosenFor := make([]*profile, len(weights)), make([]*profile, len(profiles))
 	for i, a := range profiles {
+		for _, n := range numbered[i] {
+			heldBy[n] = a
+		}
 		nearest := minNearness
-		for _, j := range candidates(i, a, holders) {
+		for _, j := range candidates(i, a, holders, chosenFor) {
 			b, shared := profiles[j], 0.0
-			for _, term := range a.terms {
-				if b.has(term) {
-					shared += weights[term]
+			for _, n := range numbered[j] {
+				if heldBy[n] == a {
+					shared += weights[n]
 				}
 			}
 			likeness := min(1, shared/math.Sqrt(norms[i]*norms[j]))
@@ -146,12 +155,11 @@ func (p *pass) profiles() ([]*profile, map[string][]int) {
 			holders[vagueTerm] = append(holders[vagueTerm], i)
 		}
 	}
-	delete(holders, "")
 	return profiles, holders
 }
 
-// candidates returns the tools worth comparing with tool i.
-func candidates(i int, f *profile, holders map[string][]int) []int {
+// candidates returns the tools worth comparing with tool i, which it marks in chosenFor.
+func candidates(i int, f *profile, holders map[string][]int, chosenFor []*profile) []int {
 	var lists [][]int
 	for _, term := range f.terms {
 		lists = append(lists, holders[term])
@@ -160,17 +168,20 @@ func candidates(i int, f *profile, holders map[string][]int) []int {
 	if f.vague {
 		lists = slices.Insert(lists, 0, holders[vagueTerm])
 	}
-	var found []int
+	found := make([]int, 0, maxCandidates)
 	for _, list := range lists {
 		// Of too many, take those nearest in order, which are most often of the same service.
 		room := maxCandidates - len(found)
 		at, _ := slices.BinarySearch(list, i)
 		from := max(0, min(at-room/2, len(list)-room))
-		found = append(found, list[from:min(from+room, len(list))]...)
-		slices.Sort(found)
-		if found = slices.Compact(found); len(list) >= room {
+		for _, j := range list[from:min(from+room, len(list))] {
+			if j != i && chosenFor[j] != f {
+				found, chosenFor[j] = append(found, j), f
+			}
+		}
+		if len(list) >= room {
 			break
 		}
 	}
-	return slices.DeleteFunc(found, func(j int) bool { return j == i })
+	return found
 }

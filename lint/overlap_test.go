@@ -117,7 +117,7 @@ func TestOverlapsAreBounded(t *testing.T) {
 	for i := range 1000 {
 		tools = append(tools, tool(fmt.Sprint("get_order", i), "Gets an order.", ""))
 	}
-	if n := len(lint.Overlaps(tools)); n < len(tools) || n > 10*len(tools) {
+	if n := len(lint.Overlaps(tools)); n < len(tools) || n > 5*len(tools) {
 		t.Errorf("%d identical tools give %d overlaps", len(tools), n)
 	}
 }

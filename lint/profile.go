@@ -65,7 +65,7 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	f.brands = productsIn(t.description.opening, words.All(t.Service))
 	f.terms = slices.Concat(f.namespace, f.objects, f.summaryTerms, []string{f.action})
 	slices.Sort(f.terms)
-	f.terms = slices.Compact(f.terms)
+	f.terms = slices.DeleteFunc(slices.Compact(f.terms), func(term string) bool { return term == "" })
 
 	var required []string
 	for name := range requiredOf(t.schema) {

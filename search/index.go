@@ -2,7 +2,7 @@ package search
 
 import (
 	"math"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -57,8 +57,10 @@ type index struct {
 	stems    map[string]term
 	meanings map[string]term
 	pairs    map[[2]term]term
-	runs     map[string]run // most words repeat, and stemming is the dearest step
-	postings [][]posting    // by term
+	// Most words repeat, and stemming is the dearest step.
+	runs     map[string]run
+	words    map[string]word
+	postings [][]posting // by term
 	spelling *spelling
 	variants []atomic.Pointer[[]match] // by term, filled as queries ask
 	scorers  sync.Pool
@@ -88,8 +90,8 @@ type analysis struct {
 // newIndex indexes size tools. read appends a tool's text to an empty document.
 func newIndex(size int, read func(tool int, into *document)) *index {
 	ix := &index{
-		size: size, stems: map[string]term{}, meanings: map[string]term{},
-		pairs: map[[2]term]term{}, runs: map[string]run{},
+		size: size, stems: make(map[string]term, size), meanings: map[string]term{},
+		pairs: make(map[[2]term]term, 4*size), runs: make(map[string]run, 3*size), words: make(map[string]word, size),
 	}
 	tools := make([]analysis, size)
 	var doc document
@@ -140,39 +142,43 @@ func (ix *index) analyse(a *analysis, f field, text string) {
 
 func (ix *index) learn(letters string) run {
 	r := run{whole: noTerm}
-	parts, whole := stemsOf(letters)
+	parts, whole := wordsOf(letters)
 	if whole != "" {
-		r.whole = intern(ix, ix.stems, whole)
+		r.whole = intern(ix, ix.stems, words.Stem(whole))
 	}
-	for _, stem := range parts {
-		t := intern(ix, ix.stems, stem)
-		w := word{t, t}
-		if meaning := words.Meaning(stem); meaning != "" {
-			w.meaning = intern(ix, ix.meanings, meaning)
-		}
-		r.words = append(r.words, w)
+	r.words = make([]word, len(parts))
+	for i, part := range parts {
+		r.words[i] = ix.word(part)
 	}
-	ix.runs[strings.Clone(letters)] = r
+	ix.runs[letters] = r
 	return r
 }
 
-// stemsOf returns the stems of the words in one run of letters and, if the run
-// may as well be one word, its stem too.
-func stemsOf(letters string) (parts []string, whole string) {
-	all := words.Split(letters)
-	if len(all) == 2 {
-		whole = words.Stem(all[0] + all[1])
-		if words.Meaning(whole) != "" { // "JavaScript" is not about Java
+func (ix *index) word(text string) word {
+	w, ok := ix.words[text]
+	if !ok {
+		stem := words.Stem(text)
+		w.stem = intern(ix, ix.stems, stem)
+		if meaning := words.Meaning(stem); meaning != "" {
+			w.meaning = intern(ix, ix.meanings, meaning)
+		} else {
+			w.meaning = w.stem
+		}
+		ix.words[text] = w
+	}
+	return w
+}
+
+// wordsOf returns the telling words in one run of letters and, if the run may as
+// well be one word, that word too.
+func wordsOf(letters string) (parts []string, whole string) {
+	parts = words.Split(letters)
+	if len(parts) == 2 {
+		if whole = parts[0] + parts[1]; words.Meaning(whole) != "" { // "JavaScript" is not about Java
 			return []string{whole}, ""
 		}
 	}
-	parts = all[:0]
-	for _, word := range all {
-		if !words.Stop(word) {
-			parts = append(parts, words.Stem(word))
-		}
-	}
-	return parts, whole
+	return slices.DeleteFunc(parts, words.Stop), whole
 }
 
 func intern[K comparable](ix *index, terms map[K]term, key K) term {

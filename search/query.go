@@ -136,9 +136,10 @@ func (s *scorer) variantsOf(stem term) []match {
 // guess analyses a run that no tool has. A word that is unknown even by its
 // stem matches those that are spelt like it.
 func (s *scorer) guess(letters string) run {
-	parts, whole := stemsOf(letters)
-	r := run{whole: find(s.stems, whole)}
-	for _, stem := range parts {
+	parts, whole := wordsOf(letters)
+	r := run{whole: find(s.stems, words.Stem(whole))}
+	for _, part := range parts {
+		stem := words.Stem(part)
 		w := word{find(s.stems, stem), find(s.meanings, words.Meaning(stem))}
 		if w.meaning == noTerm {
 			w.meaning = w.stem

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/schema"
 )
 
 // MaxQueryBytes is the longest query that the default ranker takes.
@@ -48,6 +48,9 @@ const (
 	maxCatalogs    = 32
 	maxCachedTools = 100_000
 )
+
+// maxSchemaDepth is how far down a schema is searched.
+const maxSchemaDepth = 16
 
 type ranker struct {
 	mu       sync.Mutex
@@ -131,14 +134,32 @@ func read(tool *toolcrib.Entry, doc *document) {
 	if tool.OriginalName != tool.Name { // it may have lost its accents or its end
 		add(serviceField, tool.OriginalName)
 	}
-	root, _ := jsontree.Parse(tool.InputSchema) // without a schema, the rest still counts
-	schema.Walk(root, func(_ string, s *jsontree.Value) {
-		for _, property := range s.Get("properties").Fields() {
-			add(argumentField, property.Key)
+	readSchema(gjson.ParseBytes(tool.InputSchema), doc, 0)
+}
+
+// readSchema adds the names, descriptions and fixed values in a schema. It scans
+// the text, since building a tree would take a quarter of the time to index.
+func readSchema(s gjson.Result, doc *document, depth int) {
+	if depth > maxSchemaDepth || !s.IsObject() {
+		return
+	}
+	for key, value := range s.ForEach {
+		switch key.Str {
+		case "description":
+			doc[argumentTextField] = append(doc[argumentTextField], value.Str)
+		case "enum", "const":
+			for _, choice := range value.ForEach {
+				doc[enumField] = append(doc[enumField], choice.Str)
+			}
+		case "items", "additionalProperties":
+			readSchema(value, doc, depth+1)
+		case "properties", "$defs", "definitions", "anyOf", "oneOf", "allOf", "prefixItems":
+			for name, sub := range value.ForEach {
+				if key.Str == "properties" {
+					doc[argumentField] = append(doc[argumentField], name.Str)
+				}
+				readSchema(sub, doc, depth+1)
+			}
 		}
-		for _, value := range s.Get("enum").Elems() {
-			add(enumField, value.Str())
-		}
-		add(argumentTextField, s.Get("description").Str())
-	})
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"unicode"
+	"unicode/utf8"
 )
 
 // spelling finds the stems that are spelt like a word: its longer and shorter
@@ -19,13 +20,14 @@ type trigram uint64
 // trigrams returns the distinct runs of three letters in a stem, counting its
 // start as a letter. Short stems and numbers have none: they match only exactly.
 func trigrams(stem string) []trigram {
-	letters := []rune(" " + stem)
-	if len(letters) < 5 || len(letters) > 40 || !unicode.IsLetter(letters[1]) {
+	n := utf8.RuneCountInString(stem)
+	if first, _ := utf8.DecodeRuneInString(stem); n < 4 || n > 40 || !unicode.IsLetter(first) {
 		return nil
 	}
-	all := make([]trigram, 0, len(letters))
-	for i := range len(letters) - 2 {
-		if g := trigram(letters[i])<<42 | trigram(letters[i+1])<<21 | trigram(letters[i+2]); !slices.Contains(all, g) {
+	all := make([]trigram, 0, n)
+	g := trigram(' ')
+	for _, letter := range stem {
+		if g = (g<<21 | trigram(letter)) & (1<<63 - 1); g>>42 != 0 && !slices.Contains(all, g) {
 			all = append(all, g)
 		}
 	}
@@ -33,7 +35,7 @@ func trigrams(stem string) []trigram {
 }
 
 func newSpelling(stems map[string]term, terms int) *spelling {
-	s := &spelling{holders: map[trigram][]term{}, trigrams: make([][]trigram, terms)}
+	s := &spelling{holders: make(map[trigram][]term, min(len(stems), 4096)), trigrams: make([][]trigram, terms)}
 	for stem, t := range stems {
 		s.trigrams[t] = trigrams(stem)
 		for _, g := range s.trigrams[t] {

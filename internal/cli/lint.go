@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -68,6 +69,7 @@ func (a *app) explainRules(name string) error {
 }
 
 func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) (err error) {
+	debug.SetGCPercent(300) // nearly all that is allocated lives to the end
 	opts := &lint.Options{Model: f.model}
 	if f.baseline != "" && f.writeBaseline == "" {
 		if opts.Ignore, err = readLintBaseline(f.baseline); err != nil {

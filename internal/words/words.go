@@ -60,21 +60,29 @@ func Runs(text string) iter.Seq[string] {
 // Split returns the words of one run, in lower case and without accents:
 // "parseHTTPHeaders" gives parse, http and headers. A script without spaces
 // gives each character and each pair of neighbours.
-func Split(run string) []string {
+func Split(run string) []string { return appendWords(make([]string, 0, 4), run) }
+
+func appendWords(parts []string, run string) []string {
+	if !strings.ContainsFunc(run, func(r rune) bool { return r >= utf8.RuneSelf || 'A' <= r && r <= 'Z' }) {
+		return append(parts, run)
+	}
 	if first, _ := utf8.DecodeRuneInString(run); classOf(first) == unspaced {
-		return characterPairs([]rune(norm.NFKC.String(run)))
+		return append(parts, characterPairs([]rune(norm.NFKC.String(run)))...)
 	}
 	run = unaccent(run)
-	var parts []string
+	// With the accents gone, lower case has the same offsets in all but a few old scripts.
+	lower := strings.ToLower(run)
+	if len(lower) != len(run) {
+		return append(parts, lower)
+	}
 	start, previous := 0, rune(0)
 	for i, r := range run {
-		if i > 0 && startsWord(previous, r, run[i+utf8.RuneLen(r):]) {
-			parts = append(parts, strings.ToLower(run[start:i]))
-			start = i
+		if i > 0 && (r < 'a' || r > 'z') && startsWord(previous, r, run[i+utf8.RuneLen(r):]) {
+			parts, start = append(parts, lower[start:i]), i
 		}
 		previous = r
 	}
-	return append(parts, strings.ToLower(run[start:]))
+	return append(parts, lower[start:])
 }
 
 func startsWord(previous, r rune, rest string) bool {
@@ -119,9 +127,9 @@ func unaccent(s string) string {
 
 // All returns the words of text in order, as [Split] gives them.
 func All(text string) []string {
-	var all []string
+	all := make([]string, 0, len(text)/5+1)
 	for run := range Runs(text) {
-		all = append(all, Split(run)...)
+		all = appendWords(all, run)
 	}
 	return all
 }
@@ -130,6 +138,7 @@ func All(text string) []string {
 // "createIssue", "create_issue" and "Create issue" are the same.
 func Key(text string) string {
 	var b strings.Builder
+	b.Grow(len(text))
 	for run := range Runs(text) {
 		b.WriteString(strings.ToLower(unaccent(run)))
 	}
