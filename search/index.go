@@ -2,9 +2,9 @@ package search
 
 import (
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/words"
 )
@@ -45,6 +45,9 @@ const noTerm term = -1
 // share. Without synonyms the two are the same.
 type word struct{ stem, meaning term }
 
+// noWord stands for a word that says nothing, such as "the".
+var noWord = word{noTerm, noTerm}
+
 // A posting is what one term adds to one tool's score.
 type posting struct {
 	tool  int32
@@ -57,20 +60,11 @@ type index struct {
 	stems    map[string]term
 	meanings map[string]term
 	pairs    map[[2]term]term
-	// Most words repeat, and stemming is the dearest step.
-	runs     map[string]run
-	words    map[string]word
-	postings [][]posting // by term
+	words    map[string]word // as written; most repeat, and stemming is the dearest step
+	postings [][]posting     // by term
 	spelling *spelling
 	variants []atomic.Pointer[[]match] // by term, filled as queries ask
 	scorers  sync.Pool
-}
-
-// A run is the analysis of one run of letters.
-type run struct {
-	words []word
-	// whole is "github" for "GitHub", which people also write as one word.
-	whole term
 }
 
 // A document is the text of one tool, by field.
@@ -91,7 +85,7 @@ type analysis struct {
 func newIndex(size int, read func(tool int, into *document)) *index {
 	ix := &index{
 		size: size, stems: make(map[string]term, size), meanings: map[string]term{},
-		pairs: make(map[[2]term]term, 4*size), runs: make(map[string]run, 3*size), words: make(map[string]word, size),
+		pairs: make(map[[2]term]term, 4*size), words: make(map[string]word, 2*size),
 	}
 	tools := make([]analysis, size)
 	var doc document
@@ -116,61 +110,64 @@ func newIndex(size int, read func(tool int, into *document)) *index {
 }
 
 func (ix *index) analyse(a *analysis, f field, text string) {
-	add := func(t term) { a.occurrences = append(a.occurrences, occurrence{t, f}) }
 	previous := noTerm
+	add := func(w word) {
+		if w == noWord {
+			return
+		}
+		a.occurrences = append(a.occurrences, occurrence{w.stem, f})
+		if w.meaning != w.stem {
+			a.occurrences = append(a.occurrences, occurrence{w.meaning, f})
+		}
+		if previous != noTerm && f <= queryField {
+			a.occurrences = append(a.occurrences, occurrence{intern(ix, ix.pairs, [2]term{previous, w.meaning}), f})
+		}
+		previous = w.meaning
+		a.lengths[f]++
+	}
 	for letters := range words.Runs(text) {
-		r, ok := ix.runs[letters]
-		if !ok {
-			r = ix.learn(letters)
+		if w, ok := ix.words[letters]; ok {
+			add(w)
+			continue
 		}
-		if r.whole != noTerm {
-			add(r.whole)
+		parts, whole := wordsOf(letters)
+		if whole != "" {
+			a.occurrences = append(a.occurrences, occurrence{intern(ix, ix.stems, words.Stem(whole)), f})
 		}
-		for _, w := range r.words {
-			add(w.stem)
-			if w.meaning != w.stem {
-				add(w.meaning)
+		for _, part := range parts {
+			w := ix.word(part)
+			if add(w); len(parts) == 1 && part != letters {
+				ix.words[letters] = w
 			}
-			if previous != noTerm && f <= queryField {
-				add(intern(ix, ix.pairs, [2]term{previous, w.meaning}))
-			}
-			previous = w.meaning
 		}
-		a.lengths[f] += float32(len(r.words))
 	}
 }
 
-func (ix *index) learn(letters string) run {
-	r := run{whole: noTerm}
-	parts, whole := wordsOf(letters)
-	if whole != "" {
-		r.whole = intern(ix, ix.stems, words.Stem(whole))
-	}
-	r.words = make([]word, len(parts))
-	for i, part := range parts {
-		r.words[i] = ix.word(part)
-	}
-	ix.runs[letters] = r
-	return r
-}
+// firstUnspaced is where Thai starts, the first script in Unicode that has no spaces.
+const firstUnspaced = 0xE00
 
 func (ix *index) word(text string) word {
 	w, ok := ix.words[text]
-	if !ok {
+	if ok {
+		return w
+	}
+	if w = noWord; !words.Stop(text) {
 		stem := words.Stem(text)
 		w.stem = intern(ix, ix.stems, stem)
+		w.meaning = w.stem
 		if meaning := words.Meaning(stem); meaning != "" {
 			w.meaning = intern(ix, ix.meanings, meaning)
-		} else {
-			w.meaning = w.stem
 		}
+	}
+	// A pair of Chinese characters is a word here, but as a run it is three.
+	if first, _ := utf8.DecodeRuneInString(text); first < firstUnspaced || utf8.RuneCountInString(text) == 1 {
 		ix.words[text] = w
 	}
 	return w
 }
 
-// wordsOf returns the telling words in one run of letters and, if the run may as
-// well be one word, that word too.
+// wordsOf returns the words in one run of letters and, for a run such as "GitHub"
+// that people also write as one word, that word too.
 func wordsOf(letters string) (parts []string, whole string) {
 	parts = words.Split(letters)
 	if len(parts) == 2 {
@@ -178,7 +175,7 @@ func wordsOf(letters string) (parts []string, whole string) {
 			return []string{whole}, ""
 		}
 	}
-	return slices.DeleteFunc(parts, words.Stop), whole
+	return parts, whole
 }
 
 func intern[K comparable](ix *index, terms map[K]term, key K) term {

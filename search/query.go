@@ -96,24 +96,33 @@ func (s *scorer) score(scores []float32, matches []match) float32 {
 // match appends the terms that stand for the words of a sentence.
 func (s *scorer) match(sentence string) {
 	previous := noTerm
-	for letters := range words.Runs(sentence) {
-		r, ok := s.runs[letters]
-		if !ok {
-			r = s.guess(letters)
+	add := func(w word) {
+		if w == noWord {
+			return
 		}
-		s.add(r.whole, 1)
-		for _, w := range r.words {
-			if w.meaning == w.stem {
-				s.add(w.stem, 1)
-			} else {
-				s.add(w.stem, 1-synonymWeight)
-				s.add(w.meaning, synonymWeight)
+		if w.meaning == w.stem {
+			s.add(w.stem, 1)
+		} else {
+			s.add(w.stem, 1-synonymWeight)
+			s.add(w.meaning, synonymWeight)
+		}
+		if w.stem != noTerm {
+			s.matches = append(s.matches, s.variantsOf(w.stem)...)
+		}
+		s.add(find(s.pairs, [2]term{previous, w.meaning}), pairWeight)
+		previous = w.meaning
+	}
+	for letters := range words.Runs(sentence) {
+		if w, ok := s.words[letters]; ok {
+			add(w)
+			continue
+		}
+		parts, whole := wordsOf(letters)
+		s.add(find(s.stems, words.Stem(whole)), 1)
+		for _, part := range parts {
+			if !words.Stop(part) {
+				add(s.guess(words.Stem(part)))
 			}
-			if w.stem != noTerm {
-				s.matches = append(s.matches, s.variantsOf(w.stem)...)
-			}
-			s.add(find(s.pairs, [2]term{previous, w.meaning}), pairWeight)
-			previous = w.meaning
 		}
 	}
 }
@@ -133,25 +142,19 @@ func (s *scorer) variantsOf(stem term) []match {
 	return variants
 }
 
-// guess analyses a run that no tool has. A word that is unknown even by its
-// stem matches those that are spelt like it.
-func (s *scorer) guess(letters string) run {
-	parts, whole := wordsOf(letters)
-	r := run{whole: find(s.stems, words.Stem(whole))}
-	for _, part := range parts {
-		stem := words.Stem(part)
-		w := word{find(s.stems, stem), find(s.meanings, words.Meaning(stem))}
-		if w.meaning == noTerm {
-			w.meaning = w.stem
-		}
-		if w.stem == noTerm {
-			for _, m := range s.spelling.alike(trigrams(stem), s.shared) {
-				s.add(m.term, m.weight*spellingWeight)
-			}
-		}
-		r.words = append(r.words, w)
+// guess finds the terms of a word that no tool has in that form. If its stem is
+// unknown too, it matches those that are spelt like it.
+func (s *scorer) guess(stem string) word {
+	w := word{find(s.stems, stem), find(s.meanings, words.Meaning(stem))}
+	if w.meaning == noTerm {
+		w.meaning = w.stem
 	}
-	return r
+	if w.stem == noTerm {
+		for _, m := range s.spelling.alike(trigrams(stem), s.shared) {
+			s.add(m.term, m.weight*spellingWeight)
+		}
+	}
+	return w
 }
 
 func (s *scorer) add(t term, weight float32) {

@@ -20,12 +20,21 @@ const (
 )
 
 func classOf(r rune) class {
+	if r >= utf8.RuneSelf {
+		return classBeyondASCII(r)
+	}
+	return asciiClasses[r]
+}
+
+var asciiClasses = func() (classes [utf8.RuneSelf]class) {
+	for _, r := range "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789" {
+		classes[r] = spaced
+	}
+	return classes
+}()
+
+func classBeyondASCII(r rune) class {
 	switch {
-	case r < utf8.RuneSelf:
-		if 'a' <= r|0x20 && r|0x20 <= 'z' || '0' <= r && r <= '9' {
-			return spaced
-		}
-		return separator
 	case r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul,
 		unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar):
 		return unspaced
