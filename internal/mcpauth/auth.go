@@ -1,0 +1,162 @@
+// Package mcpauth gets, keeps and refreshes the OAuth token of one remote MCP
+// server. Discovery, registration and the code flow are go-sdk's.
+package mcpauth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+)
+
+const refreshTimeout = 30 * time.Second
+
+// ErrSignIn reports that only a person can get the token that the server wants.
+var ErrSignIn = errors.New("it needs a sign-in")
+
+// Config describes the client. All of it but URL and HTTP is optional.
+type Config struct {
+	URL  string // the server's endpoint
+	HTTP *http.Client
+	// Dir keeps the tokens. Without it they last as long as the process.
+	Dir                    string
+	ClientID, ClientSecret string
+	MetadataURL            string // of a client ID metadata document
+	Scopes                 []string
+	CallbackPort           int
+	// Open shows a person the page at which to sign in. Without it nobody is asked.
+	Open func(ctx context.Context, url string) error
+	// OnSecrets is told of credentials before they are first used.
+	OnSecrets func(secrets ...string)
+}
+
+// A Client authorizes requests to one server. It is safe for concurrent use.
+type Client struct {
+	cfg Config
+	// turn is held to use the fields below; unlike a mutex, it can be waited for under a context.
+	turn      chan struct{}
+	grant     *grant
+	loaded    bool
+	forgotten bool // the file is not to be read
+	flow      *auth.AuthorizationCodeHandler
+	callback  *callback
+}
+
+// New returns a client, which reads the stored token when it first needs one.
+func New(cfg Config) *Client { return &Client{cfg: cfg, turn: make(chan struct{}, 1)} }
+
+func (c *Client) take(ctx context.Context) error {
+	select {
+	case c.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Authorize puts the token on a request, if there is one.
+func (c *Client) Authorize(req *http.Request) error {
+	if err := c.take(req.Context()); err != nil {
+		return err
+	}
+	defer func() { <-c.turn }()
+	if !c.loaded {
+		if err := c.load(); err != nil {
+			return err
+		}
+	}
+	if c.grant != nil && !c.grant.Token.Valid() {
+		if err := c.renew(req.Context(), c.grant.Token.AccessToken); err != nil {
+			return err
+		}
+	}
+	if c.grant != nil {
+		req.Header.Set("Authorization", "Bearer "+c.grant.Token.AccessToken)
+	}
+	return nil
+}
+
+// Refused handles a 401 or 403. If it returns nil, the request is worth repeating.
+func (c *Client) Refused(req *http.Request, resp *http.Response) error {
+	ctx := req.Context()
+	if resp.StatusCode == http.StatusForbidden && !strings.Contains(strings.Join(resp.Header.Values("WWW-Authenticate"), " "), "insufficient_scope") {
+		return errors.New("it answered " + resp.Status)
+	}
+	if err := c.take(ctx); err != nil {
+		return err
+	}
+	defer func() { <-c.turn }()
+	used := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
+	var err error
+	if resp.StatusCode == http.StatusUnauthorized {
+		err = c.renew(ctx, used)
+	} else {
+		err = c.load() // a refresh gives no further scope, but a sign-in elsewhere may have
+	}
+	switch {
+	case err != nil:
+		return err
+	case c.grant != nil && c.grant.Token.AccessToken != used:
+		return nil
+	case c.cfg.Open == nil:
+		return ErrSignIn
+	}
+	return c.signIn(ctx, req, resp)
+}
+
+// Forget sets the stored token aside, so that the server's next challenge
+// leads to a sign-in. The file stays until that has succeeded.
+func (c *Client) Forget() {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+	c.grant, c.loaded, c.forgotten = nil, true, true
+}
+
+// SignedIn reports whether the client holds a token.
+func (c *Client) SignedIn() bool {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+	return c.grant != nil
+}
+
+// renew replaces a stale access token. A refresh token may be good only once,
+// so processes take turns, and each first looks whether another has done the work.
+func (c *Client) renew(ctx context.Context, stale string) error {
+	// An abandoned refresh would lose the new token.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), refreshTimeout)
+	defer cancel()
+	unlock, err := c.lockFile(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := c.load(); err != nil {
+		return err
+	}
+	g := c.grant
+	if g == nil || g.Token.AccessToken != stale || g.Token.RefreshToken == "" {
+		return nil
+	}
+	// oauth2's own refresh cannot name the resource (RFC 8707).
+	request := clientcredentials.Config{
+		ClientID: g.ClientID, ClientSecret: g.ClientSecret, TokenURL: g.TokenURL, AuthStyle: g.AuthStyle,
+		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token.RefreshToken}, "resource": {g.Resource}},
+	}
+	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, c.cfg.HTTP))
+	renewed := *g
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && strings.HasPrefix(refusal.ErrorCode, "invalid_") {
+		renewed.Token.RefreshToken = ""
+	} else if err != nil {
+		return fmt.Errorf("cannot refresh the token: %w", err)
+	} else {
+		renewed.Token = *token
+	}
+	return c.save(&renewed)
+}

@@ -1,0 +1,127 @@
+package mcpauth
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+	"golang.org/x/oauth2"
+)
+
+// A callback is the loopback address to which the browser brings the code.
+type callback struct {
+	addr     string
+	listener net.Listener // open during a sign-in
+	resource string       // that the last sign-in asked for
+}
+
+// signIn answers the server's challenge with the authorization code flow.
+func (c *Client) signIn(ctx context.Context, req *http.Request, resp *http.Response) (err error) {
+	if c.callback == nil {
+		c.callback = &callback{addr: fmt.Sprintf("127.0.0.1:%d", c.cfg.CallbackPort)}
+	}
+	cb := c.callback
+	if cb.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cb.addr); err != nil {
+		return fmt.Errorf("cannot listen for the sign-in: %w", err)
+	}
+	defer func() { _ = cb.listener.Close() }()
+	cb.addr = cb.listener.Addr().String() // a later sign-in reuses the registered address
+	if c.flow == nil {
+		if c.flow, err = auth.NewAuthorizationCodeHandler(c.flowConfig()); err != nil {
+			return err
+		}
+	}
+	// The challenge may have come from the message endpoint of an SSE server.
+	req = req.Clone(ctx)
+	if req.URL, err = url.Parse(c.cfg.URL); err != nil {
+		return err
+	}
+	if err := c.flow.Authorize(ctx, req, resp); err != nil {
+		return fmt.Errorf("the sign-in failed: %w", err)
+	}
+	return nil
+}
+
+func (c *Client) flowConfig() *auth.AuthorizationCodeHandlerConfig {
+	redirect := "http://" + c.callback.addr + "/callback"
+	if c.cfg.CallbackPort != 0 { // as Claude Code spells it, for which such clients are registered
+		redirect = fmt.Sprintf("http://localhost:%d/callback", c.cfg.CallbackPort)
+	}
+	cfg := &auth.AuthorizationCodeHandlerConfig{
+		RedirectURL:              redirect,
+		Client:                   c.cfg.HTTP,
+		RequestRefreshToken:      true,
+		AcceptUnadvertisedIss:    true,
+		AuthorizationCodeFetcher: c.fetchCode,
+		DynamicClientRegistrationConfig: &auth.DynamicClientRegistrationConfig{Metadata: &oauthex.ClientRegistrationMetadata{
+			ClientName:   "toolcrib",
+			RedirectURIs: []string{redirect},
+			GrantTypes:   []string{"authorization_code", "refresh_token"},
+		}},
+		NewTokenSource: func(_ context.Context, client *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
+			return oauth2.StaticTokenSource(token), c.save(&grant{
+				Resource: c.callback.resource, TokenURL: client.Endpoint.TokenURL, AuthStyle: client.Endpoint.AuthStyle,
+				ClientID: client.ClientID, ClientSecret: client.ClientSecret, Token: *token,
+			})
+		},
+	}
+	if c.cfg.MetadataURL != "" {
+		cfg.ClientIDMetadataDocumentConfig = &auth.ClientIDMetadataDocumentConfig{URL: c.cfg.MetadataURL}
+	}
+	if c.cfg.ClientID != "" {
+		cfg.PreregisteredClient = &oauthex.ClientCredentials{ClientID: c.cfg.ClientID}
+		if c.cfg.ClientSecret != "" {
+			cfg.PreregisteredClient.ClientSecretAuth = &oauthex.ClientSecretAuth{ClientSecret: c.cfg.ClientSecret}
+		}
+	}
+	if len(c.cfg.Scopes) > 0 {
+		cfg.ScopeFilter = func([]string) []string { return c.cfg.Scopes }
+	}
+	return cfg
+}
+
+// fetchCode sends the person to the page, and waits for the browser to come back.
+func (c *Client) fetchCode(ctx context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
+	page, err := url.Parse(args.URL)
+	if err != nil || page.Scheme != "https" && page.Scheme != "http" {
+		return nil, fmt.Errorf("%q is not the address of a web page", args.URL)
+	}
+	c.callback.resource = page.Query().Get("resource")
+	back := make(chan url.Values, 1)
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/callback" || r.FormValue("state") != page.Query().Get("state") {
+			http.Error(w, "This is not the sign-in that toolcrib waits for.", http.StatusBadRequest)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "You can close this page and go back to toolcrib.")
+		select {
+		case back <- r.Form:
+		default:
+		}
+	})}
+	listener := c.callback.listener
+	go func() { _ = server.Serve(listener) }()
+	defer func() {
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		_ = server.Shutdown(ctx)
+		_ = server.Close()
+	}()
+	if err := c.cfg.Open(ctx, args.URL); err != nil {
+		return nil, err
+	}
+	select {
+	case form := <-back:
+		if form.Has("error") {
+			return nil, fmt.Errorf("the authorization server answered %q %q", form.Get("error"), form.Get("error_description"))
+		}
+		return &auth.AuthorizationResult{Code: form.Get("code"), State: form.Get("state"), Iss: form.Get("iss")}, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
