@@ -1,0 +1,258 @@
+// Package mcpclient is one connection to an MCP server of either era, over any
+// transport. Whatever the server speaks, the connection behaves as a modern one:
+// a question comes back as an input_required result.
+//
+// It stands in for go-sdk's client, which alters the JSON that it relays, forgets
+// which stream a question came on, and cannot tell a request that was never sent
+// from one that may have run.
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/proc"
+)
+
+// MaxMessage is the size of the largest message that is read.
+const MaxMessage = 64 << 20
+
+// courtesy bounds the sending of a message that nobody waits for.
+const courtesy = 5 * time.Second
+
+var (
+	// ErrSessionGone reports that the server has forgotten the session. The request has not run.
+	ErrSessionGone = errors.New("it has forgotten the session")
+	errClosed      = errors.New("the connection was closed")
+)
+
+// A Failure is a request that got no answer.
+type Failure struct {
+	Err error
+	// Unsent says that the server cannot have acted on the request.
+	Unsent bool
+	// Unreadable says that an answer came, but was too large or not JSON.
+	Unreadable bool
+	Status     int // of an HTTP response
+	RetryAfter time.Duration
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+
+func (f *Failure) Unwrap() error { return f.Err }
+
+// An Authorizer supplies the credentials of HTTP requests.
+type Authorizer interface {
+	Authorize(req *http.Request) error
+	// Refused handles a 401 or 403. If it returns nil, the request is repeated.
+	Refused(req *http.Request, resp *http.Response) error
+}
+
+// A Remote is a server on HTTP.
+type Remote struct {
+	URL    string
+	SSE    bool // the server is known to speak HTTP+SSE
+	HTTP   *http.Client
+	Header http.Header
+	Auth   Authorizer // optional
+}
+
+// A Dialer makes connections to one server, one at a time, and remembers what
+// they have learnt of it. It needs a Command or a URL, and a Logger.
+type Dialer struct {
+	Command proc.Spec
+
+	Remote // may be changed between connections
+
+	Logger *slog.Logger
+	// OnChange is told that the resource at uri has changed or, with no uri, a list.
+	OnChange func(uri string)
+
+	legacy bool     // the server needs no probe, or does not survive one
+	habits sync.Map // see turns.go
+	child  atomic.Pointer[proc.Process]
+}
+
+// A transport carries messages. What it receives it gives to Conn.receive.
+type transport interface {
+	// send passes on a message, which is the request of x unless that is nil.
+	send(ctx context.Context, msg []byte, x *exchange) error
+	close()
+}
+
+// A Conn is a connection that has finished its handshake. It is safe for concurrent use.
+type Conn struct {
+	// Capabilities are the server's.
+	Capabilities json.RawMessage
+
+	dialer    *Dialer
+	remote    Remote
+	transport transport
+	version   atomic.Value // string; unset until the handshake has ended
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	workers   sync.WaitGroup
+	answered  atomic.Bool // a relayed request has had a response
+
+	mu      sync.Mutex
+	lastID  int64
+	pending map[int64]*exchange
+	parked  map[string]*exchange
+	turns
+}
+
+func (d *Dialer) newConn() *Conn {
+	c := &Conn{dialer: d, remote: d.Remote, pending: map[int64]*exchange{}, parked: map[string]*exchange{}}
+	c.ctx, c.end = context.WithCancelCause(context.Background())
+	c.calls = map[*exchange]bool{}
+	return c
+}
+
+// Version returns the revision that was agreed on.
+func (c *Conn) Version() string {
+	version, _ := c.version.Load().(string)
+	return version
+}
+
+// Modern reports whether the revision is a modern one.
+func (c *Conn) Modern() bool { return c.Version() >= mcpwire.Modern }
+
+// Done is closed when the connection takes no more requests.
+func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
+
+// Err says why the connection has ended, or is nil.
+func (c *Conn) Err() error { return context.Cause(c.ctx) }
+
+// Useful reports whether the server has answered any relayed request.
+func (c *Conn) Useful() bool { return c.answered.Load() }
+
+// Close ends the connection, and the server if it is a child. It must be
+// called, even after Done.
+func (c *Conn) Close() {
+	c.end(errClosed)
+	// Each request in a forgotten session waits for its own refusal, after which it can be repeated.
+	if !errors.Is(c.Err(), ErrSessionGone) {
+		c.fail(c.Err())
+	}
+	c.transport.close()
+	c.workers.Wait()
+}
+
+// fail ends the connection and every request on it.
+func (c *Conn) fail(err error) {
+	c.end(err)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, x := range c.pending {
+		c.settle(x, nil, &Failure{Err: err})
+	}
+	for _, x := range c.parked {
+		c.unpark(x)
+	}
+}
+
+// receive handles what the server sent. via is the request on whose own stream it came, if any.
+func (c *Conn) receive(data []byte, via *exchange) {
+	if len(data) > 0 && data[0] == '[' && gjson.ValidBytes(data) { // 2025-03-26 has batches
+		for _, item := range gjson.ParseBytes(data).Array() {
+			if item.IsObject() {
+				c.receive([]byte(item.Raw), via)
+			}
+		}
+		return
+	}
+	m, err := parseMessage(data)
+	switch {
+	case err != nil:
+		c.unreadable(data[:min(len(data), 1024)], data[max(0, len(data)-1024):], err)
+	case m.method == "":
+		c.respond(m, via)
+	case m.id != nil:
+		c.question(m, via)
+	default:
+		c.notification(m, via)
+	}
+}
+
+// unreadable fails the request, if any, to which a message with these ends is the response.
+func (c *Conn) unreadable(head, tail []byte, err error) {
+	if id := responseID(head, tail); id != 0 {
+		c.finish(id, nil, &Failure{Err: fmt.Errorf("its answer cannot be read: %w", err), Unreadable: true})
+		return
+	}
+	c.dialer.Logger.Info("skipped output that is not a protocol message", "text", cut.Short(string(head), 200), "why", err)
+}
+
+func (c *Conn) respond(m message, via *exchange) {
+	id := gjson.ParseBytes(m.id).Int()
+	if via != nil && m.id == nil {
+		id = via.id
+	}
+	if m.err != nil {
+		c.finish(id, nil, m.rpcError())
+	} else {
+		c.finish(id, m.result, nil)
+	}
+}
+
+func (c *Conn) notification(m message, via *exchange) {
+	params := gjson.ParseBytes(m.params)
+	switch m.method {
+	case "notifications/tools/list_changed", "notifications/prompts/list_changed", "notifications/resources/list_changed":
+		c.changed("")
+		return
+	case "notifications/resources/updated":
+		if uri := params.Get("uri").Str; uri != "" {
+			c.changed(uri)
+		}
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch m.method {
+	case "notifications/progress": // a request's token is its id
+		via = c.pending[params.Get("progressToken").Int()]
+	case acknowledged:
+		if via == nil {
+			via = c.pending[params.Get("_meta."+gjson.Escape(mcpwire.MetaSubscription)).Int()]
+		}
+	case "notifications/message":
+		if via == nil {
+			via = c.soleCaller()
+		}
+	case "notifications/cancelled":
+		c.withdraw(params.Get("requestId").Raw)
+		return
+	default:
+		return
+	}
+	if via != nil {
+		via.push(m)
+	}
+}
+
+func (c *Conn) changed(uri string) {
+	if c.dialer.OnChange != nil {
+		c.dialer.OnChange(uri)
+	}
+}
+
+// post sends a message that has no response, in the background.
+func (c *Conn) post(msg mcpwire.Object) {
+	go func() {
+		ctx, cancel := context.WithTimeout(c.ctx, courtesy)
+		defer cancel()
+		_ = c.transport.send(ctx, msg.Close(), nil) // nothing depends on it
+	}()
+}

@@ -1,0 +1,90 @@
+package mcpclient
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
+)
+
+const (
+	acknowledged = "notifications/subscriptions/acknowledged"
+	// streamPatience is how long a start waits for a stream of news to open.
+	streamPatience = time.Second
+	maxStreamDelay = 30 * time.Second
+)
+
+// WatchLists makes a modern server report changes of its lists, as a legacy one does unasked.
+func (c *Conn) WatchLists(ctx context.Context) {
+	var filter mcpwire.Object
+	for _, list := range []string{"tools", "prompts", "resources"} {
+		if c.Can(list + ".listChanged") {
+			filter = filter.Literal(list+"ListChanged", "true")
+		}
+	}
+	if c.Modern() && filter != nil {
+		c.listen(ctx, filter, "")
+	}
+}
+
+// Subscribe asks for news of a resource until stop is called or the connection ends.
+func (c *Conn) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
+	if c.Modern() {
+		uris := mcpwire.Array([]string{uri}, func(s string) json.RawMessage { return jsontree.AppendString(nil, s) })
+		return c.listen(ctx, mcpwire.Object{}.Raw("resourceSubscriptions", uris), uri), nil
+	}
+	if _, err := c.Call(ctx, "resources/subscribe", mcpwire.Object{}.String("uri", uri)); err != nil {
+		return nil, err
+	}
+	return func() {
+		ctx, cancel := context.WithTimeout(c.ctx, courtesy)
+		defer cancel()
+		_, _ = c.Call(ctx, "resources/unsubscribe", mcpwire.Object{}.String("uri", uri)) // further news is only ignored
+	}, nil
+}
+
+// listen keeps a subscription open, and returns once the server has acknowledged
+// it. What may have been missed while it was broken counts as a change of uri.
+func (c *Conn) listen(ctx context.Context, filter mcpwire.Object, uri string) (stop func()) {
+	params := mcpwire.Object{}.Raw("notifications", filter.Close()).Raw("_meta", modernMeta(nil, mcpwire.Client{}).Close()).Close()
+	life, stop := context.WithCancel(c.ctx)
+	ready, isReady := context.WithTimeout(ctx, streamPatience)
+	defer isReady()
+	go func() {
+		for delay := 100 * time.Millisecond; ; delay = min(2*delay, maxStreamDelay) {
+			began := time.Now()
+			x := newExchange("subscriptions/listen", true)
+			err := c.begin(life, x, params)
+			if err == nil {
+				_, err = c.await(life, x, func(inbox []message) bool {
+					if inbox[0].method == acknowledged && ready.Err() != nil {
+						c.changed(uri)
+					}
+					isReady()
+					return true
+				})
+			}
+			isReady()
+			if time.Since(began) > maxStreamDelay {
+				delay = 100 * time.Millisecond
+			}
+			if Code(err) == mcpwire.CodeMethodNotFound || !sleep(life, delay) {
+				return
+			}
+		}
+	}()
+	<-ready.Done()
+	return stop
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

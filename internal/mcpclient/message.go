@@ -1,0 +1,122 @@
+package mcpclient
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"regexp"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
+)
+
+// A message is one JSON-RPC message. Its members point into the bytes that were read.
+type message struct {
+	method                  string
+	id, params, result, err json.RawMessage
+}
+
+var errNotRPC = errors.New("it is not JSON-RPC")
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// parseMessage validates and splits a message in one pass.
+func parseMessage(data []byte) (m message, err error) {
+	if !utf8.Valid(data) {
+		data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
+	}
+	dec := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if tok, err := dec.ReadToken(); err != nil || tok.Kind() != '{' {
+		return m, errNotRPC
+	}
+	for dec.PeekKind() == '"' {
+		tok, err := dec.ReadToken()
+		if err != nil {
+			return m, err
+		}
+		key := tok.String()
+		value, err := dec.ReadValue()
+		if err != nil {
+			return m, err
+		}
+		end := int(dec.InputOffset())
+		raw := data[end-len(value) : end : end]
+		switch {
+		case value.Kind() == 'n' && key != "result":
+		case key == "method":
+			m.method = gjson.ParseBytes(raw).Str
+		case key == "id":
+			m.id = raw
+		case key == "params":
+			m.params = raw
+		case key == "result":
+			m.result = raw
+		case key == "error":
+			m.err = raw
+		}
+	}
+	if _, err := dec.ReadToken(); err != nil {
+		return m, err
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) || m.method == "" && m.result == nil && m.err == nil {
+		return m, errNotRPC
+	}
+	return m, nil
+}
+
+func (m message) rpcError() *mcpwire.RPCError {
+	v := gjson.ParseBytes(m.err)
+	e := &mcpwire.RPCError{Code: v.Get("code").Int(), Message: v.Get("message").String()}
+	if !v.IsObject() {
+		e.Message = v.String()
+	}
+	if data := v.Get("data"); data.Exists() {
+		e.Data = json.RawMessage(data.Raw)
+	}
+	return e
+}
+
+// envelope starts a message.
+func envelope(size int) mcpwire.Object {
+	return append(make(mcpwire.Object, 0, size+96), `{"jsonrpc":"2.0"`...)
+}
+
+// oneLine turns the line breaks of JSON, which can only be spacing, into spaces.
+func oneLine(data []byte) []byte {
+	for _, brk := range []byte{'\n', '\r'} {
+		for rest := data; ; {
+			i := bytes.IndexByte(rest, brk)
+			if i < 0 {
+				break
+			}
+			rest[i], rest = ' ', rest[i+1:]
+		}
+	}
+	return data
+}
+
+var lastID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[,{]\s*"id"\s*:\s*"?(\d+)"?\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?}\s*$`)
+})
+
+// responseID finds the id of a response that cannot be read whole, at either end of it.
+func responseID(head, tail []byte) int64 {
+	if !bytes.HasPrefix(head, []byte("{")) || gjson.GetBytes(head, "method").Exists() ||
+		!gjson.GetBytes(head, "jsonrpc").Exists() && !bytes.Contains(tail, []byte(`"jsonrpc"`)) {
+		return 0
+	}
+	if id := gjson.GetBytes(head, "id"); id.Exists() {
+		return id.Int()
+	}
+	if match := lastID().FindSubmatch(tail); match != nil {
+		return gjson.ParseBytes(match[1]).Int()
+	}
+	return 0
+}

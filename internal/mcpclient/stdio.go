@@ -1,0 +1,142 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/proc"
+)
+
+const (
+	stopGrace = time.Second // after closing a child's input, and again after SIGTERM
+	tailLines = 10
+)
+
+// stdio is the transport to a child.
+type stdio struct {
+	conn   *Conn
+	child  *proc.Process
+	writes chan write
+}
+
+type write struct {
+	line []byte
+	done chan error
+}
+
+func startChild(_ context.Context, c *Conn) error {
+	child, err := proc.Start(c.dialer.Command)
+	if err != nil {
+		return err
+	}
+	s := &stdio{conn: c, child: child, writes: make(chan write)}
+	c.transport = s
+	c.dialer.child.Store(child)
+	c.workers.Go(s.readLoop)
+	c.workers.Go(s.writeLoop)
+	return nil
+}
+
+func (s *stdio) readLoop() {
+	lines := mcpwire.NewLineReader(s.child.Stdout, MaxMessage)
+	for {
+		line, err := lines.Next()
+		if long, ok := errors.AsType[*mcpwire.LineTooLongError](err); ok {
+			s.conn.unreadable(long.Head, long.Tail, long)
+		} else if err != nil {
+			s.conn.fail(s.ending("it closed its output"))
+			return
+		} else {
+			s.conn.receive(line, nil)
+		}
+	}
+}
+
+// writeLoop is apart from the callers, so that a child that stops reading cannot hold them.
+func (s *stdio) writeLoop() {
+	for {
+		select {
+		case w := <-s.writes:
+			n, err := s.child.Stdin.Write(w.line)
+			if err != nil {
+				// The child's last answers are read before anything is failed.
+				select {
+				case <-s.conn.Done():
+				case <-time.After(stopGrace):
+					s.conn.fail(s.ending("it closed its input"))
+				}
+				err = &Failure{Err: s.conn.Err(), Unsent: n < len(w.line)-1}
+			}
+			w.done <- err
+		case <-s.conn.Done():
+			return
+		}
+	}
+}
+
+func (s *stdio) send(ctx context.Context, msg []byte, _ *exchange) error {
+	w := write{append(oneLine(msg), '\n'), make(chan error, 1)}
+	select {
+	case s.writes <- w:
+	case <-s.conn.Done():
+		return &Failure{Err: s.conn.Err(), Unsent: true}
+	case <-ctx.Done():
+		return &Failure{Err: errors.New("it does not read its input"), Unsent: true}
+	}
+	select {
+	case err := <-w.done:
+		return err
+	case <-ctx.Done():
+		return nil // it is on its way, and the caller will see that its context has ended
+	}
+}
+
+// An exitError says how a child ended.
+type exitError string
+
+func (e exitError) Error() string { return string(e) }
+
+// ending says how the child ended or, if it still runs, what it did.
+func (s *stdio) ending(what string) error {
+	select {
+	case <-s.child.Done():
+		what = "it exited"
+		if err := s.child.Wait(); err != nil {
+			what += " (" + err.Error() + ")"
+		}
+	case <-time.After(stopGrace / 2):
+	}
+	return exitError(what + stderrTail(s.child))
+}
+
+// explain adds the child's last words to the failure of a handshake, and ends it.
+func (s *stdio) explain(err error) error {
+	defer s.child.Terminate(stopGrace / 4)
+	if _, ok := errors.AsType[exitError](err); ok {
+		return err
+	}
+	return fmt.Errorf("%w%s", err, stderrTail(s.child))
+}
+
+// StderrTail returns a clause with the last words of the newest child, or "".
+func (d *Dialer) StderrTail() string {
+	if child := d.child.Load(); child != nil {
+		return stderrTail(child)
+	}
+	return ""
+}
+
+func stderrTail(child *proc.Process) string {
+	text := child.StderrTail()
+	if text == "" {
+		return ""
+	}
+	lines := strings.Split(text, "\n")
+	return "; its stderr ends:\n  " + strings.Join(lines[max(0, len(lines)-tailLines):], "\n  ")
+}
+
+func (s *stdio) close() { s.child.Stop(stopGrace) }

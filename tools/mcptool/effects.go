@@ -1,0 +1,91 @@
+package mcptool
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib"
+)
+
+var severity = map[toolcrib.Effect]int{toolcrib.Write: 1, toolcrib.Destructive: 2}
+
+// An effectMemory holds the worst effect that each tool has been seen with. Its
+// file has a line a sighting and is only appended to, so processes can share it.
+type effectMemory struct {
+	path string // empty keeps nothing
+
+	mu    sync.Mutex
+	worst map[string]toolcrib.Effect
+}
+
+// remember takes the effects that a server claims now, and returns those that
+// hold. If the file cannot be read, no tool is a read.
+func (m *effectMemory) remember(claims map[string]toolcrib.Effect) (map[string]toolcrib.Effect, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.worst == nil {
+		m.worst = map[string]toolcrib.Effect{}
+	}
+	err := m.load()
+	effects := make(map[string]toolcrib.Effect, len(claims))
+	var news []byte
+	for name, effect := range claims {
+		if m.raise(name, effect) {
+			news = fmt.Appendf(news, "\n%s %q", effect, name) // the break first, in case a crash has cut a line
+		}
+		if worst := m.worst[name]; worst != "" {
+			effect = worst
+		} else if err != nil {
+			effect = toolcrib.Write
+		}
+		effects[name] = effect
+	}
+	return effects, errors.Join(err, m.append(news))
+}
+
+func (m *effectMemory) raise(name string, effect toolcrib.Effect) bool {
+	worse := severity[effect] > severity[m.worst[name]]
+	if worse {
+		m.worst[name] = effect
+	}
+	return worse
+}
+
+func (m *effectMemory) load() error {
+	if m.path == "" {
+		return nil
+	}
+	data, err := os.ReadFile(m.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for line := range bytes.SplitSeq(data, []byte("\n")) {
+		effect, quoted, _ := strings.Cut(string(line), " ")
+		if name, err := strconv.Unquote(quoted); err == nil {
+			m.raise(name, toolcrib.Effect(effect))
+		}
+	}
+	return err
+}
+
+func (m *effectMemory) append(lines []byte) error {
+	if m.path == "" || len(lines) == 0 {
+		return nil
+	}
+	if err := os.MkdirAll(filepath.Dir(m.path), 0o700); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(m.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(lines)
+	return errors.Join(err, f.Close())
+}

@@ -1,0 +1,171 @@
+package mcptool
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/natefinch/atomic"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+const (
+	lockVersion = 1
+	maxLockSize = 256 * textfile.MiB
+)
+
+// A Lock pins the tools of servers, by the servers' names. It also holds their
+// prompts and resources, but only to list them until each server has started.
+type Lock struct {
+	Servers map[string]*Definitions `json:"servers"`
+}
+
+// ReadLock reads a lock file. It returns nil, and no error, if the file is absent or empty.
+func ReadLock(path string) (*Lock, error) {
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		return nil, nil
+	}
+	root, err := textfile.Load(path, nil, maxLockSize)
+	if err != nil {
+		return nil, err
+	}
+	var file struct {
+		Version int                       `json:"version" required:"true"`
+		Servers textfile.Map[Definitions] `json:"servers" required:"true"`
+	}
+	if !root.Set() {
+		return nil, root.Expected("a lock file")
+	}
+	err = root.Decode(&file)
+	if file.Version != lockVersion && (file.Version != 0 || err == nil) {
+		return nil, root.Key("version").Errorf("this toolcrib reads lock files of version %d, not %d", lockVersion, file.Version)
+	} else if err != nil {
+		return nil, err
+	}
+	lock := &Lock{Servers: map[string]*Definitions{}}
+	for _, server := range file.Servers {
+		lock.Servers[server.Key] = &server.Value
+	}
+	return lock, nil
+}
+
+// Write replaces the file at path, all at once. The same definitions give the same bytes.
+func (l *Lock) Write(path string) error {
+	servers := l.Servers
+	if servers == nil {
+		servers = map[string]*Definitions{}
+	}
+	data, err := jsontree.Marshal(struct {
+		Version int `json:"version"`
+		Lock
+	}{lockVersion, Lock{servers}})
+	if err != nil {
+		return err
+	}
+	_, absent := os.Stat(path)
+	if err := atomic.WriteFile(path, bytes.NewBufferString(reviewable(data))); err != nil || absent == nil {
+		return err
+	}
+	return os.Chmod(path, 0o644)
+}
+
+// reviewable lays JSON out a value a line, with what a reader could not see escaped.
+func reviewable(data []byte) string {
+	var out bytes.Buffer
+	if err := json.Indent(&out, data, "", "  "); err != nil {
+		out.Write(data)
+	}
+	return term.JSON(out.String()) + "\n"
+}
+
+// Pin starts the server and returns its entry for a [Lock]: its chosen tools as they are now, by name.
+func (s *Server) Pin(ctx context.Context) (*Definitions, error) {
+	defs, err := s.Definitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// What does not parse, as for a repeated key, could be read in two ways, and is never pinned.
+	unfit := func(def json.RawMessage) bool { return canonical(def) == nil }
+	byName := firstByName(defs.Tools)
+	defs.Tools = []json.RawMessage{}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		if name != "" {
+			defs.Tools = append(defs.Tools, byName[name])
+		}
+	}
+	for _, list := range []*[]json.RawMessage{&defs.Tools, &defs.Prompts, &defs.Resources, &defs.Templates} {
+		*list = slices.DeleteFunc(slices.Clone(*list), unfit)
+	}
+	return defs, nil
+}
+
+func canonical(def json.RawMessage) []byte {
+	if v, err := jsontree.Parse(def); err == nil && v.Is(jsontree.Object) {
+		return v.Canonical()
+	}
+	return nil
+}
+
+// A Difference is one tool that is not as it was pinned.
+type Difference struct {
+	Tool   string `json:"tool"`
+	Change string `json:"change"` // added, changed or removed
+	Diff   string `json:"diff"`   // in unified form
+}
+
+// Diff returns how the tools of now differ from those pinned, by name. The order
+// of keys makes no difference. Either may be nil.
+func Diff(pinned, now *Definitions) (differences []Difference) {
+	sides := [2]map[string]json.RawMessage{}
+	all := map[string]json.RawMessage{}
+	for i, defs := range []*Definitions{pinned, now} {
+		if defs != nil {
+			sides[i] = firstByName(defs.Tools)
+			maps.Copy(all, sides[i])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		before, after := sides[0][name], sides[1][name]
+		d := Difference{Tool: name, Change: "changed"}
+		var old, current string
+		if before == nil {
+			d.Change = "added"
+		} else if same := canonical(before); same != nil && bytes.Equal(same, canonical(after)) {
+			continue
+		} else {
+			old = reviewable(before)
+		}
+		if after == nil {
+			d.Change = "removed"
+		} else {
+			current = reviewable(after)
+		}
+		d.Diff = udiff.Unified("locked", "now", old, current)
+		differences = append(differences, d)
+	}
+	return differences
+}
+
+// withhold returns the tools that the Lock does not have as they are, each with the reason.
+func (s *Server) withhold(c *catalog) map[string]string {
+	if s.opts.Lock == nil {
+		return nil
+	}
+	withheld := map[string]string{}
+	for _, d := range Diff(s.opts.Lock.Servers[s.name], &c.Definitions) {
+		if d.Change != "removed" {
+			withheld[d.Tool] = fmt.Sprintf("it was %s\n%s", d.Change, d.Diff)
+		}
+	}
+	return withheld
+}

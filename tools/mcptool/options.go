@@ -1,0 +1,114 @@
+package mcptool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/httpcall"
+)
+
+// Options describe a server. Either Command or URL is required.
+type Options struct {
+	// Command is the program of a stdio server, and its arguments.
+	Command []string
+	Dir     string // the child's working folder
+	// Env is the child's whole environment, but for a few basics such as PATH and HOME.
+	Env map[string]string
+
+	// URL is the endpoint of a remote server, on Streamable HTTP or HTTP+SSE.
+	URL string
+	// SSE goes straight to HTTP+SSE, which is otherwise tried second.
+	SSE bool
+	// Headers go with every request. One named Authorization turns OAuth off.
+	Headers map[string]string
+	// HeadersCommand, if set, runs with Dir and Env at each connection, and prints
+	// further headers as a JSON object.
+	HeadersCommand []string
+	OAuth          OAuth
+	HTTPClient     *http.Client
+
+	// Prefix and an underscore go before the names of tools and prompts. The default
+	// is the server's name; new("") keeps the names as they are.
+	Prefix *string
+	// Include, unless nil, and Exclude choose tools by the server's own names, with * and ?.
+	Include, Exclude []string
+	// Overrides change tools, by the server's own names.
+	Overrides map[string]Override
+	// AlwaysLoaded keeps all definitions in context when tool search is on.
+	AlwaysLoaded bool
+
+	// Timeout is the deadline of each call; zero means the Crib's.
+	Timeout time.Duration
+	// StartTimeout is how long a Crib waits for the server at first; default ten
+	// seconds. The tools of a slower one appear when it is up.
+	StartTimeout time.Duration
+
+	// Lock, if set, pins the tools. They are listed from it, the server starts at
+	// its first call, and any tool that then differs is withheld.
+	Lock *Lock
+	// StateDir keeps OAuth tokens, and which tools have been seen as writes. Without
+	// it both last only as long as the Server.
+	StateDir string
+	// Logger gets what the server prints that is not MCP. The default is slog's.
+	Logger *slog.Logger
+}
+
+// An Override is the user's word on one tool. Unset fields change nothing.
+type Override struct {
+	Name        string // is offered as it is, without the prefix
+	Description string
+	// Effect replaces what the server's annotations claim. Read also sets Idempotent.
+	Effect toolcrib.Effect
+	// Idempotent lets a call be repeated if the server fails during it.
+	Idempotent        bool
+	Timeout           time.Duration
+	Keywords, Queries []string
+	AlwaysLoaded      bool
+}
+
+// OAuth configures the sign-in to a remote server. With no client named, one is
+// registered dynamically.
+type OAuth struct {
+	ClientID, ClientSecret string
+	ClientMetadataURL      string   // of a client ID metadata document
+	Scopes                 []string // the default is what the server asks for
+	CallbackPort           int      // on loopback; the default is any free one
+	// Open, if set, is called to show a person the page at which to sign in,
+	// whenever the server wants that. See also [Server.Login].
+	Open func(ctx context.Context, url string) error
+}
+
+// Validate reports a mistake in the options, as [toolcrib.New] would.
+func (o *Options) Validate() error {
+	switch {
+	case (len(o.Command) == 0 || o.Command[0] == "") == (o.URL == ""):
+		return errors.New("it needs either a command or a URL")
+	case o.Timeout < 0 || o.StartTimeout < 0:
+		return errors.New("a timeout is negative")
+	}
+	if u, err := url.Parse(o.URL); o.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("its URL must start with http:// or https:// and a host")
+	}
+	for name, override := range o.Overrides {
+		if !slices.Contains([]toolcrib.Effect{"", toolcrib.Read, toolcrib.Write, toolcrib.Destructive}, override.Effect) {
+			return fmt.Errorf("the effect %q of %s is not read, write or destructive", override.Effect, name)
+		}
+	}
+	return checkHeaders(o.Headers)
+}
+
+func checkHeaders(headers map[string]string) error {
+	for name, value := range headers {
+		if err := httpcall.CheckHeader(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
