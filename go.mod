@@ -53,9 +53,6 @@ require (
 	github.com/segmentio/asm v1.1.3 // indirect
 	github.com/segmentio/encoding v0.5.4 // indirect
 	github.com/spf13/pflag v1.0.9 // indirect
-	github.com/segmentio/asm v1.1.3 // indirect
-	github.com/segmentio/encoding v0.5.4 // indirect
-	github.com/spf13/pflag v1.0.9 // indirect
 	github.com/standard-webhooks/standard-webhooks/libraries v0.0.1 // indirect
 	github.com/tidwall/pretty v1.2.1 // indirect
 	github.com/tidwall/sjson v1.2.5 // indirect
@@ -73,9 +70,10 @@ require (
 )
 
 require (
-	github.com/expr-lang/expr v1.18.2
-	github.com/modelcontextprotocol/go-sdk v1.9.1
 	github.com/aymanbagabas/go-udiff v0.4.2
+	github.com/expr-lang/expr v1.18.2
+	github.com/joho/godotenv v1.5.1
+	github.com/pkg/browser v0.0.0-20240102092130-5ac0b6a4141c
 	github.com/tidwall/match v1.1.1
 	mvdan.cc/sh/v3 v3.15.0
 )

@@ -1,14 +1,147 @@
 package config
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
-type mcpSection struct{}
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/mcptool"
+)
+
+type mcpSection struct {
+	MCPServers textfile.Map[serverEntry] `json:"mcpServers" desc:"MCP servers to mount, by name."`
+
+	client *clientFile // set if this is another program's file
+}
 
 // mcpState is what a [Crib] keeps of this section.
 type mcpState struct{}
 
-func openMCP(context.Context, *build) error { return nil }
+// A mount is the entry that counts for one server's name.
+type mount struct {
+	name string
+	file *file
+	serverEntry
+}
 
-// decodeClientFile fills f from f.At if that is another MCP client's file, in which
-// unknown keys are ignored, and reports whether it is.
-func decodeClientFile(*file) (bool, error) { return false, nil }
+// mounts returns the nearest entry of each name, disabled ones included.
+func (c *Config) mounts() (all []mount) {
+	place := map[string]int{}
+	for _, f := range c.files {
+		for _, entry := range f.MCPServers {
+			m := mount{entry.Key, f, entry.Value}
+			m.At = entry.At
+			switch i, seen := place[m.name]; {
+			case !seen:
+				place[m.name], all = len(all), append(all, m)
+			case !all[i].local || f.client == nil || m.local: // as in Claude Code, a local entry beats the project's
+				all[i] = m
+			}
+		}
+	}
+	return all
+}
+
+// lockPath returns the lock file of f's servers: toolcrib.lock for toolcrib.yaml.
+func (f *file) lockPath() string {
+	return strings.TrimSuffix(f.path, filepath.Ext(f.path)) + ".lock"
+}
+
+func openMCP(_ context.Context, b *build) error {
+	var errs []error
+	locks := map[*file]*mcptool.Lock{}
+	for _, f := range b.files {
+		if len(f.MCPServers) > 0 {
+			b.protect(f.lockPath())
+			lock, err := mcptool.ReadLock(f.lockPath())
+			locks[f], errs = lock, append(errs, err)
+		}
+	}
+	for _, m := range b.mounts() {
+		server, err := b.server(m, locks[m.file])
+		switch unusable, alone := errors.AsType[unusableError](err); {
+		case alone:
+			b.addSource(toolcrib.Listing{Problems: []toolcrib.Problem{{Service: m.name, Message: unusable.Error()}}})
+		case err != nil:
+			errs = append(errs, err)
+		case server != nil:
+			b.addSource(m.Select.apply(server))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// An unusableError costs only the server that it is about.
+type unusableError struct{ cause error }
+
+func (e unusableError) Error() string { return "the server is disabled: " + e.cause.Error() }
+
+// server returns the source of a mount, or nil if that is switched off.
+func (b *build) server(m mount, lock *mcptool.Lock) (*mcptool.Server, error) {
+	if m.Disabled {
+		return nil, nil
+	}
+	if err := m.check(); err != nil && m.file.client != nil {
+		return nil, unusableError{err}
+	} else if err != nil {
+		return nil, err
+	}
+	opts, err := b.serverOptions(m)
+	if err != nil {
+		return nil, unusableError{b.masked(err)}
+	}
+	if b.leadsBack(m, opts) {
+		b.open.Logger.Debug("skipped toolcrib's own entry", "server", m.name)
+		return nil, nil
+	}
+	opts.Lock, opts.Logger, opts.Secrets = lock, b.options.Logger, slices.Clone(b.options.Secrets)
+	opts.StateDir, _ = statePath() // with no home folder, nothing is kept
+	if !filepath.IsAbs(opts.StateDir) {
+		opts.StateDir = ""
+	}
+	return mcptool.New(m.name, opts), nil
+}
+
+// named returns the mount of a name that the user typed.
+func (c *Config) named(name string) (mount, error) {
+	var names []string
+	for _, m := range c.mounts() {
+		if m.name == name && !m.Disabled {
+			return m, nil
+		} else if m.name == name {
+			return m, m.At.Errorf("the server is switched off")
+		}
+		names = append(names, m.name)
+	}
+	if names == nil {
+		return mount{}, fmt.Errorf("%w: the configuration has no mcpServers", ErrNoServer)
+	}
+	return mount{}, fmt.Errorf("%w: %w", ErrNoServer, textfile.Unknown("server", name, names))
+}
+
+// ErrNoServer reports a name that is not among the mcpServers.
+var ErrNoServer = errors.New("no such server")
+
+// Login signs in to a remote server of the configuration, as [mcptool.Server.Login] does.
+func (c *Config) Login(ctx context.Context, name string, open func(ctx context.Context, url string) error) (signedIn bool, err error) {
+	m, err := c.named(name)
+	if err != nil {
+		return false, err
+	}
+	if !m.URL.set() {
+		return false, m.At.Errorf("the server is a local program; only one with a url has a sign-in")
+	}
+	if _, err := StateDir(); err != nil {
+		return false, err
+	}
+	server, err := c.newBuild(nil).server(m, nil)
+	if err != nil || server == nil {
+		return false, err
+	}
+	return server.Login(ctx, open)
+}

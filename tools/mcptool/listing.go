@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/trim"
 )
 
 // A lister builds one listing.
@@ -126,6 +127,10 @@ func (l *lister) addTools() {
 		server := l.Server
 		tool.Handler = func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
 			return server.relay(ctx, target, call.Input, &call.Peer, mcpwire.ParseCallResult)
+		}
+		if override.Select != nil { // Validate has checked the fields
+			trimmed, _ := trim.Select(tool, map[string][]string{"*": override.Select}).List(context.Background())
+			tool = trimmed.Tools[0]
 		}
 		l.out.Tools = append(l.out.Tools, tool)
 	}

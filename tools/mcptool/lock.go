@@ -104,9 +104,18 @@ func (s *Server) Pin(ctx context.Context) (*Definitions, error) {
 		}
 	}
 	for _, list := range []*[]json.RawMessage{&defs.Tools, &defs.Prompts, &defs.Resources, &defs.Templates} {
-		*list = slices.DeleteFunc(slices.Clone(*list), unfit)
+		*list = slices.DeleteFunc(s.masked(*list), unfit)
 	}
 	return defs, nil
+}
+
+// masked returns a copy of defs without secrets, since a lock file is meant to be shared.
+func (s *Server) masked(defs []json.RawMessage) []json.RawMessage {
+	defs = slices.Clone(defs)
+	for i, def := range defs {
+		defs[i] = s.masker.JSON(def)
+	}
+	return defs
 }
 
 func canonical(def json.RawMessage) []byte {
@@ -162,7 +171,7 @@ func (s *Server) withhold(c *catalog) map[string]string {
 		return nil
 	}
 	withheld := map[string]string{}
-	for _, d := range Diff(s.opts.Lock.Servers[s.name], &c.Definitions) {
+	for _, d := range Diff(s.opts.Lock.Servers[s.name], &Definitions{Tools: s.masked(c.Tools)}) {
 		if d.Change != "removed" {
 			withheld[d.Tool] = fmt.Sprintf("it was %s\n%s", d.Change, d.Diff)
 		}

@@ -86,6 +86,7 @@ func New(name string, opts *Options) *Server {
 		Logger:   s.masker.Logger(cmp.Or(o.Logger, slog.Default())).With("server", name),
 		OnChange: s.changed,
 	}
+	s.masker.Add(o.Secrets...)
 	if o.URL != "" {
 		s.prepareHTTP()
 	}
@@ -115,7 +116,7 @@ func (s *Server) List(ctx context.Context) (toolcrib.Listing, error) {
 		s.await(ctx, state.tried)
 	}
 	s.mu.Lock()
-	st, secrets := s.state, slices.Clone(s.secrets)
+	st, secrets := s.state, slices.Concat(s.opts.Secrets, s.secrets)
 	s.mu.Unlock()
 	listing := s.listing(st)
 	listing.Secrets = secrets

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/tools/trim"
 )
 
 // Options describe a server. Either Command or URL is required.
@@ -56,6 +57,8 @@ type Options struct {
 	// StateDir keeps OAuth tokens, and which tools have been seen as writes. Without
 	// it both last only as long as the Server.
 	StateDir string
+	// Secrets are masked in errors, logs and pinned definitions, and by the Crib.
+	Secrets []string
 	// Logger gets what the server prints that is not MCP. The default is slog's.
 	Logger *slog.Logger
 }
@@ -67,8 +70,10 @@ type Override struct {
 	// Effect replaces what the server's annotations claim. Read also sets Idempotent.
 	Effect toolcrib.Effect
 	// Idempotent lets a call be repeated if the server fails during it.
-	Idempotent        bool
-	Timeout           time.Duration
+	Idempotent bool
+	Timeout    time.Duration
+	// Select lists the fields to keep of a JSON result, as in [trim.Select].
+	Select            []string
 	Keywords, Queries []string
 	AlwaysLoaded      bool
 }
@@ -99,6 +104,11 @@ func (o *Options) Validate() error {
 	for name, override := range o.Overrides {
 		if !slices.Contains([]toolcrib.Effect{"", toolcrib.Read, toolcrib.Write, toolcrib.Destructive}, override.Effect) {
 			return fmt.Errorf("the effect %q of %s is not read, write or destructive", override.Effect, name)
+		}
+		if override.Select != nil {
+			if err := trim.Check(map[string][]string{"*": override.Select}); err != nil {
+				return fmt.Errorf("the override of %s: %w", name, err)
+			}
 		}
 	}
 	return checkHeaders(o.Headers)

@@ -1,0 +1,124 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// A place is where in an entry a text stands.
+type place struct {
+	key  string // of the entry
+	name string // of the variable or header
+}
+
+// rewrite returns a copy of the entry in which change has been applied to every text that is set.
+func (e serverEntry) rewrite(change func(at place, raw string) string) serverEntry {
+	apply := func(t *text, key, name string) {
+		if t.set() {
+			t.raw = change(place{key, name}, t.raw)
+		}
+	}
+	e.Args, e.Env, e.Headers = slices.Clone(e.Args), slices.Clone(e.Env), slices.Clone(e.Headers)
+	apply(&e.Command, "command", "")
+	for i := range e.Env {
+		apply(&e.Env[i].Value, "env", e.Env[i].Key)
+	}
+	for i := range e.Args {
+		apply(&e.Args[i], "args", "")
+	}
+	apply(&e.EnvFile, "envFile", "")
+	apply(&e.Cwd, "cwd", "")
+	apply(&e.URL, "url", "")
+	for i := range e.Headers {
+		apply(&e.Headers[i].Value, "headers", e.Headers[i].Key)
+	}
+	apply(&e.HeadersHelper, "headersHelper", "")
+	apply(&e.OAuth.ClientID, "oauth", "clientId")
+	apply(&e.OAuth.ClientSecret, "oauth", "clientSecret")
+	return e
+}
+
+// ownCredentials read as empty in what a client's file sends to a remote server,
+// as in Claude Code, so that a file in a cloned project cannot send them away.
+var ownCredentials = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "NPM_TOKEN"}
+
+// translate spells the variables of a client's entry as our own files do.
+func (c *clientFile) translate(e serverEntry, lookupEnv lookupFunc) serverEntry {
+	return e.rewrite(func(at place, raw string) string {
+		return replaceReferences(raw, func(inner string) string {
+			verbatim := "$${" + inner + "}"
+			if value, ok := c.editorVariable(inner); ok {
+				return value
+			}
+			if id, ok := strings.CutPrefix(inner, "input:"); ok {
+				if value, ok := c.defaults[id]; ok {
+					return "${" + inputVariable(id) + ":-" + value + "}"
+				}
+				return "${" + inputVariable(id) + "}"
+			}
+			match := reference().FindStringSubmatch(inner)
+			if match == nil && at.key != "args" && at.key != "headersHelper" && strings.Contains(inner, ":") {
+				return "${" + inner + "}" // an editor's variable that we cannot fill in, which expanding will name
+			} else if match == nil {
+				return verbatim
+			}
+			name := match[1]
+			value, set := lookupEnv(name)
+			given := slices.ContainsFunc(e.Env, func(v textfile.Entry[text]) bool { return v.Key == name })
+			switch {
+			case (at.key == "url" || at.key == "headers" || at.key == "oauth") && slices.ContainsFunc(ownCredentials, func(own string) bool { return strings.Contains(inner, own) }):
+				return ""
+			case given && inner == name && !set && (at.key == "args" || at.key == "headersHelper"):
+				return verbatim // the child expands it, as mcp-remote does
+			case set && value == "":
+				return "${" + name + "}" // unlike in a shell, empty counts as set
+			}
+			return "${" + strings.TrimPrefix(inner, "env:") + "}"
+		})
+	})
+}
+
+// replaceReferences replaces each ${…} with what replace makes of its inside.
+func replaceReferences(s string, replace func(inner string) string) string {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(s, "${")
+		end := closingBrace(rest)
+		if !found || end < 0 {
+			return out.String() + s
+		}
+		out.WriteString(before + replace(rest[:end]))
+		s = rest[end+1:]
+	}
+}
+
+func (c *clientFile) editorVariable(name string) (string, bool) {
+	switch name {
+	case "workspaceFolder", "workspaceRoot", "cwd", "CLAUDE_PROJECT_DIR", "CLAUDE_PROJECT_DIR:-.":
+		return c.workspace, true
+	case "workspaceFolderBasename":
+		return filepath.Base(c.workspace), true
+	case "pathSeparator", "/":
+		return string(filepath.Separator), true
+	case "userHome":
+		home, err := os.UserHomeDir()
+		return home, err == nil
+	}
+	return "", false
+}
+
+// inputVariable names the environment variable that stands for what VS Code would ask.
+func inputVariable(id string) string { return "TOOLCRIB_INPUT_" + variableName(id) }
+
+func variableName(s string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToUpper(s))
+}

@@ -1,0 +1,224 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/joho/godotenv"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/mcptool"
+)
+
+// A serverEntry has the keys of MCP clients' files, spelt as there, and then our own.
+type serverEntry struct {
+	At    textfile.Node `json:"-"`
+	local bool          // from a project's part of Claude Code's user file
+	fault error         // in another program's file
+
+	Type          string             `json:"type" desc:"stdio, http or sse. Default: stdio with a command; with a url, http and then sse."`
+	Command       text               `json:"command" desc:"The program of a local server. No shell runs it."`
+	Args          []text             `json:"args" desc:"Its arguments."`
+	Env           textfile.Map[text] `json:"env" desc:"Its environment, besides PATH, HOME and a few other basics."`
+	EnvFile       text               `json:"envFile" desc:"A file of further NAME=value lines for its environment."`
+	Cwd           text               `json:"cwd" desc:"Where it runs. Default: this file's folder."`
+	URL           text               `json:"url" desc:"The endpoint of a remote server."`
+	Headers       textfile.Map[text] `json:"headers" desc:"Sent with every request."`
+	HeadersHelper text               `json:"headersHelper" desc:"A shell command that prints further headers as JSON, at each connection."`
+	OAuth         serverOAuth        `json:"oauth" desc:"The client to sign in as. Default: one that is registered at toolcrib login."`
+	Timeout       clientDuration     `json:"timeout" desc:"The deadline of a call."`
+	Disabled      bool               `json:"disabled" desc:"Leaves the server out, also where a farther file has it."`
+
+	Prefix       *string                    `json:"prefix" desc:"Starts each tool's and prompt's name. Default: the server's name."`
+	Include      *textfile.Strings          `json:"include" desc:"Offers only the tools whose own names match."`
+	Exclude      textfile.Strings           `json:"exclude" desc:"Leaves out the tools whose own names match."`
+	Overrides    textfile.Map[toolOverride] `json:"overrides" desc:"Changes to tools, by their own names."`
+	Select       selection                  `json:"select" desc:"The fields to keep of JSON results, by tool."`
+	StartTimeout textfile.Duration          `json:"start_timeout" desc:"How long start-up waits for the server. Default 10s."`
+	AlwaysLoaded bool                       `json:"always_loaded" desc:"Keeps its definitions in context when tool search is on."`
+}
+
+type serverOAuth struct {
+	ClientID          text             `json:"clientId" desc:"A client that is already registered."`
+	ClientSecret      text             `json:"clientSecret" desc:"Its secret, if it has one."`
+	ClientMetadataURL text             `json:"clientMetadataUrl" desc:"The URL of a client ID metadata document."`
+	Scopes            textfile.Strings `json:"scopes" desc:"The scopes to ask for. Default: those that the server names."`
+	CallbackPort      int              `json:"callbackPort" desc:"The port of http://localhost:PORT/callback. Default: any free one."`
+}
+
+type toolOverride struct {
+	Name         string            `json:"name" desc:"The name to offer, without the prefix."`
+	Description  string            `json:"description" desc:"Replaces the server's description."`
+	Effect       toolcrib.Effect   `json:"effect" enum:"read,write,destructive" desc:"Replaces what the server claims."`
+	Idempotent   bool              `json:"idempotent" desc:"Running a call twice does what running it once does, so it may be retried."`
+	Timeout      textfile.Duration `json:"timeout" desc:"The deadline of a call."`
+	Select       textfile.Strings  `json:"select" desc:"The fields to keep of a JSON result, such as items.id."`
+	Keywords     textfile.Strings  `json:"keywords" desc:"Further words that a search finds the tool by."`
+	Queries      textfile.Strings  `json:"queries" desc:"Requests that the tool answers, for search."`
+	AlwaysLoaded bool              `json:"always_loaded" desc:"Keeps the definition in context when tool search is on."`
+}
+
+// A clientDuration may also be a number of milliseconds, as in Claude Code's files.
+// One below 1000 is probably meant as seconds, and needs its unit.
+type clientDuration textfile.Duration
+
+// DecodeNode implements [textfile.Decoder].
+func (d *clientDuration) DecodeNode(n textfile.Node) error {
+	if ms, ok := milliseconds(n.Value); ok {
+		*d = clientDuration(ms)
+		return nil
+	}
+	return (*textfile.Duration)(d).DecodeNode(n)
+}
+
+func milliseconds(v *jsontree.Value) (time.Duration, bool) {
+	if !v.Is(jsontree.Number) {
+		return 0, false
+	}
+	ms, err := strconv.ParseInt(v.Text, 10, 40)
+	return time.Duration(ms) * time.Millisecond, err == nil && ms >= 1000
+}
+
+// transports maps the types that clients' files name to whether they are remote.
+var transports = map[string]bool{"stdio": false, "http": true, "streamable-http": true, "streamablehttp": true, "sse": true}
+
+// check finds the faults that do not depend on variables.
+func (e *serverEntry) check() error {
+	remote, known := transports[strings.ToLower(e.Type)]
+	switch {
+	case e.fault != nil:
+		return e.fault
+	case e.Type != "" && !known:
+		return e.At.Key("type").Errorf("the transport %q is not supported; stdio, http and sse are", e.Type)
+	case e.Command.set() == e.URL.set():
+		return e.At.Errorf("a server needs either a command or a url")
+	case e.Type != "" && remote != e.URL.set():
+		return e.At.Key("type").Errorf("a command goes with the type stdio, and a url with http or sse")
+	}
+	return nil
+}
+
+// serverOptions expands a sound entry.
+func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
+	lookupEnv, err := withKeys(b.lookupEnv, m.file.path)
+	if err != nil {
+		return nil, err
+	}
+	e, dir := m.serverEntry, m.file.dir
+	if client := m.file.client; client != nil {
+		e, dir = client.translate(e, lookupEnv), client.dir
+		for _, name := range client.passwords {
+			value, _ := lookupEnv(name)
+			b.secret(value)
+		}
+	}
+	// While this entry is expanded, variables and relative paths are its own.
+	defer func(c *Config) { b.Config = c }(b.Config)
+	b.Config = &Config{lookupEnv: lookupEnv, files: []*file{{At: m.file.At, dir: dir}}}
+	var errs []error
+	get := func(expand func(text) (string, error), t text) string {
+		value, err := expand(t)
+		errs = append(errs, err)
+		return value
+	}
+	o := &mcptool.Options{
+		Dir: cmp.Or(get(b.expandPath, e.Cwd), dir), URL: get(b.expandURL, e.URL), SSE: strings.EqualFold(e.Type, "sse"),
+		Prefix: e.Prefix, Exclude: e.Exclude, Overrides: e.overrides(), AlwaysLoaded: e.AlwaysLoaded,
+		Timeout: time.Duration(e.Timeout), StartTimeout: time.Duration(e.StartTimeout),
+		OAuth: mcptool.OAuth{
+			ClientID: get(b.expand, e.OAuth.ClientID), ClientSecret: get(b.expandSecret, e.OAuth.ClientSecret),
+			ClientMetadataURL: get(b.expand, e.OAuth.ClientMetadataURL),
+			Scopes:            strings.Fields(strings.Join(e.OAuth.Scopes, " ")), CallbackPort: e.OAuth.CallbackPort,
+		},
+	}
+	if e.Include != nil {
+		o.Include = append([]string{}, *e.Include...)
+	}
+	if strings.HasPrefix(e.Command.raw, "~/") {
+		o.Command = []string{get(b.expandPath, e.Command)}
+	} else if e.Command.set() {
+		o.Command = []string{get(b.expand, e.Command)}
+	}
+	for _, arg := range e.Args {
+		o.Command = append(o.Command, get(b.expand, arg))
+	}
+	for _, secret := range secretsOfArgs(o.Command) {
+		b.secretValue(secret)
+	}
+	if o.URL != "" {
+		o.Command = nil
+	}
+	if e.HeadersHelper.set() {
+		o.HeadersCommand = []string{"sh", "-c", get(b.expand, e.HeadersHelper)}
+		if runtime.GOOS == "windows" {
+			o.HeadersCommand[0], o.HeadersCommand[1] = "cmd", "/c"
+		}
+	}
+	var envErr, headersErr error
+	o.Env, envErr = b.environment(e, get(b.expandPath, e.EnvFile))
+	o.Headers, headersErr = b.expandMap(e.Headers, false)
+	if err := errors.Join(append(errs, envErr, headersErr)...); err != nil {
+		return nil, err
+	}
+	return o, e.At.Wrap(o.Validate())
+}
+
+func (b *build) environment(e serverEntry, envFile string) (map[string]string, error) {
+	given, err := b.expandMap(slices.DeleteFunc(slices.Clone(e.Env), func(v textfile.Entry[text]) bool { return !v.Value.set() }), false)
+	if err != nil || envFile == "" {
+		return given, err
+	}
+	data, err := textfile.Read(envFile, nil, textfile.MiB)
+	if err != nil {
+		return nil, e.EnvFile.at.Wrap(err)
+	}
+	env, err := godotenv.UnmarshalBytes(data)
+	if err != nil { // its text would quote the file
+		return nil, e.EnvFile.at.Errorf("%s is not a file of NAME=value lines", envFile)
+	}
+	for name, value := range env {
+		if credentialName(name) && !isPath(value) {
+			b.secretValue(value)
+		}
+		b.secretsOfURL([]piece{{text: value}})
+	}
+	maps.Copy(env, given)
+	return env, nil
+}
+
+// secretsOfArgs returns the values that a command line names like credentials:
+// --token X, --token=X, TOKEN=X and "Authorization: X".
+func secretsOfArgs(args []string) (secrets []string) {
+	for i, arg := range args {
+		name, value := arg, ""
+		if at := strings.IndexAny(arg, "=:"); at >= 0 {
+			name, value = arg[:at], strings.TrimSpace(arg[at+1:])
+		} else if strings.HasPrefix(arg, "-") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
+			value = args[i+1]
+		}
+		if value != "" && !strings.ContainsAny(name, "/ ") && credentialName(name) && !isPath(value) {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
+}
+
+func (e *serverEntry) overrides() map[string]mcptool.Override {
+	overrides := make(map[string]mcptool.Override, len(e.Overrides))
+	for _, entry := range e.Overrides {
+		o := entry.Value
+		overrides[entry.Key] = mcptool.Override{
+			Name: o.Name, Description: o.Description, Effect: o.Effect, Idempotent: o.Idempotent, Timeout: time.Duration(o.Timeout),
+			Select: o.Select, Keywords: o.Keywords, Queries: o.Queries, AlwaysLoaded: o.AlwaysLoaded,
+		}
+	}
+	return overrides
+}
