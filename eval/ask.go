@@ -1,0 +1,126 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+const requestTimeout = 10 * time.Minute
+
+// An answer is a reply, new or from the journal.
+type answer struct {
+	blocks []claude.Block
+	stop   string
+	used   Usage
+}
+
+// A haltError is a failure that the next request would meet too.
+type haltError struct{ error }
+
+func (h haltError) Unwrap() error { return h.error }
+
+// ask sends one request, unless the journal has the answer under that key.
+func (e *Evaluator) ask(ctx context.Context, key string, body []byte, maxTokens int) (answer, error) {
+	if kept := e.journal.take(key); kept != nil {
+		a, _, err := readAnswer(kept)
+		a.used.Reused = 1
+		return a, err
+	}
+	settle, err := e.meter.reserve(len(body), maxTokens)
+	if err != nil {
+		return answer{}, haltError{err}
+	}
+	opts := []option.RequestOption{option.WithMiddleware(e.pacer.middleware), option.WithRequestTimeout(requestTimeout)}
+	if len(e.betas) > 0 {
+		opts = append(opts, option.WithHeader("anthropic-beta", strings.Join(e.betas, ",")))
+	}
+	var reply []byte
+	if err := e.client.Post(ctx, "v1/messages", body, &reply, opts...); err != nil {
+		settle(claude.Usage{})
+		return answer{}, describe(err)
+	}
+	a, u, err := readAnswer(reply)
+	settle(u)
+	if err != nil {
+		return a, err
+	}
+	a.used = Usage{Requests: 1, InputTokens: u.Input, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, OutputTokens: u.Output, Cost: e.meter.cost(u)}
+	if err := e.journal.keep(key, reply); err != nil {
+		return a, haltError{err}
+	}
+	return a, nil
+}
+
+func readAnswer(reply []byte) (a answer, usage claude.Usage, err error) {
+	var m struct {
+		StopReason string `json:"stop_reason"`
+		Usage      claude.Usage
+	}
+	if json.Unmarshal(reply, &m) != nil || m.StopReason == "" {
+		return a, usage, fmt.Errorf("the response is not a message: %q", cut.Short(string(reply), 100))
+	}
+	a.stop = m.StopReason
+	_, a.blocks, err = claude.ParseMessage(reply)
+	return a, m.Usage, err
+}
+
+// An apiError is the SDK's, told without the URL and the raw body.
+type apiError struct{ cause *anthropic.Error }
+
+func (e apiError) Unwrap() error { return e.cause }
+
+func (e apiError) Error() string {
+	message := cmp.Or(gjson.Get(e.cause.RawJSON(), "error.message").Str, http.StatusText(e.cause.StatusCode))
+	return fmt.Sprintf("HTTP %d: %s", e.cause.StatusCode, cut.Short(message, 300))
+}
+
+// describe shortens an error, and marks one that will not pass.
+func describe(err error) error {
+	failure, ok := errors.AsType[*anthropic.Error](err)
+	if !ok {
+		return err
+	}
+	status := failure.StatusCode
+	err = apiError{failure}
+	if http.StatusUnauthorized <= status && status <= http.StatusNotFound || failure.ErrorCode() == "enforced_spend_limit_reached" {
+		return haltError{err}
+	}
+	return err
+}
+
+func (u *Usage) add(v Usage) {
+	*u = Usage{
+		u.Requests + v.Requests, u.Reused + v.Reused, u.InputTokens + v.InputTokens, u.CacheReadTokens + v.CacheReadTokens,
+		u.CacheWriteTokens + v.CacheWriteTokens, u.OutputTokens + v.OutputTokens, u.Cost + v.Cost,
+	}
+}
+
+// draft has Claude write an answer in the given JSON form, with no tools.
+func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into any) (Usage, error) {
+	const maxTokens = 16_000
+	body := withMessages(fmt.Appendf(nil, `{"model":%s,"max_tokens":%d,"output_config":{"format":{"type":"json_schema","schema":%s}}}`,
+		e.request.Get("model").Bytes(), maxTokens, formSchema), jsontree.NewArray(message("user", jsontree.NewString(prompt))))
+	a, err := e.ask(ctx, digest(body), body, maxTokens)
+	switch {
+	case err != nil:
+		e.unfinished = true
+		return a.used, err
+	case a.stop != "end_turn":
+		return a.used, fmt.Errorf("the model stopped with %s", a.stop)
+	}
+	return a.used, wrap("the model's answer is not in the form that was asked for", json.Unmarshal([]byte((&claude.Reply{Blocks: a.blocks}).Text()), into))
+}

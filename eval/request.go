@@ -1,0 +1,198 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+// A toolset is the tools under test.
+type toolset struct {
+	entries map[string]*toolcrib.Entry
+	names   []string
+	routes  map[string]string
+	schemas map[string]func() (*schema.Schema, error)
+
+	// The loop's own search tool, if it defers tools and searches them itself.
+	searcher string
+	deferred []*toolcrib.Entry
+	ranker   search.Ranker
+}
+
+// declare makes the part of the request that every case shares.
+func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
+	loop := *cmp.Or(e.opts.Agent, &agent.Options{})
+	e.opts.MaxTokens += loop.ThinkingBudget
+	loop.MaxTokens, loop.Context = e.opts.MaxTokens, agent.ContextOff
+	loop.ServerTools, loop.Connectors, loop.Skills = nil, nil, nil
+	if loop.Cache == agent.Cache1h { // a run is over sooner
+		loop.Cache = agent.Cache5m
+	}
+	body, betas, err := agent.New(e.client, crib, &loop).Request(ctx, &agent.Message{Text: "Hello."})
+	if err != nil {
+		return err
+	}
+	if e.request, err = jsontree.Parse(body); err != nil {
+		return err
+	}
+	r := e.request
+	e.model, e.betas = r.Get("model").Str(), betas
+	// The options' extra fields may hold any of these.
+	for _, key := range []string{"messages", "stream", "mcp_servers", "container"} {
+		r.Delete(key)
+	}
+	if r.Get("tool_choice").Get("type").Str() != "auto" {
+		r.Delete("tool_choice")
+	}
+	r.Set("max_tokens", jsontree.NewNumber(strconv.Itoa(e.opts.MaxTokens)))
+	entries := slices.DeleteFunc(crib.Tools(ctx), func(entry *toolcrib.Entry) bool { return loop.Tools != nil && !loop.Tools(ctx, entry) })
+	if len(entries) == 0 {
+		return errors.New("there are no tools to choose from")
+	}
+	tools := r.Get("tools")
+	tools.Items = slices.DeleteFunc(tools.Items, runsAtAPI)
+	e.tools = newToolset(entries, e.model)
+	e.tools.findSearch(tools, loop.Ranker)
+	return nil
+}
+
+func newToolset(entries []*toolcrib.Entry, model string) *toolset {
+	s := &toolset{
+		entries: map[string]*toolcrib.Entry{},
+		routes:  claude.Render(entries, &claude.RenderOptions{Model: model}).Routes,
+		schemas: map[string]func() (*schema.Schema, error){},
+	}
+	for _, entry := range entries {
+		s.entries[entry.Name] = entry
+		s.schemas[entry.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Adapt(entry.InputSchema) })
+	}
+	s.names = slices.Sorted(maps.Keys(s.entries))
+	return s
+}
+
+// runsAtAPI reports a tool that a mere request would run. Tool search only reads
+// the definitions, and stays.
+func runsAtAPI(tool *jsontree.Value) bool {
+	dated := cmp.Or(tool.Get("type").Str(), "custom")
+	return !slices.ContainsFunc([]string{"custom", "bash_", "text_editor_", "memory_", "computer_", "browser_", "wait_", "tool_search_"},
+		func(prefix string) bool { return strings.HasPrefix(dated, prefix) })
+}
+
+func withMessages(request []byte, messages *jsontree.Value) []byte {
+	return slices.Concat(request[:len(request)-1], []byte(`,"messages":`), messages.Bytes(), []byte("}"))
+}
+
+func (e *Evaluator) check(body []byte) error {
+	return claude.Check(body, &claude.CheckOptions{Betas: e.betas}).Err()
+}
+
+// validate returns a call's input as a handler would get it, or why it would not.
+func (s *toolset) validate(call Call) (input *jsontree.Value, invalid string) {
+	compile := s.schemas[call.Tool]
+	if compile == nil {
+		return nil, ""
+	}
+	compiled, err := compile()
+	if err == nil {
+		input, err = compiled.Prepare(call.Input)
+	}
+	if err != nil {
+		return nil, err.Error()
+	}
+	return input, ""
+}
+
+// A prepared case is ready to be asked.
+type prepared struct {
+	Case
+	key      string
+	messages *jsontree.Value
+	checks   []*argumentCheck
+}
+
+// prepare finds every fault in the cases before anything is spent.
+func (e *Evaluator) prepare(cases []Case) ([]*prepared, error) {
+	if len(cases) == 0 {
+		return nil, errors.New("there are no cases")
+	}
+	ready, seen := make([]*prepared, len(cases)), map[string]int{}
+	var errs []error
+	for i, c := range cases {
+		ready[i] = &prepared{Case: c, key: c.id()}
+		err := e.prepareOne(ready[i])
+		if first, repeated := seen[ready[i].key]; repeated && err == nil {
+			err = fmt.Errorf("this is the same as case %d", first+1)
+		}
+		if seen[ready[i].key] = i; c.at != nil {
+			errs = append(errs, c.at.Wrap(err))
+		} else {
+			errs = append(errs, wrap(fmt.Sprintf("case %d", i+1), err))
+		}
+	}
+	return ready, errors.Join(errs...)
+}
+
+func (e *Evaluator) prepareOne(c *prepared) (err error) {
+	for _, expected := range c.Expect {
+		entry := e.tools.entries[expected.Tool]
+		if entry == nil {
+			return textfile.Unknown("tool", expected.Tool, e.tools.names)
+		}
+		check, err := expected.compile()
+		if err != nil {
+			return err
+		}
+		if err := knownArguments(entry, check.names); err != nil {
+			return err
+		}
+		c.checks = append(c.checks, check)
+	}
+	if c.messages, err = c.Case.messages(); err != nil {
+		return err
+	}
+	// The tools were checked once; here they matter only if the history refers to them.
+	request := jsontree.NewObject().Set("model", e.request.Get("model")).Set("max_tokens", e.request.Get("max_tokens"))
+	if len(c.History) > 0 {
+		request = e.request
+	}
+	return wrap("the API would refuse it", e.check(withMessages(request.Bytes(), c.messages)))
+}
+
+// knownArguments catches a misspelt argument, which would fail every trial.
+func knownArguments(entry *toolcrib.Entry, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	s, err := jsontree.Parse(entry.NormalSchema())
+	if err != nil {
+		return err
+	}
+	var known []string
+	open := false
+	schema.Walk(s, func(_ string, sub *jsontree.Value) {
+		for _, m := range sub.Get("properties").Fields() {
+			known = append(known, m.Key)
+		}
+		open = open || sub == s && (s.Get("patternProperties") != nil || s.Get("additionalProperties").True() || s.Get("additionalProperties").Is(jsontree.Object))
+	})
+	for _, name := range names {
+		if !open && len(known) > 0 && !slices.Contains(known, name) {
+			return wrap(entry.Name, textfile.Unknown("argument", name, known))
+		}
+	}
+	return nil
+}

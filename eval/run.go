@@ -1,0 +1,140 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// So many failures in a row end a run: fewer before any answer has come.
+const (
+	coldFailures = 5
+	warmFailures = 25
+)
+
+// Run asks each case several times and scores the calls in the replies. A fault in
+// the cases is found before anything is sent, and gives no report. If the run stops
+// early, for ctx, the spending cap or a failing API, the error says why and the
+// report holds what was measured.
+func (e *Evaluator) Run(ctx context.Context, cases []Case) (*Report, error) {
+	ready, err := e.prepare(cases)
+	if err != nil {
+		return nil, err
+	}
+	return e.run(ctx, e.request, ready)
+}
+
+// A batch is one run under way.
+type batch struct {
+	*Evaluator
+	request []byte
+	key     string
+	cases   []*prepared
+
+	mu       sync.Mutex
+	trials   []Trial // round by round, so that a run cut short still covers every case
+	usage    Usage
+	done     int
+	failures int // in a row
+	halted   error
+}
+
+func (e *Evaluator) run(ctx context.Context, request *jsontree.Value, cases []*prepared) (*Report, error) {
+	b := &batch{Evaluator: e, request: request.Bytes(), cases: cases, trials: make([]Trial, len(cases)*e.opts.Repeat)}
+	b.key = digest(b.request, fmt.Append(nil, e.betas))
+	var wg sync.WaitGroup
+	slots := make(chan struct{}, e.opts.Concurrency)
+	for i := range b.trials {
+		slots <- struct{}{}
+		b.mu.Lock()
+		warm, halted := b.usage.Requests > 0, b.halted != nil
+		b.mu.Unlock()
+		if halted || ctx.Err() != nil {
+			break
+		}
+		wg.Go(func() {
+			b.try(ctx, i)
+			<-slots
+		})
+		if !warm { // the first answer writes the prompt cache, which the rest then read
+			wg.Wait()
+		}
+	}
+	wg.Wait()
+	return b.report(ctx)
+}
+
+func (b *batch) try(ctx context.Context, i int) {
+	c := b.cases[i%len(b.cases)]
+	a, err := b.converse(ctx, b.key+c.key+strconv.Itoa(i/len(b.cases)), c.messages)
+	trial := Trial{Calls: []Call{}}
+	switch {
+	case err != nil:
+		trial.Outcome, trial.Detail = Failed, err.Error()
+	case !slices.Contains([]string{"tool_use", "end_turn", "stop_sequence"}, a.stop):
+		trial.Outcome, trial.Detail = Incomplete, "the reply stopped with "+a.stop
+	default:
+		trial = b.tools.score(c, b.tools.calls(a))
+	}
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.usage.add(a.used)
+	if _, halts := errors.AsType[haltError](err); halts || err != nil && ctx.Err() != nil {
+		b.halted = cmp.Or(b.halted, ctx.Err(), err)
+		return
+	}
+	b.trials[i], b.done, b.failures = trial, b.done+1, b.failures+1
+	if err == nil {
+		b.failures = 0
+	} else if b.failures >= warmFailures || b.failures >= coldFailures && b.usage.Requests == 0 {
+		b.halted = cmp.Or(b.halted, fmt.Errorf("%d requests failed in a row, the last with %w", b.failures, err))
+	}
+	if b.opts.Progress != nil {
+		b.opts.Progress(b.done, len(b.trials), b.usage.Cost)
+	}
+}
+
+func (s *toolset) calls(a answer) (calls []Call) {
+	for _, block := range a.blocks {
+		if !block.IsCall() || block.Name == s.searcher {
+			continue
+		}
+		name := block.Name
+		if block.Group != "" {
+			name = block.Group + "." + name
+		}
+		calls = append(calls, Call{Tool: cmp.Or(s.routes[name], name), Input: block.Input})
+	}
+	return calls
+}
+
+func (b *batch) report(ctx context.Context) (*Report, error) {
+	r := &Report{Model: b.model, Repeat: b.opts.Repeat, Usage: b.usage}
+	for i, c := range b.cases {
+		result := CaseResult{ID: c.key, Name: c.label(), Prompt: c.Prompt, Expect: c.tools(), AnyOf: c.AnyOf, ModelWritten: c.ModelWritten, Trials: []Trial{}}
+		for ; i < len(b.trials); i += len(b.cases) {
+			if b.trials[i].Outcome != "" {
+				result.Trials = append(result.Trials, b.trials[i])
+			}
+		}
+		r.Cases = append(r.Cases, result)
+	}
+	r.summarise()
+	err := b.halted
+	if b.done < len(b.trials) {
+		err = cmp.Or(err, ctx.Err())
+	}
+	if err != nil {
+		if b.unfinished, r.Stopped = true, err.Error(); errors.Is(err, context.Canceled) {
+			r.Stopped = "interrupted"
+		}
+	}
+	return r, err
+}

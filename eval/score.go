@@ -1,0 +1,134 @@
+package eval
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// An Outcome is the verdict on one trial.
+type Outcome string
+
+// The outcomes. Failed and Incomplete say nothing about routing and are not scored.
+const (
+	Correct          Outcome = "correct"
+	NoCall           Outcome = "no_call"           // a call was expected, and none was made
+	NeedlessCall     Outcome = "needless_call"     // no call was expected
+	WrongTool        Outcome = "wrong_tool"        // a tool was called that was not expected
+	MissingCall      Outcome = "missing_call"      // only some of the expected calls were made
+	InvalidArguments Outcome = "invalid_arguments" // the right tool, with input that its schema refuses
+	WrongArguments   Outcome = "wrong_arguments"   // the right tool, with input that the case refuses
+	Failed           Outcome = "api_failure"
+	Incomplete       Outcome = "incomplete" // the reply was refused, paused or cut off
+)
+
+// Scored reports whether the outcome counts towards the figures.
+func (o Outcome) Scored() bool { return o != Failed && o != Incomplete }
+
+func (o Outcome) routed() bool { return o == Correct || o == InvalidArguments || o == WrongArguments }
+
+// A Trial is one answer to one case.
+type Trial struct {
+	Outcome Outcome `json:"outcome"`
+	Calls   []Call  `json:"calls"`
+	Detail  string  `json:"detail,omitempty"`
+}
+
+// A Call is a call that Claude made. It was not run.
+type Call struct {
+	Tool    string          `json:"tool"`
+	Input   json.RawMessage `json:"input"`
+	Invalid string          `json:"invalid,omitempty"` // why the tool would refuse the input
+}
+
+func (t *Trial) tools() []string {
+	names := make([]string, len(t.Calls))
+	for i, call := range t.Calls {
+		names[i] = call.Tool
+	}
+	return names
+}
+
+// score judges the calls of a whole reply. Calling an expected tool more often
+// than expected is no fault.
+func (s *toolset) score(c *prepared, calls []Call) Trial {
+	t := Trial{Outcome: Correct, Calls: append([]Call{}, calls...)}
+	inputs := make([]*jsontree.Value, len(calls))
+	for i := range t.Calls {
+		inputs[i], t.Calls[i].Invalid = s.validate(t.Calls[i])
+	}
+	expected, called := c.tools(), t.tools()
+	needed := len(expected)
+	if c.AnyOf {
+		needed = min(needed, 1)
+	}
+	sameTool := func(e, i int) bool { return expected[e] == called[i] }
+	invalid := slices.IndexFunc(t.Calls, func(call Call) bool { return call.Invalid != "" })
+	switch {
+	case len(calls) == 0 && needed > 0:
+		t.Outcome = NoCall
+	case len(calls) > 0 && needed == 0:
+		t.Outcome = NeedlessCall
+	case slices.ContainsFunc(called, func(name string) bool { return !slices.Contains(expected, name) }):
+		t.Outcome = WrongTool
+	case matched(len(expected), len(calls), sameTool) < needed:
+		t.Outcome = MissingCall
+	case invalid >= 0:
+		t.Outcome, t.Detail = InvalidArguments, t.Calls[invalid].Invalid
+	default:
+		var fault string
+		if matched(len(expected), len(calls), func(e, i int) bool {
+			if !sameTool(e, i) {
+				return false
+			}
+			why := c.checks[e].fault(inputs[i])
+			fault = cmp.Or(why, fault)
+			return why == ""
+		}) < needed {
+			t.Outcome, t.Detail = WrongArguments, fault
+		}
+	}
+	return t
+}
+
+// matched returns how many expectations can each be given a call of their own.
+func matched(expectations, calls int, fits func(expectation, call int) bool) (count int) {
+	owner := slices.Repeat([]int{-1}, calls)
+	var place func(e int, tried []bool) bool
+	place = func(e int, tried []bool) bool {
+		for i := range calls {
+			if tried[i] || !fits(e, i) {
+				continue
+			}
+			if tried[i] = true; owner[i] < 0 || place(owner[i], tried) {
+				owner[i] = e
+				return true
+			}
+		}
+		return false
+	}
+	for e := range expectations {
+		if place(e, make([]bool, calls)) {
+			count++
+		}
+	}
+	return count
+}
+
+// String says in a few words what happened.
+func (t Trial) String() string {
+	called := strings.Join(t.tools(), ", ")
+	switch t.Outcome {
+	case NoCall:
+		return "called nothing"
+	case MissingCall:
+		return "called only " + called
+	case InvalidArguments, WrongArguments, Failed, Incomplete:
+		return fmt.Sprintf("%s: %s", strings.ReplaceAll(strings.Replace(string(t.Outcome), "api", "API", 1), "_", " "), t.Detail)
+	}
+	return "called " + cmp.Or(called, "nothing")
+}

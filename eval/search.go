@@ -1,0 +1,76 @@
+package eval
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+// maxSearches is how often one trial may search before it counts as no call.
+const maxSearches = 3
+
+// findSearch notes the loop's search tool among the declared ones.
+func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
+	for _, tool := range declared.Items {
+		switch name := tool.Get("name").Str(); {
+		case s.entries[name] == nil && strings.HasSuffix(name, "search_tools"):
+			if s.searcher, s.ranker = name, ranker; ranker == nil {
+				s.ranker = search.New()
+			}
+		case s.entries[name] != nil && tool.Get("defer_loading").True():
+			s.deferred = append(s.deferred, s.entries[name])
+		}
+	}
+}
+
+// converse asks one case. A search for tools is answered as the loop would answer
+// it, since the choice that is measured comes after that.
+func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Value) (a answer, err error) {
+	var used Usage
+	for round := 0; ; round++ {
+		a, err = b.ask(ctx, key+strings.Repeat("+", round), withMessages(b.request, messages), b.opts.MaxTokens)
+		used.add(a.used)
+		if a.used = used; err != nil || a.stop != "tool_use" || len(b.tools.calls(a)) > 0 || round == maxSearches {
+			return a, err
+		}
+		said, found := jsontree.NewArray(), jsontree.NewArray()
+		for _, block := range (&claude.Reply{Blocks: a.blocks}).Replayable() {
+			v, _ := jsontree.Parse(block.JSON) // it was encoded from a tree
+			if said.Items = append(said.Items, v); block.IsCall() {
+				result, err := b.tools.search(ctx, block)
+				if err != nil {
+					return a, err
+				}
+				found.Items = append(found.Items, result)
+			}
+		}
+		if len(found.Items) == 0 {
+			return a, nil
+		}
+		messages = jsontree.NewArray(append(slices.Clip(messages.Items), message("assistant", said), message("user", found))...)
+	}
+}
+
+func (s *toolset) search(ctx context.Context, call claude.Block) (*jsontree.Value, error) {
+	input := gjson.ParseBytes(call.Input)
+	entries, err := s.ranker.Rank(ctx, input.Get("query").Str, s.deferred, min(max(cmp.Or(int(input.Get("limit").Int()), 5), 1), 20))
+	content := jsontree.NewString("No tool matches.")
+	if len(entries) > 0 {
+		content = jsontree.NewArray()
+		for _, entry := range search.Trim(entries) {
+			content.Items = append(content.Items, typed("tool_reference").Set("tool_name", jsontree.NewString(entry.Name)))
+		}
+	}
+	return typed("tool_result").Set("tool_use_id", jsontree.NewString(call.ID)).Set("content", content), err
+}
+
+func typed(name string) *jsontree.Value {
+	return jsontree.NewObject().Set("type", jsontree.NewString(name))
+}

@@ -1,0 +1,11 @@
+# Stands in for the model, with mistakes on purpose, to show what a report looks like.
+- {when: "<mistakes>", say: '{"rewrites": [{"tool": "search_tickets", "description": "Searches past support tickets. Use it for what customers reported or were told; for policies use search_docs. It returns matching tickets."}]}'}
+- {when: ord_8a31, calls: [{name: get_order, input: {order_id: ord_8a31}}]}
+- {when: compare, calls: [{name: get_order, input: {order_id: ord_27c4}}, {name: get_order, input: {order_id: ord_11f0}}]}
+- {when: "yes, please", calls: [{name: refund, input: {order_id: ord_5d02, cents: 12.5}}]}
+- {when: return a lamp, calls: [{name: search_docs, input: {query: return period}}]}
+- {when: flickering, calls: [{name: search_docs, input: {query: flickering lamp}}]}
+- {when: customs, calls: [{name: search_docs, input: {query: customs fees}}]}
+- {when: gift cards, calls: [{name: search_tickets, input: {query: gift cards}}]}
+- {when: thanks, say: You are welcome.}
+- {when: friendlier, say: Your parcel is running a little behind.}

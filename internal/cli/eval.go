@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/eval"
+)
+
+func init() { register(evalCommand) }
+
+// An evalJob is one use of the eval command.
+type evalJob struct {
+	*app
+	file, script, baselineFile, model string
+	format                            *string
+	outputs                           map[string]*string // file names, by format
+	opts                              eval.Options
+	minAccuracy                       float64
+	generate, suggest, fresh          bool
+
+	cases    []eval.Case
+	baseline *eval.Report
+}
+
+func evalCommand(a *app) *cobra.Command {
+	j := &evalJob{app: a}
+	cmd := &cobra.Command{
+		Use:   "eval FILE [-- COMMAND...]",
+		Short: "Measure whether Claude picks the right tool",
+		Long: `Ask Claude each case in FILE several times, and judge the calls that it makes. No tool is run.
+
+The tools are those of the configuration, of --tools, or of a live MCP server.
+A case looks like this:
+
+  - prompt: Where is order ord_8a31?
+    expect: get_order              # or a list of tools, or none
+    args: {order_id: ord_8a31}     # optional
+
+The exit status is 1 for a real regression, an accuracy below --min-accuracy,
+or a run that did not measure every case.`,
+		Example: `  toolcrib eval cases.yaml --save before.json --html report.html
+  toolcrib eval cases.yaml --baseline before.json
+  toolcrib eval cases.yaml --generate -- node server.js`,
+	}
+	o, f := originFlags(cmd), cmd.Flags()
+	j.format = formatFlag(cmd, "text", "json", "junit", "html")
+	f.StringArrayVar(&o.files, "tools", nil, "read the tools from a `FILE` of definitions; may repeat")
+	f.StringVar(&j.model, "model", "", "the model's `ID` (default: the configuration's)")
+	f.StringVar(&j.script, "script", "", "play the model's part from a script `FILE`")
+	f.IntVarP(&j.opts.Repeat, "repeat", "n", eval.DefaultRepeat, "trials of each case")
+	f.IntVar(&j.opts.Concurrency, "concurrency", eval.DefaultConcurrency, "requests under way at once")
+	f.IntVar(&j.opts.RequestsPerMinute, "rpm", 0, "the most requests a minute (default: what the API's headers allow)")
+	f.IntVar(&j.opts.MaxTokens, "max-tokens", eval.DefaultMaxTokens, "the most tokens in one reply")
+	f.Float64Var(&j.opts.MaxCost, "max-cost", eval.DefaultMaxCost, "stop before spending more than these `DOLLARS`")
+	f.StringVar(&j.baselineFile, "baseline", "", "compare with the JSON report in `FILE`")
+	f.Float64Var(&j.minAccuracy, "min-accuracy", 0, "fail below this `SHARE`, from 0 to 1")
+	f.BoolVar(&j.generate, "generate", false, "have Claude draft cases, into FILE if it is new and else to stdout")
+	f.BoolVar(&j.suggest, "suggest", false, "have Claude rewrite the confused descriptions, and test the rewrite")
+	f.BoolVar(&j.fresh, "fresh", false, "discard the answers kept from an interrupted run")
+	j.outputs = map[string]*string{
+		"json":  f.String("save", "", "also write the report as JSON to `FILE`, for a later --baseline"),
+		"junit": f.String("junit", "", "also write the report as JUnit XML to `FILE`"),
+		"html":  f.String("html", "", "also write the report as one HTML page to `FILE`"),
+	}
+	for _, other := range []string{"suggest", "baseline", "min-accuracy", "save", "junit", "html", "format"} {
+		cmd.MarkFlagsMutuallyExclusive("generate", other)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := j.readInputs(o.takeCommand(cmd, args), o.files); err != nil {
+			return err
+		}
+		return a.withTools(cmd.Context(), o, func(crib *config.Crib) error { return j.start(cmd.Context(), crib) })
+	}
+	return cmd
+}
+
+// readInputs finds what is wrong with the command line before anything is spent.
+func (j *evalJob) readInputs(args, definitions []string) (err error) {
+	switch {
+	case len(args) > 1 || len(args) == 0 && !j.generate:
+		return usagef("eval takes one FILE of cases; --generate drafts one, and --tools names a file of definitions")
+	case j.opts.Repeat < 1 || j.opts.Concurrency < 1 || j.opts.MaxTokens < 1 || !(j.opts.MaxCost > 0):
+		return usagef("--repeat, --concurrency, --max-tokens and --max-cost must be above zero")
+	case !(0 <= j.minAccuracy && j.minAccuracy <= 1):
+		return usagef("--min-accuracy takes a share from 0 to 1, such as 0.9")
+	case len(args) == 0:
+		return nil
+	}
+	j.file = args[0]
+	if _, err := os.Stat(j.file); j.generate && errors.Is(err, os.ErrNotExist) {
+		return checkOutput(j.file)
+	}
+	if j.cases, err = eval.Load(j.file); err != nil {
+		return err
+	}
+	if j.baselineFile != "" {
+		if j.baseline, err = readEvalReport(j.baselineFile); err != nil {
+			return err
+		}
+	}
+	for _, name := range j.outputs {
+		err = errors.Join(err, checkOutput(*name, slices.Concat(definitions, j.configs, []string{j.file, j.script})...))
+	}
+	return err
+}
+
+func (j *evalJob) start(ctx context.Context, crib *config.Crib) error {
+	client, stop, err := j.modelClient(ctx, j.script)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	if j.opts.Agent, err = crib.AgentOptions(); err != nil {
+		return err
+	}
+	j.opts.Agent.Model = cmp.Or(j.model, j.opts.Agent.Model)
+	if j.script == "" {
+		if j.opts.Journal, err = j.journal(); err != nil {
+			return err
+		}
+	}
+	bar := &progressBar{out: j.stderr}
+	j.opts.Progress = bar.show
+	evaluator, err := eval.New(ctx, client, crib.Crib, &j.opts)
+	if err != nil {
+		return usagef("%w", err)
+	}
+	if j.generate {
+		return j.draftCases(ctx, evaluator, bar)
+	}
+	report, stopped := evaluator.Run(ctx, j.cases)
+	if report == nil {
+		return errors.Join(usagef("%w", stopped), evaluator.Close())
+	}
+	report.Scripted = j.script != ""
+	var failure error
+	if j.baseline != nil && stopped == nil {
+		report.Comparison, failure = eval.Compare(j.baseline, report)
+	}
+	if j.suggest && stopped == nil {
+		if _, err := evaluator.Suggest(ctx, j.cases, report); errors.Is(err, eval.ErrNothingToSuggest) {
+			defer j.stderr.printf("No suggestion: %v.\n", err)
+		} else if err != nil {
+			failure = errors.Join(failure, fmt.Errorf("no suggestion: %w", err))
+		}
+	}
+	bar.clear()
+	// Until the report is written, the journal is all there is of what was paid for.
+	if err := j.writeReport(report, crib); err != nil {
+		return err
+	}
+	return errors.Join(failure, j.verdict(report, stopped), evaluator.Close())
+}
+
+// verdict returns why the run fails, if it does.
+func (j *evalJob) verdict(report *eval.Report, stopped error) error {
+	unmeasured := 0
+	for _, c := range report.Cases {
+		if !slices.ContainsFunc(c.Trials, func(t eval.Trial) bool { return t.Outcome.Scored() }) {
+			unmeasured++
+		}
+	}
+	switch {
+	case errors.Is(stopped, eval.ErrSpendingCap):
+		stopped = fmt.Errorf("%w; --max-cost raises it", stopped)
+		fallthrough
+	case stopped != nil:
+		if j.opts.Journal != "" && report.Usage.Requests+report.Usage.Reused > 0 {
+			stopped = fmt.Errorf("%w\nThe answers so far are kept: run the same command to go on", stopped)
+		}
+		return explainAPI(stopped)
+	case report.Comparison != nil && report.Comparison.Verdict == eval.Regression:
+		return fmt.Errorf("accuracy went from %s", report.Comparison)
+	case unmeasured > 0:
+		return fmt.Errorf("%d of the %d cases could not be scored", unmeasured, len(report.Cases))
+	case report.Accuracy.Value < j.minAccuracy:
+		return fmt.Errorf("the accuracy, %.1f%%, is below %g%%", 100*report.Accuracy.Value, 100*j.minAccuracy)
+	}
+	return nil
+}
+
+// journal names the file of kept answers for these cases at this endpoint.
+func (j *evalJob) journal() (string, error) {
+	dir, err := config.StateDir()
+	if err != nil {
+		return "", err
+	}
+	cases, err := filepath.Abs(j.file)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(fmt.Appendln(nil, cases, j.generate, j.model, os.Getenv("ANTHROPIC_BASE_URL")))
+	path := filepath.Join(dir, "eval", fmt.Sprintf("%x.jsonl", sum[:8]))
+	if j.fresh {
+		err = os.RemoveAll(path)
+	}
+	return path, err
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/eval"
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+func readEvalReport(name string) (*eval.Report, error) {
+	data, err := textfile.Read(name, nil, 256*textfile.MiB)
+	if err != nil {
+		return nil, err
+	}
+	var report eval.Report
+	if json.Unmarshal(data, &report) != nil || len(report.Cases) == 0 || report.Cases[0].ID == "" {
+		return nil, usagef("%s is not a report; write one with --save or --format json", name)
+	}
+	return &report, nil
+}
+
+// checkOutput refuses a file that has no folder, or that is one of the inputs.
+func checkOutput(name string, inputs ...string) error {
+	if dir, err := os.Stat(filepath.Dir(name)); err != nil || !dir.IsDir() {
+		return usagef("cannot write %s: there is no folder %s", name, filepath.Dir(name))
+	}
+	existing, _ := os.Stat(name)
+	for _, input := range inputs {
+		if info, err := os.Stat(input); err == nil && os.SameFile(existing, info) {
+			return usagef("writing %s would overwrite an input", name)
+		}
+	}
+	return nil
+}
+
+func (j *evalJob) writeReport(report *eval.Report, crib *config.Crib) error {
+	write := func(w io.Writer, format string) error {
+		switch format {
+		case "junit":
+			return report.WriteJUnit(w)
+		case "html":
+			return report.WriteHTML(w)
+		case "text":
+			return errors.Join(report.WriteText(w, bool(j.stdout.color)), j.printOverrides(report.Suggestion, crib))
+		}
+		data, err := json.MarshalIndent(report, "", "  ")
+		if err == nil {
+			_, err = fmt.Fprintln(w, term.JSON(string(data)))
+		}
+		return err
+	}
+	var errs []error
+	for format, name := range j.outputs {
+		// A run that stopped early must not replace a whole baseline.
+		if *name == "" || format == "json" && report.Stopped != "" {
+			continue
+		}
+		var file bytes.Buffer
+		err := write(&file, format)
+		if err == nil {
+			err = os.WriteFile(*name, file.Bytes(), 0o666)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(append(errs, write(j.stdout, *j.format))...)
+}
+
+// printOverrides prints the rewrites of other people's tools as configuration.
+func (j *evalJob) printOverrides(s *eval.Suggestion, crib *config.Crib) error {
+	if s == nil {
+		return nil
+	}
+	type server struct{ Overrides map[string]map[string]string }
+	servers := map[string]server{}
+	for _, rewrite := range s.Rewrites {
+		if tool := crib.Tool(rewrite.Tool); tool != nil && tool.Foreign {
+			name := cmp.Or(tool.Service, "SERVER")
+			if servers[name].Overrides == nil {
+				servers[name] = server{map[string]map[string]string{}}
+			}
+			servers[name].Overrides[tool.OriginalName] = map[string]string{"description": rewrite.New}
+		}
+	}
+	if len(servers) == 0 {
+		return nil
+	}
+	text, err := asYAML(map[string]any{"mcpServers": servers})
+	j.stdout.text("\n# The same for a mounted server, in " + config.FileName + ":\n" + text)
+	return err
+}
+
+func asYAML(v any) (string, error) {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(v), encoder.Close())
+	return text.String(), err
+}
+
+func (j *evalJob) draftCases(ctx context.Context, evaluator *eval.Evaluator, bar *progressBar) error {
+	cases, used, err := evaluator.Generate(ctx, j.cases)
+	if bar.clear(); len(cases) == 0 {
+		return errors.Join(explainAPI(err), evaluator.Close())
+	}
+	type draft struct {
+		Prompt       string
+		Expect       []string `yaml:"expect,flow"`
+		ModelWritten bool     `yaml:"model_written"`
+	}
+	drafts := make([]draft, len(cases))
+	for i, c := range cases {
+		drafts[i] = draft{Prompt: c.Prompt, ModelWritten: true}
+		for _, expected := range c.Expect {
+			drafts[i].Expect = append(drafts[i].Expect, expected.Tool)
+		}
+	}
+	text, failure := asYAML(drafts)
+	text = "# Model-written cases. Read them before you rely on them; expect: [] means no call.\n" + text
+	if j.file == "" || j.cases != nil {
+		j.stdout.text(text)
+	} else if failure == nil {
+		failure = os.WriteFile(j.file, []byte(text), 0o666)
+	}
+	if failure != nil {
+		return failure
+	}
+	j.stderr.printf("Drafted %d cases: %s.\n", len(cases), used)
+	return errors.Join(explainAPI(err), evaluator.Close())
+}
+
+// A progressBar redraws one line of a terminal, and is silent elsewhere.
+type progressBar struct {
+	out   *stream
+	drawn time.Time
+}
+
+func (p *progressBar) show(done, total int, cost float64) {
+	const width = 30
+	if !p.out.terminal || done < total && time.Since(p.drawn) < 50*time.Millisecond {
+		return
+	}
+	p.drawn = time.Now()
+	full := width * done / total
+	p.out.printf("\r%s%s %d/%d  $%.2f  ", strings.Repeat("█", full), p.out.color.Dim(strings.Repeat("░", width-full)), done, total, cost)
+}
+
+func (p *progressBar) clear() {
+	if !p.drawn.IsZero() {
+		p.out.printf("\r%60s\r", "")
+	}
+}
