@@ -48,8 +48,9 @@ tools:
     description: >-
       Finds the lines of tracked files that contain an exact text, and returns each
       as path:line:text, at most five a file. Use it to locate a definition or a
-      message when the file is not known. The search is case-sensitive and takes no
-      regular expression; an empty result means that nothing matches.
+      message when the file is not known. Do not use it to read a known file; use
+      read_file instead. The search is case-sensitive and takes no regular
+      expression; an empty result means that nothing matches.
     effect: read
     input_schema:
       type: object
