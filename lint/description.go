@@ -66,12 +66,15 @@ var output = phrases(`return/returns/returned/returning/output/outputs/yields/re
 	gives/provides/produces/shows/reports/includes/including/contains/containing/prints/displays/lists/says/tells,
 	^ get/gets/list/read/reads/retrieve/retrieves/fetch/fetches/show/find/finds * with/and, as json/markdown/text/html/csv`)
 
+var searchesFor = phrases(`search/searches for`)
+
 func noReturns(p *pass, t *tool) {
 	if !t.described() || t.description.says(output) || t.body.Get("outputSchema").Is(jsontree.Object) {
 		return
 	}
-	// "Gets the current time" does say what comes back; "Searches the wiki" does not.
-	if opening, e := verb(t.openingWord()); e == reads && termOf(opening) != "search" && opening != "look" {
+	// "Gets the time" and "Searches for flights" do say what comes back; "Searches the wiki" does not.
+	opening, e := verb(t.openingWord())
+	if opening == "download" || e == reads && (opening != "search" && opening != "query" || searchesFor(t.summary())) {
 		return
 	}
 	p.report(t, t.descriptionPath(), "the description does not say what the tool returns")
@@ -84,19 +87,23 @@ var consequence = phrases(`permanent/permanently/irreversible/irreversibly/undo/
 var change = phrases(`created/creating/updated/updating/modified/modifying/changed/changing/deleted/deleting/removed/removing,
 	saved/saving/stored/sent/sending/written/writing/added/adding/overwrite/overwrites/overwritten/records/notifies/emails`)
 
+// openEnded verbs may stand for any change, where "click" and "resize" say all there is.
+var openEnded = words.Set(`manage process run execute exec evaluate invoke call`)
+
 func noSideEffects(p *pass, t *tool) {
 	if !t.described() || t.declared == reads || t.description.says(consequence) {
 		return
 	}
 	_, named, at := t.action()
+	opening, said := verb(t.openingWord())
 	changes := func(word string) bool { return verbEffect(word) >= writes }
 	switch {
 	case named == destroys && (at >= 0 || t.declared == destroys):
 		p.report(t, t.descriptionPath(), "the tool destroys something, and the description does not say whether that can be undone")
 	case t.description.says(change), t.description.says(func(s []string) bool { return slices.ContainsFunc(s, changes) }):
-	case t.declared == destroys:
+	case t.declared == destroys && (said != computes || openEnded()[opening]):
 		p.report(t, t.descriptionPath(), "the tool is marked destructive, and the description does not say what may be lost")
-	case named == writes && at >= 0, t.declared == writes && named != computes:
+	case named == writes && at >= 0, t.declared == writes && said == reads:
 		p.report(t, t.descriptionPath(), "the tool is not a read, and the description does not say what it changes")
 	}
 }
@@ -123,13 +130,10 @@ func unknownSibling(p *pass, t *tool) {
 	seen := map[string]bool{}
 	for _, property := range t.properties {
 		seen[words.Key(property.name)] = true
-		for _, choice := range property.choices() {
-			seen[words.Key(choice)] = true
-		}
 	}
 	check := func(path, text string) {
 		identifiers(text, func(before, id, after string) {
-			if !seen[words.Key(id)] && len(p.called(id)) == 0 && p.refersToTool(t, before, id, after) {
+			if !seen[words.Key(id)] && len(p.called(id)) == 0 && p.refersToTool(t, before, id, after) && !p.isChoice(id) {
 				seen[words.Key(id)] = true
 				p.report(t, path, "the description points to %s, but no tool has that name", quote(id))
 			}
@@ -139,6 +143,21 @@ func unknownSibling(p *pass, t *tool) {
 	for _, property := range t.properties {
 		check(property.path+"/description", property.description.text)
 	}
+}
+
+// isChoice reports whether an identifier is a value of any tool's enum, as a method of one may be.
+func (p *pass) isChoice(identifier string) bool {
+	if p.choices == nil {
+		p.choices = map[string]bool{}
+		for _, t := range p.tools {
+			for _, property := range t.properties {
+				for _, choice := range property.choices() {
+					p.choices[choice] = true
+				}
+			}
+		}
+	}
+	return p.choices[identifier]
 }
 
 // refersToTool tells the name of a tool from that of a field, a value or a

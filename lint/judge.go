@@ -42,7 +42,8 @@ func judge(a, b *profile, likeness float64) verdict {
 	// One tool is a special case of the other, and says so: list_pods_in_namespace.
 	narrower := len(onlyB) == 0 && slices.ContainsFunc(onlyA, a.summarises) || len(onlyA) == 0 && slices.ContainsFunc(onlyB, b.summarises)
 	switch {
-	case extra == 0 && (shared && !apart || likeness >= sameNameLikeness),
+	case extra == 0 && shared && !apart && a.Service == b.Service,
+		extra == 0 && likeness >= sameNameLikeness && b.has(a.subject) && a.has(b.subject),
 		!narrower && sameSummary(a, b),
 		!narrower && likeness >= otherNameLikeness && len(without(onlyA, b.terms))+len(without(onlyB, a.terms)) == 0,
 		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a, onlyB)):

@@ -73,11 +73,13 @@ func Check(definitions []Definition, opts *Options) (Findings, error) {
 
 // A pass is one run of the rules over one set of tools.
 type pass struct {
-	all      []*tool
-	tools    []*tool            // those with prose of their own to judge
-	byName   map[string][]*tool // by words.Key of each name that a description may use
-	terms    map[string]string  // termOf, remembered
+	all    []*tool
+	tools  []*tool            // those with prose of their own to judge
+	byName map[string][]*tool // by words.Key of each name that a description may use
+	terms  map[string]string  // termOf, remembered
+	// These are made on first use.
 	compared *comparison
+	choices  map[string]bool
 
 	rule     Rule
 	findings Findings

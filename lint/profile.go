@@ -15,6 +15,8 @@ type profile struct {
 	// namespace is the terms of the name before its verb, and objects the rest.
 	namespace, objects []string
 	summaryTerms       []string
+	// subject is the first thing that the summary speaks of.
+	subject string
 	// terms is all of the above, sorted.
 	terms []string
 	// brands are the products and the service that the summary names.
@@ -62,6 +64,11 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 		f.action = "list"
 	}
 	f.batch = slices.Contains(t.nameWords, "batch") || slices.Contains(t.nameWords, "bulk")
+	for _, word := range t.summary() {
+		if f.subject == "" && !words.Stop(word) && !fillers()[word] && !products()[word] && verbEffect(word) == unknownEffect {
+			f.subject = p.termOf(word)
+		}
+	}
 	f.brands = productsIn(t.description.opening, words.All(t.Service))
 	f.terms = slices.Concat(f.namespace, f.objects, f.summaryTerms, []string{f.action})
 	slices.Sort(f.terms)

@@ -124,7 +124,7 @@ func TestRules(t *testing.T) {
 		"deep-nesting": {"inputSchema.properties.a", definitions{nested(3)}, definitions{nested(2), argument("a", `"$ref":"#"`)}},
 		"missing-examples": {"inputSchema.properties.a",
 			definitions{argument("a", `"properties":{"b":{},"c":{}}`), argument("a", `"pattern":"^x"`), text("a", "A cron expression.")},
-			definitions{argument("a", `"pattern":"^x","examples":["x"]`), text("a", "A cron expression, e.g. 0 9 * * 1.")}},
+			definitions{argument("a", `"pattern":"^x","examples":["x"]`), argument("a", `"pattern":"^[a-z]+$"`), text("a", "A cron expression, e.g. 0 9 * * 1.")}},
 		"unportable-schema": {"",
 			definitions{argument("a", `"type":"string","pattern":"^(?!x)"`), argument("a", `"$ref":"#"`)},
 			definitions{argument("a", `"type":"string","pattern":"^x"`)}},

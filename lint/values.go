@@ -138,6 +138,17 @@ var (
 	syntax = phrases(`cron/jql/cql/xpath/jsonpath/rrule/lucene/dsl/jmespath/promql, json string/encoded`)
 )
 
+// isWrapper reports whether a property only holds all the arguments, as "params" does.
+func (t *tool) isWrapper(prop *property) bool {
+	top := t.schema.Get("properties").Fields()
+	return len(top) == 1 && top[0].Value == prop.schema && slices.Contains([]string{"params", "args", "arguments", "input", "request"}, prop.name)
+}
+
+// intricate reports whether a pattern asks for more than characters of one class.
+func intricate(pattern string) bool {
+	return pattern != "" && !(strings.HasPrefix(pattern, "^[") && strings.Index(pattern, "]") == len(pattern)-len("]+$"))
+}
+
 func missingExamples(p *pass, t *tool) {
 	if t.hasExamples() || t.description.says(shown) || strings.Contains(t.description.text, "{") {
 		return
@@ -147,11 +158,11 @@ func missingExamples(p *pass, t *tool) {
 			continue
 		}
 		switch {
-		case len(prop.get("properties").Fields()) > 1:
+		case len(prop.get("properties").Fields()) > 1 && !t.isWrapper(prop):
 			p.report(t, prop.path, "%s is a nested input, and the tool has no example", quote(prop.name))
 		case !t.english, prop.get("enum", "format") != nil:
 			continue
-		case prop.get("pattern") != nil, prop.is("string") && (syntax(prop.nameWords) || prop.description.says(syntax)):
+		case intricate(prop.get("pattern").Str()), prop.is("string") && (syntax(prop.nameWords) || prop.description.says(syntax)):
 			p.report(t, prop.path, "%s has a syntax of its own, and the tool has no example", quote(prop.name))
 		default:
 			continue
