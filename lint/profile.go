@@ -65,7 +65,8 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	}
 	f.batch = slices.Contains(t.nameWords, "batch") || slices.Contains(t.nameWords, "bulk")
 	for _, word := range t.summary() {
-		if f.subject == "" && !words.Stop(word) && !fillers()[word] && !products()[word] && verbEffect(word) == unknownEffect {
+		if f.subject == "" && !words.Stop(word) && !fillers()[word] && !products()[word] && !quantifiers()[word] &&
+			verbEffect(word) == unknownEffect {
 			f.subject = p.termOf(word)
 		}
 	}

@@ -153,8 +153,12 @@ func missingExamples(p *pass, t *tool) {
 	if t.hasExamples() || t.description.says(shown) || strings.Contains(t.description.text, "{") {
 		return
 	}
+	illustrated := map[string]bool{} // by path; an example of the whole shows its parts
 	for _, prop := range t.properties {
-		if prop.get("examples", "example") != nil || prop.description.says(shown) || strings.ContainsAny(prop.description.text, "{`") {
+		parent, _, _ := strings.Cut(strings.TrimPrefix(prop.path, t.schemaPath+"/properties/"), "/")
+		if illustrated[t.schemaPath+"/properties/"+parent] || prop.get("examples", "example") != nil ||
+			prop.description.says(shown) || strings.ContainsAny(prop.description.text, "{`") {
+			illustrated[prop.path] = true
 			continue
 		}
 		switch {
