@@ -138,7 +138,9 @@ func (s *Server) serveExchange(w http.ResponseWriter, r *http.Request, session *
 			done    func()
 			failure *mcpwire.RPCError
 		)
-		if ctx, done, failure = session.track(ctx, m.id); failure != nil {
+		// Clients drop the connection before they send their cancellation, which must still find the call.
+		req.leaving = ctx
+		if ctx, done, failure = session.track(context.WithoutCancel(ctx), m.id); failure != nil {
 			reject(w, m.id.Raw, failure)
 			return true
 		}

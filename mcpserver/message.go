@@ -81,6 +81,8 @@ type request struct {
 	progressToken      string // as JSON
 	client             mcpwire.Client
 	modern, wellFormed bool
+	// leaving, if set, ends when nobody is left to answer a question or to wait for an approval.
+	leaving context.Context
 }
 
 // requestOf returns nil unless m asks for a tool, a resource or a prompt.

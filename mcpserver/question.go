@@ -89,8 +89,8 @@ func (x *exchange) interview(ctx context.Context, requests gjson.Result) ([]byte
 func (x *exchange) patience(ctx context.Context, limit time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	stops := []func() bool{context.AfterFunc(x.draining, cancel)}
-	if x.session.leaving != nil {
-		stops = append(stops, context.AfterFunc(x.session.leaving, cancel))
+	if x.leaving != nil {
+		stops = append(stops, context.AfterFunc(x.leaving, cancel))
 	}
 	return ctx, func() {
 		for _, stop := range stops {

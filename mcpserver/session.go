@@ -26,8 +26,7 @@ const (
 // A session is one client: a stdio connection, a legacy HTTP session, or a single
 // HTTP request that has none.
 type session struct {
-	leaving context.Context // if set, it ends when the client can send no more
-	stated  string          // the revision in the header of a request that has no session
+	stated string // the revision in the header of a request that has no session
 
 	mu       sync.Mutex
 	identity Identity
@@ -144,7 +143,7 @@ func (s *session) ask(ctx context.Context, out line, method string, params []byt
 	}
 }
 
-// close ends a legacy HTTP session. Its calls fare as if their connections had dropped.
+// close ends a legacy HTTP session. Its reads are cancelled, and its writes finish.
 func (s *session) close() {
 	s.update(func() {
 		for _, cancel := range s.calls {

@@ -25,7 +25,8 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer context.AfterFunc(s.draining, leave)()
 	c := &stdio{
 		server:   s,
-		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), MayApprove: true}, leaving: leaving},
+		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), MayApprove: true}},
+		leaving:  leaving,
 		out:      bufio.NewWriterSize(out, 64<<10),
 		leave:    leave,
 		incoming: make(chan jsonrpc.Message),
@@ -62,6 +63,7 @@ type stdio struct {
 	server  *Server
 	session *session
 	ctx     context.Context
+	leaving context.Context
 	leave   func()
 
 	taking sync.Mutex
@@ -89,7 +91,7 @@ func (c *stdio) read(lines *mcpwire.LineReader) error {
 			return err
 		}
 		c.taking.Lock()
-		stopped := c.session.leaving.Err() != nil
+		stopped := c.leaving.Err() != nil
 		if !stopped {
 			c.takeLine(data)
 		}
@@ -163,6 +165,7 @@ func (c *stdio) take(parsed gjson.Result, done func(frame)) {
 		done(response(m.id.Raw, nil, failure))
 		return
 	}
+	req.leaving = c.leaving
 	go func() {
 		result, failure := c.server.answer(ctx, c.session, req, c)
 		cancelled := ctx.Err() != nil
