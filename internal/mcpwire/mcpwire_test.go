@@ -73,10 +73,9 @@ func TestDefinitionPatchesOnlyWhatDiffers(t *testing.T) {
 	}
 }
 
-func eachList(t *testing.T, pattern string, visit func(name string, given []gjson.Result, e *toolcrib.Entry, listed *jsontree.Value)) {
-	names, _ := filepath.Glob(pattern)
+func eachList(t *testing.T, names []string, visit func(name string, given []gjson.Result, e *toolcrib.Entry, listed *jsontree.Value)) {
 	if len(names) == 0 {
-		t.Fatal("no lists at", pattern)
+		t.Fatal("there are no lists")
 	}
 	for _, name := range names {
 		data, err := os.ReadFile(name)
@@ -92,7 +91,8 @@ func eachList(t *testing.T, pattern string, visit func(name string, given []gjso
 }
 
 func TestFaultyDefinitionsAreListedSound(t *testing.T) {
-	eachList(t, "../../testdata/cases/definitions/*.json", func(name string, given []gjson.Result, e *toolcrib.Entry, listed *jsontree.Value) {
+	names, _ := filepath.Glob("../../testdata/cases/definitions/*.json")
+	eachList(t, names, func(name string, given []gjson.Result, e *toolcrib.Entry, listed *jsontree.Value) {
 		if faults := schema.Check(listed.Get("inputSchema")); faults != nil {
 			t.Errorf("%s: %s: %v", name, e.Name, faults)
 		}
@@ -103,7 +103,7 @@ func TestFaultyDefinitionsAreListedSound(t *testing.T) {
 }
 
 func TestRealDefinitionsKeepSoundSchemas(t *testing.T) {
-	eachList(t, filepath.Join(shareddata.Path(t, "servers"), "*.json"), func(name string, _ []gjson.Result, e *toolcrib.Entry, listed *jsontree.Value) {
+	eachList(t, shareddata.Glob(t, "servers/*.json"), func(name string, _ []gjson.Result, e *toolcrib.Entry, listed *jsontree.Value) {
 		given, _ := jsontree.Parse(e.InputSchema)
 		if faults := schema.Check(listed.Get("inputSchema")); faults != nil {
 			t.Errorf("%s: %s: %v", name, e.Name, faults)
