@@ -79,6 +79,7 @@ func openPolicy(_ context.Context, b *build) error {
 		return err
 	}
 	rules.ExpectServices(services...)
+	rules.ExpectRemote(b.remoteNames()...)
 	b.crib.policy, b.options.Policy = rules, locatedPolicy{rules, b}
 	return nil
 }

@@ -38,7 +38,7 @@ func scanAudit(rows *sql.Rows, r *toolcrib.AuditRecord) error {
 		return err
 	}
 	if err := json.Unmarshal(record, r); err != nil {
-		return fmt.Errorf("%w (audit record %d: %w)", ErrDamaged, r.Seq, err)
+		return fmt.Errorf("%w (audit record %d: %s)", ErrDamaged, r.Seq, err.Error())
 	}
 	if len(input) > 0 {
 		r.Input = input
@@ -52,7 +52,7 @@ func (db *DB) Audit(ctx context.Context, query toolcrib.AuditQuery) ([]toolcrib.
 	var seqs []int64
 	newest := query.Limit > 0 && !query.Oldest
 	err := db.scan(ctx, newFilter(query), newest, nil, func(c *cursor) bool {
-		column := c.deltas(fieldSeq)
+		column := c.seqs()
 		if newest {
 			slices.Reverse(c.rows)
 		}
@@ -107,7 +107,7 @@ func (db *DB) Prune(ctx context.Context, before time.Time) (pruned int, err erro
 	}
 	var stepErr error
 	err = db.scan(ctx, newFilter(toolcrib.AuditQuery{Until: before}), false, nil, func(c *cursor) bool {
-		column := c.deltas(fieldSeq)
+		column := c.seqs()
 		var seqs []int64
 		for _, i := range c.rows {
 			seqs = append(seqs, column[i])

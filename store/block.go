@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -79,13 +80,13 @@ func scanEntry(rows *sql.Rows, e *entry) error {
 
 func newBlock(last int64, entries []entry) block {
 	b := block{last: last, earliest: math.MaxInt64, latest: math.MinInt64}
-	var before entry
+	b.columns[fieldSeq] = make([]byte, blockSize/8)
 	for _, e := range entries {
 		b.earliest, b.latest = min(b.earliest, e.time), max(b.latest, e.time)
-		b.columns[fieldSeq] = binary.AppendVarint(b.columns[fieldSeq], e.seq-before.seq)
-		b.columns[fieldTime] = binary.AppendVarint(b.columns[fieldTime], e.time-before.time)
+		bit := (e.seq - 1) % blockSize
+		b.columns[fieldSeq][bit/8] |= 1 << (bit % 8)
+		b.columns[fieldTime] = binary.LittleEndian.AppendUint64(b.columns[fieldTime], uint64(e.time))
 		b.columns[fieldDuration] = binary.LittleEndian.AppendUint16(b.columns[fieldDuration], durationCode(e.duration))
-		before = e
 	}
 	for f := range fieldCount {
 		if b.columns[f] == nil {
@@ -101,7 +102,8 @@ func durationCode(d int64) uint16 { return uint16(math.Float32bits(float32(max(d
 // encodeText writes the distinct values of a field, then each entry's index among them.
 func encodeText(entries []entry, f field) []byte {
 	index := map[string]uint64{}
-	var values, picks []byte
+	var values []byte
+	picks := make([]uint64, len(entries))
 	for i := range entries {
 		value := entries[i].text[f]
 		n, ok := index[value]
@@ -110,9 +112,22 @@ func encodeText(entries []entry, f field) []byte {
 			index[value] = n
 			values = append(binary.AppendUvarint(values, uint64(len(value))), value...)
 		}
-		picks = binary.AppendUvarint(picks, n)
+		picks[i] = n
 	}
-	return slices.Concat(binary.AppendUvarint(nil, uint64(len(index))), values, picks)
+	count := uint64(len(index))
+	data := append(binary.AppendUvarint(nil, count), values...)
+	for _, pick := range picks {
+		data = append(data, []byte{byte(pick), byte(pick >> 8)}[:pickWidth(count)]...)
+	}
+	return data
+}
+
+// pickWidth is the bytes of an index among count values.
+func pickWidth(count uint64) int {
+	if count > 256 {
+		return 2
+	}
+	return 1
 }
 
 // A cursor decodes the columns of one block after another, reusing its memory.
@@ -130,18 +145,23 @@ func (c *cursor) damaged(f field) {
 	c.err, c.rows = fmt.Errorf("%w (column %s of audit block %d)", ErrDamaged, fieldNames[f], c.last), nil
 }
 
-// deltas decodes the sequence numbers or the times.
-func (c *cursor) deltas(f field) []int64 {
-	all, sum := c.numbers[f][:0], int64(0)
-	for data := c.columns[f]; len(data) > 0; {
-		delta, n := binary.Varint(data)
-		if n <= 0 {
-			break
+// seqs decodes the sequence numbers, which are a bitmap of the span.
+func (c *cursor) seqs() []int64 {
+	all := c.numbers[fieldSeq][:0]
+	for i, octet := range c.columns[fieldSeq] {
+		for ; octet != 0; octet &= octet - 1 {
+			all = append(all, c.last-blockSize+1+int64(8*i+bits.TrailingZeros8(octet)))
 		}
-		sum += delta
-		all, data = append(all, sum), data[n:]
 	}
-	return c.keep(f, all)
+	return c.keep(fieldSeq, all)
+}
+
+func (c *cursor) times() []int64 {
+	all := c.numbers[fieldTime][:0]
+	for data := c.columns[fieldTime]; len(data) >= 8; data = data[8:] {
+		all = append(all, int64(binary.LittleEndian.Uint64(data)))
+	}
+	return c.keep(fieldTime, all)
 }
 
 // text decodes the distinct values of a field, and which of them each row has.
@@ -156,12 +176,15 @@ func (c *cursor) text(f field) (values [][]byte, picks []int64) {
 		}
 		values, data = append(values, data[n:n+int(size)]), data[n+int(size):]
 	}
-	for len(data) > 0 {
-		pick, n := binary.Uvarint(data)
-		if n <= 0 || pick >= count {
-			break
+	width := pickWidth(count)
+	picks = slices.Grow(picks, len(data))[:len(data)/width]
+	for i := range picks {
+		if picks[i] = int64(data[i]); width == 2 {
+			picks[i] = int64(binary.LittleEndian.Uint16(data[2*i:]))
 		}
-		picks, data = append(picks, int64(pick)), data[n:]
+		if uint64(picks[i]) >= count {
+			c.damaged(f)
+		}
 	}
 	c.values[f] = values
 	return values, c.keep(f, picks)

@@ -27,7 +27,7 @@ func (db *DB) explain(err error) error {
 		return err
 	}
 	if cause := causeOf(err); cause != nil {
-		return fmt.Errorf("store %s: %w (%w)", db.name, cause, err)
+		return fmt.Errorf("store %s: %w (%s)", db.name, cause, err.Error())
 	}
 	return fmt.Errorf("store %s: %w", db.name, err)
 }

@@ -88,6 +88,8 @@ func createFile(path string) (fs.FileInfo, error) {
 		return nil, fmt.Errorf("it is not a file; name one, such as %s", filepath.Join(path, "state.db"))
 	case info.Size() > 0 && info.Size() < smallestPage:
 		return nil, ErrDamaged
+	case info.Mode().Perm()&0o200 == 0: // SQLite would leave read-only side files behind
+		return nil, ErrReadOnly
 	}
 	return info, nil
 }

@@ -105,7 +105,7 @@ func (p *postgres) apply(ctx context.Context, g *group) (held []bool, unsealed i
 	})
 	switch {
 	case err != nil && unconfirmed:
-		return nil, 0, fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+		return nil, 0, fmt.Errorf("%w: %s", ErrUnconfirmed, err.Error())
 	case err != nil:
 		return nil, 0, err
 	case len(verdicts) != len(g.changes):

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -42,10 +43,11 @@ func newFilter(q toolcrib.AuditQuery) *filter {
 func (f *filter) match(c *cursor, b *block) {
 	c.block, c.rows, c.size = b, c.rows[:0], 0
 	for _, octet := range b.columns[fieldSeq] {
-		c.size += int(^octet >> 7) // the last byte of each number
+		c.size += bits.OnesCount8(octet)
 	}
-	for i := range c.size {
-		c.rows = append(c.rows, i)
+	c.rows = slices.Grow(c.rows, c.size)[:c.size]
+	for i := range c.rows {
+		c.rows[i] = i
 	}
 	within := func(column []int64, least, most int64) {
 		c.rows = slices.DeleteFunc(c.rows, func(i int) bool { return column[i] < least || column[i] > most })
@@ -58,10 +60,10 @@ func (f *filter) match(c *cursor, b *block) {
 		}
 	}
 	if len(c.rows) > 0 && (b.earliest < f.earliest || b.latest > f.latest) {
-		within(c.deltas(fieldTime), f.earliest, f.latest)
+		within(c.times(), f.earliest, f.latest)
 	}
 	if len(c.rows) > 0 && (b.last-blockSize < f.first || b.last > f.last) {
-		within(c.deltas(fieldSeq), f.first, f.last)
+		within(c.seqs(), f.first, f.last)
 	}
 }
 
@@ -116,7 +118,7 @@ func (db *DB) readUnsealed(ctx context.Context, after, last int64) ([]block, err
 	if len(entries) == 0 {
 		return nil, err
 	}
-	return []block{newBlock(last, entries)}, nil
+	return []block{newBlock(spanEnd(last), entries)}, nil
 }
 
 // readBlocks reads the columns that the filter and the visitor need.

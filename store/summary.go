@@ -174,7 +174,7 @@ func (db *DB) Timeline(ctx context.Context, query toolcrib.AuditQuery, step time
 	tallies, f := make([]tally, (span-1)/step+1), newFilter(query)
 	err := db.scan(ctx, f, false, []field{fieldOutcome, fieldDuration, fieldTime}, func(c *cursor) bool {
 		outcomeIDs, outcome := outcomes.of(c, fieldOutcome)
-		duration, times := c.durations(), c.deltas(fieldTime)
+		duration, times := c.durations(), c.times()
 		for _, i := range c.rows {
 			if at := uint64(times[i]-f.earliest) / uint64(step); at < uint64(len(tallies)) {
 				tallies[at].add(outcomeIDs[outcome[i]], duration[i])

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/policy"
+	"github.com/toolcrib/toolcrib/store"
+)
+
+func init() {
+	register("store", "what policy, audit and durable runs cost on SQLite", func(ctx context.Context, r *report) error {
+		return errors.Join(storeReads(ctx, r), storeSyncs(ctx, r), storeResume(ctx, r), storeQueries(ctx, r))
+	})
+	registerHelper("store-writes", storeWrites)
+}
+
+type storeOrder struct {
+	OrderID string `json:"order_id"`
+	Cents   int64  `json:"cents"`
+}
+
+const storeInput = `{"order_id":"ord_8a31","cents":1200}`
+
+func storeCrib(ctx context.Context, opts *toolcrib.Options) (*toolcrib.Crib, error) {
+	handle := func(_ context.Context, in storeOrder) (string, error) {
+		return in.OrderID + " was shipped on Monday.", nil
+	}
+	return toolcrib.New(ctx, opts,
+		toolcrib.Func("get_order", "Looks up one order.", handle).ReadOnly(), toolcrib.Func("refund", "Refunds an order.", handle))
+}
+
+// withStoreCrib opens a store and a Crib under five rules, all of which each call is tested against.
+func withStoreCrib(ctx context.Context, path string, use func(*toolcrib.Crib) error) error {
+	rules, err := policy.New(policy.Set{Rules: []policy.Rule{
+		{When: "input.cents > 5000", Then: toolcrib.Ask},
+		{When: `input.order_id matches "^test_"`, Then: toolcrib.Deny},
+		{When: `"suspended" in caller.groups`, Then: toolcrib.Deny},
+		{When: `untrusted && effect != "read"`, Then: toolcrib.Ask},
+		{Tools: []string{"get_*", "refund"}, Then: toolcrib.Allow},
+	}})
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	crib, err := storeCrib(ctx, &toolcrib.Options{Store: db, Policy: rules})
+	if err == nil {
+		err = errors.Join(use(crib), crib.Close())
+	}
+	return errors.Join(err, db.Close())
+}
+
+func storeCalls(ctx context.Context, crib *toolcrib.Crib, tool string, n int) error {
+	for range n {
+		result, err := crib.Dispatch(ctx, toolcrib.Call{Tool: tool, Input: []byte(storeInput)})
+		if err != nil || result.Err != nil || result.Pending != nil {
+			return fmt.Errorf("%s did not run: %+v: %w", tool, result, err)
+		}
+	}
+	return nil
+}
+
+// forgetfulStore drops what it is given.
+type forgetfulStore struct{ toolcrib.Store }
+
+func (forgetfulStore) Commit(context.Context, *toolcrib.Batch) error { return nil }
+
+func storeReads(ctx context.Context, r *report) error {
+	const calls = 50_000
+	var bare, guarded cost
+	reads := func(into *cost) func(*toolcrib.Crib) error {
+		return func(crib *toolcrib.Crib) error {
+			all, err := measure(1, func() error { return errors.Join(storeCalls(ctx, crib, "get_order", calls), crib.Flush(ctx)) })
+			*into = cost{all.cpu / calls, all.wall / calls}
+			return err
+		}
+	}
+	crib, err := storeCrib(ctx, &toolcrib.Options{Store: forgetfulStore{toolcrib.NewMemoryStore()}})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(reads(&bare)(crib), crib.Close(), withStoreCrib(ctx, filepath.Join(r.dir, "reads.db"), reads(&guarded))); err != nil {
+		return err
+	}
+	r.table("ONE READ", "CPU", "WALL")
+	r.row("no policy, records dropped", bare.cpu, bare.wall)
+	r.row("five rules, records in SQLite", guarded.cpu, guarded.wall)
+	r.atMost("CPU that policy and audit add to a read", guarded.cpu-bare.cpu, 40*time.Microsecond)
+	return nil
+}
+
+// storeWrites takes a path, a number of callers and the calls of each, and prints the time taken.
+func storeWrites(args []string) error {
+	ctx := context.Background()
+	callers, _ := strconv.Atoi(args[1])
+	each, _ := strconv.Atoi(args[2])
+	return withStoreCrib(ctx, args[0], func(crib *toolcrib.Crib) error {
+		errs, start := make([]error, callers), time.Now()
+		var wg sync.WaitGroup
+		for i := range callers {
+			wg.Go(func() {
+				errs[i] = storeCalls(toolcrib.WithCaller(ctx, toolcrib.Caller{ID: strconv.Itoa(i)}), crib, "refund", each)
+			})
+		}
+		wg.Wait()
+		fmt.Print(time.Since(start))
+		return errors.Join(errs...)
+	})
+}
+
+// storeSyncs counts system calls with strace, and times the same work without it.
+func storeSyncs(ctx context.Context, r *report) error {
+	if _, err := exec.LookPath("strace"); err != nil {
+		r.check("syncs for each write", "not measured", "strace on PATH", false)
+		return nil
+	}
+	const writes = 3200
+	r.table("CONCURRENT WRITERS", "SYNCS A WRITE", "WRITES A SECOND")
+	for _, callers := range []int{1, 8, 64} {
+		trace := filepath.Join(r.dir, "trace")
+		argv := helperArgv("store-writes", filepath.Join(r.dir, "writes.db"), strconv.Itoa(callers), strconv.Itoa(writes/callers))
+		out, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput()
+		took, _ := time.ParseDuration(string(out))
+		if err == nil {
+			out, err = exec.CommandContext(ctx, "strace", append([]string{"-f", "--seccomp-bpf", "-o", trace, "-e", "trace=fsync,fdatasync"}, argv...)...).CombinedOutput()
+		}
+		if err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+		calls, err := os.ReadFile(trace)
+		if err != nil {
+			return err
+		}
+		syncs := float64(strings.Count(string(calls), "sync(")) / writes
+		r.row(callers, syncs, int(writes/took.Seconds()))
+		switch callers {
+		case 1:
+			r.check("syncs for a lone write", syncs, "≤ 2, and 1% for checkpoints", syncs > 0 && syncs <= 2.02)
+		case 64:
+			r.check("syncs for each of 64 concurrent writes", syncs, "< 1", syncs > 0 && syncs < 1)
+		}
+	}
+	return nil
+}
