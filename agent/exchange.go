@@ -17,7 +17,10 @@ import (
 	"github.com/toolcrib/toolcrib/claude"
 )
 
-const maxRetries = 3
+const (
+	maxRetries = 3
+	maxSilence = 5 * time.Minute // between two events of a stream
+)
 
 // exchange sends a request until a whole reply comes. No call runs before then,
 // so a retry repeats none.
@@ -53,18 +56,22 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 		return nil, err
 	}
 	s.body = body
-	// The SDK's stream would decode each event into its own types, which is slow and
-	// loses bytes. It is opened for its transport, and the events are read beside it.
-	var response *http.Response
-	opts := []option.RequestOption{option.WithRequestBody("application/json", body), option.WithResponseInto(&response)}
+	var opts []option.RequestOption
 	if len(betas) > 0 {
 		opts = append(opts, option.WithHeaderAdd("anthropic-beta", strings.Join(betas, ",")))
 	}
-	stream := s.client.Messages.NewStreaming(s.ctx, anthropic.MessageNewParams{Model: anthropic.Model(s.head.Model)}, opts...)
-	defer stream.Close()
-	if err := stream.Err(); err != nil {
+	// The SDK's streaming method would re-encode the body, decode each event into its
+	// own types, and skip its check for a missing credential. So this posts bytes.
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	var response *http.Response
+	if err := s.client.Post(ctx, "v1/messages", body, &response, opts...); err != nil {
 		return nil, err
 	}
+	events := ssestream.NewDecoder(response)
+	defer events.Close()
+	idle := time.AfterFunc(maxSilence, cancel)
+	defer idle.Stop()
 
 	var assembler claude.Assembler
 	defer func() {
@@ -72,8 +79,8 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 		s.head.Ask.Tokens += assembler.Usage().Total()
 	}()
 	calls := map[string]*Call{}
-	events := ssestream.NewDecoder(response)
-	for events.Next() {
+	for ; events.Next(); idle.Reset(maxSilence) {
+		idle.Stop() // a slow watcher is not the stream's silence
 		if events.Event().Type == "ping" || len(events.Event().Data) == 0 {
 			continue
 		}
