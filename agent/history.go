@@ -44,10 +44,21 @@ func Export(ctx context.Context, crib *toolcrib.Crib, id string) ([]anthropic.Me
 	for i, m := range messages {
 		_ = json.Unmarshal(m, &params[i]) // what the SDK cannot read still encodes
 		if again, _ := json.Marshal(params[i]); !tree(again).Equal(tree(m)) {
-			param.SetJSON(m, &params[i])
+			pin(&params[i], m)
 		}
 	}
 	return params, err
+}
+
+func pin(p *anthropic.MessageParam, raw json.RawMessage) {
+	switch {
+	case p.OfUser != nil:
+		param.SetJSON(raw, p.OfUser)
+	case p.OfAssistant != nil:
+		param.SetJSON(raw, p.OfAssistant)
+	default:
+		*p = param.Override[anthropic.MessageParam](raw)
+	}
 }
 
 // Import starts a run from a conversation of another client, mended as by

@@ -133,7 +133,7 @@ func openAgent(ctx context.Context, b *build) error {
 	if len(o.Connectors)+len(o.ServerTools) > 0 {
 		b.afterOpen(func(context.Context) error { // policy may want what cannot be done for these
 			_, err := agent.New(anthropic.Client{}, b.crib.Crib, o).Tools(ctx)
-			return err
+			return b.locateRules(err)
 		})
 	}
 	return errors.Join(errs...)

@@ -30,6 +30,6 @@ func (a *app) modelClient(ctx context.Context, script string) (client anthropic.
 	if err != nil {
 		return client, nil, err
 	}
-	a.stderr.printf("%s\n", a.stderr.color.Yellow("No model is answering: its part is played from "+term.Line(textfile.Label(script))+". The tools are real."))
+	a.stderr.printf("%s\n", a.stderr.color.Yellow("No model is answering: its part is played from "+term.Line(textfile.Label(script))+"."))
 	return server.Client(), server.Close, nil
 }
