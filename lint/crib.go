@@ -14,7 +14,7 @@ import (
 func Definitions(tools []*toolcrib.Entry) []Definition {
 	definitions := make([]Definition, len(tools))
 	for i, e := range tools {
-		definitions[i] = Definition{JSON: written(e), Service: e.Service}
+		definitions[i] = Definition{JSON: written(e), Service: e.Service, HasOutputSchema: len(e.OutputSchema) > 0}
 		if e.Effect != toolcrib.Write { // which is also what an unstated effect becomes
 			definitions[i].Effect = e.Effect
 		}

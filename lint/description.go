@@ -69,7 +69,7 @@ var output = phrases(`return/returns/returned/returning/output/outputs/yields/re
 var searchesFor = phrases(`search/searches for`)
 
 func noReturns(p *pass, t *tool) {
-	if !t.described() || t.description.says(output) || t.body.Get("outputSchema").Is(jsontree.Object) {
+	if !t.described() || t.description.says(output) || t.HasOutputSchema || t.body.Get("outputSchema").Is(jsontree.Object) {
 		return
 	}
 	// "Gets the time" and "Searches for flights" do say what comes back; "Searches the wiki" does not.

@@ -34,6 +34,11 @@ func judge(a, b *profile, likeness float64) verdict {
 	case a.vague && b.vague:
 		return same
 	}
+	return judgeObjects(a, b, likeness)
+}
+
+// judgeObjects judges two tools with the same action by what they act on.
+func judgeObjects(a, b *profile, likeness float64) verdict {
 	// The words of one name that the other lacks.
 	onlyA, onlyB := without(a.objects, b.objects, b.namespace), without(b.objects, a.objects, a.namespace)
 	extra := len(onlyA) + len(onlyB)

@@ -24,8 +24,9 @@ import (
 type Definition struct {
 	// JSON is the tool in MCP's, Claude's or OpenAI's shape.
 	JSON json.RawMessage
-	// Effect is what the tool does, for a shape that cannot say.
-	Effect toolcrib.Effect
+	// Effect and HasOutputSchema are for a shape that cannot say.
+	Effect          toolcrib.Effect
+	HasOutputSchema bool
 	// Service names the server, API or list that the tool belongs to. The tools of
 	// one service are checked as one request.
 	Service string

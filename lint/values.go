@@ -89,7 +89,7 @@ var (
 )
 
 // lacksFormat returns what a property does not say about how to write its value, or "".
-func (p *pass) lacksFormat(t *tool, prop *property) string {
+func (t *tool) lacksFormat(prop *property, datesExplained bool) string {
 	last, says := prop.lastWord(), prop.description.says
 	if prop.get("enum", "const") != nil {
 		return ""
@@ -108,7 +108,7 @@ func (p *pass) lacksFormat(t *tool, prop *property) string {
 		return ""
 	}
 	switch {
-	case isDate(prop) && !says(dateFormat) && !t.description.says(dateFormat):
+	case isDate(prop) && !says(dateFormat) && !datesExplained:
 		return "is a date or time with no format or example"
 	case (last == "id" || last == "ids") && !says(idSource):
 		return "is an id with no format, example or word on where to get it"
@@ -122,12 +122,12 @@ func isDate(prop *property) bool {
 }
 
 func missingFormat(p *pass, t *tool) {
-	documented := t.documentedArguments()
+	documented, datesExplained := t.documentedArguments(), t.description.says(dateFormat)
 	for _, prop := range t.properties {
 		if !t.english || documented[prop.name] {
 			continue
 		}
-		if lack := p.lacksFormat(t, prop); lack != "" {
+		if lack := t.lacksFormat(prop, datesExplained); lack != "" {
 			p.report(t, prop.path, "%s %s", quote(prop.name), lack)
 		}
 	}

@@ -126,6 +126,7 @@ func entryDefinition(entry textfile.Node) lint.Definition {
 	}
 	d := lintDefinition(defs.Def{Node: entry})
 	d.JSON, d.Effect = tool.Bytes(), toolcrib.Effect(strings.ToLower(entry.Key("effect").Value.Str()))
+	d.HasOutputSchema = entry.Key("output_schema").Set()
 	return d
 }
 

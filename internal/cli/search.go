@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"strings"
 
@@ -58,14 +57,17 @@ func (a *app) readQueries(name string) (queries []string, err error) {
 		return nil, err
 	}
 	at := textfile.Pos{File: textfile.Label(name)}
-	for line := range bytes.Lines(text) {
-		if at.Line++; len(bytes.TrimSpace(line)) == 0 {
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
+		at.Line++
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
 			continue
 		}
-		v, _ := jsontree.Parse(line)
+		v, err := jsontree.Parse([]byte(strings.TrimSuffix(line, ",")))
 		switch query := v.Get("query"); {
+		case err != nil:
+			return nil, usagef(`%s: expected a JSON object on each line, such as {"query": "create issue"}: %s`, at, strings.TrimPrefix(err.Error(), "line 1, "))
 		case !query.Is(jsontree.String):
-			return nil, usagef(`%s: expected a JSON object on one line, such as {"query": "create issue"}`, at)
+			return nil, usagef(`%s: expected an object with text under "query"`, at)
 		case len(query.Text) > search.MaxQueryBytes:
 			return nil, usagef("%s: the query is longer than the limit of %v", at, textfile.Size(search.MaxQueryBytes))
 		default:

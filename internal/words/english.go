@@ -11,7 +11,7 @@ import (
 // Stem returns the Snowball English stem of a word from [Split].
 func Stem(word string) string {
 	// Every suffix that the stemmer knows ends in one of these, and most words are spared the work.
-	if len(word) < 3 || len(word) > 40 || !strings.Contains("cdegilmnrsty", word[len(word)-1:]) {
+	if len(word) < 3 || len(word) > 40 || strings.IndexByte("cdegilmnrsty", word[len(word)-1]) < 0 {
 		return word
 	}
 	env := snowballstem.NewEnv(word)

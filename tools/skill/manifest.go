@@ -33,7 +33,7 @@ var (
 
 // parseManifest reads the text of file. Its error lists every fault, with the line.
 func parseManifest(file, text string) (manifest, error) {
-	head, body, err := cutFrontMatter(text)
+	head, body, err := cutFrontMatter(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text))
 	if err != nil {
 		return manifest{}, &textfile.Error{Pos: textfile.Pos{File: file, Line: 1}, Err: err}
 	}
@@ -78,7 +78,7 @@ func parseManifest(file, text string) (manifest, error) {
 func cutFrontMatter(text string) (head, body string, err error) {
 	offset, open := 0, false
 	for line := range strings.Lines(text) {
-		fence := strings.TrimRight(line, " \t\r\n") == "---"
+		fence := strings.TrimRight(line, " \t\n") == "---"
 		if fence && open {
 			return text[:offset], text[offset+len(line):], nil
 		}

@@ -117,7 +117,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for _, c := range []byte(refunds) {
 		utf16 += string([]byte{c, 0})
 	}
-	for _, text := range []string{"\ufeff" + refunds, strings.ReplaceAll(refunds, "\n", "\r\n"), "\n" + refunds, utf16} {
+	for _, text := range []string{"\ufeff" + refunds, strings.ReplaceAll(refunds, "\n", "\r\n"), strings.ReplaceAll(refunds, "\n", "\r"), "\n" + refunds, utf16} {
 		crib := open(t, write(t, map[string]string{"SKILL.md": text}))
 		if got := read(t, crib, "refunds", "").Text(); !strings.HasSuffix(got, "Ask first.") {
 			t.Errorf("%q gives %q", text, got)
