@@ -1,0 +1,234 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/natefinch/atomic"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// An Import is a new configuration file, made of the servers in MCP clients' files.
+type Import struct {
+	// YAML is the text of the file. It holds no credentials.
+	YAML []byte
+	// Variables stand in YAML for the credentials, which [Import.SaveKeys] keeps.
+	Variables []string
+	// Notes say which servers were left out or renamed.
+	Notes []string
+
+	path string
+	keys map[string]string
+	from *Config
+}
+
+// Import merges the servers of all the files, for a new file at path. Of different
+// servers with one name, the last keeps it and the others get a number.
+func (c *Config) Import(path string) (*Import, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	im := &Import{path: path, keys: map[string]string{}, from: c}
+	mounts := im.merge()
+	if len(mounts) == 0 {
+		return nil, errors.New(strings.Join(append([]string{"the files name no MCP server to mount"}, im.Notes...), "; "))
+	}
+	servers := jsontree.NewObject()
+	for _, m := range mounts {
+		m.serverEntry = im.withoutKeys(m)
+		servers.Set(m.name, m.tree(im.folderOf(m)))
+	}
+	var out bytes.Buffer
+	enc := yaml.NewEncoder(&out)
+	enc.SetIndent(2)
+	if err := enc.Encode(yamlNode(jsontree.NewObject().Set("mcpServers", servers))); err != nil {
+		return nil, err
+	}
+	im.YAML = out.Bytes()
+	return im, nil
+}
+
+// merge returns the servers to write, with their variables spelt as ours.
+func (im *Import) merge() (mounts []mount) {
+	for _, f := range slices.Backward(im.from.files) {
+		var own []mount
+		for _, m := range (&Config{files: []*file{f}}).mounts() {
+			if err := m.check(); err != nil {
+				im.Notes = append(im.Notes, fmt.Sprintf("Left out %s: %v", m.name, err))
+				continue
+			}
+			if f.client != nil {
+				m.serverEntry = f.client.translate(m.serverEntry, func(string) (string, bool) { return "", false })
+			}
+			if m.isOwnEndpoint() || servesToolcrib(m.words()) {
+				im.Notes = append(im.Notes, fmt.Sprintf("Left out %s, which is toolcrib itself.", m.name))
+				continue
+			}
+			if name := freeName(m, slices.Concat(mounts, own)); name != "" {
+				if name != m.name {
+					im.Notes = append(im.Notes, fmt.Sprintf("%s of %s is now %s, as another server has its name.", m.name, f.At.File(), name))
+				}
+				m.name = name
+				own = append(own, m)
+			}
+		}
+		mounts = append(own, mounts...)
+	}
+	return mounts
+}
+
+// freeName returns a name for m that none of others has, or "" if one of them is the same server.
+func freeName(m mount, others []mount) string {
+	name := m.name
+	for n := 2; ; n++ {
+		i := slices.IndexFunc(others, func(other mount) bool { return other.name == name })
+		if i < 0 {
+			return name
+		}
+		if others[i].tree("").Equal(m.tree("")) {
+			return ""
+		}
+		name = m.name + strconv.Itoa(n)
+	}
+}
+
+// words returns the command line, unexpanded.
+func (e *serverEntry) words() []string {
+	words := []string{e.Command.raw}
+	for _, arg := range e.Args {
+		words = append(words, arg.raw)
+	}
+	return words
+}
+
+// folderOf returns where a server must run, or "" if that is the new file's folder or matters little.
+func (im *Import) folderOf(m mount) string {
+	dir := m.file.dir
+	if m.file.client != nil {
+		dir = m.file.client.dir
+	}
+	relative := slices.ContainsFunc(m.words(), func(word string) bool {
+		_, err := os.Stat(filepath.Join(dir, word))
+		return word != "" && (err == nil || strings.HasPrefix(word, "."))
+	})
+	if dir == filepath.Dir(im.path) || filepath.Base(m.file.path) == "claude_desktop_config.json" && !relative && !m.Cwd.set() && !m.EnvFile.set() {
+		return ""
+	}
+	return dir
+}
+
+// tree returns the entry as our files spell it, with relative paths starting at dir.
+func (e *serverEntry) tree(dir string) *jsontree.Value {
+	o := jsontree.NewObject()
+	set := func(o *jsontree.Value, key, value string) {
+		if value != "" {
+			o.Set(key, jsontree.NewString(value))
+		}
+	}
+	setMap := func(key string, m textfile.Map[text]) {
+		members := jsontree.NewObject()
+		for _, entry := range m {
+			if entry.Value.set() {
+				members.Set(entry.Key, jsontree.NewString(entry.Value.raw))
+			}
+		}
+		o.Set(key, members)
+	}
+	from := func(path string) string {
+		if dir == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~") || strings.HasPrefix(path, "${") {
+			return path
+		}
+		return filepath.Join(dir, path)
+	}
+	if strings.EqualFold(e.Type, "sse") {
+		set(o, "type", "sse")
+	}
+	set(o, "command", e.Command.raw)
+	o.Set("args", stringArray(e.words()[1:]))
+	if e.Command.set() || e.HeadersHelper.set() {
+		set(o, "cwd", from(e.Cwd.raw))
+	}
+	setMap("env", e.Env)
+	if e.EnvFile.raw != "" {
+		set(o, "envFile", from(e.EnvFile.raw))
+	}
+	set(o, "url", e.URL.raw)
+	setMap("headers", e.Headers)
+	set(o, "headersHelper", e.HeadersHelper.raw)
+	oauth := jsontree.NewObject()
+	set(oauth, "clientId", e.OAuth.ClientID.raw)
+	set(oauth, "clientSecret", e.OAuth.ClientSecret.raw)
+	set(oauth, "clientMetadataUrl", e.OAuth.ClientMetadataURL.raw)
+	set(oauth, "scopes", strings.Join(e.OAuth.Scopes, " "))
+	if port := e.OAuth.CallbackPort; port != 0 {
+		oauth.Set("callbackPort", jsontree.NewNumber(strconv.Itoa(port)))
+	}
+	o.Set("oauth", oauth).Set("exclude", stringArray(e.Exclude))
+	if e.Timeout != 0 {
+		set(o, "timeout", time.Duration(e.Timeout).String())
+	}
+	o.Set("disabled", jsontree.NewBool(e.Disabled)).Set("always_loaded", jsontree.NewBool(e.AlwaysLoaded))
+	o.Members = slices.DeleteFunc(o.Members, func(m jsontree.Member) bool {
+		return !m.Value.Is(jsontree.String) && !m.Value.Is(jsontree.Number) && !m.Value.True() && len(m.Value.Items)+len(m.Value.Members) == 0
+	})
+	for _, key := range []string{"prefix", "include", "overrides", "select", "start_timeout"} {
+		if node := e.At.Key(key); node.Set() {
+			o.Set(key, node.Value)
+		}
+	}
+	return o
+}
+
+func stringArray(items []string) *jsontree.Value {
+	array := jsontree.NewArray()
+	for _, item := range items {
+		array.Items = append(array.Items, jsontree.NewString(item))
+	}
+	return array
+}
+
+func yamlNode(v *jsontree.Value) *yaml.Node {
+	n := &yaml.Node{Kind: yaml.ScalarNode, Value: v.Text}
+	switch v.Kind {
+	case jsontree.String:
+		n.SetString(v.Text)
+	case jsontree.Array:
+		n.Kind, n.Style = yaml.SequenceNode, yaml.FlowStyle
+		for _, item := range v.Items {
+			n.Content = append(n.Content, yamlNode(item))
+		}
+	case jsontree.Object:
+		n.Kind = yaml.MappingNode
+		for _, m := range v.Members {
+			n.Content = append(n.Content, yamlNode(jsontree.NewString(m.Key)), yamlNode(m.Value))
+		}
+	}
+	return n
+}
+
+// SaveKeys keeps the credentials in a private file in the state folder, where the
+// new file's servers find them, and returns its path. The new file's folder must exist.
+func (im *Import) SaveKeys() (string, error) {
+	path, err := keysPath(im.path)
+	if len(im.keys) == 0 {
+		return "", nil
+	}
+	data, _ := json.MarshalIndent(im.keys, "", "  ") // strings always encode
+	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return "", err
+	}
+	return path, atomic.WriteFile(path, bytes.NewReader(data)) // a new file is private
+}

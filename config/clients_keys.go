@@ -1,0 +1,124 @@
+package config
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/mask"
+)
+
+var (
+	// keyLike finds what may be a key with no name to give it away: a long run of letters and digits.
+	keyLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9_+-]{20,}={0,2}`) })
+	// labelled finds name=value and "name": "value" inside a longer text.
+	labelled = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`([\w-]+)\\?"?\s*[=:]\s*\\?"?((?i:(?:bearer|basic|token) )?[^\s"'\\;&,]+)`)
+	})
+)
+
+// withoutKeys returns the entry with a variable in place of each credential. It
+// errs on the side of moving too much, which costs only a little of the file's clarity.
+func (im *Import) withoutKeys(m mount) serverEntry {
+	words := m.words()
+	ofArgs := secretsOfArgs(append(words, strings.Fields(strings.Join(words, " "))...))
+	return m.rewrite(func(at place, raw string) string {
+		name := variableName(m.name + "_" + cmp.Or(at.name, "key"))
+		if at.key == "env" {
+			name = variableName(at.name)
+		}
+		found := keysIn(at, raw, ofArgs)
+		slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
+		for _, key := range found {
+			// A short one beside a reference may be part of the variable's name.
+			if key != "" && !strings.Contains(key, "${") && strings.Contains(raw, key) && (len(key) >= mask.MinLength || !strings.Contains(raw, "${")) {
+				raw = strings.ReplaceAll(raw, key, "${"+im.variableFor(name, key)+"}")
+			}
+		}
+		return raw
+	})
+}
+
+// keysIn returns what may be credentials in one text.
+func keysIn(at place, raw string, ofArgs []string) []string {
+	b := (&Config{lookupEnv: func(string) (string, bool) { return "", true }}).newBuild(nil)
+	switch at.key {
+	case "command", "cwd", "envFile":
+		return nil
+	case "oauth":
+		if at.name != "clientSecret" {
+			return nil
+		}
+		_, _ = b.expandSecret(text{raw: raw}) // a fault shows when the new file is used
+	case "env", "headers":
+		_, _ = b.expandNamed(at.name, text{raw: raw})
+	default:
+		_, _ = b.expand(text{raw: raw})
+		for _, secret := range ofArgs {
+			b.secretValue(secret)
+		}
+	}
+	if isPath(raw) {
+		return b.options.Secrets
+	}
+	literal := replaceReferences(raw, func(inner string) string {
+		_, fallback, _ := strings.Cut(inner, ":-")
+		return " " + fallback + " "
+	})
+	for _, match := range labelled().FindAllStringSubmatch(literal, -1) {
+		if credentialName(match[1]) && !isPath(match[2]) && !strings.HasPrefix(match[2], "//") && !strings.EqualFold(match[2], "bearer") && strings.Contains(raw, match[0]) {
+			b.secretValue(match[2])
+		}
+	}
+	for _, run := range keyLike().FindAllString(literal, -1) {
+		if digits := len(run) - len(strings.Map(dropDigit, run)); digits >= 3 || digits > 0 && strings.ToLower(run) != run {
+			b.secret(run)
+		}
+	}
+	return b.options.Secrets
+}
+
+func dropDigit(r rune) rune {
+	if '0' <= r && r <= '9' {
+		return -1
+	}
+	return r
+}
+
+// variableFor returns a variable for a key: one that is named like a credential,
+// so that its value is masked, and that means nothing else here.
+func (im *Import) variableFor(name, key string) string {
+	if !credentialName(name) {
+		name += "_KEY"
+	}
+	if name[0] <= '9' {
+		name = "_" + name
+	}
+	for n, variable := 2, name; ; n, variable = n+1, name+"_"+strconv.Itoa(n) {
+		if value, taken := im.keys[variable]; taken && value == key {
+			return variable
+		} else if value, set := im.from.lookupEnv(variable); !taken && (!set || value == key) && !im.refersTo(variable) {
+			im.keys[variable], im.Variables = key, append(im.Variables, variable)
+			return variable
+		}
+	}
+}
+
+// refersTo reports whether the imported files already use a variable.
+func (im *Import) refersTo(variable string) (found bool) {
+	for _, f := range im.from.files {
+		for _, server := range f.MCPServers {
+			server.Value.rewrite(func(_ place, raw string) string {
+				return replaceReferences(raw, func(inner string) string {
+					match := reference().FindStringSubmatch(inner)
+					found = found || match != nil && match[1] == variable
+					return ""
+				})
+			})
+		}
+	}
+	return found
+}
