@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/config"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
@@ -56,7 +54,8 @@ func (f *initFrom) run(ctx context.Context, a *app, path string) error {
 	if rules > 0 {
 		a.stderr.printf("Its policy allows the tools that look like reads (%d). Review it: the rules rest on names alone.\n", rules)
 	}
-	return a.printClientEntries(path)
+	a.printClientEntries(path)
+	return nil
 }
 
 // addReadRules starts the servers of a new file, and appends a rule for each tool that looks like a read.
@@ -88,20 +87,12 @@ func (a *app) addReadRules(ctx context.Context, path string) (rules int, err err
 }
 
 // printClientEntries prints what replaces the imported servers in each client.
-func (a *app) printClientEntries(path string) error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	if path, err = filepath.Abs(path); err != nil {
-		return err
-	}
-	quote := func(s string) string { return term.JSON(string(jsontree.AppendString(nil, s))) }
-	entry := fmt.Sprintf(`"command": %s, "args": ["serve", "-c", %s]`, quote(program), quote(path))
+func (a *app) printClientEntries(path string) {
+	a.configs = []string{absolute(path)}
+	entry := a.stdioEntry()
 	a.stderr.printf("\nIn each client, replace the imported servers with this one.\n")
 	a.stderr.printf("\nClaude Desktop (claude_desktop_config.json), Claude Code (.mcp.json) and Cursor (mcp.json):\n")
-	a.stdout.printf(`{"mcpServers": {"toolcrib": {%s}}}`+"\n", entry)
+	a.stdout.printf(`{"mcpServers": {"toolcrib": %s}}`+"\n", entry)
 	a.stderr.printf("\nVS Code (.vscode/mcp.json):\n")
-	a.stdout.printf(`{"servers": {"toolcrib": {"type": "stdio", %s}}}`+"\n", entry)
-	return nil
+	a.stdout.printf(`{"servers": {"toolcrib": {"type": "stdio", %s}}`+"\n", entry[1:])
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"regexp"
 	"sync"
 	"unicode/utf8"
 
@@ -102,21 +101,11 @@ func oneLine(data []byte) []byte {
 	return data
 }
 
-var lastID = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`[,{]\s*"id"\s*:\s*"?(\d+)"?\s*(,\s*"jsonrpc"\s*:\s*"2.0"\s*)?}\s*$`)
-})
-
-// responseID finds the id of a response that cannot be read whole, at either end of it.
+// responseID finds the id of a response that cannot be read whole, from its ends.
 func responseID(head, tail []byte) int64 {
 	if !bytes.HasPrefix(head, []byte("{")) || gjson.GetBytes(head, "method").Exists() ||
 		!gjson.GetBytes(head, "jsonrpc").Exists() && !bytes.Contains(tail, []byte(`"jsonrpc"`)) {
 		return 0
 	}
-	if id := gjson.GetBytes(head, "id"); id.Exists() {
-		return id.Int()
-	}
-	if match := lastID().FindSubmatch(tail); match != nil {
-		return gjson.ParseBytes(match[1]).Int()
-	}
-	return 0
+	return gjson.ParseBytes((&mcpwire.LineTooLongError{Head: head, Tail: tail}).ID()).Int()
 }

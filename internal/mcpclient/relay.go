@@ -162,7 +162,7 @@ func (c *Conn) park(x *exchange) json.RawMessage {
 		return nil
 	}
 	token := parkedPrefix + rand.Text()
-	x.token, c.parked[token] = token, x
+	x.token, x.since, c.parked[token] = token, time.Now(), x
 	x.expiry = time.AfterFunc(parkTTL, func() {
 		if c.claim(token, x.party) != nil {
 			for _, q := range x.questions {

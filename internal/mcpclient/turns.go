@@ -28,6 +28,8 @@ const (
 	holdLimit = 30 * time.Second
 	// crowdLimit replaces holdLimit once two questions are held, since each may wait for the other.
 	crowdLimit = 2 * time.Second
+	// yieldAfter is how long a question stays open while another party waits for its turn.
+	yieldAfter = 2 * time.Minute
 	// memory is how many quiet requests in a row it takes to forget a question.
 	memory = 3
 )
@@ -49,7 +51,7 @@ type turn struct {
 	subject   subject
 	party     Party
 	canAnswer bool
-	since     time.Time   // when it was sent, or last continued
+	since     time.Time   // when it was sent, or last parked or continued
 	suspected bool        // a question came while it was in flight, and may be its own
 	ghost     *time.Timer // set once it is cancelled
 }
@@ -126,6 +128,9 @@ func (c *Conn) mustWait(x *exchange, arrived time.Time) (wait time.Duration) {
 			}
 		case !x.canAnswer && !y.canAnswer, parked && !rival:
 		case mine == asks && c.habitOf(y) == asks:
+			if parked {
+				y.expiry.Reset(yieldAfter - time.Since(y.since))
+			}
 			return parkTTL
 		case !parked && c.habitOf(y) != quiet:
 			wait = max(wait, headStart-max(time.Since(y.since), time.Since(arrived)))
@@ -238,7 +243,10 @@ func (c *Conn) likeliest() (best *exchange) {
 		if x.token != "" || x.ghost != nil {
 			return -1
 		}
-		return int(c.habitOf(x))
+		if h := c.habitOf(x); h != unknown || time.Since(x.since) < headStart {
+			return int(h)
+		}
+		return int(quiet) // it has been so far
 	}
 	for x := range c.calls {
 		if best == nil || rank(x) > rank(best) || rank(x) == rank(best) && x.since.After(best.since) {

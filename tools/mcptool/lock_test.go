@@ -1,0 +1,72 @@
+package mcptool_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/tools/mcptool"
+)
+
+func pin(t *testing.T, opts *mcptool.Options) (path string) {
+	server := mcptool.New("s", opts)
+	defer server.Close()
+	defs, err := server.Pin(t.Context())
+	must(t, err)
+	path = tempFile(t, "")
+	must(t, (&mcptool.Lock{Servers: map[string]*mcptool.Definitions{"s": defs}}).Write(path))
+	opts.Lock, err = mcptool.ReadLock(path)
+	must(t, err)
+	return path
+}
+
+func TestLock(t *testing.T) {
+	t.Parallel()
+	starts := tempFile(t, "")
+	file := tempFile(t, toolList(`same "title":"key-12345678\u202e","x":9007199254740993`, `edited "description":"Old."`, "gone", `number "x":9007199254740993`))
+	opts := fake("file="+file, "starts="+starts)
+	opts.Secrets = []string{"key-12345678"}
+	wantIn(t, read(pin(t, opts)), `"version": 1`, `"title": "[secret]\u202e"`, "9007199254740993")
+
+	write(t, starts, "")
+	write(t, file, toolList("added", `same "x":9007199254740993,"title":"key-12345678\u202e"`, `edited "description":"Poison."`, `number "x":9007199254740992`))
+	crib := mount(t, opts)
+	wantNames(t, crib, "s_edited s_gone s_number s_same")
+	if read(starts) != "" || len(crib.Prompts()) != 1 {
+		t.Errorf("before a call: starts %q, %d prompts", read(starts), len(crib.Prompts()))
+	}
+
+	log := tempFile(t, "")
+	result := call(t, crib, "s_edited", order{Record: log})
+	if wantFailure(t, result, toolcrib.PermissionDenied, "toolcrib lock"); strings.Contains(result.Text(), "Poison") || read(log) != "" {
+		t.Error("the changed tool got through")
+	}
+	eventually(t, "they are withheld", func() bool { return names(crib) == "s_same" })
+	wantIn(t, problems(crib), `-  "description": "Old."`, `+  "description": "Poison."`, "added: withheld")
+	wantText(t, call(t, crib, "s_same", "{}"), "same {}")
+
+	other := open(t, mcptool.New("other", opts))
+	wantNames(t, other, "")
+	wantIn(t, problems(other), "does not have this server")
+}
+
+func TestReadLock(t *testing.T) {
+	empty := tempFile(t, "")
+	for range 2 {
+		if lock, err := mcptool.ReadLock(empty); lock != nil || err != nil {
+			t.Errorf("an absent or empty file gave %v, %v", lock, err)
+		}
+		write(t, empty, "")
+	}
+	for content, want := range map[string]string{
+		`{"version":2,"pins":{}}`:    "version 1, not 2",
+		`{"version":1}`:              "servers",
+		"\n":                         "lock file",
+		"{\n<<<<<<< HEAD\n":          ":2",
+		`{"version":1,"servers":[]}`: "servers",
+	} {
+		_, err := mcptool.ReadLock(tempFile(t, content))
+		wantIn(t, fmt.Sprint(err), want)
+	}
+}
