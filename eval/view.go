@@ -22,7 +22,7 @@ func (r *Report) figures() []figure {
 		{"Routing", "right tools", r.Routing, true},
 		{"Under-triggering", "no call where one is due", r.UnderTriggering, false},
 		{"Over-triggering", "a call where none is due", r.OverTriggering, false},
-		{"Invalid arguments", "refused by the tool's schema", r.InvalidArguments, false},
+		{"Invalid arguments", "refused by the schema", r.InvalidArguments, false},
 	}
 }
 
