@@ -76,7 +76,7 @@ type checker struct {
 
 // A breach is a finding, with its mend if it has one.
 type breach struct {
-	Finding
+	finding Finding
 	where   *spot
 	did     string
 	fix     func()
@@ -140,12 +140,12 @@ func (c *checker) warn(s *spot, rule, format string, args ...any) *breach {
 }
 
 func (c *checker) report(certain bool, s *spot, rule, format string, args ...any) *breach {
-	b := &breach{where: s, Finding: Finding{Rule: rule, Severity: SeverityWarning, Path: s.path(c.origins), Message: fmt.Sprintf(format, args...)}}
+	b := &breach{where: s, finding: Finding{Rule: rule, Severity: SeverityWarning, Path: s.path(c.origins), Message: fmt.Sprintf(format, args...)}}
 	if certain {
-		b.Severity = SeverityError
+		b.finding.Severity = SeverityError
 	}
-	for ; s != nil && b.Tool == ""; s = s.up {
-		b.Tool = s.tool
+	for ; s != nil && b.finding.Tool == ""; s = s.up {
+		b.finding.Tool = s.tool
 	}
 	c.breaches = append(c.breaches, b)
 	return b
@@ -154,7 +154,7 @@ func (c *checker) report(certain bool, s *spot, rule, format string, args ...any
 func (c *checker) findings() Findings {
 	var fs Findings
 	for _, b := range c.breaches {
-		fs = append(fs, b.Finding)
+		fs = append(fs, b.finding)
 	}
 	return fs
 }

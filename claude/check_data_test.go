@@ -145,7 +145,7 @@ func FuzzRepair(f *testing.F) {
 			f.Add(body)
 		}
 	}
-	f.Fuzz(func(t *testing.T, body []byte) { settles(t, body) })
+	f.Fuzz(func(t *testing.T, body []byte) { _, _ = settles(t, body) })
 }
 
 // settles checks what Repair promises for any input.

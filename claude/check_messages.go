@@ -99,7 +99,8 @@ func hasContent(m *jsontree.Value) bool {
 }
 
 func (c *checker) systemTurn(turns []*stretch, i int) {
-	turn, why := turns[i], ""
+	var why string
+	turn := turns[i]
 	afterAssistant := i > 0 && turns[i-1].role == "assistant"
 	switch {
 	case i == 0 && !c.continuesThread():

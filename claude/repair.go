@@ -75,8 +75,8 @@ func (c *checker) apply(mends []*breach) (changes Findings) {
 	}
 	sweep(c.root.Value)
 	for _, b := range mends {
-		b.Message += "; " + b.did
-		changes = append(changes, b.Finding)
+		b.finding.Message += "; " + b.did
+		changes = append(changes, b.finding)
 	}
 	return changes
 }

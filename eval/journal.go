@@ -79,6 +79,9 @@ func (j *journal) close(done bool) error {
 	if j.file == nil {
 		return nil
 	}
+	if info, err := j.file.Stat(); err == nil && info.Size() == 0 {
+		done = true
+	}
 	if err := j.file.Close(); err != nil || !done {
 		return err
 	}

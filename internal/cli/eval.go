@@ -142,6 +142,10 @@ func (j *evalJob) start(ctx context.Context, crib *config.Crib) error {
 	if report == nil {
 		return errors.Join(usagef("%w", stopped), evaluator.Close())
 	}
+	if stopped != nil && report.Accuracy.Total == 0 && *j.format == "text" { // there is nothing to show
+		bar.clear()
+		return errors.Join(j.verdict(report, stopped), evaluator.Close())
+	}
 	report.Scripted = j.script != ""
 	var failure error
 	if j.baseline != nil && stopped == nil {

@@ -13,10 +13,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/eval"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/term"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -87,12 +89,17 @@ func (j *evalJob) printOverrides(s *eval.Suggestion, crib *config.Crib) error {
 	type server struct{ Overrides map[string]map[string]string }
 	servers := map[string]server{}
 	for _, rewrite := range s.Rewrites {
-		if tool := crib.Tool(rewrite.Tool); tool != nil && tool.Foreign {
+		tool := crib.Tool(rewrite.Tool)
+		if tool == nil {
+			continue
+		}
+		// Overrides go by the name that the server itself gives, without any prefix.
+		if own := gjson.GetBytes(tool.Wire.In(mcpwire.Protocol), "name").Str; own != "" || tool.Foreign && tool.Service == "" {
 			name := cmp.Or(tool.Service, "SERVER")
 			if servers[name].Overrides == nil {
 				servers[name] = server{map[string]map[string]string{}}
 			}
-			servers[name].Overrides[tool.OriginalName] = map[string]string{"description": rewrite.New}
+			servers[name].Overrides[cmp.Or(own, tool.OriginalName)] = map[string]string{"description": rewrite.New}
 		}
 	}
 	if len(servers) == 0 {
