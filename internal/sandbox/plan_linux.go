@@ -64,6 +64,11 @@ func (pl *plan) layOut(spec Spec, g *guard) error {
 
 	shown := slices.Clone(pl.Mounts)
 	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
+		if slices.ContainsFunc(paths, func(dir protect.Path) bool {
+			return dir.Hidden && dir.Name != p.Name && protect.Within(dir.Name, p.Name)
+		}) {
+			continue
+		}
 		if err := pl.cover(p, shown, g); err != nil {
 			return fmt.Errorf("cannot protect %s: %w", p.Name, err)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	maxShells = 128
+	maxShells = 64
 	maxIdle   = time.Hour
 	afresh    = "The next command gets a new shell in the workspace, without the earlier directory, variables and jobs."
 )
@@ -21,20 +22,34 @@ const (
 type session struct {
 	turn chan struct{} // held while a call runs
 
+	knownMu sync.Mutex
+	known   shellscan.Shell
+
 	// Guarded by the source's lock.
 	shell *shell
-	known shellscan.Shell
 	idle  *time.Timer
 	used  time.Time
 }
 
 func (s *source) known(scope toolcrib.Scope) shellscan.Shell {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if se := s.sessions[scope]; se != nil {
-		return se.known
+	se := s.sessions[scope]
+	s.mu.Unlock()
+	if se == nil {
+		return shellscan.Shell{}
 	}
-	return shellscan.Shell{}
+	se.knownMu.Lock()
+	defer se.knownMu.Unlock()
+	return se.known
+}
+
+// learn notes what a command does to the meaning of later ones.
+func (se *session) learn(command string) shellscan.Result {
+	se.knownMu.Lock()
+	defer se.knownMu.Unlock()
+	scan := se.known.Scan(command)
+	se.known = scan.After
+	return scan
 }
 
 func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
@@ -45,6 +60,9 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	se, err := s.session(call.Scope())
 	if err != nil {
 		return toolcrib.Result{}, err
+	}
+	if len(se.turn) > 0 {
+		se.learn(in.Command) // a call that is judged while this one waits may run after it
 	}
 	select {
 	case se.turn <- struct{}{}:
@@ -62,11 +80,7 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	if in.Command == "" {
 		return toolcrib.TextResult("The shell has been restarted."), nil
 	}
-	scan := s.known(call.Scope()).Scan(in.Command)
-	s.mu.Lock()
-	se.known = scan.After
-	s.mu.Unlock()
-	result := s.run(ctx, se, sh, in.Command, scan.Unparsed)
+	result := s.run(ctx, se, sh, in.Command, se.learn(in.Command).Unparsed)
 	// Claude's own declaration has no description to name the folder, and a run that resumes in another process has lost its shell.
 	if fresh && call.Run != "" {
 		result.Content = append(result.Content, toolcrib.Text("[This ran in a new shell, started in "+s.protect.Workspace+".]"))
@@ -184,8 +198,11 @@ func (s *source) expire(scope toolcrib.Scope, se *session) {
 func (s *source) drop(se *session) {
 	s.mu.Lock()
 	sh := se.shell
-	se.shell, se.known = nil, shellscan.Shell{}
+	se.shell = nil
 	s.mu.Unlock()
+	se.knownMu.Lock()
+	se.known = shellscan.Shell{}
+	se.knownMu.Unlock()
 	if sh != nil {
 		sh.close()
 	}
