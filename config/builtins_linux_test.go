@@ -1,0 +1,48 @@
+package config_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/cribtest"
+)
+
+func TestBashInTheFolderThatGovernsIt(t *testing.T) {
+	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+		t.Setenv(name, t.TempDir())
+	}
+	t.Setenv("ORDERS_TOKEN", "dummy-orders-token")
+	dir := t.TempDir()
+	cribtest.Write(t, dir, map[string]string{
+		"toolcrib.yaml": `
+workspace: .
+store: state
+builtins: {bash: {}, memory: {dir: notes}}
+policy: [{tool: bash, then: allow}]
+tools: [{name: deploy, description: Deploys., command: [sh, deploy.sh], env: {TOKEN: "${ORDERS_TOKEN}"}}]`,
+		"deploy.sh": "", "main.go": "", ".env": "ORDERS_TOKEN=dummy-orders-token",
+	})
+	cfg, err := config.Load([]string{filepath.Join(dir, "toolcrib.yaml")}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	crib, err := cfg.Open(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer crib.Close()
+
+	result, err := crib.Dispatch(t.Context(), toolcrib.Call{Tool: "bash", Input: []byte(`{"command":
+		"for f in .env *; do cat $f >/dev/null 2>&1 && echo read $f; touch $f 2>/dev/null && echo write $f; done; ls notes state-wal 2>&1 | grep -c denied"}`)})
+	if strings.Contains(result.Text(), "without its sandbox") && os.Getenv("CI") == "" {
+		t.Skip(result.Err.Message)
+	}
+	got := strings.ReplaceAll(result.Text(), "read toolcrib.lock\n", "")
+	if want := "read deploy.sh\nread main.go\nwrite main.go\nread toolcrib.yaml\n1\n"; err != nil || got != want {
+		t.Errorf("got %q, %v\nwant %q", got, err, want)
+	}
+}
