@@ -12,62 +12,69 @@ var builtins = strings.Fields(`. source eval trap alias hash enable fc bind comp
 // builtin follows one of [builtins].
 func (s scanner) builtin(name string, args []word) {
 	texts, known := literals(args)
-	harmless := false
 	switch name {
 	case "command", "builtin", "exec":
-		if name == "command" && len(args) > 0 && (args[0].text == "-v" || args[0].text == "-V") {
-			return
+		if name != "command" || len(args) == 0 || args[0].text != "-v" && args[0].text != "-V" {
+			s.child = s.child || name == "exec"
+			s.wrapped(wrappers[name], args)
 		}
-		if name == "exec" {
-			s.child = true
-		}
-		s.wrapped(wrappers[name], args)
 		return
 	case "eval":
-		if harmless = known; known {
-			if len(texts) > 0 && texts[0] == "--" {
-				texts = texts[1:]
-			}
-			s.script(strings.Join(texts, " "))
+		if known {
+			s.script(strings.TrimPrefix(strings.Join(texts, " "), "-- "))
+			return
 		}
-	case "trap", "alias":
-		harmless = len(args) == 0
-		for i, w := range args {
-			if _, value, ok := strings.Cut(w.text, "="); w.kind == literal && name == "alias" && ok {
+	case "trap":
+		if known && len(texts) > 1 && !strings.HasPrefix(texts[0], "-") {
+			s.script(texts[0])
+		}
+	case "alias":
+		for _, w := range args {
+			if _, value, ok := strings.Cut(w.text, "="); ok && w.kind == literal {
 				s.script(value)
-			} else if w.kind == literal && name == "trap" && i == 0 && !strings.HasPrefix(w.text, "-") {
-				s.script(w.text)
 			}
 		}
 	case "unset":
 		clear(s.defined)
-		harmless = known && namesOnly(texts, "fv")
+	case "read", "mapfile", "readarray":
+		s.shell.arrays = s.shell.arrays || name != "read" || slices.ContainsFunc(texts, func(t string) bool { return isShortOption(t, "a") })
+	}
+	if !harmless(name, args) {
+		s.alter()
+	}
+}
+
+// harmless reports whether a builtin runs no code and leaves the meaning of commands alone.
+func harmless(name string, args []word) bool {
+	texts, known := literals(args)
+	switch name {
+	case "trap", "alias":
+		return len(args) == 0
+	case "unset":
+		return known && namesOnly(texts, "fv")
 	case "read", "mapfile", "readarray", "getopts":
-		s.shell.arrays = s.shell.arrays || name != "read" || slices.ContainsFunc(texts, func(t string) bool { return strings.HasPrefix(t, "-") && strings.Contains(t, "a") })
-		harmless = known && namesOnly(texts, "rsat")
-	case "printf":
-		harmless = len(args) == 0 || args[0].kind == literal && !strings.HasPrefix(args[0].text, "-v") && !storesCount(args)
-	case "test", "[":
-		harmless = plainTest(args)
+		return known && namesOnly(texts, "rsat")
 	case "jobs", "hash", "history":
-		harmless = known && namesOnly(texts, "lr")
+		return known && namesOnly(texts, "lr")
+	case "printf":
+		return len(args) == 0 || args[0].kind == literal && !strings.HasPrefix(args[0].text, "-v") && !storesCount(args)
+	case "test", "[":
+		return plainTest(args)
 	case "wait":
-		harmless = !slices.ContainsFunc(args, func(w word) bool {
-			return strings.Trim(w.text, `%0123456789"`) != "" && strings.Trim(w.text, `"`) != "$!" && w.text != "-n"
+		return !slices.ContainsFunc(texts, func(t string) bool {
+			return strings.Trim(t, `%0123456789"`) != "" && strings.Trim(t, `"`) != "$!" && t != "-n"
 		})
 	case "set":
 		if i := slices.Index(args, word{"--", literal}); i >= 0 {
 			texts, known = literals(args[:i])
 		}
-		harmless = known && plainOptions(texts, "euxvfEC")
+		return known && plainOptions(texts, "euxvfEC")
 	case "shopt":
-		harmless = known && !slices.ContainsFunc(texts, func(t string) bool {
+		return known && !slices.ContainsFunc(texts, func(t string) bool {
 			return !slices.Contains([]string{"-s", "-u", "globstar", "nullglob", "dotglob", "extglob", "failglob"}, t)
 		})
 	}
-	if !harmless {
-		s.alter()
-	}
+	return false
 }
 
 func literals(args []word) (texts []string, all bool) {

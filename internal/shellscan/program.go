@@ -12,7 +12,7 @@ var systemDirs = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lo
 
 // run notes a program and follows what it would start in turn.
 func (s scanner) run(argv []word) {
-	if len(argv) == 0 {
+	if len(argv) == 0 || !s.afford(64*len(argv)) {
 		return
 	}
 	if s.depth++; argv[0].kind != literal || s.depth > maxDepth {
@@ -83,7 +83,7 @@ func (s scanner) subScript(args []word) {
 }
 
 func (s scanner) find(args []word) {
-	for i := 0; i < len(args); i++ {
+	for i := range args {
 		if args[i].kind > paths {
 			s.partial = true // it may be -exec
 		}

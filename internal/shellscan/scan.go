@@ -22,6 +22,8 @@ const (
 	maxDepth = 16 // of scripts within scripts
 	// maxOpeners bounds the parser's recursion and the text that is parsed again at each depth.
 	maxOpeners = 50_000
+	// maxWork bounds the bytes looked at, which deep nesting multiplies.
+	maxWork = 32 << 20
 )
 
 // A Result tells what a command would do.
@@ -61,6 +63,7 @@ func (sh Shell) Scan(command string) Result {
 type found struct {
 	programs, writes  map[string]bool
 	partial, unparsed bool
+	work              int
 	seen              map[*syntax.Stmt]bool // function bodies
 }
 
@@ -78,6 +81,14 @@ type scanner struct {
 func (s scanner) alter() {
 	s.partial = true
 	s.shell.altered = s.shell.altered || !s.child
+}
+
+// afford reports whether the scan may go on, at a further cost.
+func (s scanner) afford(cost int) bool {
+	if s.work += max(cost, 0); s.work > maxWork {
+		s.partial, s.shell.altered = true, true
+	}
+	return s.work <= maxWork
 }
 
 func (s scanner) script(text string) {
@@ -107,6 +118,9 @@ func (s scanner) script(text string) {
 
 func (s scanner) walk(node syntax.Node) {
 	syntax.Walk(node, func(node syntax.Node) bool {
+		if node == nil || !s.afford(int(node.End().Offset())-int(node.Pos().Offset())) {
+			return false
+		}
 		switch n := node.(type) {
 		case *syntax.CallExpr:
 			s.call(n)

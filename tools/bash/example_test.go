@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/tools/bash"
@@ -12,11 +11,8 @@ import (
 )
 
 func ExampleNew() {
-	workspace, _ := os.MkdirTemp("", "work")
-	defer os.RemoveAll(workspace)
-
 	ctx := context.Background()
-	crib, err := toolcrib.New(ctx, nil, bash.New(workspace, nil), editor.New(workspace, nil))
+	crib, err := toolcrib.New(ctx, nil, bash.New(".", nil), editor.New(".", nil))
 	if err != nil {
 		log.Fatal(err)
 	}
