@@ -28,6 +28,7 @@ func (b *build) offLimits() (hidden, readOnly []string) {
 		}
 	}
 	for _, f := range b.files {
+		readOnly = append(readOnly, f.lockPath()) // it would govern a server that is added later
 		if env := filepath.Join(f.dir, ".env"); b.holdsSecret(env) {
 			hidden = append(hidden, env)
 		}

@@ -72,6 +72,11 @@ func (pl *plan) build() error {
 	if err := newRoot(); err != nil {
 		return err
 	}
+	for name, target := range pl.Links {
+		if err := os.Symlink(target, name); err != nil {
+			return err
+		}
+	}
 	// Folders made in /tmp only to hold a mount are read-only, so that a write beside the workspace fails as it would elsewhere.
 	frames := []string{"/"}
 	for i, m := range mounts {

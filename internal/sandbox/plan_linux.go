@@ -24,7 +24,8 @@ type plan struct {
 	Argv, Env []string
 	Dir       string
 	Network   bool
-	Mounts    []mount // a folder comes before what lies in it
+	Links     map[string]string // such as /bin, where that leads into /usr
+	Mounts    []mount           // a folder comes before what lies in it
 }
 
 type mount struct {
@@ -51,7 +52,7 @@ func (pl *plan) layOut(spec Spec, g *guard) error {
 	if err != nil {
 		return err
 	}
-	pl.Mounts = []mount{{workspace, workspace, writable}}
+	pl.Mounts, pl.Links = []mount{{workspace, workspace, writable}}, map[string]string{}
 	for pattern := range strings.FieldsSeq(system) {
 		names, _ := filepath.Glob(pattern)
 		for _, name := range names {
@@ -104,7 +105,12 @@ func checkLinks(workspace string, names []string) error {
 // show makes name readable, unless it is already.
 func (pl *plan) show(name string) {
 	source, err := filepath.EvalSymlinks(name)
-	if err == nil && !slices.ContainsFunc(pl.Mounts, func(m mount) bool { return protect.Within(m.Path, name) }) {
+	top, _, _ := strings.Cut(name[1:], "/")
+	switch {
+	case err != nil, pl.Links["/"+top] != "", slices.ContainsFunc(pl.Mounts, func(m mount) bool { return protect.Within(m.Path, name) }):
+	case name == "/"+top && protect.Within("/usr", source) && source != name:
+		pl.Links[name] = source
+	default:
 		pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
 	}
 }
