@@ -37,6 +37,7 @@ type file struct {
 	policySection
 	mcpSection
 	serveSection
+	consoleSection
 	contentSection
 	teamSection
 }

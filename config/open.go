@@ -97,7 +97,7 @@ func (b *build) run(ctx context.Context) error {
 	hooks := []func(context.Context, *build) error{openLimits, openStore, openPolicy, openTeam}
 	if !b.open.StoreOnly {
 		// The built-in tools come last, when all paths to protect are known.
-		hooks = append(hooks, openTools, openOpenAPI, openMCP, openSkills, openContent, openServe, openAgent, openBuiltins)
+		hooks = append(hooks, openTools, openOpenAPI, openMCP, openSkills, openContent, openServe, openConsole, openAgent, openBuiltins)
 		b.addSource(b.open.Sources...)
 	}
 	var errs []error

@@ -1,0 +1,91 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"strings"
+)
+
+const consoleTokenFile = "console-token"
+
+type consoleSection struct {
+	Console consoleSettings `json:"console" desc:"The web pages for approvals, tools and activity."`
+}
+
+type consoleSettings struct {
+	Enabled *bool `json:"enabled" desc:"Whether serve --http also serves the console. Default: true."`
+	Token   text  `json:"token" desc:"The token with which an admin signs in, as ${VAR}. Default: one that is generated and kept in the state folder."`
+}
+
+func consoleToken(f *file) text { return f.Console.Token }
+
+func openConsole(_ context.Context, b *build) error {
+	b.maskToken(consoleToken, consoleTokenFile)
+	return nil
+}
+
+// ServesConsole reports whether the console is served beside MCP.
+func (c *Config) ServesConsole() bool {
+	on, _ := nearestSet(c.files, func(f *file) *bool { return f.Console.Enabled })
+	return on == nil || *on
+}
+
+// ConsoleToken is like [Config.Token] for the token that opens the console. It is
+// never the one that calls tools.
+func (c *Config) ConsoleToken() (Token, error) {
+	t, err := c.keptToken(consoleToken, consoleTokenFile)
+	if err != nil {
+		return t, err
+	}
+	calls, _ := c.findToken(func(f *file) text { return f.Serve.Token }, tokenFile) // there need be none
+	if t.Value != calls.Value {
+		return t, nil
+	}
+	err = errors.New("the console's token is the one that calls tools, so a client could approve its own calls; give each its own")
+	if written, _ := nearestSet(c.files, consoleToken); written.set() {
+		err = written.at.Wrap(err)
+	}
+	return Token{}, err
+}
+
+// findToken returns the token that a file sets, or else the one of that name in the state folder.
+func (c *Config) findToken(setting func(*file) text, name string) (t Token, err error) {
+	if written, _ := nearestSet(c.files, setting); written.set() {
+		if t.Value, err = c.newBuild(nil).expandSecret(written); err != nil {
+			return t, err
+		}
+		t.Value = strings.TrimSpace(t.Value)
+		return t, written.at.Wrap(checkToken(t.Value))
+	}
+	dir, err := statePath()
+	if err == nil {
+		t.File = filepath.Join(dir, name)
+		t.Value, err = readToken(t.File)
+	}
+	return t, err
+}
+
+// keptToken is findToken, and generates the token if there is none.
+func (c *Config) keptToken(setting func(*file) text, name string) (Token, error) {
+	if written, _ := nearestSet(c.files, setting); !written.set() {
+		if _, err := StateDir(); err != nil {
+			return Token{}, err
+		}
+	}
+	t, err := c.findToken(setting, name)
+	if t.File != "" && errors.Is(err, fs.ErrNotExist) {
+		if err = generateToken(t.File); err == nil {
+			return c.findToken(setting, name)
+		}
+	}
+	return t, err
+}
+
+// maskToken keeps a token out of every result. Whether there is a sound one matters only when it is used.
+func (b *build) maskToken(setting func(*file) text, name string) {
+	if t, err := b.findToken(setting, name); err == nil {
+		b.secret(t.Value)
+	}
+}
