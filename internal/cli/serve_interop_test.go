@@ -4,6 +4,7 @@ package cli
 
 import (
 	"encoding/json"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -76,17 +77,51 @@ func TestInteropServerConformance(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	quoted, _ := json.Marshal(fixture)
-	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
+	for revision, c := range map[string]struct {
+		mount     string
+		scenarios int
+	}{
+		// Its legacy tools send requests of their own, which it allows only in a session.
+		"2025-11-25": {"url: " + legacyFixture(t, fixture), 30},
+		"2026-07-28": {"command: " + string(quoted), 37},
+	} {
 		t.Run(revision, func(t *testing.T) {
 			h := newServeHome(t, `
-mcpServers: {fixture: {command: `+string(quoted)+`, prefix: "", start_timeout: 1m}}
+mcpServers: {fixture: {`+c.mount+`, prefix: "", start_timeout: 1m}}
 policy: [{tool: "*", then: allow}]
 `)
 			url, _ := h.listen("--no-auth")
-			out := h.run("conformance", "server", "--url", url, "--requirements", revision)
-			t.Log(out[strings.LastIndex(out, "SUMMARY")+1:])
+			// It exits 1 if a required scenario fails. The count shows that they all ran.
+			_, summary, _ := strings.Cut(h.run("conformance", "server", "--url", url, "--requirements", revision), "SUMMARY")
+			scored, _, _ := strings.Cut(summary, "Not scored")
+			if t.Log(summary); strings.Count(scored, "✓") < c.scenarios {
+				t.Errorf("fewer than %d scenarios passed", c.scenarios)
+			}
 		})
 	}
+}
+
+// legacyFixture starts the fixture server with sessions, and returns its URL as JSON.
+func legacyFixture(t *testing.T, fixture string) string {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	address := free.Addr().String()
+	free.Close()
+	p, err := proc.Start(proc.Spec{Argv: []string{fixture, "-http", address, "-stateless=false"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Kill)
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if conn, err := net.Dial("tcp", address); err == nil {
+			conn.Close()
+			return `"http://` + address + `"`
+		}
+	}
+	t.Fatalf("the fixture does not listen: %s", p.StderrTail())
+	return ""
 }
 
 const interopTools = `

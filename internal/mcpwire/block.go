@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"net/url"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/toolcrib/toolcrib"
 )
 
@@ -20,71 +18,69 @@ const (
 // fields are the members of a content block or of a resource's contents.
 type fields struct {
 	kind, uri, name, title, description, mime string
-	text, data, resource                      gjson.Result
+	text, data, whole                         []byte // as JSON
+	resource                                  *fields
 }
 
-func fieldsOf(block gjson.Result) (f fields) {
-	for key, value := range block.ForEach {
-		switch key.Str {
+func (r *reader) fields(nested bool) (f fields) {
+	start := r.offset()
+	for key := range r.members {
+		if key == "resource" && !nested {
+			f.resource = new(r.fields(true))
+			continue
+		}
+		switch value := r.value(); key {
 		case "type":
-			f.kind = value.Str
+			f.kind = unquote(value)
 		case "text":
 			f.text = value
 		case "data", "blob":
 			f.data = value
-		case "resource":
-			f.resource = value
 		case "uri":
-			f.uri = value.Str
+			f.uri = unquote(value)
 		case "name":
-			f.name = value.Str
+			f.name = unquote(value)
 		case "title":
-			f.title = value.Str
+			f.title = unquote(value)
 		case "description":
-			f.description = value.Str
+			f.description = unquote(value)
 		case "mimeType":
-			f.mime = value.Str
+			f.mime = unquote(value)
 		}
 	}
+	f.whole = r.since(start)
 	return f
 }
 
-// parseBlock reads a content block. One that it does not understand is opaque.
-func parseBlock(block gjson.Result) toolcrib.Block {
-	switch f := fieldsOf(block); f.kind {
-	case "text":
-		if f.text.Type == gjson.String {
-			return toolcrib.Text(f.text.Str)
-		}
-	case "image", "audio":
-		if data, err := base64.StdEncoding.DecodeString(f.data.Str); err == nil && len(data) > 0 {
+// block returns a content block. One that is not understood is opaque.
+func (f fields) block() toolcrib.Block {
+	switch {
+	case f.kind == "text" && isString(f.text):
+		return toolcrib.Text(unquote(f.text))
+	case f.kind == "image", f.kind == "audio":
+		if data, err := base64.StdEncoding.DecodeString(unquote(f.data)); err == nil && len(data) > 0 {
 			return toolcrib.Block{Type: toolcrib.BlockType(f.kind), Data: data, MIME: f.mime}
 		}
-	case "resource_link":
+	case f.kind == "resource_link":
 		return toolcrib.Block{Type: toolcrib.LinkBlock, URI: f.uri, Title: cmp.Or(f.title, f.name), Text: f.description, MIME: f.mime}
-	case "resource":
-		if b := parseContents(f.resource); b.Type != toolcrib.OpaqueBlock {
+	case f.kind == "resource" && f.resource != nil:
+		if b := f.resource.contents(); b.Type != toolcrib.OpaqueBlock {
 			return b
 		}
 	}
-	return opaque(block)
+	return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: Wire(f.whole)}
 }
 
-func parseContents(contents gjson.Result) toolcrib.Block {
-	f := fieldsOf(contents)
-	b := toolcrib.Block{Type: toolcrib.DocumentBlock, URI: f.uri, MIME: f.mime, Text: f.text.Str}
-	if f.text.Type == gjson.String {
+func (f fields) contents() toolcrib.Block {
+	b := toolcrib.Block{Type: toolcrib.DocumentBlock, URI: f.uri, MIME: f.mime, Text: unquote(f.text)}
+	if isString(f.text) {
 		return b
 	}
 	var err error
-	if b.Data, err = base64.StdEncoding.DecodeString(f.data.Str); err != nil || f.data.Type != gjson.String {
-		return opaque(contents)
+	if b.Data, err = base64.StdEncoding.DecodeString(unquote(f.data)); err != nil || !isString(f.data) {
+		return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: Wire(f.whole)}
 	}
 	return b
-}
-
-func opaque(block gjson.Result) toolcrib.Block {
-	return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: Wire([]byte(block.Raw))}
 }
 
 // knows reports whether a client of that revision can read the block as it is.

@@ -15,7 +15,7 @@ import (
 func CallResult(r *toolcrib.Result, version string) json.RawMessage {
 	// Before the modern revision, structured content is an object or nothing.
 	fits := version >= Modern || len(r.Structured) == 0 || bytes.HasPrefix(bytes.TrimSpace(r.Structured), []byte("{"))
-	if raw := direct(r, version, "content"); raw != nil && (fits || r.Question != nil) {
+	if raw := direct(Complete(version), r, version, "content"); raw != nil && (fits || r.Question != nil) {
 		return raw
 	}
 	o := Complete(version).Raw("content", Array(r.Blocks(), func(b toolcrib.Block) json.RawMessage { return encodeBlock(b, version) }))
@@ -30,19 +30,16 @@ func CallResult(r *toolcrib.Result, version string) json.RawMessage {
 
 // ReadResult is like [CallResult] for resources/read.
 func ReadResult(r *toolcrib.Result, version string) json.RawMessage {
-	if r.Question != nil {
-		return inputRequired(r.Question)
-	}
 	o := Cacheable(version)
-	if raw := r.Wire.In(Protocol); raw != nil {
-		return relay(o, raw, "ttlMs", "cacheScope")
+	if raw := direct(o, r, version, "contents"); raw != nil {
+		return raw
 	}
 	return o.Raw("contents", Array(r.Content, encodeContents)).Close()
 }
 
 // PromptResult is like [CallResult] for prompts/get.
 func PromptResult(r *toolcrib.Result, version string) json.RawMessage {
-	if raw := direct(r, version, "messages"); raw != nil {
+	if raw := direct(Complete(version), r, version, "messages"); raw != nil {
 		return raw
 	}
 	return Complete(version).Raw("messages", Array(r.Blocks(), func(b toolcrib.Block) json.RawMessage {
@@ -72,39 +69,28 @@ func Cacheable(version string) Object {
 }
 
 // direct returns a result that needs no encoding of its blocks, or nil.
-func direct(r *toolcrib.Result, version, required string) json.RawMessage {
+func direct(start Object, r *toolcrib.Result, version, required string) json.RawMessage {
 	if r.Question != nil {
 		return inputRequired(r.Question)
 	}
 	raw := r.Wire.In(Protocol)
-	if raw == nil || slices.ContainsFunc(r.Content, func(b toolcrib.Block) bool { return !knows(version, b) }) ||
+	if bytes.IndexByte(raw, '"') < 0 || slices.ContainsFunc(r.Content, func(b toolcrib.Block) bool { return !knows(version, b) }) ||
 		len(r.Content) == 0 && !gjson.GetBytes(raw, required).IsArray() {
 		return nil
 	}
-	return relay(Complete(version), raw)
+	return relay(start, raw)
 }
 
 func inputRequired(q *toolcrib.Question) json.RawMessage {
 	return Object{}.String("resultType", "input_required").Raw("inputRequests", q.Requests.In(Protocol)).Text("requestState", q.State).Close()
 }
 
-// relay adds to o the members of a server's result, except those that speak of
-// that server's own connection, and those named.
-func relay(o Object, raw []byte, except ...string) json.RawMessage {
-	if len(o) == 0 && len(except) == 0 && !bytes.Contains(raw, []byte(`"resultType"`)) {
+// relay adds to o the members of a result that has been parsed here, and has at least one.
+func relay(o Object, raw []byte) json.RawMessage {
+	if len(o) == 0 {
 		return raw
 	}
-	o = slices.Grow(o, len(raw)+1)
-	for key, value := range gjson.ParseBytes(raw).ForEach {
-		switch {
-		case key.Str == "resultType", slices.Contains(except, key.Str):
-		case key.Str == "_meta":
-			o = o.Raw(key.Str, Without(value, func(key string) bool { return key == MetaServerInfo }))
-		default:
-			o = o.Literal(key.Str, value.Raw)
-		}
-	}
-	return o.Close()
+	return slices.Concat([]byte(o), []byte(","), bytes.TrimSpace(raw)[1:])
 }
 
 // Without returns an object short of the members to drop, or nil if none is left.

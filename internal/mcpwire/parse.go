@@ -1,6 +1,7 @@
 package mcpwire
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,16 +16,15 @@ import (
 // moves into Result.Err, and input_required becomes Result.Question.
 func ParseCallResult(raw []byte) (toolcrib.Result, error) {
 	failed := false
-	r, err := parseResult(raw, func(r *toolcrib.Result, key string, value gjson.Result) {
-		switch {
-		case key == "content" && value.IsArray():
-			for _, block := range value.ForEach {
-				r.Content = append(r.Content, parseBlock(block))
+	r, err := parseResult(raw, func(r *toolcrib.Result, key string, in *reader) {
+		if key == "content" {
+			for range in.items {
+				r.Content = append(r.Content, in.fields(false).block())
 			}
-		case key == "structuredContent" && value.Type != gjson.Null:
-			r.Structured = []byte(value.Raw)
-		case key == "isError":
-			failed = value.Bool()
+		} else if value := in.value(); key == "structuredContent" && string(value) != "null" {
+			r.Structured = value
+		} else if key == "isError" {
+			failed = gjson.ParseBytes(value).Bool()
 		}
 	})
 	if failed && r.Question == nil {
@@ -57,58 +57,95 @@ func takeError(r *toolcrib.Result) *toolcrib.Error {
 
 // ParseReadResult reads the result of resources/read.
 func ParseReadResult(raw []byte) (toolcrib.Result, error) {
-	return parseResult(raw, func(r *toolcrib.Result, key string, value gjson.Result) {
-		if key == "contents" && value.IsArray() {
-			for _, contents := range value.ForEach {
-				r.Content = append(r.Content, parseContents(contents))
-			}
+	return parseResult(raw, func(r *toolcrib.Result, key string, in *reader) {
+		if key != "contents" {
+			in.value()
+			return
+		}
+		for range in.items {
+			r.Content = append(r.Content, in.fields(true).contents())
 		}
 	})
 }
 
 // ParsePromptResult reads the result of prompts/get.
 func ParsePromptResult(raw []byte) (toolcrib.Result, error) {
-	return parseResult(raw, func(r *toolcrib.Result, key string, value gjson.Result) {
-		if key == "messages" && value.IsArray() {
-			for _, message := range value.ForEach {
-				b := parseBlock(message.Get("content"))
-				b.Assistant = message.Get("role").Str == "assistant"
-				r.Content = append(r.Content, b)
+	return parseResult(raw, func(r *toolcrib.Result, key string, in *reader) {
+		if key != "messages" {
+			in.value()
+			return
+		}
+		for range in.items {
+			b, assistant := toolcrib.Block{Type: toolcrib.OpaqueBlock}, false
+			for key := range in.members {
+				if key == "content" {
+					b = in.fields(false).block()
+				} else if value := in.value(); key == "role" {
+					assistant = unquote(value) == "assistant"
+				}
 			}
+			b.Assistant = assistant
+			r.Content = append(r.Content, b)
 		}
 	})
 }
 
-// parseResult reads what all results share, and hands other members to member.
-func parseResult(raw []byte, member func(r *toolcrib.Result, key string, value gjson.Result)) (toolcrib.Result, error) {
-	result := gjson.ParseBytes(raw)
-	if !result.IsObject() {
+// parseResult reads what all results share, and has member read each other value.
+// Result.Wire lacks only what speaks of the server's own connection, so that it
+// can be relayed to any client without being read again.
+func parseResult(raw []byte, member func(r *toolcrib.Result, key string, in *reader)) (toolcrib.Result, error) {
+	if raw = bytes.TrimSpace(raw); !bytes.HasPrefix(raw, []byte("{")) {
 		return toolcrib.Result{}, errors.New("the result is not a JSON object")
 	}
-	r := toolcrib.Result{Wire: Wire(raw), Untrusted: true}
+	type pair struct {
+		key   string
+		value []byte
+	}
 	var (
+		r        = toolcrib.Result{Wire: Wire(raw), Untrusted: true}
 		question toolcrib.Question
 		kind     string
+		kept     = make([]pair, 0, 4)
+		dropped  bool
 	)
-	for key, value := range result.ForEach {
-		switch key.Str {
+	in := newReader(raw)
+	defer readers.Put(in)
+	for key := range in.members {
+		switch start := in.offset(); key {
 		case "resultType":
-			kind = value.Str
+			kind, dropped = unquote(in.value()), true
+		case "ttlMs", "cacheScope":
+			_, dropped = in.value(), true
 		case "inputRequests":
-			if value.IsObject() {
-				question.Requests = Wire([]byte(value.Raw))
+			if value := in.value(); bytes.HasPrefix(value, []byte("{")) {
+				question.Requests = Wire(value)
 			}
 		case "requestState":
-			question.State = value.Str
+			question.State = unquote(in.value())
+		case "_meta":
+			meta := in.value()
+			if bytes.Contains(meta, []byte("serverInfo")) {
+				meta, dropped = Without(gjson.ParseBytes(meta), func(key string) bool { return key == MetaServerInfo }), true
+			}
+			kept = append(kept, pair{key, meta})
 		default:
-			member(&r, key.Str, value)
+			member(&r, key, in)
+			kept = append(kept, pair{key, in.since(start)})
 		}
 	}
-	switch kind {
-	case "", "complete":
-		return r, nil
-	case "input_required":
+	switch {
+	case in.err != nil:
+		return toolcrib.Result{}, fmt.Errorf("the result is not JSON: %w", in.err)
+	case kind == "input_required":
 		return toolcrib.Result{Question: &question, Untrusted: true}, nil
+	case kind != "" && kind != "complete":
+		return toolcrib.Result{}, fmt.Errorf("the result has the unknown type %.40q", kind)
+	case dropped:
+		o := make(Object, 0, len(raw))
+		for _, m := range kept {
+			o = o.Raw(m.key, m.value)
+		}
+		r.Wire = Wire(o.Close())
 	}
-	return toolcrib.Result{}, fmt.Errorf("the result has the unknown type %.40q", kind)
+	return r, nil
 }

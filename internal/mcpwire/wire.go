@@ -13,7 +13,8 @@
 //   - Peer.OnLog carries the params of notifications/message.
 //   - An upstream's JSON-RPC error is an [*RPCError] in Error.Cause, so that the
 //     codes that matter to the client are relayed.
-//   - A result that came from a server keeps its bytes in Result.Wire.
+//   - A result that came from a server keeps its bytes in Result.Wire, short of
+//     its resultType, cache hints and serverInfo.
 package mcpwire
 
 import (
