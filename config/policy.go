@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -127,6 +128,9 @@ func (c *Config) locateRules(err error) error {
 				pos := rule.Pos()
 				if strings.HasPrefix(mistake.Err.Error(), "when") {
 					pos = rule.Key("when").Pos()
+				}
+				if strings.Contains(mistake.Err.Error(), "token EOF") {
+					mistake.Err = fmt.Errorf("%w (YAML ends a value at #, and within { } at a comma; put the condition in quotes)", mistake.Err)
 				}
 				errs[i] = &Error{Pos: pos, Path: "policy", Err: mistake.Err}
 			}

@@ -28,6 +28,10 @@ func (c *Crib) DB() *store.DB { return c.db }
 func openStore(ctx context.Context, b *build) error {
 	address, err := b.storeAddress()
 	if filepath.IsAbs(address) {
+		if target, err := filepath.EvalSymlinks(address); err == nil { // the side files lie beside it
+			b.protect(address)
+			address = target
+		}
 		b.protect(address, address+"-wal", address+"-shm", address+"-journal")
 	}
 	if b.open.Ephemeral {

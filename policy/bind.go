@@ -93,7 +93,7 @@ func (p *Policy) Bind(tools []*toolcrib.Entry) (problems []toolcrib.Problem, err
 	for _, r := range p.rules {
 		complete := len(down) == 0 && !r.shared // all the tools that the rule means are here
 		for _, pattern := range r.Tools {
-			if fault, slip := p.checkPattern(r, pattern, names, down); fault != nil && (slip || !r.shared) {
+			if fault, slip := p.checkPattern(r, pattern, tools, down); fault != nil && (slip || !r.shared) {
 				report(fault, slip && complete && (r.Then != toolcrib.Allow || r.limit != nil))
 			}
 		}
@@ -109,26 +109,28 @@ func (p *Policy) Bind(tools []*toolcrib.Entry) (problems []toolcrib.Problem, err
 	return problems, errors.Join(errs...)
 }
 
-func (p *Policy) checkPattern(r *rule, pattern string, names, down []string) (fault *RuleError, slip bool) {
-	if slices.ContainsFunc(names, func(name string) bool { return globMatches(pattern, name) }) ||
+func (p *Policy) checkPattern(r *rule, pattern string, tools []*toolcrib.Entry, down []string) (fault *RuleError, slip bool) {
+	if slices.ContainsFunc(tools, func(t *toolcrib.Entry) bool { return globMatches(pattern, t.Name) }) ||
 		slices.ContainsFunc(p.remote, func(remote string) bool { return overlap(pattern, remote) }) {
 		return nil, false
 	}
 	// A glob that ends in a star is compared with the starts of names.
 	stem, open := strings.CutSuffix(pattern, "*")
-	candidates := names
-	if open {
-		candidates = nil
-		for _, name := range names {
-			for i := range len(name) {
-				if name[i] == '_' || i == len(name)-1 {
-					candidates = append(candidates, name[:i+1])
-				}
+	var candidates []string
+	for _, t := range tools {
+		for i := range len(t.Name) {
+			if open && t.Name[i] == '_' || i == len(t.Name)-1 {
+				candidates = append(candidates, t.Name[:i+1])
 			}
 		}
 	}
+	unprefixed := func(t *toolcrib.Entry) bool {
+		return t.Service != "" && globMatches(pattern, strings.TrimPrefix(t.Name, t.Service+"_"))
+	}
 	hint := ""
-	if guess := nearest.Name(stem, candidates); guess != "" {
+	if i := slices.IndexFunc(tools, unprefixed); i >= 0 {
+		hint, slip = "; rules use the full name, such as "+tools[i].Name, true
+	} else if guess := nearest.Name(stem, candidates); guess != "" {
 		edits := levenshtein.ComputeDistance(strings.ToLower(stem), strings.ToLower(guess))
 		hint, slip = `; did you mean "`+guess+pattern[len(stem):]+`"?`, edits <= min(slipEdits, len(stem)/3)
 	}

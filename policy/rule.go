@@ -64,8 +64,8 @@ func (r *rule) errorf(format string, args ...any) *RuleError {
 
 func (r *rule) compile() (err error) {
 	for _, glob := range r.Tools {
-		if _, err := path.Match(glob, ""); err != nil || glob == "" {
-			return fmt.Errorf("tool %q is neither a name nor a glob", glob)
+		if _, err := path.Match(glob, ""); err != nil || glob == "" || strings.Trim(glob, patternSigns) != "" {
+			return fmt.Errorf("tool %q is neither a name (letters, digits, _ and -) nor a glob such as files_*; give several as a list", glob)
 		}
 	}
 	for _, effect := range r.Effects {
@@ -115,7 +115,10 @@ func parseRate(rate string) (*toolcrib.RateLimit, error) {
 	return &toolcrib.RateLimit{Calls: calls, Per: per}, nil
 }
 
-const globSigns = `*?[\`
+const (
+	globSigns    = "*?["
+	patternSigns = globSigns + "]^_-0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+)
 
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, globSigns) }
 

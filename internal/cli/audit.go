@@ -77,7 +77,13 @@ func (a *app) printTrail(ctx context.Context, crib *config.Crib, q toolcrib.Audi
 		q.Limit, q.Oldest = auditPage, true
 	}
 	for {
-		records, err := crib.DB().Audit(ctx, q)
+		var newest, records []toolcrib.AuditRecord
+		if follow { // so that what did not match is not searched again
+			newest, err = crib.DB().Audit(ctx, toolcrib.AuditQuery{After: q.After, Limit: 1})
+		}
+		if err == nil {
+			records, err = crib.DB().Audit(ctx, q)
+		}
 		if follow && ctx.Err() != nil {
 			return shown, nil
 		} else if err != nil {
@@ -98,6 +104,9 @@ func (a *app) printTrail(ctx context.Context, crib *config.Crib, q toolcrib.Audi
 			return shown, nil
 		}
 		if q.Limit, q.Oldest = auditPage, true; !more {
+			for _, r := range newest {
+				q.After = max(q.After, r.Seq)
+			}
 			select {
 			case <-time.After(followPause):
 			case <-ctx.Done():
