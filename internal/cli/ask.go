@@ -25,7 +25,7 @@ var errUndecided = errors.New("the approval was left for later")
 
 // askApproval shows a pending approval and stores the person's verdict. It returns
 // nil once the approval is no longer pending, whoever decided it, and errUndecided
-// if the person puts it off or the input ends. in is not to be used after ctx ends.
+// if the person puts it off, or the input or ctx ends. in is not to be used after ctx ends.
 func askApproval(ctx context.Context, in *bufio.Reader, out io.Writer, crib *toolcrib.Crib, a toolcrib.Approval) error {
 	fmt.Fprintln(out)
 	printApproval(out, a)
@@ -75,7 +75,7 @@ func (p prompt) verdict(a toolcrib.Approval) (toolcrib.Verdict, error) {
 			return approve.Always(), nil
 		case "n", "no", "deny":
 			reason, err := p.line("Reason, for the model (may be empty): ")
-			if errors.Is(err, errUndecided) {
+			if errors.Is(err, errUndecided) && p.ctx.Err() == nil {
 				err = nil
 			}
 			return toolcrib.Verdict{Reason: reason}, err
@@ -154,7 +154,7 @@ func (p prompt) line(question string) (string, error) {
 		return strings.TrimSpace(line), err
 	case <-p.ctx.Done():
 		fmt.Fprintln(p.out)
-		return "", p.ctx.Err()
+		return "", errUndecided
 	}
 }
 
