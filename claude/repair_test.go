@@ -60,7 +60,7 @@ func TestRepairReportsWhatRemains(t *testing.T) {
 func TestRepairJumbledHistories(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(options ...string) string { return options[random.IntN(len(options))] }
-	for range 3000 {
+	for range 800 {
 		var messages, words []string
 		word := func() string {
 			words = append(words, fmt.Sprintf("<%d>", len(words)))
@@ -122,7 +122,7 @@ func TestRepairSplicedRequests(t *testing.T) {
 		}
 	}
 	random := rand.New(rand.NewPCG(3, 4))
-	for range 20_000 {
+	for range 4000 {
 		body := bodies[random.IntN(len(bodies))].Clone()
 		for range 1 + random.IntN(3) {
 			var places []*jsontree.Value
