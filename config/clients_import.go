@@ -184,7 +184,7 @@ func (e *serverEntry) tree(dir string) *jsontree.Value {
 	o.Members = slices.DeleteFunc(o.Members, func(m jsontree.Member) bool {
 		return !m.Value.Is(jsontree.String) && !m.Value.Is(jsontree.Number) && !m.Value.True() && len(m.Value.Items)+len(m.Value.Members) == 0
 	})
-	for _, key := range []string{"prefix", "include", "overrides", "select", "start_timeout"} {
+	for _, key := range []string{"prefix", "include", "overrides", "select", "protocol", "start_timeout"} {
 		if node := e.At.Key(key); node.Set() {
 			o.Set(key, node.Value)
 		}

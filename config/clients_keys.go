@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	// keyLike finds what may be a key with no name to give it away: a long run of letters and digits.
-	keyLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9_+-]{20,}={0,2}`) })
+	// keyLike finds what may be a key with no name to give it away.
+	keyLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9_+-]{16,}={0,2}`) })
 	// labelled finds name=value and "name": "value" inside a longer text.
 	labelled = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`([\w-]+)\\?"?\s*[=:]\s*\\?"?((?i:(?:bearer|basic|token) )?[^\s"'\\;&,]+)`)
@@ -73,12 +73,25 @@ func keysIn(at place, raw string, ofArgs []string) []string {
 			b.secretValue(match[2])
 		}
 	}
-	for _, run := range keyLike().FindAllString(literal, -1) {
-		if digits := len(run) - len(strings.Map(dropDigit, run)); digits >= 3 || digits > 0 && strings.ToLower(run) != run {
-			b.secret(run)
-		}
+	if !strings.HasSuffix(strings.ToLower(at.name), "model") {
+		b.secret(unnamedKeys(literal)...)
 	}
 	return b.options.Secrets
+}
+
+// unnamedKeys returns the long runs of letters and digits that are not part of a path.
+func unnamedKeys(s string) (keys []string) {
+	for word := range strings.FieldsSeq(s) {
+		if _, value, _ := strings.Cut(word, "="); isPath(word) || isPath(value) || strings.HasPrefix(word, "@") {
+			continue
+		}
+		for _, run := range keyLike().FindAllString(word, -1) {
+			if digits := len(run) - len(strings.Map(dropDigit, run)); digits >= 3 || digits > 0 && strings.ToLower(run) != run {
+				keys = append(keys, run)
+			}
+		}
+	}
+	return keys
 }
 
 func dropDigit(r rune) rune {

@@ -42,6 +42,7 @@ type serverEntry struct {
 	Exclude      textfile.Strings           `json:"exclude" desc:"Leaves out the tools whose own names match."`
 	Overrides    textfile.Map[toolOverride] `json:"overrides" desc:"Changes to tools, by their own names."`
 	Select       selection                  `json:"select" desc:"The fields to keep of JSON results, by tool."`
+	Protocol     string                     `json:"protocol" enum:"auto,legacy" desc:"With legacy, a server that speaks 2026-07-28 is spoken to in 2025-11-25."`
 	StartTimeout textfile.Duration          `json:"start_timeout" desc:"How long start-up waits for the server. Default 10s."`
 	AlwaysLoaded bool                       `json:"always_loaded" desc:"Keeps its definitions in context when tool search is on."`
 }
@@ -131,7 +132,7 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 	}
 	o := &mcptool.Options{
 		Dir: cmp.Or(get(b.expandPath, e.Cwd), dir), URL: get(b.expandURL, e.URL), SSE: strings.EqualFold(e.Type, "sse"),
-		Prefix: e.Prefix, Exclude: e.Exclude, Overrides: e.overrides(), AlwaysLoaded: e.AlwaysLoaded,
+		Legacy: e.Protocol == "legacy", Prefix: e.Prefix, Exclude: e.Exclude, Overrides: e.overrides(), AlwaysLoaded: e.AlwaysLoaded,
 		Timeout: time.Duration(e.Timeout), StartTimeout: time.Duration(e.StartTimeout),
 		OAuth: mcptool.OAuth{
 			ClientID: get(b.expand, e.OAuth.ClientID), ClientSecret: get(b.expandSecret, e.OAuth.ClientSecret),

@@ -75,13 +75,14 @@ type Dialer struct {
 
 	Remote // may be changed between connections
 
+	Legacy bool // never try the modern protocol
 	Logger *slog.Logger
 	// OnChange is told that the resource at uri has changed or, with no uri, a list.
 	OnChange func(uri string)
 
-	legacy bool     // the server needs no probe, or does not survive one
-	habits sync.Map // see turns.go
-	child  atomic.Pointer[proc.Process]
+	skipProbe bool     // the server needs no probe, or does not survive one
+	habits    sync.Map // see turns.go
+	child     atomic.Pointer[proc.Process]
 }
 
 // A transport carries messages. What it receives it gives to Conn.receive.

@@ -35,12 +35,12 @@ func (d *Dialer) Dial(ctx context.Context) (*Conn, error) {
 	if d.URL != "" {
 		return d.dialHTTP(ctx)
 	}
-	c, err := d.connect(ctx, startChild, d.legacy)
+	c, err := d.connect(ctx, startChild, d.skipProbe || d.Legacy)
 	// Some servers exit or hang unless the first message is initialize.
-	if d.legacy = errors.Is(err, errProbeFatal) || err == nil && !c.Modern(); err != nil && d.legacy && ctx.Err() == nil {
+	if errors.Is(err, errProbeFatal) && ctx.Err() == nil {
 		c, err = d.connect(ctx, startChild, true)
-		d.legacy = err == nil
 	}
+	d.skipProbe = errors.Is(err, errProbeFatal) || err == nil && !c.Modern()
 	return c, err
 }
 
@@ -48,7 +48,7 @@ func (d *Dialer) dialHTTP(ctx context.Context) (*Conn, error) {
 	if d.SSE {
 		return d.connect(ctx, openSSE, true)
 	}
-	c, err := d.connect(ctx, openStreamable, false)
+	c, err := d.connect(ctx, openStreamable, d.Legacy)
 	if f, ok := errors.AsType[*Failure](err); ok && slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, f.Status) {
 		if c, sseErr := d.connect(ctx, openSSE, true); sseErr == nil {
 			return c, nil

@@ -59,6 +59,9 @@ func conformanceClient(args []string) {
 	for _, c := range given.Get("toolCalls").Array() {
 		calls = append(calls, asking(c.Get("name").Str, c.Get("arguments").Raw))
 	}
+	if focal := crib.Tool("json_schema_2020_12_tool"); focal != nil {
+		calls = append(calls, asking("json_schema_echo", `{"schema":`+string(focal.InputSchema)+`}`))
+	}
 	if calls == nil {
 		for _, tool := range crib.Tools(ctx) {
 			calls = append(calls, asking(tool.Name, fill(gjson.ParseBytes(tool.InputSchema))))

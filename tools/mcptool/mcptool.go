@@ -85,6 +85,7 @@ func New(name string, opts *Options) *Server {
 		Remote:   mcpclient.Remote{URL: o.URL, SSE: o.SSE},
 		Logger:   s.masker.Logger(cmp.Or(o.Logger, slog.Default())).With("server", name),
 		OnChange: s.changed,
+		Legacy:   o.Legacy,
 	}
 	s.masker.Add(o.Secrets...)
 	if o.URL != "" {

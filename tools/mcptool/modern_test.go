@@ -52,15 +52,15 @@ func sdkServer() *mcp.Server {
 
 func TestServersOfTheSDK(t *testing.T) {
 	t.Parallel()
-	for _, kind := range []string{"stdio", "stateless", "stateful"} {
+	for _, kind := range []string{"stdio", "stateless", "stateful", "legacy"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			opts, version := program("modern"), "2026-07-28"
-			if server := sdkServer(); kind != "stdio" {
+			if server := sdkServer(); kind == "stateless" || kind == "stateful" {
 				handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: kind == "stateless"})
 				opts = &mcptool.Options{URL: listen(t, handler), StartTimeout: time.Minute}
 			}
-			if kind == "stateful" {
+			if opts.Legacy = kind == "legacy"; opts.Legacy || kind == "stateful" {
 				version = "2025-11-25"
 			}
 			crib := mount(t, opts)

@@ -35,6 +35,10 @@ type Options struct {
 	OAuth          OAuth
 	HTTPClient     *http.Client
 
+	// Legacy opens with initialize even if the server speaks 2026-07-28, for one
+	// whose tools still ask their questions only in the old way.
+	Legacy bool
+
 	// Prefix and an underscore go before the names of tools and prompts. The default
 	// is the server's name; new("") keeps the names as they are.
 	Prefix *string
