@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"maps"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
@@ -15,6 +17,14 @@ func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 		out.printf("%s %s %s\n", out.color.Yellow("Waiting for approval:"), term.Line(approval.Tool), term.JSON(string(approval.Input)))
 		if approval.Reason != "" {
 			out.printf("  %s\n", out.color.Dim(term.Line(approval.Reason)))
+		}
+		for _, name := range slices.Sorted(maps.Keys(approval.Facts)) {
+			if values := approval.Facts[name]; len(values) > 0 {
+				out.printf("  %s: %s\n", term.Line(name), term.Line(strings.Join(values, ", ")))
+			}
+		}
+		if approval.Partial {
+			out.printf("  It may do more than can be known beforehand.\n")
 		}
 		out.printf("  %s\n  %s\n", a.commandLine("approvals", "approve", approval.ID), a.commandLine("approvals", "deny", approval.ID))
 	}
