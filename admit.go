@@ -21,7 +21,8 @@ type history struct {
 // result means that the call goes no further. After ErrConflict, judge and admit again.
 func (d *dispatch) admit(refusal *Error) (*Result, error) {
 	d.batch, d.doubts, d.approval, d.approver, d.edited = Batch{}, nil, "", "", false
-	if refusal == nil {
+	plainRead := d.inspection.Effect == Read && d.decision.Action == Allow && d.call.State == "" && !d.stable
+	if d.fingerprint = ""; refusal == nil && !plainRead {
 		d.fingerprint = d.fingerprintOf()
 	}
 	h, err := d.recall(refusal != nil)

@@ -5,8 +5,8 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -83,7 +83,7 @@ func (r Result) withNote(note string) Result {
 func (r *Result) measure() (size int, digest string) {
 	h := sha256.New()
 	for _, b := range r.Blocks() {
-		_, _ = io.WriteString(h, b.Text) // a hash never fails
+		h.Write(unsafe.Slice(unsafe.StringData(b.Text), len(b.Text))) //nolint:gosec // a hash only reads, and a copy costs as much again
 		h.Write(b.Data)
 		size += len(b.Text) + len(b.Data)
 	}

@@ -1,6 +1,7 @@
 package toolcrib
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type dispatch struct {
 	decision   Decision
 
 	// Set by admit.
-	fingerprint        string // of the call as it was made, before any edit
+	fingerprint        string // of the call as it was made, before any edit; unset for a plain read
 	approval, approver string
 	edited             bool
 	resumed            *suspension
@@ -136,7 +137,7 @@ func (d *dispatch) settle(attempt func() (*Result, error)) (*Result, error) {
 func (d *dispatch) finish(result Result) (Result, error) {
 	var batch Batch
 	if result.Question != nil {
-		held := suspension{Fingerprint: d.fingerprint, Digest: d.entry.Digest(), Approval: d.approval, Approver: d.approver}
+		held := suspension{Fingerprint: cmp.Or(d.fingerprint, d.fingerprintOf()), Digest: d.entry.Digest(), Approval: d.approval, Approver: d.approver}
 		if d.edited {
 			held.Edited = d.call.Input
 		}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -129,9 +130,10 @@ func (e *Entry) hasSecrets() (found bool) {
 
 // digestOf hashes a list of strings.
 func digestOf(parts ...string) string {
-	h := sha256.New()
+	joined := make([]byte, 0, 512)
 	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
+		joined = append(append(strconv.AppendInt(joined, int64(len(part)), 10), ':'), part...)
 	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
+	sum := sha256.Sum256(joined)
+	return hex.EncodeToString(sum[:16])
 }

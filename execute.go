@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -64,6 +65,7 @@ func (c *core) guard(ctx context.Context, name string, harmless bool, fn func() 
 	}
 	done := make(chan outcome, 1)
 	go func() {
+		growStack()
 		out := outcome{err: errors.New("the handler ended its goroutine")}
 		defer func() {
 			if p := recover(); p != nil {
@@ -102,6 +104,15 @@ func (c *core) guard(ctx context.Context, name string, harmless bool, fn func() 
 		return Result{Err: &Error{Kind: kind, Message: name + " timed out.", Cause: out.err}}
 	}
 	return Result{Err: c.internal(name, out.err)}
+}
+
+// growStack makes a new goroutine's stack as large as decoding JSON needs, while
+// there is nothing on it to copy. Growing step by step costs a tenth of a call.
+//
+//go:noinline
+func growStack() {
+	var room [6 << 10]byte
+	runtime.KeepAlive(&room)
 }
 
 // internal logs an error that the model must not see, and returns what it sees instead.

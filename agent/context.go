@@ -57,7 +57,15 @@ func (s *session) shrink() bool {
 	if len(s.head.Open) > 0 || !markable(s.messages[len(s.messages)-1]) {
 		return false // a turn cannot be summarized halfway
 	}
-	reply, err := s.exchange(request{maxTokens: s.maxTokens(), compact: true})
+	// What the user has just said is kept word for word.
+	old := len(s.messages)
+	for old > 0 && markable(s.messages[old-1]) && gjson.GetBytes(s.messages[old-1], "content.0.type").Str != "tool_result" {
+		old--
+	}
+	if old <= 1 {
+		return false // there is nothing to summarize, or only a summary
+	}
+	reply, err := s.exchange(request{messages: s.messages[:old], maxTokens: s.maxTokens(), compact: true})
 	if err != nil {
 		return refusedAsInvalid(err) && s.startEditing()
 	}
@@ -68,7 +76,7 @@ func (s *session) shrink() bool {
 		return s.startEditing()
 	}
 	summary := message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON })
-	s.checkpoint("The conversation neared the context window, and was replaced by a summary.", [][]byte{summary})
+	s.checkpoint("The conversation neared the context window, and was replaced by a summary.", append([][]byte{summary}, s.messages[old:]...))
 	s.needBeta(betaCompact)
 	s.head.Tokens, s.head.Added = 0, nil // the announcements went with the messages
 	return true

@@ -51,7 +51,7 @@ func (s *session) exchange(req request) (*claude.Reply, error) {
 }
 
 func (s *session) receiveReply(req request) (*claude.Reply, error) {
-	body, betas, err := s.encode(s.body[:0], s.messages, req)
+	body, betas, err := s.encode(s.body[:0], req)
 	if err != nil {
 		return nil, err
 	}

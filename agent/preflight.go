@@ -32,7 +32,8 @@ func (s *session) preflight() error {
 		return nil
 	}
 	probe := session{Agent: s.Agent, ctx: s.ctx, setup: s.setup, head: head{Run: s.head.Run, Ask: s.head.Ask}}
-	body, betas, err := probe.encode(nil, [][]byte{[]byte(`{"role":"user","content":[{"type":"text","text":"."}]}`)}, request{maxTokens: s.maxTokens()})
+	hello := [][]byte{[]byte(`{"role":"user","content":[{"type":"text","text":"."}]}`)}
+	body, betas, err := probe.encode(nil, request{messages: hello, maxTokens: s.maxTokens()})
 	if err != nil {
 		return err
 	}

@@ -16,24 +16,28 @@ import (
 
 // A request is what may differ between two tries for one reply.
 type request struct {
+	messages  [][]byte
 	maxTokens int
 	compact   bool   // ask for a summary instead of a reply
 	tail      []byte // a last message that is not stored yet
 }
 
-// encode appends a request's body to b, and returns the betas that it needs.
+// encode writes a request's body in the memory of the empty b, and returns the betas that it needs.
 // The setup and the messages are copied as they are stored.
-func (s *session) encode(b []byte, messages [][]byte, req request) (body []byte, betas []string, err error) {
+func (s *session) encode(b []byte, req request) (body []byte, betas []string, err error) {
 	fields, err := s.fields(req)
 	if err != nil {
 		return nil, nil, err
 	}
-	marks := s.cacheMarks(messages, fields)
+	marks := s.cacheMarks(req.messages, fields)
 	size := 1024 + len(s.setup.Tools) + len(s.setup.System) + len(req.tail)
-	for _, m := range messages {
+	for _, m := range req.messages {
 		size += len(m) + 1
 	}
-	b = append(slices.Grow(b, size), fields.Bytes()...)
+	if size > cap(b) {
+		b = make([]byte, 0, size+size/2) // later requests of the run are longer
+	}
+	b = append(b, fields.Bytes()...)
 	b = b[:len(b)-1]
 	if tools := s.setup.Tools; len(tools) > 0 {
 		b = marks.splice(append(b, `,"tools":`...), tools, marks.tools)
@@ -42,7 +46,7 @@ func (s *session) encode(b []byte, messages [][]byte, req request) (body []byte,
 		b = marks.splice(append(b, `,"system":`...), system, marks.system)
 	}
 	b = append(b, `,"messages":[`...)
-	for i, m := range messages {
+	for i, m := range req.messages {
 		at := 0
 		if slices.Contains(marks.messages, i) {
 			at = len(m) - len("}]}")

@@ -104,6 +104,13 @@ func TestCompactionAndEditing(t *testing.T) {
 	r.equal(r.request(1).Get("compaction.type")+r.request(2).Get("messages.#.content.0.content"), `summarize["Summary."]`)
 	r.send(agent.Done)
 
+	answered := ct.Say("long")
+	answered.Usage = full.Usage
+	r = newRig(t, nil, answered, stopping("compaction", ct.RawBlock(`{"type":"compaction","content":"Summary.","signature":"s"}`)), ct.Say("ok"))
+	r.send(agent.Done)
+	r.send(agent.Done)
+	r.equal(r.request(1).Get("messages.#")+r.request(2).Get("messages.1.content.0.text"), "2Go.")
+
 	r = newRig(t, nil, full, ct.Turn{Status: 400, Message: "scripted: no compaction here"}, ct.Say("ok"))
 	r.send(agent.Done)
 	r.equal(r.request(2).Get("context_management.edits.0.type"), "clear_tool_uses_20250919")

@@ -30,6 +30,7 @@ func (s *session) askModel() error {
 	req.tail, added = s.announcement()
 	missed := 0
 	for {
+		req.messages = s.messages
 		reply, err := s.exchange(req)
 		switch {
 		case req.tail != nil && refusedAsInvalid(err):
@@ -49,8 +50,8 @@ func (s *session) askModel() error {
 				continue
 			}
 		case "model_context_window_exceeded":
-			if s.shrink() && missed == 0 {
-				missed++
+			if missed == 0 && s.shrink() {
+				missed, req.tail = 1, nil
 				s.discard("the reply ran into the context window, and is asked for again in a smaller one")
 				continue
 			}

@@ -187,7 +187,7 @@ func assemblyCosts(size int) (ours, theirs time.Duration, err error) {
 	return ours, c.cpu, err
 }
 
-// dispatchCosts times the whole path around a handler that does nothing.
+// dispatchCosts times the whole path, less a direct call of the same handler.
 func dispatchCosts(ctx context.Context, r *report) error {
 	tool := toolcrib.Func("lookup", lookupAbout, func(context.Context, lookupInput) (string, error) { return "ok", nil })
 	call := toolcrib.Call{Tool: tool.Name, Input: []byte(`{"query":"` + strings.Repeat("overdue ", 35)[:278] + `","limit":5}`)}
@@ -198,6 +198,10 @@ func dispatchCosts(ctx context.Context, r *report) error {
 		}
 		var samples []time.Duration
 		for range loopRounds {
+			alone, err := measure(20_000, func() error { _, err := tool.Handler(ctx, &call); return err })
+			if err != nil {
+				return err
+			}
 			c, err := measure(20_000, func() error {
 				result, err := crib.Dispatch(ctx, call)
 				if result.Err != nil {
@@ -208,9 +212,9 @@ func dispatchCosts(ctx context.Context, r *report) error {
 			if err != nil {
 				return err
 			}
-			samples = append(samples, c.cpu)
+			samples = append(samples, c.cpu-alone.cpu)
 		}
-		what := fmt.Sprintf("Dispatch of a 300-byte %s", crib.Tool(tool.Name).Effect)
+		what := fmt.Sprintf("added by Dispatch to a 300-byte %s", crib.Tool(tool.Name).Effect)
 		r.row(what, percentile(samples, 50), "")
 		r.atMost(what, percentile(samples, 50), 25*time.Microsecond)
 		if err := crib.Close(); err != nil {

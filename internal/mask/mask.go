@@ -99,8 +99,17 @@ func (m *Masker) mayHold(data []byte) bool {
 	if len(forms) == 0 {
 		return false
 	}
-	return bytes.Contains(data, []byte(`\u`)) || bytes.Contains(data, []byte(`\/`)) || bytes.Contains(data, []byte(`\\`)) ||
-		slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(data, []byte(form)) })
+	for rest := data; ; {
+		i := bytes.IndexByte(rest, '\\')
+		if i < 0 || i+1 == len(rest) {
+			break
+		}
+		if c := rest[i+1]; c == 'u' || c == '/' || c == '\\' { // it may spell a secret in a way of its own
+			return true
+		}
+		rest = rest[i+2:]
+	}
+	return slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(data, []byte(form)) })
 }
 
 // Bytes is like String. It returns data itself if that holds no secret.
