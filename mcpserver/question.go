@@ -88,9 +88,18 @@ func (x *exchange) interview(ctx context.Context, requests gjson.Result) ([]byte
 // patience bounds a wait for a person, which also ends when the server or the client stops.
 func (x *exchange) patience(ctx context.Context, limit time.Duration) (context.Context, func()) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
-	stops := []func() bool{context.AfterFunc(x.draining, cancel)}
-	if x.leaving != nil {
-		stops = append(stops, context.AfterFunc(x.leaving, cancel))
+	ctx, stop := until(ctx, x.draining, x.leaving)
+	return ctx, func() { stop(); cancel() }
+}
+
+// until returns a context that also ends with any of ends that is not nil.
+func until(ctx context.Context, ends ...context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var stops []func() bool
+	for _, end := range ends {
+		if end != nil {
+			stops = append(stops, context.AfterFunc(end, cancel))
+		}
 	}
 	return ctx, func() {
 		for _, stop := range stops {

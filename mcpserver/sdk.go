@@ -61,6 +61,11 @@ func (s *Server) intercept(next mcp.MethodHandler) mcp.MethodHandler {
 			params := paramsOf(req)
 			version := cmp.Or(parseRequest(method, params).client.Version, greeted.Version, session.stated)
 			return relayed(s.list(ctx, method, params.Get("cursor").Str, version))
+		case methodListen:
+			// Closing a session ends only the listens that have already begun.
+			var stop func()
+			ctx, stop = until(ctx, s.draining, session.ended)
+			defer stop()
 		case methodCall, methodRead, methodPrompt:
 			// Only a request of a batch, or one that is unusual in form, comes this way.
 			return relayed(s.answer(ctx, session, parseRequest(method, paramsOf(req)), nil))

@@ -26,7 +26,8 @@ const (
 // A session is one client: a stdio connection, a legacy HTTP session, or a single
 // HTTP request that has none.
 type session struct {
-	stated string // the revision in the header of a request that has no session
+	ended  context.Context // on stdio, it ends with the input
+	stated string          // the revision in the header of a request that has no session
 
 	mu       sync.Mutex
 	identity Identity

@@ -25,8 +25,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer context.AfterFunc(s.draining, leave)()
 	c := &stdio{
 		server:   s,
-		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), MayApprove: true}},
-		leaving:  leaving,
+		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), MayApprove: true}, ended: leaving},
 		out:      bufio.NewWriterSize(out, 64<<10),
 		leave:    leave,
 		incoming: make(chan jsonrpc.Message),
@@ -63,7 +62,6 @@ type stdio struct {
 	server  *Server
 	session *session
 	ctx     context.Context
-	leaving context.Context
 	leave   func()
 
 	taking sync.Mutex
@@ -91,7 +89,7 @@ func (c *stdio) read(lines *mcpwire.LineReader) error {
 			return err
 		}
 		c.taking.Lock()
-		stopped := c.leaving.Err() != nil
+		stopped := c.session.ended.Err() != nil
 		if !stopped {
 			c.takeLine(data)
 		}
@@ -165,7 +163,7 @@ func (c *stdio) take(parsed gjson.Result, done func(frame)) {
 		done(response(m.id.Raw, nil, failure))
 		return
 	}
-	req.leaving = c.leaving
+	req.leaving = c.session.ended
 	go func() {
 		result, failure := c.server.answer(ctx, c.session, req, c)
 		cancelled := ctx.Err() != nil

@@ -168,3 +168,11 @@ func TestEndOfInputAnswersAHeldCall(t *testing.T) {
 	s := serve(t, newCrib(t, toolcrib.Options{}, echo().Ask()), mcpserver.Options{})
 	contains(t, s.pipe(initialize(mcpwire.Legacy), rpc("1", "tools/call", echoParams))["1"], "approval_required")
 }
+
+func TestEndOfInputEndsAListen(t *testing.T) {
+	s := serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{})
+	for range 200 {
+		got := s.pipe(rpc("1", "tools/list", modernMeta), rpc("2", "subscriptions/listen", `"notifications":{"toolsListChanged":true},`+modernMeta))
+		contains(t, got["1"], `"cacheScope":"private"`)
+	}
+}
