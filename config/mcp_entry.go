@@ -81,7 +81,7 @@ func (d *clientDuration) DecodeNode(n textfile.Node) error {
 }
 
 func milliseconds(v *jsontree.Value) (time.Duration, bool) {
-	if !v.Is(jsontree.Number) {
+	if !v.Is(jsontree.Number) && !v.Is(jsontree.String) {
 		return 0, false
 	}
 	ms, err := strconv.ParseInt(v.Text, 10, 40)

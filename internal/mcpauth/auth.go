@@ -16,7 +16,10 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 )
 
-const refreshTimeout = 30 * time.Second
+const (
+	refreshTimeout    = 30 * time.Second
+	insufficientScope = "insufficient_scope"
+)
 
 // ErrSignIn reports that only a person can get the token that the server wants.
 var ErrSignIn = errors.New("it needs a sign-in")
@@ -86,7 +89,7 @@ func (c *Client) Authorize(req *http.Request) error {
 // Refused handles a 401 or 403. If it returns nil, the request is worth repeating.
 func (c *Client) Refused(req *http.Request, resp *http.Response) error {
 	ctx := req.Context()
-	if resp.StatusCode == http.StatusForbidden && !strings.Contains(strings.Join(resp.Header.Values("WWW-Authenticate"), " "), "insufficient_scope") {
+	if resp.StatusCode == http.StatusForbidden && !strings.Contains(strings.Join(resp.Header.Values("WWW-Authenticate"), " "), insufficientScope) {
 		return errors.New("it answered " + resp.Status)
 	}
 	if err := c.take(ctx); err != nil {
@@ -106,9 +109,10 @@ func (c *Client) Refused(req *http.Request, resp *http.Response) error {
 	case c.grant != nil && c.grant.Token.AccessToken != used:
 		return nil
 	case c.cfg.Open == nil:
+		c.keepChallenge(resp)
 		return ErrSignIn
 	}
-	return c.signIn(ctx, req, resp)
+	return c.signIn(ctx, resp)
 }
 
 // Forget sets the stored token aside, so that the server's next challenge

@@ -21,7 +21,7 @@ type callback struct {
 }
 
 // signIn answers the server's challenge with the authorization code flow.
-func (c *Client) signIn(ctx context.Context, req *http.Request, resp *http.Response) (err error) {
+func (c *Client) signIn(ctx context.Context, resp *http.Response) (err error) {
 	if c.callback == nil {
 		c.callback = &callback{addr: fmt.Sprintf("127.0.0.1:%d", c.cfg.CallbackPort)}
 	}
@@ -37,8 +37,8 @@ func (c *Client) signIn(ctx context.Context, req *http.Request, resp *http.Respo
 		}
 	}
 	// The challenge may have come from the message endpoint of an SSE server.
-	req = req.Clone(ctx)
-	if req.URL, err = url.Parse(c.cfg.URL); err != nil {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.cfg.URL, nil)
+	if err != nil {
 		return err
 	}
 	if err := c.flow.Authorize(ctx, req, resp); err != nil {

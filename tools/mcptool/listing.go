@@ -134,7 +134,7 @@ func (l *lister) addTools() {
 		}
 		l.out.Tools = append(l.out.Tools, tool)
 	}
-	if l.opts.Lock == nil { // a lock holds only the chosen tools
+	if l.byName != nil { // the list is the server's: a lock holds only the chosen tools
 		l.reportUnmatched(slices.Sorted(maps.Keys(byName)))
 	}
 }

@@ -120,9 +120,12 @@ func (s *Server) Login(ctx context.Context, open func(ctx context.Context, url s
 	defer func() { _ = fresh.Close() }()
 	fresh.auth.Forget()
 	conn, _, err := fresh.connect(ctx)
+	if err == nil {
+		conn.Close()
+		err = fresh.auth.AnswerKeptChallenge(ctx)
+	}
 	if err != nil {
 		return false, errors.New(fresh.masker.String(s.name + ": " + err.Error()))
 	}
-	conn.Close()
 	return fresh.auth.SignedIn(), nil
 }

@@ -56,8 +56,7 @@ func TestHTTPFailuresOfAWrite(t *testing.T) {
 			var calls atomic.Int64
 			sound := &mcptest.HTTP{}
 			crib := open(t, mcptool.URL("s", listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				body, _ := io.ReadAll(r.Body)
-				if r.Body = io.NopCloser(bytes.NewReader(body)); bytes.Contains(body, []byte("tools/call")) {
+				if isCall(r) {
 					calls.Add(1)
 					test.handler(w, r)
 				} else {
@@ -143,4 +142,28 @@ func TestOAuth(t *testing.T) {
 		t.Errorf("%d refreshes", refreshes)
 	}
 	eventually(t, "the new token is masked", func() bool { return late.Mask(token) != token })
+}
+
+func TestLoginToAServerThatGuardsOnlyItsCalls(t *testing.T) {
+	t.Parallel()
+	sound := &mcptest.HTTP{}
+	auth := &mcptest.OAuth{Next: sound}
+	opts := &mcptool.Options{StateDir: t.TempDir(), URL: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/mcp" && !isCall(r) {
+			sound.ServeHTTP(w, r)
+		} else {
+			auth.ServeHTTP(w, r)
+		}
+	})) + "/mcp"}
+	crib := mount(t, opts)
+	wantFailure(t, call(t, crib, "s_write", "{}"), toolcrib.PermissionDenied, "toolcrib login s")
+	_, err := mcptool.New("s", opts).Login(t.Context(), mcptest.Browse)
+	must(t, err)
+	wantText(t, call(t, crib, "s_write", order{Text: "in"}), "in")
+}
+
+func isCall(r *http.Request) bool {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return bytes.Contains(body, []byte("tools/call"))
 }
