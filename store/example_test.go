@@ -18,18 +18,18 @@ func ExampleOpen() {
 
 	db, err := store.Open(ctx, filepath.Join(dir, "state.db"))
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer db.Close()
 
 	ping := toolcrib.Func("ping", "Answers pong.", func(context.Context, struct{}) (string, error) { return "pong", nil })
 	crib, err := toolcrib.New(ctx, &toolcrib.Options{Store: db}, ping)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer crib.Close()
 	if _, err := crib.Dispatch(ctx, toolcrib.Call{Tool: "ping"}); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	tools, _ := db.Summary(ctx, toolcrib.AuditQuery{})

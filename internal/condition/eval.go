@@ -15,7 +15,7 @@ import (
 // maxSteps bounds one evaluation. A step is a node, a key or 16 bytes of text.
 const maxSteps = 5_000_000
 
-// ErrUnknown, from an [Env], says that a variable could have any value. Eval
+// ErrUnknown is how an [Env] says that a variable could have any value. Eval
 // returns it if the answer depends on that.
 var ErrUnknown = errors.New("the value is not known")
 
@@ -199,14 +199,14 @@ func (e *evaluation) binary(n *ast.BinaryNode) value {
 		return e.calculate(n.Operator, e.want(n.Left, number), e.want(n.Right, number))
 	}
 	s, part := e.want(n.Left, text).Str(), e.want(n.Right, text).Str()
-	switch {
-	case n.Operator == "startsWith":
+	switch n.Operator {
+	case "startsWith":
 		return boolValue(e.spend(len(part)/16) && strings.HasPrefix(s, part))
-	case n.Operator == "endsWith":
+	case "endsWith":
 		return boolValue(e.spend(len(part)/16) && strings.HasSuffix(s, part))
-	case n.Operator == "contains":
+	case "contains":
 		return boolValue(e.spend(len(s)/16) && strings.Contains(s, part))
-	case n.Operator == "matches":
+	case "matches":
 		return boolValue(e.spend(len(s)*(1+len(part)/64)/4) && e.patterns[n].MatchString(s))
 	}
 	return e.fail("the operator %s is not supported", n.Operator)

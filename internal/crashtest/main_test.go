@@ -67,7 +67,7 @@ type project struct {
 }
 
 func newProject(t *testing.T, store, script string) *project {
-	p := &project{t, must(os.MkdirTemp(root, "project-"))}
+	p := &project{t, must(os.MkdirTemp(root, "project-"))} //nolint:usetesting // another user must reach it
 	check(t, os.WriteFile(p.path("toolcrib.yaml"), fmt.Appendf(nil, configuration, store), 0o644))
 	check(t, os.WriteFile(p.path("script.yaml"), []byte(script), 0o644))
 	return p
