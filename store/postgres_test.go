@@ -107,6 +107,7 @@ func checkLostAnswer(t *testing.T, server *pgtest.Server, address string) {
 // checkRestart crashes the server under two replicas. Each commit must count exactly once.
 func checkRestart(t *testing.T, server *pgtest.Server, address string) {
 	replicas := []*store.DB{open(t, address), open(t, address)}
+	restarted := make(chan struct{})
 	var stop atomic.Bool
 	var wg sync.WaitGroup
 	for i := range 8 {
@@ -118,12 +119,12 @@ func checkRestart(t *testing.T, server *pgtest.Server, address string) {
 					acknowledged++
 				}
 			}
-			if errors.Is(err, toolcrib.ErrConflict) {
-				t.Errorf("writer %d conflicts with itself after %d commits", i, acknowledged)
-			} else if err != nil { // the restart took longer than a commit waits
-				t.Log(err)
-			} else if trail := must(db.Audit(t.Context(), toolcrib.AuditQuery{Tool: key})); int64(len(trail)) != acknowledged {
-				t.Errorf("writer %d: %d commits left %d audit records", i, acknowledged, len(trail))
+			<-restarted
+			extra := int64(len(must(db.Audit(t.Context(), toolcrib.AuditQuery{Tool: key})))) - acknowledged
+			if errors.Is(err, toolcrib.ErrConflict) || extra != 0 && (extra != 1 || !errors.Is(err, store.ErrUnconfirmed)) {
+				t.Errorf("writer %d: %d commits left %d more audit records; %v", i, acknowledged, extra, err)
+			} else if err != nil {
+				t.Logf("the restart took longer than a commit waits: %v", err)
 			}
 		})
 	}
@@ -135,5 +136,6 @@ func checkRestart(t *testing.T, server *pgtest.Server, address string) {
 	}
 	time.Sleep(300 * time.Millisecond)
 	stop.Store(true)
+	close(restarted)
 	wg.Wait()
 }

@@ -18,12 +18,14 @@ type Server struct {
 	Addr     string // host:port
 	bin, dir string
 	password string
+	settings []string
 }
 
-// New is [Start] for a test, at whose end the server is removed.
+// New is [Start] for a test, at whose end the server is removed. It does not
+// sync, which a crash of the server alone does not need, so that it restarts quickly.
 func New(t testing.TB) *Server {
 	t.Helper()
-	s, err := Start()
+	s, err := Start("fsync=off")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,9 +37,9 @@ func New(t testing.TB) *Server {
 	return s
 }
 
-// Start makes a server and waits until it answers.
-func Start() (_ *Server, err error) {
-	s := &Server{password: rand.Text()}
+// Start makes a server with settings such as "work_mem=8MB", and waits until it answers.
+func Start(settings ...string) (_ *Server, err error) {
+	s := &Server{password: rand.Text(), settings: settings}
 	if s.bin, err = findPrograms(); err != nil {
 		return nil, err
 	}
@@ -105,7 +107,8 @@ func (s *Server) Crash() error { return s.run("pg_ctl", "-D", "data", "-m", "imm
 // Up starts the server again, and waits until it answers.
 func (s *Server) Up() error {
 	host, port, _ := strings.Cut(s.Addr, ":")
-	return s.run("pg_ctl", "-D", "data", "-l", "log", "-o", "-h "+host+" -p "+port+" -c unix_socket_directories=", "start")
+	options := append([]string{"-h " + host + " -p " + port, "unix_socket_directories="}, s.settings...)
+	return s.run("pg_ctl", "-D", "data", "-l", "log", "-o", strings.Join(options, " -c "), "start")
 }
 
 // Close stops the server and deletes its data.
