@@ -47,6 +47,8 @@ type serveState struct{ serve mcpserver.Options }
 // for that, see [Config.Token].
 func (c *Crib) ServerOptions() *mcpserver.Options { return new(c.serve) }
 
+func serveToken(f *file) text { return f.Serve.Token }
+
 func openServe(_ context.Context, b *build) error {
 	o := &b.crib.serve
 	o.Name, _ = nearestSet(b.files, func(f *file) string { return f.Serve.Name })
@@ -66,14 +68,7 @@ func openServe(_ context.Context, b *build) error {
 		o.Hosts, o.Origins = append(o.Hosts, f.Serve.Hosts...), append(o.Origins, f.Serve.Origins...)
 		errs = append(errs, f.Serve.checkNames(f.At.Key("serve")))
 	}
-	// No result may hold the token. Whether there is a sound one matters only to Token.
-	if written, _ := nearestSet(b.files, func(f *file) text { return f.Serve.Token }); written.set() {
-		_, _ = b.expandSecret(written)
-	} else if dir, err := statePath(); err == nil {
-		if token, err := readToken(filepath.Join(dir, tokenFile)); err == nil {
-			b.secret(token)
-		}
-	}
+	b.maskToken(serveToken, tokenFile)
 	return errors.Join(errs...)
 }
 
@@ -100,27 +95,11 @@ type Token struct {
 // Token returns the token of the serve section, or else the one in the state
 // folder, which it generates the first time. Call it before [Config.Open], so that
 // a new token is masked in results.
-func (c *Config) Token() (t Token, err error) {
+func (c *Config) Token() (Token, error) {
+	t, err := c.keptToken(serveToken, tokenFile)
 	t.Identity.Caller.ID = toolcrib.LocalCaller
 	if may, _ := nearestSet(c.files, func(f *file) *bool { return f.Serve.ClientApprovals }); may != nil {
 		t.Identity.MayApprove = *may
-	}
-	if written, _ := nearestSet(c.files, func(f *file) text { return f.Serve.Token }); written.set() {
-		if t.Value, err = c.newBuild(nil).expandSecret(written); err != nil {
-			return t, err
-		}
-		t.Value = strings.TrimSpace(t.Value)
-		return t, written.at.Wrap(checkToken(t.Value))
-	}
-	dir, err := StateDir()
-	if err != nil {
-		return t, err
-	}
-	t.File = filepath.Join(dir, tokenFile)
-	if t.Value, err = readToken(t.File); errors.Is(err, fs.ErrNotExist) {
-		if err = generateToken(t.File); err == nil {
-			t.Value, err = readToken(t.File)
-		}
 	}
 	return t, err
 }

@@ -6,14 +6,13 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/hosts"
 )
 
 // An Identity is who an HTTP request comes from.
@@ -56,20 +55,15 @@ func Bearer(token string, identity Identity) Authenticator {
 // Loopback is the [Authenticator] that asks for nothing. It accepts, as
 // toolcrib.LocalCaller, any request that arrives on a loopback address.
 func Loopback(r *http.Request) (Identity, error) {
-	if !onLoopback(r) {
+	if !hosts.OnLoopback(r) {
 		return Identity{}, &AuthError{Status: http.StatusForbidden, Message: "Without authentication, this server answers only on loopback."}
 	}
 	return Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}}, nil
 }
 
-func onLoopback(r *http.Request) bool {
-	local, ok := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return ok && local.IP.IsLoopback()
-}
-
 // admit checks a request's Host, Origin and credentials. It answers one that goes no further.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) (Identity, bool) {
-	if !s.knowsHost(r) {
+	if !hosts.Known(r, s.opts.Hosts) {
 		http.Error(w, fmt.Sprintf("The host %q is not among this server's hosts.", r.Host), http.StatusForbidden)
 		return Identity{}, false
 	}
@@ -90,17 +84,6 @@ func (s *Server) admit(w http.ResponseWriter, r *http.Request) (Identity, bool) 
 		http.Error(w, "The credentials could not be checked. Try again later.", http.StatusServiceUnavailable)
 	}
 	return identity, err == nil
-}
-
-// knowsHost keeps out a web page that has pointed its own name at this machine.
-func (s *Server) knowsHost(r *http.Request) bool {
-	if len(s.opts.Hosts) == 0 && !onLoopback(r) {
-		return true
-	}
-	name := (&url.URL{Host: r.Host}).Hostname()
-	ip, _ := netip.ParseAddr(name)
-	return ip.IsLoopback() || strings.EqualFold(name, "localhost") ||
-		slices.ContainsFunc(s.opts.Hosts, func(host string) bool { return strings.EqualFold(host, name) || strings.EqualFold(host, r.Host) })
 }
 
 func (s *Server) admitOrigin(w http.ResponseWriter, r *http.Request, origin string) bool {

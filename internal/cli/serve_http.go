@@ -47,6 +47,12 @@ func (a *app) serveHTTP(ctx context.Context, flags serveFlags) error {
 		}
 		authenticate = mcpserver.Bearer(token.Value, token.Identity)
 	}
+	var pages *webConsole
+	if cfg.ServesConsole() {
+		if pages, err = a.newConsole(cfg); err != nil {
+			return err
+		}
+	}
 	// The port is taken first, so that one in use is reported before any server starts.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
 	if err != nil {
@@ -66,7 +72,10 @@ func (a *app) serveHTTP(ctx context.Context, flags serveFlags) error {
 		})
 		address.Port = listener.Addr().(*net.TCPAddr).Port
 		a.printConnecting(offerOf(ctx, crib), address, token)
-		return a.listen(ctx, listener, mux, server)
+		if pages != nil {
+			pages.mount(ctx, mux, address, func() *config.Crib { return crib })
+		}
+		return a.listen(ctx, listener, mux, server.Shutdown)
 	})
 }
 
@@ -87,7 +96,7 @@ func listenAddress(flags serveFlags) (*net.TCPAddr, error) {
 }
 
 // listen serves handler until ctx ends, and then drains.
-func (a *app) listen(ctx context.Context, listener net.Listener, handler http.Handler, mcp *mcpserver.Server) error {
+func (a *app) listen(ctx context.Context, listener net.Listener, handler http.Handler, drain func(context.Context) error) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -108,7 +117,7 @@ func (a *app) listen(ctx context.Context, listener net.Listener, handler http.Ha
 	defer cancel()
 	drained := make(chan error, 1)
 	go func() {
-		drained <- mcp.Shutdown(ctx)
+		drained <- drain(ctx)
 		time.AfterFunc(streamGrace, cancel)
 	}()
 	if server.Shutdown(ctx) != nil {
