@@ -20,7 +20,10 @@ type mcpSection struct {
 }
 
 // mcpState is what a [Crib] keeps of this section.
-type mcpState struct{}
+type mcpState struct{ servers []*mcptool.Server }
+
+// Servers returns the mounted servers, without those that are disabled.
+func (c *Crib) Servers() []*mcptool.Server { return slices.Clone(c.servers) }
 
 // A mount is the entry that counts for one server's name.
 type mount struct {
@@ -71,6 +74,7 @@ func openMCP(_ context.Context, b *build) error {
 			errs = append(errs, err)
 		case server != nil:
 			b.addSource(m.Select.apply(server))
+			b.crib.servers = append(b.crib.servers, server)
 		}
 	}
 	return errors.Join(errs...)

@@ -16,7 +16,7 @@ const (
 	readVerbs = "get list read search find describe show view lookup count retrieve inspect"
 	// Any of these words in a name rules it out, even where it is only a noun.
 	riskyWords = "add and append apply approve archive assign book buy call cancel clear click close commit copy create delete deploy " +
-		"disable download drop edit enable eval evaluate exec execute export generate import insert install invite invoke kill manage " +
+		"disable download drop edit enable eval evaluate exec execute export feedback generate import insert install invite invoke kill manage " +
 		"mark merge modify move or patch pay post publish purge push put refresh remove rename replace reply reset restart restore " +
 		"revoke run save send set start stop submit sync toggle transfer trigger update upload upsert write " +
 		"credential credentials env environment key keys password passwords secret secrets sql token tokens"

@@ -161,7 +161,7 @@ func (s *streamable) follow(ctx context.Context, body io.ReadCloser, x *exchange
 		if x.modern || at.id == "" || resumes == maxResumes || !sleep(ctx, at.retry) {
 			return broken
 		}
-		resp, err := s.do(ctx, http.MethodGet, http.Header{"Last-Event-Id": {at.id}}, nil)
+		resp, err := s.do(ctx, http.MethodGet, http.Header{"Last-Event-Id": {at.id}}, nil) //nolint:bodyclose // the next round closes it
 		if err != nil {
 			return broken // whatever became of the GET, the request was sent
 		}

@@ -179,7 +179,7 @@ func (s *Server) call(id string, params gjson.Result, send func(string)) (key, v
 	switch {
 	case o.Die:
 		fmt.Fprintln(os.Stderr, "out of memory")
-		os.Exit(7)
+		os.Exit(7) //nolint:gocritic // a crash cleans nothing up
 	case o.Code != 0:
 		return "error", fmt.Sprintf(`{"code":%d,"message":"no good"}`, o.Code)
 	case o.Result != nil:

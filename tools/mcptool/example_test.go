@@ -18,7 +18,8 @@ func ExampleURL() {
 	ctx := context.Background()
 	crib, err := toolcrib.New(ctx, nil, mcptool.URL("notes", remote.URL+"/mcp"))
 	if err != nil {
-		log.Fatal(err)
+		fmt.Println(err)
+		return
 	}
 	defer crib.Close()
 	for _, tool := range crib.Tools(ctx) {

@@ -97,6 +97,21 @@ func New(name string, opts *Options) *Server {
 // Name returns the name that the server was given.
 func (s *Server) Name() string { return s.name }
 
+// State returns "idle" before the server is first needed, and then "starting", "up" or "down".
+func (s *Server) State() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case !s.started:
+		return "idle"
+	case s.state.up():
+		return "up"
+	case s.state.tried():
+		return "down"
+	}
+	return "starting"
+}
+
 // Watch implements [toolcrib.Watcher].
 func (s *Server) Watch(notify func(toolcrib.Change)) {
 	s.mu.Lock()

@@ -102,9 +102,10 @@ func (s *Server) explain(ctx context.Context, t target, err error) error {
 	switch {
 	case f.Unsent:
 		what = "did not take the request"
-		if f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden {
+		switch f.Status {
+		case http.StatusUnauthorized, http.StatusForbidden:
 			e.Kind = toolcrib.PermissionDenied
-		} else if f.Status == http.StatusRequestEntityTooLarge {
+		case http.StatusRequestEntityTooLarge:
 			e.Kind = toolcrib.InvalidInput
 		}
 	case !t.harmless:

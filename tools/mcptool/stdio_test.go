@@ -52,6 +52,7 @@ func TestDeadAndSlowServersCostOnlyTheirOwnTools(t *testing.T) {
 	crib := open(t, hanging, mcptool.Command("absent", "no-such-program"), mcptool.New("good", fake()))
 	wantNames(t, crib, "good_read good_write")
 	wantIn(t, problems(crib), "slow: the server has not answered within 200ms", "absent: the server did not start", "no-such-program")
+	wantIn(t, hanging.State(), "starting")
 	eventually(t, "its stderr is quoted", func() bool {
 		listing, _ := hanging.List(t.Context())
 		return strings.Contains(listing.Problems[0].Message, "waiting for the database")
