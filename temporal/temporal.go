@@ -1,0 +1,70 @@
+// Package temporal drives toolcrib's loop as a Temporal workflow. Each step of a
+// run is an activity, a decided approval wakes the run, and the run of a worker
+// that dies goes on at another.
+//
+// Call [Register] in each worker and [Send] for each message. All of them must
+// share one toolcrib store, which keeps the conversation: the workflow's history
+// holds only ids and statuses.
+package temporal
+
+import (
+	"context"
+	"net/url"
+
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent"
+)
+
+// The names under which Temporal knows the parts.
+const (
+	workflowName = "toolcrib.Run"
+	stepName     = "toolcrib.Step"
+	decidedName  = "toolcrib.Decided"
+	wakeSignal   = "toolcrib.wake"
+)
+
+// An Outcome is the result of a workflow. Read the answer with agent.Load.
+type Outcome struct {
+	Status  agent.Status `json:"status"`
+	Pending int          `json:"pending,omitempty"` // how many approvals a waiting run has
+}
+
+// A ref names a run.
+type ref struct {
+	Caller string `json:"caller"`
+	Run    string `json:"run"`
+}
+
+func (r ref) workflowID() string { return "toolcrib/" + url.PathEscape(r.Caller) + "/" + r.Run }
+
+// Register lets a worker advance runs with the agent, which was made of crib.
+func Register(w worker.Registry, a *agent.Agent, crib *toolcrib.Crib) {
+	acts := activities{a, crib}
+	w.RegisterWorkflowWithOptions(drive, workflow.RegisterOptions{Name: workflowName})
+	w.RegisterActivityWithOptions(acts.step, activity.RegisterOptions{Name: stepName})
+	w.RegisterActivityWithOptions(acts.decided, activity.RegisterOptions{Name: decidedName})
+}
+
+// Send stores a message in the run with that id, as the caller in ctx, and has a
+// worker of the task queue go on with it. The workflow's result is an [Outcome].
+// Give the message an ID to make Send safe to repeat.
+func Send(ctx context.Context, c client.Client, taskQueue string, a *agent.Agent, id string, message *agent.Message) (client.WorkflowRun, error) {
+	run, err := a.Step(ctx, id, message)
+	if err != nil {
+		return nil, err
+	}
+	return Resume(ctx, c, taskQueue, run.ID)
+}
+
+// Resume has a worker go on with a stored run of the caller in ctx: it starts the
+// run's workflow, or wakes it. A waiting workflow notices a decision by itself
+// within 30 seconds, wherever it is made; after Resume it does so at once.
+func Resume(ctx context.Context, c client.Client, taskQueue, id string) (client.WorkflowRun, error) {
+	r := ref{Caller: toolcrib.CallerFrom(ctx).ID, Run: id}
+	return c.SignalWithStartWorkflow(ctx, r.workflowID(), wakeSignal, nil, client.StartWorkflowOptions{TaskQueue: taskQueue}, workflowName, r)
+}
