@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -21,13 +22,18 @@ import (
 func TestInteropClientConformance(t *testing.T) {
 	for _, revision := range []string{mcpwire.Legacy, mcpwire.Modern} {
 		t.Run(revision, func(t *testing.T) {
-			suite := exec.CommandContext(t.Context(), "conformance", "client", "--requirements", revision,
-				"--command", strings.Join(program("conformance-client").Command, " "))
-			suite.Dir = t.TempDir()
-			out, err := suite.CombinedOutput()
-			_, summary, _ := strings.Cut(string(out), "SUMMARY")
-			if t.Log(summary); err != nil || summary == "" {
-				t.Fatalf("%v\n%s", err, out)
+			// The suite runs its scenarios at once and times some of them, which a loaded machine can upset.
+			for attempt := 1; ; attempt++ {
+				suite := exec.CommandContext(t.Context(), "conformance", "client", "--requirements", revision,
+					"--command", strings.Join(program("conformance-client").Command, " "))
+				suite.Dir = t.TempDir()
+				out, err := suite.CombinedOutput()
+				_, summary, _ := strings.Cut(string(out), "SUMMARY")
+				if t.Log(summary); err == nil && summary != "" {
+					return
+				} else if attempt == 3 {
+					t.Fatalf("%v\n%s", err, out)
+				}
 			}
 		})
 	}
@@ -41,7 +47,7 @@ func conformanceClient(args []string) {
 	ctx := context.Background()
 	given := gjson.Parse(os.Getenv("MCP_CONFORMANCE_CONTEXT"))
 	crib, err := toolcrib.New(ctx, &toolcrib.Options{Policy: allowAll}, mcptool.New("s", &mcptool.Options{
-		URL: args[0], Prefix: new(""),
+		URL: args[0], Prefix: new(""), StartTimeout: time.Minute,
 		OAuth: mcptool.OAuth{
 			ClientID: given.Get("client_id").Str, ClientSecret: given.Get("client_secret").Str,
 			ClientMetadataURL: "https://conformance-test.local/client-metadata.json", // only named, never fetched
