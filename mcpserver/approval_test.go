@@ -2,7 +2,7 @@ package mcpserver_test
 
 import (
 	"context"
-	"strings"
+	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -132,7 +132,7 @@ func TestApprovalStateGainsNothing(t *testing.T) {
 
 	// A caller without the right cannot take it by writing the state itself.
 	held := two.modernCall("refund", `"arguments":{"text":"small"}`, "Authorization", "Bearer guest").get("result.content.0.text")
-	id := held[strings.Index(held, "apr_"):][:20]
+	id := regexp.MustCompile(`apr_\w+`).FindString(held)
 	contains(t, two.modernCall("refund", accept("small", "approval:"+id), "Authorization", "Bearer guest").body, "approval_required")
 	equal(t, runs.Load(), 0)
 

@@ -48,7 +48,6 @@ func TestProgressAndLogs(t *testing.T) {
 			return "done", nil
 		}))
 		progress, logs := make(chan float64, 9), make(chan any, 9)
-		//nolint:staticcheck // logging is deprecated, and served all the same
 		session := serve(t, crib, mcpserver.Options{}).connect(w, &mcp.ClientOptions{
 			ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) { progress <- r.Params.Progress },
 			LoggingMessageHandler:       func(_ context.Context, r *mcp.LoggingMessageRequest) { logs <- r.Params.Data },
@@ -57,7 +56,7 @@ func TestProgressAndLogs(t *testing.T) {
 		if w.modern() {
 			params.Meta[mcpwire.MetaLogLevel] = "warning"
 		} else {
-			check(t, session.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "warning"})) //nolint:staticcheck // as above
+			check(t, session.SetLoggingLevel(t.Context(), &mcp.SetLoggingLevelParams{Level: "warning"})) //nolint:staticcheck // deprecated, and served all the same
 		}
 		_, err := session.CallTool(t.Context(), params)
 		check(t, err)

@@ -115,7 +115,8 @@ func missingCapabilities(client mcpwire.Client, requests gjson.Result) []byte {
 	var missing mcpwire.Object
 	seen := map[string]bool{}
 	for _, request := range requests.ForEach {
-		name, want, has := "", "{}", false
+		var name string
+		want, has := "{}", false
 		switch method := request.Get("method").Str; {
 		case method == methodElicit && request.Get("params.mode").Str == "url":
 			name, want, has = "elicitation", `{"url":{}}`, client.Can("elicitation.url")
