@@ -34,7 +34,7 @@ func (s *session) cacheMarks(messages [][]byte, fields *jsontree.Value) (m marks
 		m.tools = s.setup.Mark
 	}
 	last := len(messages) - 1
-	if !strings.Contains(s.head.Model, "anthropic.") {
+	if !strings.Contains(s.head.Model, "anthropic.") && !strings.HasPrefix(s.head.Model, "arn:") {
 		fields.Set("cache_control", control)
 	} else if markable(messages[last]) { // Bedrock's older route takes no top-level marker
 		m.messages = append(m.messages, last)

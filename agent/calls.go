@@ -66,18 +66,19 @@ func (s *session) runCalls() error {
 	type ended struct {
 		n      int
 		result toolcrib.Result
+		took   time.Duration
 	}
 	ends, start, failed := make(chan ended, len(calls)), time.Now(), s.head.Failed
 	go func() {
 		defer close(ends)
-		err = crib.DispatchAll(context.WithValue(s.ctx, sessionKey{}, s), calls, failed, func(n int, r toolcrib.Result) { ends <- ended{n, r} })
+		err = crib.DispatchAll(context.WithValue(s.ctx, sessionKey{}, s), calls, failed, func(n int, r toolcrib.Result) { ends <- ended{n, r, time.Since(start)} })
 	}()
 	fresh, waiting := map[int][]byte{}, make([]*toolcrib.Approval, len(calls))
 	for e := range ends {
 		if e.result.Question != nil {
 			e.result = toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.Internal, Message: "The tool needs an answer from its client, which this run cannot give."}}
 		}
-		s.emit(Event{Type: EventResult, Call: eventCall(calls[e.n]), Result: &e.result, Duration: time.Since(start)})
+		s.emit(Event{Type: EventResult, Call: eventCall(calls[e.n]), Result: &e.result, Duration: e.took})
 		if waiting[e.n] = e.result.Pending; e.result.Done() {
 			fresh[index[e.n]] = s.fit(index[e.n], &e.result)
 		}
@@ -96,13 +97,17 @@ func (s *session) runCalls() error {
 	return cmp.Or(s.save(), err)
 }
 
-// outOfSight refuses a call to a tool that Options.Tools keeps from the caller.
+// outOfSight refuses a call to a tool that Options.Tools keeps from the caller,
+// or that the run was never offered, whoever resumes it.
 func (s *session) outOfSight(b *claude.Block) *toolcrib.Error {
 	name := s.setup.cribName(b)
-	if s.opts.Tools == nil || name == s.setup.Reader || name == s.setup.Searcher {
+	if name == s.setup.Reader || name == s.setup.Searcher {
 		return nil
 	}
-	if e := s.crib.Tool(name); e != nil && s.opts.Tools(s.ctx, e) {
+	e := s.crib.Tool(name)
+	hidden := s.opts.Tools != nil && (e == nil || !s.opts.Tools(s.ctx, e))
+	withheld := s.known[name] != nil && s.setup.Digests[name] == "" && s.head.Added[name] == ""
+	if !hidden && (!withheld || !slices.Contains(s.crib.Tools(s.ctx), e)) { // Dispatch says why policy hides one
 		return nil
 	}
 	return &toolcrib.Error{Kind: toolcrib.NotFound, Message: fmt.Sprintf("There is no tool named %q.", name)}

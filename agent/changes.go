@@ -23,8 +23,10 @@ func (s *session) announcement() (message []byte, digests map[string]string) {
 	}
 	var changed []*toolcrib.Entry
 	for _, e := range s.visible(s.ctx) {
+		// An old run is not told of a new configuration, only of what a source has changed since.
 		known := s.known[e.Name]
-		if known == e || known != nil && known.Digest() == e.Digest() || e.Name == s.setup.Reader || e.Name == s.setup.Searcher {
+		asAtFirst := known == e || known != nil && known.Digest() == e.Digest()
+		if asAtFirst && s.head.Added[e.Name] == "" || e.Name == s.setup.Reader || e.Name == s.setup.Searcher {
 			continue
 		}
 		if has := cmp.Or(s.head.Added[e.Name], s.setup.Digests[e.Name]); has != e.Digest() && e.Wire.In(claude.Protocol) == nil {

@@ -28,6 +28,21 @@ func (s *session) managed() bool {
 	return s.opts.Context != ContextOff && !gjson.GetBytes(s.opts.Extra, "context_management").Exists()
 }
 
+// contextAfter returns the size of the context with a reply in it. The API reads
+// the prompt again after each server tool, and reports the sum.
+func (s *session) contextAfter(reply *claude.Reply) int {
+	results := 0
+	for _, b := range reply.Blocks {
+		if b.Result != nil {
+			results += len(b.JSON)
+		}
+	}
+	if results == 0 || s.prompt == 0 {
+		return reply.Usage.Total()
+	}
+	return min(reply.Usage.Total(), s.prompt+reply.Usage.Output+results/3)
+}
+
 // makeRoom shrinks a context that has grown near the window.
 func (s *session) makeRoom() error {
 	unsent := 0
@@ -57,11 +72,7 @@ func (s *session) shrink() bool {
 	if len(s.head.Open) > 0 || !markable(s.messages[len(s.messages)-1]) {
 		return false // a turn cannot be summarized halfway
 	}
-	// What the user has just said is kept word for word.
-	old := len(s.messages)
-	for old > 0 && markable(s.messages[old-1]) && gjson.GetBytes(s.messages[old-1], "content.0.type").Str != "tool_result" {
-		old--
-	}
+	old := s.answered() // what the user has just said is kept word for word
 	if old <= 1 {
 		return false // there is nothing to summarize, or only a summary
 	}
@@ -80,6 +91,25 @@ func (s *session) shrink() bool {
 	s.needBeta(betaCompact)
 	s.head.Tokens, s.head.Added = 0, nil // the announcements went with the messages
 	return true
+}
+
+// answered returns how many messages come before the user's that have had no reply.
+func (s *session) answered() int {
+	n := len(s.messages)
+	for n > 0 && markable(s.messages[n-1]) && gjson.GetBytes(s.messages[n-1], "content.0.type").Str != "tool_result" {
+		n--
+	}
+	return n
+}
+
+// dropOversized removes a message that did not fit the window, which would
+// otherwise make the API refuse every later one too.
+func (s *session) dropOversized() {
+	if n := s.answered(); s.head.TooLong && n < len(s.messages) {
+		s.checkpoint("The last message did not fit the context window, and was left out.", s.messages[:n])
+		s.head.Editing = false
+	}
+	s.head.TooLong = false
 }
 
 // startEditing turns on the clearing of old results, and reports whether it was off.

@@ -1,17 +1,21 @@
 package agent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
@@ -19,11 +23,12 @@ import (
 
 const (
 	maxRetries = 3
-	maxSilence = 5 * time.Minute // between two events of a stream
+	maxSilence = 5 * time.Minute        // between two events of a stream
+	maxLinger  = 250 * time.Millisecond // for a stream to close after its last event, which keeps the connection
 )
 
-// exchange sends a request until a whole reply comes. No call runs before then,
-// so a retry repeats none.
+// exchange sends a request until a whole reply comes. No call of ours runs before
+// then, and a reply that used a connector is not asked for again, so a retry repeats none.
 func (s *session) exchange(req request) (*claude.Reply, error) {
 	delay := cmp.Or(s.opts.RetryDelay, 500*time.Millisecond)
 	for retry := 0; ; retry++ {
@@ -32,15 +37,14 @@ func (s *session) exchange(req request) (*claude.Reply, error) {
 			return reply, nil
 		}
 		s.body = nil // the transport may still be reading it
-		broke, ok := errors.AsType[*claude.StreamError](err)
-		if ok {
-			s.discard(broke.Error())
-		}
 		if s.ctx.Err() != nil {
 			return nil, s.ctx.Err()
 		}
-		if !ok || !broke.Temporary() || retry == maxRetries {
+		if broke, ok := errors.AsType[*claude.StreamError](err); !ok || !broke.Temporary() || retry == maxRetries {
 			return nil, err
+		}
+		if s.connected != "" {
+			return nil, fmt.Errorf("%w; it was not asked for again, since a connector's tool, %s, may have run in it and would run again", err, s.connected)
 		}
 		select {
 		case <-time.After(delay<<retry - rand.N(delay<<retry/4+1)):
@@ -68,35 +72,87 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	if err := s.client.Post(ctx, "v1/messages", body, &response, opts...); err != nil {
 		return nil, err
 	}
-	events := ssestream.NewDecoder(response)
-	defer events.Close()
-	idle := time.AfterFunc(maxSilence, cancel)
-	defer idle.Stop()
+	calls := map[string]*Call{}
+	s.connected = ""
+	for _, call := range s.head.Open { // they run as this reply begins
+		s.noteServerCall(calls, call)
+	}
+	reply, err := s.assemble(response, cancel, func(delta claude.Delta) error {
+		if req.compact {
+			return nil
+		}
+		return s.watch(delta, calls)
+	})
+	if err == nil {
+		return reply, nil
+	}
+	if s.ctx.Err() != nil {
+		s.discard("the run was interrupted")
+	} else {
+		s.discard(err.Error())
+	}
+	for _, id := range slices.Sorted(maps.Keys(calls)) {
+		lost := &toolcrib.Error{Kind: toolcrib.OutcomeUnknown, Message: "The reply broke off before the call's result."}
+		err = cmp.Or(s.observed(calls[id], toolcrib.Result{Err: lost}), err)
+	}
+	return nil, err
+}
 
+// assemble reads a response up to the end of its message, and counts what it cost.
+func (s *session) assemble(response *http.Response, hangUp func(), watch func(claude.Delta) error) (reply *claude.Reply, _ error) {
+	var silent atomic.Bool
+	idle := time.AfterFunc(maxSilence, func() {
+		silent.Store(true)
+		hangUp()
+	})
+	defer idle.Stop()
 	var assembler claude.Assembler
 	defer func() {
 		s.head.Usage = s.head.Usage.Plus(assembler.Usage())
 		s.head.Ask.Tokens += assembler.Usage().Total()
 	}()
-	calls := map[string]*Call{}
-	for ; events.Next(); idle.Reset(maxSilence) {
-		idle.Stop() // a slow watcher is not the stream's silence
-		if events.Event().Type == "ping" || len(events.Event().Data) == 0 {
+	s.prompt = 0
+	for data, err := range eventsOf(response) {
+		switch {
+		case reply != nil: // whatever follows the end, such as a gateway's own mark, is no part of it
 			continue
-		}
-		delta, err := assembler.Add(events.Event().Data)
-		if err == nil && !req.compact {
-			err = s.watch(delta, calls)
-		}
-		if err != nil {
+		case err != nil && silent.Load():
+			return nil, incomplete(fmt.Sprintf("nothing came for %v", maxSilence))
+		case err != nil:
 			return nil, err
+		case len(bytes.TrimSpace(data)) > 0:
+			idle.Stop() // a slow watcher is not the stream's silence
+			delta, err := assembler.Add(data)
+			if err == nil {
+				err = watch(delta)
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		idle.Reset(maxSilence)
+		s.prompt = cmp.Or(s.prompt, assembler.Usage().Total())
+		if bytes.Contains(data, []byte(`"message_stop"`)) {
+			if reply, _ = assembler.Reply(); reply != nil {
+				idle.Reset(maxLinger)
+			}
 		}
 	}
-	reply, err := assembler.Reply()
-	if err != nil && events.Err() != nil {
-		err = &claude.StreamError{Type: "incomplete_stream", Message: events.Err().Error()}
+	if reply != nil {
+		return reply, nil
 	}
-	return reply, err
+	return assembler.Reply()
+}
+
+// noteServerCall notes a call that runs at Anthropic, until its result comes.
+func (s *session) noteServerCall(calls map[string]*Call, call *Call) {
+	if calls[call.ID] = call; !strings.HasPrefix(call.ID, "srvtoolu_") {
+		s.connected = call.Tool
+	}
+}
+
+func (s *session) observed(call *Call, result toolcrib.Result) error {
+	return s.crib.Observed(context.WithoutCancel(s.ctx), toolcrib.Call{ID: call.ID, Tool: call.Tool, Input: call.Input, Run: s.head.ID, Door: "anthropic"}, result)
 }
 
 // watch passes on what an event adds. A server's calls are audited as they end,
@@ -108,16 +164,17 @@ func (s *session) watch(delta claude.Delta, calls map[string]*Call) error {
 	case delta.Thinking != "":
 		s.emit(Event{Type: EventThinking, Text: delta.Thinking})
 	case b != nil && b.IsServerCall():
-		calls[b.ID] = serverCall(b)
+		s.noteServerCall(calls, serverCall(b))
 		s.emit(Event{Type: EventServerCall, Call: calls[b.ID]})
 	case b != nil && b.Result != nil:
-		call := cmp.Or(calls[b.ID], s.head.Open[b.ID], &Call{ID: b.ID, Tool: strings.TrimSuffix(b.Type, "_tool_result"), Input: []byte("{}")})
+		call := cmp.Or(calls[b.ID], &Call{ID: b.ID, Tool: strings.TrimSuffix(b.Type, "_tool_result"), Input: []byte("{}")})
 		s.emit(Event{Type: EventServerResult, Call: call, ServerResult: b.Result})
 		result := toolcrib.Result{Structured: b.Result.Content}
 		if code := b.Result.ErrorCode; code != "" {
 			result.Err = &toolcrib.Error{Kind: kindOfCode(code), Message: code}
 		}
-		return s.crib.Observed(context.WithoutCancel(s.ctx), toolcrib.Call{ID: call.ID, Tool: call.Tool, Input: call.Input, Run: s.head.ID, Door: "anthropic"}, result)
+		delete(calls, b.ID)
+		return s.observed(call, result)
 	}
 	return nil
 }

@@ -51,10 +51,11 @@ type head struct {
 
 	Tokens  int               `json:"tokens,omitempty"` // the size of the context, as last reported
 	Weight  weight            `json:"weight,omitzero"`
-	Editing bool              `json:"editing,omitempty"` // the API clears old results
-	Betas   []string          `json:"betas,omitempty"`   // those that the history needs
-	Added   map[string]string `json:"added,omitempty"`   // digests of the tools announced since the setup
-	Frozen  bool              `json:"frozen,omitempty"`  // the API has refused such an announcement
+	Editing bool              `json:"editing,omitempty"`  // the API clears old results
+	TooLong bool              `json:"too_long,omitempty"` // the last request did not fit the window
+	Betas   []string          `json:"betas,omitempty"`    // those that the history needs
+	Added   map[string]string `json:"added,omitempty"`    // digests of the tools announced since the setup
+	Frozen  bool              `json:"frozen,omitempty"`   // the API has refused such an announcement
 }
 
 // An ask is what holds for the latest message.
@@ -66,6 +67,7 @@ type ask struct {
 	Turns  int             `json:"turns,omitempty"`  // spent against the limits
 	Tokens int             `json:"tokens,omitempty"`
 	Pauses int             `json:"pauses,omitempty"` // in a row
+	Paused bool            `json:"paused,omitempty"` // the next reply goes on with the last
 }
 
 func (h *head) snapshot() *Run {

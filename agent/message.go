@@ -1,8 +1,11 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
@@ -30,10 +33,21 @@ func (m *Message) Attach(r toolcrib.Result) {
 	m.Untrusted = m.Untrusted || r.Untrusted
 }
 
+// opening returns the words that a run started by the message is known by.
+func (m *Message) opening() string {
+	if m.Text != "" || len(m.Content) == 0 {
+		return m.Text
+	}
+	return cmp.Or(m.Content[0].Title, m.Content[0].Text)
+}
+
 // encode returns the message as the API takes it: one user message, after any
 // exchange that a prompt holds.
 func (m *Message) encode() (messages [][]byte, err error) {
 	blocks := append(m.Content[:len(m.Content):len(m.Content)], toolcrib.Text(m.Text))
+	if last := len(m.Content) - 1; last >= 0 && m.Content[last].Assistant && strings.TrimSpace(m.Text) == "" {
+		return nil, errors.New("the prompt ends with the assistant's words, which the model cannot continue; add a text of your own")
+	}
 	for start, end := 0, 1; start < len(blocks); end++ {
 		if end < len(blocks) && blocks[end].Assistant == blocks[start].Assistant {
 			continue

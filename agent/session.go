@@ -42,7 +42,10 @@ type session struct {
 	results  map[int][]byte // of those that are done
 	batch    toolcrib.Batch // what the next save stores
 
-	body []byte // the last request, whose memory the next one reuses
+	// Of the last exchange.
+	body      []byte // its request, whose memory the next one reuses
+	prompt    int    // the tokens in that, before any server tool added to the count
+	connected string // a connector's tool that may have run in it
 }
 
 // open loads a run of the caller in ctx, or prepares a new one.
@@ -141,12 +144,13 @@ func (s *session) receive(m *Message) error {
 			return err
 		}
 	}
+	s.dropOversized()
 	s.dropOpenCalls("A server tool's call was left unfinished by a new message, and was removed.")
 	for _, message := range messages {
 		s.add(entryMessage, message)
 	}
 	h := &s.head
-	h.Title = cmp.Or(h.Title, cut.Short(strings.Join(strings.Fields(cut.Head(m.Text, 400)), " "), 80))
+	h.Title = cmp.Or(h.Title, cut.Short(strings.Join(strings.Fields(cut.Head(m.opening(), 400)), " "), 80))
 	h.Untrusted, h.Next, h.Resumption = h.Untrusted || m.Untrusted, nextModel, ""
 	h.Text, h.StopReason, h.StopSequence, h.StopDetails = "", "", "", nil
 	h.stop(Active, "")

@@ -80,8 +80,11 @@ func (s *session) fits(messages [][]byte) error {
 // tidy rewrites a history that the API would no longer take.
 func (s *session) tidy() error {
 	h := &s.head
-	if h.containerGone() {
-		s.dropOpenCalls("The container expired while its code waited for a call, and that code was removed.")
+	if h.containerGone() && len(h.Open) > 0 {
+		s.dropOpenCalls("The container expired while a server tool's call was open, and that call was removed.")
+		if len(s.messages) == 0 || !markable(s.messages[len(s.messages)-1]) { // what is left of a paused turn cannot be continued
+			s.add(entryMessage, []byte(`{"role":"user","content":[{"type":"text","text":"[The turn was interrupted here. Go on.]"}]}`))
+		}
 	}
 	if h.Weight.Cited && h.Ask.Format != nil {
 		s.rewrite("Citations were turned off, since a typed answer excludes them.", func(block *jsontree.Value) *jsontree.Value {
@@ -100,7 +103,19 @@ func (s *session) tidy() error {
 	left, newest := h.Weight, weight{}
 	newest.add(s.messages[len(s.messages)-1])
 	keepPictures, keepBytes := min(max(maxPictures/2, newest.Pictures), maxPictures), min(max(room/2, newest.Bytes), room)
-	s.rewrite("The oldest attachments were removed, to stay within the size of a request.", func(block *jsontree.Value) *jsontree.Value {
+	removed := func(block *jsontree.Value) *jsontree.Value {
+		return typed("text").Set("text", jsontree.NewString("["+block.Get("type").Str()+" removed to save space]"))
+	}
+	s.rewrite("The oldest attachments and results were removed, to stay within the size of a request.", func(block *jsontree.Value) *jsontree.Value {
+		if block.Get("type").Str() == "tool_result" {
+			eachBlock(block, func(part *jsontree.Value) *jsontree.Value {
+				if size := len(part.Get("text").Str()); size > 1000 && left.Bytes > keepBytes {
+					left.Bytes -= size
+					return removed(part)
+				}
+				return part
+			})
+		}
 		n, size := pictures(block), len(block.Get("source").Get("data").Str())
 		if block.Get("type").Str() == "text" && len(block.Get("text").Str()) > 2*claude.DefaultMaxText {
 			size = len(block.Get("text").Str())
@@ -109,7 +124,7 @@ func (s *session) tidy() error {
 			return block
 		}
 		left.Pictures, left.Bytes = left.Pictures-n, left.Bytes-size
-		return typed("text").Set("text", jsontree.NewString("["+block.Get("type").Str()+" removed to save space]"))
+		return removed(block)
 	})
 	if h.Weight.Bytes > room {
 		return fmt.Errorf("run %q has grown to %d bytes, and a request holds at most %d; start a new run", h.ID, h.Weight.Bytes, room)

@@ -28,39 +28,43 @@ func (s *session) askModel() error {
 	req := request{maxTokens: s.maxTokens()}
 	var added map[string]string
 	req.tail, added = s.announcement()
-	missed := 0
+	missed, unannounced := 0, false
 	for {
 		req.messages = s.messages
 		reply, err := s.exchange(req)
-		switch {
-		case req.tail != nil && refusedAsInvalid(err):
-			s.head.Frozen, req.tail = true, nil // this model or route takes no tool changes
+		switch s.head.TooLong = tooLong(err); {
+		case s.head.TooLong && (s.shrink() || s.ctx.Err() == nil && s.startEditing()):
+			req.tail = nil
 			continue
-		case tooLong(err) && s.startEditing():
+		case req.tail != nil && refusedAsInvalid(err):
+			unannounced, req.tail = true, nil
 			continue
 		case err != nil:
 			return err
+		case unannounced:
+			s.head.Frozen = true // this model or route takes no tool changes
 		}
+		again := s.connected == "" // asking again would repeat a connector's call
 		blocks := reply.Replayable()
 		switch reply.StopReason {
 		case "max_tokens":
-			if raised := s.raised(req.maxTokens); raised > req.maxTokens && slices.ContainsFunc(blocks, isCall) {
+			if raised := s.raised(req.maxTokens); again && raised > req.maxTokens && slices.ContainsFunc(blocks, isCall) {
 				req.maxTokens = raised
 				s.discard("the reply was cut off in a call, and is asked for again with more room")
 				continue
 			}
 		case "model_context_window_exceeded":
-			if missed == 0 && s.shrink() {
+			if again && missed == 0 && s.shrink() {
 				missed, req.tail = 1, nil
 				s.discard("the reply ran into the context window, and is asked for again in a smaller one")
 				continue
 			}
 		case "schema_enforcement_failed":
 			s.discard("the reply missed a strict schema")
-			if missed++; missed <= maxRetries {
+			if missed++; again && missed <= maxRetries {
 				continue
 			}
-			s.stopWith(reply, Stopped, "the model's replies keep missing a strict schema")
+			s.stopWith(reply, Stopped, "the model's reply missed a strict schema")
 			return nil
 		case "refusal":
 			s.discard("the model declined to answer")
@@ -135,17 +139,17 @@ func (s *session) keep(reply *claude.Reply, blocks []claude.Block) {
 // appendReply adds the assistant's message, and notes what it says about the run.
 func (s *session) appendReply(reply *claude.Reply, blocks []claude.Block) {
 	h := &s.head
-	if h.Ask.Pauses == 0 {
+	if !h.Ask.Paused {
 		h.Text = "" // otherwise the reply goes on with a paused turn
 	}
 	h.Text += reply.Text()
-	if reply.StopReason != "pause_turn" && reply.StopReason != "compaction" && h.Resumption == "" {
+	if h.Ask.Paused = reply.StopReason == "pause_turn" || reply.StopReason == "compaction" || h.Resumption != ""; !h.Ask.Paused {
 		h.Ask.Pauses = 0
 	}
 	if h.Ask.Choice.forces() {
 		h.Ask.Choice = Choice{}
 	}
-	h.Turns, h.Ask.Turns, h.Tokens, h.Replied = h.Turns+1, h.Ask.Turns+1, reply.Usage.Total(), time.Now().UTC()
+	h.Turns, h.Ask.Turns, h.Tokens, h.Replied = h.Turns+1, h.Ask.Turns+1, s.contextAfter(reply), time.Now().UTC()
 	if reply.Container != "" {
 		h.Container, h.ContainerExpires = reply.Container, reply.ContainerExpires
 	}

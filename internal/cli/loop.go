@@ -4,13 +4,17 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/term"
@@ -39,6 +43,9 @@ func loopFlags(a *app, cmd *cobra.Command) *loop {
 
 // with opens the configuration and makes the agent.
 func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
+	if l.maxTurns < 0 {
+		return usagef("--max-turns is negative")
+	}
 	client, stop, err := l.modelClient(ctx, l.script)
 	if err != nil {
 		return err
@@ -52,6 +59,11 @@ func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
 		opts.Model, opts.System, opts.MaxTurns = cmp.Or(l.model, opts.Model), cmp.Or(l.system, opts.System), cmp.Or(l.maxTurns, opts.MaxTurns)
 		if l.offer != nil {
 			opts.Tools = config.Offer(l.offer)
+		}
+		for _, glob := range l.offer {
+			if !slices.ContainsFunc(crib.Tools(ctx), func(e *toolcrib.Entry) bool { return config.Offer([]string{glob})(ctx, e) }) {
+				return usagef("--tools: no tool matches %q; to see them: %s", glob, l.commandLine("tools"))
+			}
 		}
 		l.crib, l.agent = crib, agent.New(client, crib.Crib, opts)
 		return use(crib)
@@ -86,6 +98,15 @@ func (l *loop) askAll(ctx context.Context, run *agent.Run) bool {
 
 func (l *loop) watch(ctx context.Context, message *agent.Message) (*agent.Run, error) {
 	view := newRunView(l.app, *l.format)
+	over := make(chan struct{})
+	defer close(over)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-over:
+		case <-time.After(time.Second):
+			l.stderr.printf("\nWaiting for running calls to finish. Interrupt again to quit now, with their outcome unknown.\n")
+		}
+	})()
 	for event, err := range l.agent.Stream(ctx, l.id, message) {
 		view.show(event)
 		if event.Type == agent.EventEnd {
@@ -112,7 +133,10 @@ func (l *loop) conclude(run *agent.Run, err error) error {
 	case "text":
 		l.stderr.printf("%s\n", l.stderr.color.Dim(usageLine(run)))
 	}
-	resume := []string{"resume", run.ID}
+	resume := resumeArgs(run)
+	if l.model != "" {
+		resume = append(resume, "--model", l.model)
+	}
 	if l.script != "" {
 		resume = append(resume, "--script", l.script)
 	}
@@ -130,9 +154,24 @@ func (l *loop) conclude(run *agent.Run, err error) error {
 	return explainAPI(err)
 }
 
-// explainAPI says what to do about a key that the API does not take.
+// resumeArgs returns the command that goes on with a run.
+func resumeArgs(run *agent.Run) []string {
+	if run.Caller != toolcrib.LocalCaller {
+		return []string{"resume", run.ID, "--caller", run.Caller}
+	}
+	return []string{"resume", run.ID}
+}
+
+// explainAPI says what to do about a key or an address that is wrong, and keeps a
+// proxy's error page from filling the terminal.
 func explainAPI(err error) error {
-	if refusal, ok := errors.AsType[*anthropic.Error](err); ok && refusal.StatusCode == http.StatusUnauthorized {
+	refusal, ok := errors.AsType[*anthropic.Error](err)
+	switch {
+	case !ok:
+	case !json.Valid([]byte(refusal.RawJSON())):
+		return fmt.Errorf("the server answered %d %s, and not as the Messages API does: %s\nTry again later, or check ANTHROPIC_BASE_URL, which has no /v1 at its end",
+			refusal.StatusCode, http.StatusText(refusal.StatusCode), cmp.Or(gist(refusal.RawJSON()), "(no body)"))
+	case refusal.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%w\nSet ANTHROPIC_API_KEY to a valid key, or try the loop without one: --script FILE", err)
 	}
 	return err

@@ -1,0 +1,108 @@
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent"
+	ct "github.com/toolcrib/toolcrib/claudetest"
+)
+
+var tooLong = ct.Turn{Status: 400, Message: "scripted: prompt is too long: 2 tokens > 1 maximum"}
+
+func TestAnOversizedMessageDoesNotEndTheRun(t *testing.T) {
+	r := newRig(t, &agent.Options{Context: agent.ContextOff}, ct.Reply(ct.Thinking("x"), ct.Text("One.")), tooLong, ct.Say("Two."))
+	r.send(agent.Done)
+	_, err := r.Send(t.Context(), "run", "A whole library.")
+	r.has(fmt.Sprint(err), "too long")
+	r.has(r.events(agent.EventNotice)[0].Text, "left out")
+	r.equal(r.request(2).Get("messages.#.content.0.type")+r.request(2).Get("messages.2.content.0.text"), `["text","thinking","text"]Go.`)
+}
+
+func TestHistoryIsSummarizedForALargeMessage(t *testing.T) {
+	r := newRig(t, nil, ct.Say("One."), tooLong, stopping("compaction", ct.RawBlock(`{"type":"compaction","content":"Summary.","signature":"s"}`)), ct.Say("Two."))
+	r.send(agent.Done)
+	r.equal(r.send(agent.Done).Text+r.request(3).Get("messages.0.content.0.content"), "Two.Summary.")
+}
+
+func TestOldResultsMakeWay(t *testing.T) {
+	turn := func(calls int) string {
+		blocks := make([]string, calls)
+		for i := range blocks {
+			blocks[i] = fmt.Sprintf(`{"type":"tool_use","id":"c%d","name":"page","input":{}}`, i)
+		}
+		return `{"type":"message","stop_reason":"tool_use","content":[` + strings.Join(blocks, ",") + `]}`
+	}
+	r := newRig(t, nil).with(nil, nil, returning("page", toolcrib.TextResult(strings.Repeat("x", 49_000))))
+	r.answering("application/json", turn(640), turn(30), streamOf("{}", "{}", textHi))
+	r.has(r.events(agent.EventNotice)[0].Text, "results were removed")
+	messages, err := agent.Messages(t.Context(), r.crib, "run")
+	r.must(err)
+	r.equal(len(messages[2]) < 16<<20 && len(messages[4]) > 30*49_000, true)
+}
+
+func TestAPausedTurnSurvivesALimit(t *testing.T) {
+	opts := &agent.Options{ServerTools: serverTools.ServerTools, MaxTurns: 1}
+	r := newRig(t, opts, stopping("pause_turn", ct.Text("Half,"), ct.RawBlock(searchCall)), ct.Reply(ct.RawBlock(searchResult), ct.Text(" whole.")))
+	r.send(agent.Limited)
+	r.equal(r.resume(agent.Done).Text, "Half, whole.")
+}
+
+func TestAPausedTurnSurvivesItsContainer(t *testing.T) {
+	r := newRig(t, nil, ct.Say("ok"))
+	r.answering("application/json", `{"type":"message","stop_reason":"pause_turn","container":{"id":"c","expires_at":"2020-01-01T00:00:00Z"},"content":[`+textHi+`,`+codeCall+`]}`)
+	r.expect(agent.Active)(r.Step(t.Context(), "run", &agent.Message{Text: "Go."}))
+	r.expect(agent.Active)(r.Step(t.Context(), "run", nil))
+	r.with(nil, nil).resume(agent.Done)
+}
+
+func TestAResumedRunGainsNoTools(t *testing.T) {
+	only := &agent.Options{MaxTurns: 1, Tools: func(_ context.Context, e *toolcrib.Entry) bool { return e.Name == "get" }}
+	r := newRig(t, only, ct.Reply(use("get", "a")), ct.Reply(use("put", "b")), ct.Say("ok"))
+	r.send(agent.Limited)
+	r.with(nil, nil, r.tool("get"), r.tool("put")).resume(agent.Done)
+	r.hasRun("get:a")
+}
+
+func TestEachChangeOfAToolIsAnnounced(t *testing.T) {
+	r := newRig(t, nil, ct.Say("1"), ct.Turn{Status: 400, Message: "scripted: no credit"}, ct.Turn{Status: 400, Message: "scripted: no credit"}, ct.Say("2"), ct.Say("3"))
+	source, changed := &liveSource{tools: []toolcrib.Tool{r.tool("get")}}, make(chan toolcrib.Change, 1)
+	r.with(nil, nil, source).send(agent.Done)
+	defer r.crib.Watch(func(c toolcrib.Change) { changed <- c })()
+	describe := func(description string) {
+		tool := r.tool("get")
+		tool.Description = description
+		source.mu.Lock()
+		source.tools = []toolcrib.Tool{tool}
+		source.mu.Unlock()
+		source.notify(toolcrib.Change{})
+		<-changed
+	}
+	describe("Reworded.")
+	_, err := r.Send(t.Context(), "run", "Go.")
+	r.has(fmt.Sprint(err), "no credit")
+	r.resume(agent.Done)
+	describe("A test tool.")
+	r.send(agent.Done)
+	r.equal(r.request(-1).Get(`messages.#(role=="system")#.content.0.tool.definition.description`), `["Reworded.","A test tool."]`)
+}
+
+func TestAPromptThatEndsWithTheAssistant(t *testing.T) {
+	r := newRig(t, nil, ct.Say("ok"))
+	m := &agent.Message{Content: []toolcrib.Block{toolcrib.Text("Help."), {Type: toolcrib.TextBlock, Text: "With what?", Assistant: true}}}
+	_, err := r.SendMessage(t.Context(), "run", m)
+	r.has(fmt.Sprint(err), "add a text of your own")
+	m.Content = m.Content[:1]
+	r.equal(r.expect(agent.Done)(r.SendMessage(t.Context(), "run", m)).Title, "Help.")
+}
+
+func TestBedrockGetsNoTopLevelCacheMarker(t *testing.T) {
+	for _, model := range []string{"us.anthropic.claude-opus-5-6", "arn:aws:bedrock:us-east-1:1:application-inference-profile/a"} {
+		r := newRig(t, &agent.Options{Model: model}, ct.Say("ok"))
+		r.send(agent.Done)
+		r.equal(r.request(0).Get("cache_control")+r.request(0).Get("messages.0.content.0.cache_control.type"), "ephemeral")
+	}
+}
