@@ -138,13 +138,16 @@ func (c *core) enter() bool {
 
 // Tools returns the tools that the context's caller is offered, sorted by name.
 func (c *Crib) Tools(ctx context.Context) []*Entry {
-	tools := slices.Clone(c.catalog.Load().entries)
+	tools := c.AllTools()
 	if hider, ok := c.opts.Policy.(Hider); ok {
 		caller := CallerFrom(ctx)
 		tools = slices.DeleteFunc(tools, func(e *Entry) bool { return hider.Hides(caller, e) })
 	}
 	return tools
 }
+
+// AllTools is like [Crib.Tools], with those that policy hides.
+func (c *Crib) AllTools() []*Entry { return slices.Clone(c.catalog.Load().entries) }
 
 // Tool returns the tool of that name, offered or not, or nil.
 func (c *Crib) Tool(name string) *Entry {
