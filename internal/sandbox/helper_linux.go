@@ -39,6 +39,7 @@ func (pl *plan) enter() error {
 	}{
 		{"build the file system", pl.build},
 		{"start the loopback network", pl.loopback},
+		{"listen for the parent", pl.listen},
 		{"enter the workspace", func() error { return os.Chdir(pl.Dir) }},
 		{"close inherited files", func() error { return unix.CloseRange(3, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }},
 		{"drop privileges", dropPrivileges},

@@ -24,6 +24,7 @@ type plan struct {
 	Argv, Env []string
 	Dir       string
 	Network   bool
+	Listen    int
 	Links     map[string]string // such as /bin, where that leads into /usr
 	Mounts    []mount           // a folder comes before what lies in it
 }

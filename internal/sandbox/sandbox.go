@@ -8,6 +8,7 @@ package sandbox
 
 import (
 	"errors"
+	"net"
 
 	"github.com/toolcrib/toolcrib/internal/proc"
 	"github.com/toolcrib/toolcrib/internal/protect"
@@ -23,6 +24,10 @@ type Spec struct {
 	Protect *protect.List
 	Read    []string // absolute paths to show read-only, besides the system
 	Network bool
+	// Listen, if set, is a port on the sandbox's own loopback whose connections go to [Box.Listener]. It excludes Network.
+	Listen int
+	// NotRoot shows root as nobody, for programs such as xterm, which as root insist on privileges. No right changes.
+	NotRoot bool
 }
 
 // A Box is a running sandbox.
@@ -33,4 +38,6 @@ type Box struct {
 	Intact func() error
 	// Release tidies up. Call it once, after the process has ended.
 	Release func()
+	// Listener is nil unless [Spec.Listen] is set. Release closes it.
+	Listener net.Listener
 }

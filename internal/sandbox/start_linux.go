@@ -24,19 +24,23 @@ const (
 
 // Start starts a program in a new sandbox, as its first process: when it ends, so does all else in there.
 func Start(spec Spec) (*Box, error) {
-	pl := &plan{Argv: spec.Argv, Env: environ(spec), Dir: spec.Protect.Workspace, Network: spec.Network}
+	pl := &plan{Argv: spec.Argv, Env: environ(spec), Dir: spec.Protect.Workspace, Network: spec.Network, Listen: spec.Listen}
 	g := newGuard()
-	var p *proc.Process
+	var box *Box
 	err := pl.layOut(spec, g)
 	if err == nil {
-		p, err = pl.start()
+		box, err = pl.start(spec.NotRoot)
 	}
 	if err != nil {
 		g.release()
 		return nil, err
 	}
-	g.watch(p)
-	return &Box{Process: p, Intact: g.intact, Release: g.release}, nil
+	g.watch(box.Process)
+	box.Intact, box.Release = g.intact, func() {
+		g.release()
+		box.stopListening()
+	}
+	return box, nil
 }
 
 func environ(spec Spec) []string {
@@ -54,7 +58,7 @@ func environ(spec Spec) []string {
 	return list
 }
 
-func (pl *plan) start() (*proc.Process, error) {
+func (pl *plan) start(notRoot bool) (*Box, error) {
 	// The plan goes by a socket, since arguments are public and the environment may hold secrets.
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -67,11 +71,15 @@ func (pl *plan) start() (*proc.Process, error) {
 	if !pl.Network {
 		flags |= unix.CLONE_NEWNET
 	}
+	uid := os.Geteuid()
+	if uid == 0 && notRoot {
+		uid = 65534
+	}
 	p, err := proc.Start(proc.Spec{
 		Argv: []string{"/proc/self/exe", helperFlag}, Files: []*os.File{theirs},
 		Attr: &syscall.SysProcAttr{
 			Cloneflags:  flags,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}},
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}},
 			GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
 			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
 		},
@@ -81,10 +89,13 @@ func (pl *plan) start() (*proc.Process, error) {
 		return nil, fmt.Errorf("%w: %s (%w)", ErrUnavailable, hint, err)
 	}
 	_ = json.NewEncoder(ours).Encode(pl) // a helper that has died is reported below
-	reply, _ := io.ReadAll(ours)
-	if string(reply) == ready {
-		return p, nil
+	reply, listener := receive(fds[0])
+	rest, _ := io.ReadAll(ours)
+	box := &Box{Process: p, Listener: listener}
+	if reply = append(reply, rest...); string(reply) == ready && (listener != nil) == (pl.Listen != 0) {
+		return box, nil
 	}
+	box.stopListening()
 	p.Kill()
 	if len(reply) == 0 {
 		return nil, fmt.Errorf("%w: this program, started again to build it, ended in a package's initialisation: %s", ErrUnavailable, p.StderrTail())
