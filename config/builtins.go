@@ -27,6 +27,7 @@ type builtins struct {
 	Bash       builtin[bashSettings]   `json:"bash" desc:"A persistent shell in a sandbox."`
 	TextEditor builtin[editorSettings] `json:"text_editor" desc:"Views and edits files in the workspace."`
 	Memory     builtin[memorySettings] `json:"memory" desc:"Notes that last across runs, for each caller."`
+	screenBuiltins
 }
 
 type bashSettings struct {
@@ -77,7 +78,7 @@ func enabled[T any](b *build, key string, get func(*builtins) builtin[T]) (setti
 
 func openBuiltins(_ context.Context, b *build) error {
 	// Memory comes first, so that the others stay out of its folder.
-	return errors.Join(openMemory(b), openBash(b), openEditor(b))
+	return errors.Join(openMemory(b), openBash(b), openEditor(b), openScreens(b))
 }
 
 func (b *build) workspace(from *file) (string, error) {

@@ -1,0 +1,263 @@
+package browser
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/screen"
+)
+
+const (
+	actionTimeout = 60 * time.Second
+	loadTimeout   = 25 * time.Second
+	// reaction is the time that a page gets to begin what an action sets off.
+	reaction = 100 * time.Millisecond
+)
+
+var errStuck = errors.New("the page did not answer")
+
+// A tab is one page of a browser.
+type tab struct {
+	*session
+	id              string // the model's name for it
+	target, channel string // Chromium's, and that of our session with it
+	life            context.Context
+	end             context.CancelFunc
+
+	// Guarded by the session's lock.
+	ready, loading      bool
+	document            int // counts the documents that it has shown
+	status              int
+	failure             error // of the last load
+	declined, mayAccept string
+	requests            map[string]*request
+	console, network    journal
+
+	// Only the call that has the turn uses these.
+	elements  elements
+	modifiers int
+	dragging  bool
+}
+
+func (t *tab) call(ctx context.Context, method string, p params) (gjson.Result, error) {
+	return t.send(ctx, t.channel, method, p)
+}
+
+// run carries out one member on the tab, and puts its failure into words.
+func (t *tab) run(outer context.Context, do func(context.Context) (toolcrib.Block, error)) (toolcrib.Result, error) {
+	ctx, cancel := context.WithCancelCause(outer)
+	defer cancel(nil)
+	defer context.AfterFunc(t.life, func() { cancel(errTabClosed) })()
+	defer time.AfterFunc(actionTimeout, func() { cancel(errStuck) }).Stop()
+
+	var block toolcrib.Block
+	err := t.await(ctx, func() bool { return t.ready })
+	if err == nil {
+		_, err = t.call(ctx, "Page.bringToFront", nil)
+	}
+	if err == nil {
+		block, err = do(ctx)
+	}
+	_, rejected := errors.AsType[commandError](err)
+	switch {
+	case err == nil:
+	case t.life.Err() != nil:
+		block = toolcrib.Text("The tab closed during the action.")
+	case errors.Is(err, errStuck):
+		t.tell(t.channel, "Runtime.terminateExecution", nil)
+		t.tell(t.channel, "Page.stopLoading", nil)
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The page did not answer within %s, so its script was stopped. If it stays stuck, close the tab.", actionTimeout)
+	case rejected:
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The browser could not finish the action, perhaps as the page changed: %w", err)
+	default:
+		return toolcrib.Result{}, err
+	}
+	return t.report(outer, block)
+}
+
+// act runs do, waits for any page that it makes the tab load, and fails if that page is refused or does not load.
+func (t *tab) act(ctx context.Context, do func() error) error {
+	t.mu.Lock()
+	t.failure, t.status, t.mayAccept, t.declined = nil, 0, t.declined, ""
+	t.mu.Unlock()
+	if err := do(); err != nil {
+		return err
+	}
+	_ = screen.Sleep(ctx, reaction)
+	loading, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	// The answer comes after the events of whatever the page has begun.
+	_, _ = t.call(loading, "Runtime.evaluate", params{"expression": "0"})
+	err := t.await(loading, func() bool { return !t.loading })
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.mayAccept = ""; err != nil && ctx.Err() == nil && t.Alive() {
+		t.note("The page was still loading after %s, and was stopped.", loadTimeout)
+		t.tell(t.channel, "Page.stopLoading", nil)
+		err = nil
+	}
+	if t.failure != nil {
+		return loadError(t.failure)
+	}
+	return err
+}
+
+func loadError(err error) error {
+	if _, refused := errors.AsType[refusal](err); refused {
+		return toolcrib.Errorf(toolcrib.PermissionDenied, "The page was refused: %w.", err)
+	}
+	if _, explained := errors.AsType[*toolcrib.Error](err); explained {
+		return err
+	}
+	// No kind's advice fits: the click that led here has taken effect.
+	return &toolcrib.Error{Kind: toolcrib.NotFound, Verbatim: true, Message: fmt.Sprintf("The page did not load: %v.", err)}
+}
+
+var historySteps = map[string]int{"back": -1, "forward": 1, "reload": 0}
+
+// destination returns the URL that the model means, if it may be opened, or nil for a step in the history.
+func (s *source) destination(text string) (*url.URL, error) {
+	text = strings.TrimSpace(text)
+	if _, step := historySteps[strings.ToLower(text)]; step {
+		return nil, nil
+	}
+	first, _, _ := strings.Cut(text, "/")
+	host, port, _ := net.SplitHostPort(first)
+	if _, err := strconv.Atoi(port); err == nil && port != "443" || isLocalhost(cmp.Or(host, first)) {
+		text = "http://" + text
+	} else if err == nil || !strings.Contains(first, ":") {
+		text = "https://" + text
+	}
+	u, err := url.Parse(text)
+	switch {
+	case err != nil:
+		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "That is not a URL: %w.", err)
+	case text == "about:blank":
+	case u.Scheme == "file" && u.Host == "" && u.Path != "":
+		file, err := s.openListed(u.Path)
+		if err != nil {
+			return nil, loadError(err)
+		}
+		_ = file.Close()
+	case u.Scheme != "http" && u.Scheme != "https":
+		return nil, toolcrib.Errorf(toolcrib.PermissionDenied, "The browser opens http and https addresses, not %s: ones.", u.Scheme)
+	case u.Hostname() == "":
+		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "The URL has no host. Write it as https://example.com/page.")
+	default:
+		if err := s.allow.checkHost(endpoint(u)); err != nil {
+			return nil, loadError(err)
+		}
+	}
+	return u, nil
+}
+
+func (s *source) inspectNavigation(in *input) (toolcrib.Facts, error) {
+	u, err := s.destination(in.URL)
+	hosts := []string{}
+	if u != nil {
+		hosts = append(hosts, cmp.Or(canonical(u.Hostname()), u.Scheme+":"))
+	}
+	return toolcrib.Facts{"hosts": hosts}, err
+}
+
+func (t *tab) navigate(ctx context.Context, in *input) (string, error) {
+	u, err := t.source.destination(in.URL)
+	if err != nil {
+		return "", err
+	}
+	if u == nil {
+		return "Navigated: " + in.URL + ".", t.step(ctx, historySteps[strings.ToLower(strings.TrimSpace(in.URL))])
+	}
+	if u.Scheme == "file" {
+		u.Scheme, u.Host, u.OmitHost = "http", t.proxy.fileHost, false
+	}
+	answering, cancel := context.WithTimeoutCause(ctx, loadTimeout, errStuck)
+	defer cancel()
+	answer, err := t.call(answering, "Page.navigate", params{"url": u.String()})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	switch failure := answer.Get("errorText").Str; {
+	case errors.Is(err, errStuck):
+		t.tell(t.channel, "Page.stopLoading", nil)
+		return "", loadError(fmt.Errorf("the site did not answer within %s", loadTimeout))
+	case failure == "net::ERR_ABORTED":
+		return "The address gave no page to show.", nil
+	case failure != "":
+		t.failure = cmp.Or(t.failure, errors.New(failure)) // the events know better, after a redirect too
+	case t.status >= 400:
+		return fmt.Sprintf("Navigated to %s, which answered with HTTP status %d.", u, t.status), nil
+	}
+	return fmt.Sprintf("Navigated to %s.", u), err
+}
+
+func (t *tab) step(ctx context.Context, by int) error {
+	if by == 0 {
+		_, err := t.call(ctx, "Page.reload", nil)
+		return err
+	}
+	history, err := t.call(ctx, "Page.getNavigationHistory", nil)
+	if err != nil {
+		return err
+	}
+	entries, to := history.Get("entries").Array(), int(history.Get("currentIndex").Int())+by
+	if to < 0 || to >= len(entries) {
+		return toolcrib.Errorf(toolcrib.NotFound, "The tab's history has no page in that direction.")
+	}
+	_, err = t.call(ctx, "Page.navigateToHistoryEntry", params{"entryId": entries[to].Get("id").Int()})
+	return err
+}
+
+func (t *tab) screenshot(ctx context.Context, in *input) (toolcrib.Block, error) {
+	part, size, err := t.source.frame.View(in.Region)
+	if err != nil {
+		return toolcrib.Block{}, err
+	}
+	p := params{"format": "png", "optimizeForSpeed": true}
+	if in.Region != nil || size != part.Size() {
+		metrics, err := t.call(ctx, "Page.getLayoutMetrics", nil)
+		if err != nil {
+			return toolcrib.Block{}, err
+		}
+		view := metrics.Get("cssVisualViewport")
+		p["clip"] = params{
+			"x": view.Get("pageX").Num + float64(part.Min.X), "y": view.Get("pageY").Num + float64(part.Min.Y), "width": part.Dx(), "height": part.Dy(),
+			"scale": min((float64(size.X)+0.49)/float64(part.Dx()), (float64(size.Y)+0.49)/float64(part.Dy())), // Chromium rounds
+		}
+	}
+	shot, err := t.call(ctx, "Page.captureScreenshot", p)
+	if err != nil {
+		return toolcrib.Block{}, err
+	}
+	data, err := base64.StdEncoding.DecodeString(shot.Get("data").Str)
+	return toolcrib.Image(data), err
+}
+
+func (t *tab) evaluate(ctx context.Context, in *input) (string, error) {
+	answer, err := t.call(ctx, "Runtime.evaluate", params{"expression": in.Text, "replMode": true, "awaitPromise": true, "userGesture": true})
+	if id := answer.Get("result.objectId").Str; err == nil && id != "" && !answer.Get("exceptionDetails").Exists() {
+		defer t.tell(t.channel, "Runtime.releaseObject", params{"objectId": id})
+		answer, err = t.callOn(ctx, id, "show", maxText+1)
+	}
+	if details := answer.Get("exceptionDetails"); details.Exists() {
+		return "", &toolcrib.Error{Kind: toolcrib.Internal, Verbatim: true, Message: "The script threw " + line(describeException(details), 2000)}
+	}
+	return bounded(describeValue(answer.Get("result")), "Return less."), err
+}
+
+func (t *tab) readJournal(j *journal) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return j.take(), nil
+}
