@@ -7,11 +7,17 @@ import (
 	"slices"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 // Definitions returns a Crib's tools as their authors wrote them, not as adapted.
 func Definitions(tools []*toolcrib.Entry) []Definition {
+	// Anthropic defines the members of a toolset, and they are never declared one by one.
+	tools = slices.DeleteFunc(slices.Clone(tools), func(e *toolcrib.Entry) bool {
+		declared, _ := jsontree.Parse(e.Wire.In(claude.Protocol))
+		return declared.Get("member") != nil
+	})
 	definitions := make([]Definition, len(tools))
 	for i, e := range tools {
 		definitions[i] = Definition{JSON: written(e), Service: e.Service, HasOutputSchema: len(e.OutputSchema) > 0}
