@@ -11,6 +11,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/condition"
 	"github.com/toolcrib/toolcrib/internal/nearest"
+	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
 // slipEdits is how near a tool's name a rule's must be to count as a slip of the hand.
@@ -27,7 +28,7 @@ func (b *binding) holds(env condition.Env) (bool, error) {
 	if b.when == nil {
 		return true, nil
 	}
-	return b.when.Eval(env, b.Twins)
+	return b.when.Eval(env, &b.Report)
 }
 
 func (p *Policy) bindings(tool *toolcrib.Entry) []binding {
@@ -97,6 +98,7 @@ func (p *Policy) Bind(tools []*toolcrib.Entry) (problems []toolcrib.Problem, err
 				report(fault, slip && complete && (r.Then != toolcrib.Allow || r.limit != nil))
 			}
 		}
+		report(checkWords(r, names), false)
 		if bindings := byRule[r]; len(bindings) > 0 {
 			exact := len(r.Tools) > 0 && !slices.ContainsFunc(r.Tools, func(name string) bool { return isGlob(name) || !slices.Contains(names, name) })
 			fault, everywhere := checkCondition(r, bindings)
@@ -154,7 +156,30 @@ func checkCondition(r *rule, bindings []binding) (fault *RuleError, everywhere b
 			return r.errorf("when, for %s: %s (a call on which the condition cannot be evaluated is denied)", b.tool.Name, b.Faults[firstKey(b.Faults)]), false
 		}
 	}
+	for _, b := range bindings {
+		if len(b.Optional) > 0 {
+			return r.errorf("when, for %s: %s is optional, and a call without it is denied; test has(%[2]s), give a default with ??, or make it required", b.tool.Name, b.Optional[0]), false
+		}
+	}
 	return nil, false
+}
+
+// checkWords reports a condition that compares the tool or the door with a name that none has.
+func checkWords(r *rule, tools []string) *RuleError {
+	if r.when == nil {
+		return nil
+	}
+	for _, name := range r.when.Compared("tool") {
+		if !r.shared && !slices.Contains(tools, name) {
+			return r.errorf("when: %w", textfile.Unknown("tool", name, tools))
+		}
+	}
+	for _, name := range r.when.Compared("door") {
+		if name != "" && !slices.Contains(doors, name) {
+			return r.errorf("when: %w", textfile.Unknown("door", name, doors))
+		}
+	}
+	return nil
 }
 
 // checkShadow reports a rule that decides no call, because others always win over it.

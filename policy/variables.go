@@ -13,6 +13,9 @@ import (
 // factNames are the facts of the built-in tools, which need no "facts." before them.
 var factNames = []string{"programs", "writes", "paths", "hosts"}
 
+// doors are toolcrib's own. A program may have more.
+var doors = []string{"agent", "call", "console", "mcp"}
+
 func typeOf(schema string) condition.Type {
 	tree, _ := jsontree.Parse([]byte(schema)) // it is ours, or was checked
 	return condition.TypeOf(tree)
@@ -22,7 +25,7 @@ var variableTypes = sync.OnceValue(func() map[string]condition.Type {
 	const text, texts = `{"type": "string"}`, `{"type": "array", "items": {"type": "string"}}`
 	types := map[string]condition.Type{
 		"input":     typeOf(`{"type": "object"}`),
-		"caller":    typeOf(`{"type": "object", "properties": {"id": ` + text + `, "client": ` + text + `, "groups": ` + texts + `}}`),
+		"caller":    typeOf(`{"type": "object", "properties": {"id": ` + text + `, "client": ` + text + `, "groups": ` + texts + `}, "required": ["id", "client", "groups"]}`),
 		"untrusted": typeOf(`{"type": "boolean"}`),
 		"effect":    typeOf(`{"type": "string", "enum": ["read", "write", "destructive"]}`),
 		"door":      typeOf(text),

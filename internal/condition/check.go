@@ -1,6 +1,7 @@
 package condition
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,8 +17,11 @@ type Report struct {
 	// Faults are keyed by their place in the expression, so that the reports for
 	// several tools can be compared.
 	Faults map[int]string
-	// Twins are declared fields whose names differ only in letter case from another's.
-	Twins []string
+	// Optional are the fields that a valid input may lack, where nothing provides for that.
+	Optional []string
+
+	twins    []string           // declared fields whose names differ only in letter case from another's
+	defaults map[ast.Node]value // what the schema says that an absent field means
 }
 
 type checker struct {
@@ -36,8 +40,10 @@ var functions = map[string]struct{ takes, gives kinds }{
 
 // Check looks for what could never be evaluated, or could never be meant.
 func (c *Condition) Check(variables map[string]Type) Report {
-	k := &checker{variables: variables, Report: Report{Faults: map[int]string{}}}
+	k := &checker{variables: variables, Report: Report{Faults: map[int]string{}, defaults: map[ast.Node]value{}}}
 	k.want(c.root, boolean)
+	fields, keys := c.guarded()
+	k.Optional = slices.DeleteFunc(k.Optional, func(field string) bool { return fields[field] || keys[field] })
 	return k.Report
 }
 
@@ -121,7 +127,14 @@ func (k *checker) check(node ast.Node) Type {
 func (k *checker) member(n *ast.MemberNode) Type {
 	switch key := n.Property.(type) {
 	case *ast.StringNode:
-		return k.field(n.Node, k.want(n.Node, object), key.Value)
+		of := k.want(n.Node, object)
+		t := k.field(n.Node, of, key.Value)
+		if fallback := t.fallback(); fallback != nil {
+			k.defaults[n] = fallback
+		} else if of.optional(key.Value) {
+			k.Optional = append(k.Optional, n.String())
+		}
+		return t
 	case *ast.IntegerNode:
 		return k.want(n.Node, list).item()
 	}
@@ -135,7 +148,7 @@ func (k *checker) field(n ast.Node, of Type, name string) Type {
 	fields := of.fields()
 	k.require(ok, "%s has no field %q%s", n, name, hint{name, fields})
 	if slices.Contains(fields, name) {
-		k.Twins = append(k.Twins, slices.DeleteFunc(fields, func(f string) bool { return f == name || !strings.EqualFold(f, name) })...)
+		k.twins = append(k.twins, slices.DeleteFunc(fields, func(f string) bool { return f == name || !strings.EqualFold(f, name) })...)
 	}
 	return t
 }
@@ -156,7 +169,12 @@ func (k *checker) binary(n *ast.BinaryNode) kinds {
 		k.in(n)
 	case "contains", "startsWith", "endsWith", "matches":
 		both(text)
-	case "+", "-", "*", "/":
+	case "+":
+		left, right := both(number | text)
+		common := left.kinds & right.kinds & (number | text)
+		k.require(common != 0, "%s is %s, but %s is %s", n.Left, left.kinds, n.Right, right.kinds)
+		return cmp.Or(common, anyKind)
+	case "-", "*", "/", "%":
 		both(number)
 		return number
 	case "??":
@@ -208,14 +226,19 @@ func (k *checker) call(n *ast.BuiltinNode) kinds {
 		return anyKind
 	}
 	first := k.want(n.Arguments[0], f.takes)
-	if len(n.Arguments) == 2 {
-		outer, want := k.element, boolean
-		if k.element = first.item(); n.Name == "sum" {
-			want = number
-		}
-		k.want(body(n.Arguments[1]), want)
-		k.element = outer
+	if f.takes != list {
+		return f.gives
 	}
+	outer, want := k.element, boolean
+	if k.element = first.item(); n.Name == "sum" {
+		want = number
+	}
+	if len(n.Arguments) == 2 {
+		k.want(body(n.Arguments[1]), want)
+	} else {
+		k.require(k.element.kinds&want != 0, "an item of %s is %s, not %s; give %s a second argument, or use len", n.Arguments[0], k.element.kinds, want, n.Name)
+	}
+	k.element = outer
 	return f.gives
 }
 

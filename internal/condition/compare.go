@@ -41,8 +41,12 @@ func (e *evaluation) calculate(operator string, a, b value) value {
 		return jsontree.NewNumber(x.Mul(x, y).RatString())
 	case y.Sign() == 0:
 		return e.fail("it divides by zero")
-	default:
+	case operator == "/":
 		return jsontree.NewNumber(x.Quo(x, y).RatString())
+	case !x.IsInt() || !y.IsInt():
+		return e.fail("%% takes whole numbers")
+	default:
+		return jsontree.NewNumber(new(big.Int).Rem(x.Num(), y.Num()).String())
 	}
 }
 

@@ -6,10 +6,12 @@
 package condition
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
@@ -25,7 +27,10 @@ type Condition struct {
 	names    []string
 }
 
-var textTests = []string{"contains", "startsWith", "endsWith", "matches"}
+var (
+	textTests = []string{"contains", "startsWith", "endsWith", "matches"}
+	synonyms  = map[string]string{"size": "len", "hasPrefix": "startsWith", "hasSuffix": "endsWith"}
+)
 
 // Parse reads an expression. Check it before evaluating it.
 func Parse(source string) (*Condition, error) {
@@ -34,7 +39,11 @@ func Parse(source string) (*Condition, error) {
 	}
 	tree, err := parser.Parse(source)
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		return nil, fmt.Errorf("%s, at character %d", located.Message, located.From+1)
+		advice := ""
+		if strings.Contains(located.Message, "escape") {
+			advice = "; write a pattern between `backticks`, or double each backslash"
+		}
+		return nil, fmt.Errorf("%s, at character %d%s", located.Message, located.From+1, advice)
 	} else if err != nil {
 		return nil, err
 	}
@@ -53,10 +62,16 @@ func (c *Condition) prepare(node *ast.Node) (err error) {
 		switch callee := call.Callee.(type) {
 		case *ast.IdentifierNode:
 			*node = &ast.BuiltinNode{Name: callee.Value, Arguments: call.Arguments}
-		case *ast.MemberNode: // a.startsWith(b)
-			if name, ok := callee.Property.(*ast.StringNode); ok && len(call.Arguments) == 1 && slices.Contains(textTests, name.Value) {
-				*node = &ast.BinaryNode{Operator: name.Value, Left: callee.Node, Right: call.Arguments[0]}
+		case *ast.MemberNode: // a.f(b) is f(a, b)
+			if name, ok := callee.Property.(*ast.StringNode); ok {
+				*node = &ast.BuiltinNode{Name: name.Value, Arguments: append([]ast.Node{callee.Node}, call.Arguments...)}
 			}
+		}
+	}
+	if call, ok := (*node).(*ast.BuiltinNode); ok {
+		call.Name = cmp.Or(synonyms[call.Name], call.Name)
+		if len(call.Arguments) == 2 && slices.Contains(textTests, call.Name) {
+			*node = &ast.BinaryNode{Operator: call.Name, Left: call.Arguments[0], Right: call.Arguments[1]}
 		}
 	}
 	switch n := (*node).(type) {
@@ -86,18 +101,71 @@ func (c *Condition) Uses(names ...string) bool {
 // String returns the expression in one canonical spelling.
 func (c *Condition) String() string { return c.root.String() }
 
-// Guarded reports whether the expression anywhere provides for an absent value.
-func (c *Condition) Guarded() (guarded bool) {
+// walk calls visit for each node.
+func (c *Condition) walk(visit func(ast.Node)) {
 	root := c.root
-	ast.Walk(&root, visitor(func(node *ast.Node) {
-		switch n := (*node).(type) {
-		case *ast.NilNode, *ast.ChainNode:
-			guarded = true
-		case *ast.BinaryNode:
-			guarded = guarded || n.Operator == "??"
-		case *ast.BuiltinNode:
-			guarded = guarded || n.Name == "has"
+	ast.Walk(&root, visitor(func(node *ast.Node) { visit(*node) }))
+}
+
+// Compared returns the texts that the expression tests a variable for equality with.
+func (c *Condition) Compared(variable string) (texts []string) {
+	c.walk(func(node ast.Node) {
+		n, ok := node.(*ast.BinaryNode)
+		if !ok || !slices.Contains([]string{"==", "!=", "in"}, n.Operator) {
+			return
 		}
-	}))
-	return guarded
+		subject, others := n.Left, []ast.Node{n.Right}
+		if items, ok := n.Right.(*ast.ArrayNode); ok {
+			others = items.Nodes
+		} else if _, ok := n.Left.(*ast.StringNode); ok {
+			subject, others = n.Right, []ast.Node{n.Left}
+		}
+		for _, other := range others {
+			if literal, ok := other.(*ast.StringNode); ok && subject.String() == variable {
+				texts = append(texts, literal.Value)
+			}
+		}
+	})
+	return texts
+}
+
+// Guarded reports whether the expression anywhere provides for an absent value.
+func (c *Condition) Guarded() bool {
+	fields, _ := c.guarded()
+	return len(fields) > 0
+}
+
+// guarded returns the fields whose absence the expression provides for, with those
+// that hold them, and apart from them those that it may be looking for with "in".
+func (c *Condition) guarded() (fields, keys map[string]bool) {
+	fields, keys = map[string]bool{}, map[string]bool{}
+	var add func(ast.Node)
+	add = func(node ast.Node) {
+		fields[node.String()] = true
+		if n, ok := node.(*ast.MemberNode); ok {
+			add(n.Node)
+		}
+	}
+	c.walk(func(node ast.Node) {
+		switch n := node.(type) {
+		case *ast.ChainNode:
+			add(n.Node)
+		case *ast.BuiltinNode:
+			if n.Name == "has" && len(n.Arguments) == 1 {
+				add(n.Arguments[0])
+			}
+		case *ast.BinaryNode:
+			_, leftNil := n.Left.(*ast.NilNode)
+			_, rightNil := n.Right.(*ast.NilNode)
+			switch key, isText := n.Left.(*ast.StringNode); {
+			case leftNil:
+				add(n.Right)
+			case rightNil, n.Operator == "??":
+				add(n.Left)
+			case isText && n.Operator == "in":
+				keys[(&ast.MemberNode{Node: n.Right, Property: key}).String()] = true
+			}
+		}
+	})
+	return fields, keys
 }

@@ -32,48 +32,55 @@ func TestEval(t *testing.T) {
 		"s": "Héllo", "yes": true, "none": null, "tags": ["a", "b"], "items": [{"c": 2}, {"c": 3}], "a-b": 1, "quoted": "true",
 		"nested": {"Force": true}, "\u212aey": 1}`)
 	for source, want := range map[string]string{
-		`input.n > 9007199254740992`:                                   "true",
-		`input.n == 9007199254740992`:                                  "false",
-		`input.max + 1 > input.max && input.max * 2 > 0`:               "true",
-		`input.huge > 5000 && -input.huge < 0`:                         "true",
-		`input.price * 3 == 0.3 && 1 / 3 * 3 == 1`:                     "true",
-		`input.over > 5000 && input.over != 5000`:                      "true",
-		`abs(0 - input.price) >= 0.1 && 1 <= 1.0`:                      "true",
-		`len(input.s) == 5 && lower(input.s) == "héllo"`:               "true",
-		`input.s startsWith "Hé" and input.s.endsWith("o")`:            "true",
-		`input.s not contains "x" && input.s matches "^H.l"`:           "true",
-		`"a" in input.tags && "c" not in input.tags && "s" in input`:   "true",
-		`input.tags == ["a", "b"] && input.tags[-1] == "b"`:            "true",
-		`input["a-b"] in ["x", 1]`:                                     "true",
-		`sum(input.items, .c) == 5 && count(input.items, .c > 2) == 1`: "true",
-		`all(input.tags, # in ["a"]) || none(input.tags, # == "b")`:    "false",
-		`any(input.items, any(input.tags, # == "a") && #.c == 3)`:      "true",
-		`input.yes ? type(input.s) == "string" : false`:                "true",
-		`has(input.gone) || has(input.none) || has(input.gone.deep)`:   "false",
-		`(input.gone ?? 7) == 7 && input.gone == nil`:                  "true",
-		`input.none == null && input.none != 1`:                        "true",
-		`input.gone?.deep == "x"`:                                      "false",
-		`input.gone != "x"`:                                            "input.gone is absent",
-		`!input.gone`:                                                  "input.gone is absent",
-		`input.tags[5] == "x"`:                                         "is absent",
-		`input.none > 1`:                                               "is null",
-		`input.quoted == true`:                                         "compares text with true or false",
-		`input.quoted in [1, 2]`:                                       "compares text with a number",
-		`input.n / 0 > 1`:                                              "divides by zero",
-		`has(input.nested.force)`:                                      "another letter case",
-		`"force" in input.nested`:                                      "another letter case",
-		`(input.key ?? 0) > 0`:                                         "another letter case",
-		`other && false`:                                               "false",
-		`other || true`:                                                "true",
-		`other && true`:                                                "not known",
-		`!has(other)`:                                                  "not known",
-		`input.s`:                                                      "is text, not true or false",
+		`input.n > 9007199254740992`:                                          "true",
+		`input.n == 9007199254740992`:                                         "false",
+		`input.max + 1 > input.max && input.max * 2 > 0`:                      "true",
+		`input.huge > 5000 && -input.huge < 0`:                                "true",
+		`input.price * 3 == 0.3 && 1 / 3 * 3 == 1`:                            "true",
+		`input.over > 5000 && input.over != 5000`:                             "true",
+		`abs(0 - input.price) >= 0.1 && 1 <= 1.0`:                             "true",
+		`len(input.s) == 5 && lower(input.s) == "héllo"`:                      "true",
+		`input.s startsWith "Hé" and input.s.endsWith("o")`:                   "true",
+		`input.s not contains "x" && input.s matches "^H.l"`:                  "true",
+		`"a" in input.tags && "c" not in input.tags && "s" in input`:          "true",
+		`input.tags == ["a", "b"] && input.tags[-1] == "b"`:                   "true",
+		`input["a-b"] in ["x", 1]`:                                            "true",
+		`sum(input.items, .c) == 5 && count(input.items, .c > 2) == 1`:        "true",
+		`all(input.tags, # in ["a"]) || none(input.tags, # == "b")`:           "false",
+		`any(input.items, any(input.tags, # == "a") && #.c == 3)`:             "true",
+		`input.yes ? type(input.s) == "string" : false`:                       "true",
+		`has(input.gone) || has(input.none) || has(input.gone.deep)`:          "false",
+		`(input.gone ?? 7) == 7 && input.gone == nil`:                         "true",
+		`input.none == null && input.none != 1`:                               "true",
+		`input.s + "!" == "Héllo!" && input.n % 10 == 3 && -7 % 2 == -1`:      "true",
+		`size(input.tags) == input.tags.size() && input.s.upper() == "HÉLLO"`: "true",
+		`hasPrefix(input.s, "H") && !hasSuffix(input.s, "H")`:                 "true",
+		`input.price % 2 == 0`:                                                "takes whole numbers",
+		`input.n % 0 == 0`:                                                    "divides by zero",
+		`input.s + 1 == "x"`:                                                  "is a number, not text",
+		`1 < 2 <= 2 && !(3 > 2 > 2) && 2 - 1 - 1 == 0`:                        "true",
+		`input.gone?.deep == "x"`:                                             "false",
+		`input.gone != "x"`:                                                   "input.gone is absent",
+		`!input.gone`:                                                         "input.gone is absent",
+		`input.tags[5] == "x"`:                                                "is absent",
+		`input.none > 1`:                                                      "is null",
+		`input.quoted == true`:                                                "compares text with true or false",
+		`input.quoted in [1, 2]`:                                              "compares text with a number",
+		`input.n / 0 > 1`:                                                     "divides by zero",
+		`has(input.nested.force)`:                                             "another letter case",
+		`"force" in input.nested`:                                             "another letter case",
+		`(input.key ?? 0) > 0`:                                                "another letter case",
+		`other && false`:                                                      "false",
+		`other || true`:                                                       "true",
+		`other && true`:                                                       "not known",
+		`!has(other)`:                                                         "not known",
+		`input.s`:                                                             "is text, not true or false",
 	} {
 		c, err := Parse(source)
 		if err != nil {
 			t.Fatalf("%s: %v", source, err)
 		}
-		holds, err := c.Eval(inputIs(input), nil)
+		holds, err := c.Eval(inputIs(input), &Report{})
 		if got := fmt.Sprint(holds); err == nil && got != want || err != nil && (holds || len(want) < 6 || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%s: got %v, %v; want %s", source, holds, err, want)
 		}
@@ -83,7 +90,7 @@ func TestEval(t *testing.T) {
 func TestCostIsBounded(t *testing.T) {
 	input := tree(t, `{"l": [`+strings.Repeat("1,", 5000)+`1]}`)
 	c, _ := Parse(`all(input.l, all(input.l, all(input.l, # == 1)))`)
-	if _, err := c.Eval(inputIs(input), nil); !errors.Is(err, errCost) {
+	if _, err := c.Eval(inputIs(input), &Report{}); !errors.Is(err, errCost) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -109,7 +116,10 @@ func TestCheck(t *testing.T) {
 		`input.why in ["damagd"]`:       `did you mean "damaged"?`,
 		`input.items contains "a"`:      `is a list, not text`,
 		`input.cents`:                   `not true or false`,
-		`size(input.items) > 1`:         `there is no function size`,
+		`input.items.length() > 1`:      `there is no function length`,
+		`count(input.items) > 1`:        `or use len`,
+		`sum(input.items) > 1`:          `is an object, not a number`,
+		`input.cents + "x" == "y"`:      `is a number, but "x" is text`,
 		`has()`:                         `takes one argument`,
 		`1 in 1..9`:                     `not supported`,
 	} {
@@ -119,6 +129,39 @@ func TestCheck(t *testing.T) {
 		}
 		if faults := c.Check(variables).Faults; (want == "") != (len(faults) == 0) || !strings.Contains(fmt.Sprint(faults), want) {
 			t.Errorf("%s: got %v, want %s", source, faults, want)
+		}
+	}
+}
+
+func TestAbsentFields(t *testing.T) {
+	variables := map[string]Type{"input": TypeOf(tree(t, `{"type": "object", "required": ["id"], "properties": {
+		"id": {"type": "string"}, "force": {"type": "boolean"}, "env": {"type": "string", "default": "prod"},
+		"opts": {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}}}`))}
+	for source, want := range map[string]string{
+		`input.id == "a"`:                       "true []",
+		`input.env == "prod"`:                   "true []",
+		`has(input.env)`:                        "false []",
+		`(input.env ?? "dev") == "dev"`:         "true []",
+		`input.force`:                           "error [input.force]",
+		`has(input.opts) || input.force`:        "error [input.force]",
+		`input.opts.n > 1`:                      "error [input.opts]",
+		`has(input.opts.n) && input.opts.n > 1`: "false []",
+		`"force" in input && input.force`:       "false []",
+		`input.force != nil && input.force`:     "false []",
+		`input.opts?.n == 1`:                    "false []",
+	} {
+		c, err := Parse(source)
+		if err != nil {
+			t.Fatalf("%s: %v", source, err)
+		}
+		report := c.Check(variables)
+		holds, err := c.Eval(inputIs(tree(t, `{"id": "a"}`)), &report)
+		got := fmt.Sprint(holds, report.Optional)
+		if err != nil {
+			got = fmt.Sprint("error ", report.Optional)
+		}
+		if got != want {
+			t.Errorf("%s: got %s (%v), want %s", source, got, err, want)
 		}
 	}
 }
@@ -133,7 +176,7 @@ func FuzzEval(f *testing.F) {
 		if err != nil || inputErr != nil || len(c.Check(map[string]Type{"input": TypeOf(nil)}).Faults) > 0 {
 			return
 		}
-		if holds, err := c.Eval(inputIs(v), nil); holds && err != nil {
+		if holds, err := c.Eval(inputIs(v), &Report{}); holds && err != nil {
 			t.Errorf("it holds with the error %v", err)
 		}
 	})

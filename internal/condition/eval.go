@@ -44,15 +44,15 @@ func boolValue(b bool) value {
 type evaluation struct {
 	*Condition
 	env     Env
-	twins   []string
+	report  *Report
 	element value
 	steps   int
 	err     error
 }
 
-// Eval evaluates a condition. twins are those of its [Report].
-func (c *Condition) Eval(env Env, twins []string) (bool, error) {
-	e := evaluation{Condition: c, env: env, twins: twins}
+// Eval evaluates a condition, given the report of its check.
+func (c *Condition) Eval(env Env, report *Report) (bool, error) {
+	e := evaluation{Condition: c, env: env, report: report}
 	holds := e.want(c.root, boolean).True()
 	return holds && e.err == nil, e.err
 }
@@ -73,7 +73,11 @@ func (e *evaluation) spend(steps int) bool {
 }
 
 func (e *evaluation) want(n ast.Node, want kinds) value {
-	switch v := e.eval(n); {
+	v := e.eval(n)
+	if v == nil {
+		v = e.report.defaults[n]
+	}
+	switch {
 	case e.err != nil:
 		return nil
 	case v == nil:
@@ -170,7 +174,7 @@ func (e *evaluation) lookup(n ast.Node, of value, key string) (found value) {
 	for _, m := range of.Members {
 		if m.Key == key {
 			found = m.Value
-		} else if strings.EqualFold(m.Key, key) && !slices.Contains(e.twins, m.Key) {
+		} else if strings.EqualFold(m.Key, key) && !slices.Contains(e.report.twins, m.Key) {
 			return e.fail("the input spells the key of %s in another letter case", n)
 		}
 	}
@@ -195,7 +199,16 @@ func (e *evaluation) binary(n *ast.BinaryNode) value {
 		return boolValue(strings.Contains(n.Operator, [...]string{"<", "=", ">"}[order+1]))
 	case "in":
 		return boolValue(e.in(n, e.want(n.Left, anyKind), e.want(n.Right, list|object)))
-	case "+", "-", "*", "/":
+	case "+":
+		left := e.want(n.Left, number|text)
+		if !left.Is(jsontree.String) {
+			return e.calculate("+", left, e.want(n.Right, number))
+		}
+		if right := e.want(n.Right, text).Str(); e.spend((len(left.Text) + len(right)) / 16) {
+			return jsontree.NewString(left.Text + right)
+		}
+		return nil
+	case "-", "*", "/", "%":
 		return e.calculate(n.Operator, e.want(n.Left, number), e.want(n.Right, number))
 	}
 	s, part := e.want(n.Left, text).Str(), e.want(n.Right, text).Str()

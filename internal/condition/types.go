@@ -128,6 +128,25 @@ func (t Type) field(name string) (Type, bool) {
 	return t.of(others...), len(others) > 0 || len(fields) == 0 && !closed || slices.Contains(fields, name)
 }
 
+// optional reports whether an object declares a field, and no subschema requires it.
+func (t Type) optional(name string) bool {
+	return slices.Contains(t.fields(), name) && !slices.ContainsFunc(t.parts, func(part *jsontree.Value) bool {
+		return slices.ContainsFunc(part.Get("required").Elems(), func(required *jsontree.Value) bool { return required.Str() == name })
+	})
+}
+
+// fallback returns the default that the schema declares, or nil unless it has just one.
+func (t Type) fallback() (found *jsontree.Value) {
+	for _, part := range t.parts {
+		if v := part.Get("default"); v != nil && found != nil {
+			return nil
+		} else if v != nil {
+			found = v
+		}
+	}
+	return found
+}
+
 func (t Type) item() Type {
 	var items []*jsontree.Value
 	for _, part := range t.parts {
