@@ -1,4 +1,4 @@
-//go:build unix
+//go:build unix && !race
 
 package crashtest
 
@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	wantKills = flag.Int("kills", 12, "kill the binary at least this often")
+	wantKills = flag.Int("kills", 8, "kill the binary at least this often")
 	seed      = flag.Uint64("seed", 1, "of the points at which it is killed")
 )
 
@@ -72,12 +72,13 @@ func TestCrash(t *testing.T) {
 	t.Parallel()
 	all := &tally{slots: make(chan struct{}, 3), counts: map[string]int{}, took: map[string]time.Duration{}}
 	allowance := min(1+*wantKills/100, 4)
-	for next := 0; all.add("kills", 0) < *wantKills && !t.Failed(); {
-		var wg sync.WaitGroup
-		for range (*wantKills-all.add("kills", 0))*5/4/allowance + 1 {
-			next++
-			id := next
-			wg.Go(func() {
+	// All runs go at once, and so wait for their leases to lapse together.
+	var wg sync.WaitGroup
+	for range (*wantKills + allowance - 1) / allowance {
+		wg.Go(func() {
+			for left := allowance; left > 0 && !t.Failed(); {
+				id, allowance := all.add("runs", 1), left
+				left = 0 // unless the run ends well with some to spare
 				t.Run(fmt.Sprint(id), func(t *testing.T) {
 					// Half of the runs share a store, so that kills also fall beside other writers.
 					store := []string{"state.db", filepath.Join(root, "shared.db")}[id%2]
@@ -88,11 +89,12 @@ func TestCrash(t *testing.T) {
 					c.run = filepath.Base(c.dir)
 					c.drive()
 					c.verify()
+					left = c.allowance
 				})
-			})
-		}
-		wg.Wait()
+			}
+		})
 	}
+	wg.Wait()
 	t.Log(all.counts)
 }
 

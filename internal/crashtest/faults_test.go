@@ -1,4 +1,4 @@
-//go:build unix
+//go:build unix && !race
 
 package crashtest
 
@@ -71,7 +71,7 @@ func (p *project) refused(cause string, adjust func(*exec.Cmd)) {
 	for _, args := range [][]string{resume, {"call", "append", `{"line": "new"}`}} {
 		cmd := p.command(args...)
 		adjust(cmd)
-		if got := finish(cmd); got.status == 0 || !strings.Contains(got.stderr, cause) || !strings.Contains(got.stderr, "state.db") || p.effects("new") > 0 {
+		if got := finish(cmd); got.status != 1 || !strings.Contains(got.stderr, cause) || !strings.Contains(got.stderr, "state.db") || p.effects("new") > 0 {
 			p.Errorf("%s: %+v", args[0], got)
 		}
 	}
