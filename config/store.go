@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,13 @@ type storeState struct {
 	policy *policy.Policy
 }
 
+// A StoreError says that the store could not be opened, through no fault of the configuration.
+type StoreError struct{ Err error }
+
+func (e *StoreError) Error() string { return e.Err.Error() }
+
+func (e *StoreError) Unwrap() error { return e.Err }
+
 // DB returns the durable store, or nil if state is kept in memory.
 func (c *Crib) DB() *store.DB { return c.db }
 
@@ -39,8 +47,10 @@ func openStore(ctx context.Context, b *build) error {
 	} else if err != nil || address == "" {
 		return err
 	}
-	if b.crib.db, err = store.Open(ctx, address); err != nil {
+	if b.crib.db, err = store.Open(ctx, address); errors.Is(err, store.ErrAddress) || errors.Is(err, store.ErrForeign) {
 		return err
+	} else if err != nil {
+		return &StoreError{b.masked(err)}
 	}
 	b.options.Store = b.crib.db
 	b.addCloser(b.crib.db)

@@ -17,6 +17,8 @@ var (
 	ErrDamaged  = errors.New("the file is damaged or is no database; restore it from a backup, or move it away to start afresh")
 	ErrFull     = errors.New("the disk is full, or a quota or size limit is reached; free some space")
 	ErrReadOnly = errors.New("it is read-only; the store and its folder must be writable by this user")
+	// ErrAddress reports a path or URL that cannot name a store.
+	ErrAddress = errors.New("give a file's path or a postgres:// URL")
 	// ErrUnconfirmed reports a commit that may or may not have been applied.
 	ErrUnconfirmed = errors.New("the connection was lost, and whether the change was stored is unknown")
 )

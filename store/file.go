@@ -85,7 +85,7 @@ func createFile(path string) (fs.FileInfo, error) {
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("it is not a file; name one, such as %s", filepath.Join(path, "state.db"))
+		return nil, fmt.Errorf("it is not a file, as %s would be; %w", filepath.Join(path, "state.db"), ErrAddress)
 	case info.Size() > 0 && info.Size() < smallestPage:
 		return nil, ErrDamaged
 	case info.Mode().Perm()&0o200 == 0: // SQLite would leave read-only side files behind

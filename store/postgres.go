@@ -43,7 +43,7 @@ func openPostgres(ctx context.Context, address string) (*DB, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		// The driver's message quotes the URL, and cannot find the password in a broken one.
-		return nil, errors.New("store: the URL is not valid, or names a file that cannot be read; its form is postgres://user:password@host:5432/database?sslmode=verify-full, with special characters percent-encoded")
+		return nil, fmt.Errorf("store: the URL is not valid, or names a file that cannot be read; %w such as postgres://user:password@host:5432/database?sslmode=verify-full, with special characters percent-encoded", ErrAddress)
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = outageWait

@@ -66,9 +66,9 @@ func Open(ctx context.Context, pathOrURL string) (*DB, error) {
 	case isURL && (strings.EqualFold(scheme, "postgres") || strings.EqualFold(scheme, "postgresql")):
 		open, pathOrURL = openPostgres, strings.ToLower(scheme)+pathOrURL[len(scheme):]
 	case isURL:
-		return nil, fmt.Errorf("store: %s:// is not supported; give a file's path or a postgres:// URL", scheme)
+		return nil, fmt.Errorf("store: %s:// is not supported; %w", scheme, ErrAddress)
 	case pathOrURL == "":
-		return nil, errors.New("store: give a file's path or a postgres:// URL")
+		return nil, fmt.Errorf("store: %w", ErrAddress)
 	}
 	return open(ctx, pathOrURL)
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -28,7 +30,11 @@ func (a *app) withStore(ctx context.Context, use func(*config.Crib) error) error
 		if crib.DB() == nil {
 			return usagef("the store is in memory, where no other process can see it; set store to a file, or leave the key out")
 		}
-		return use(crib)
+		err := use(crib)
+		if errors.Is(err, toolcrib.ErrNoApproval) {
+			return fmt.Errorf("%w in %s; use the folder and the -c flags of the command that asked", err, crib.DB())
+		}
+		return err
 	})
 }
 

@@ -23,6 +23,7 @@ const (
 	auditPage    = 2048 // records read at once
 	auditDefault = 50   // records shown as text, unless --limit says otherwise
 	followPause  = 250 * time.Millisecond
+	flushPause   = 2 * time.Second // how often a follower looks for expired approvals and dead calls
 )
 
 func init() { register(auditCommand) }
@@ -76,7 +77,11 @@ func (a *app) printTrail(ctx context.Context, crib *config.Crib, q toolcrib.Audi
 	if q.Limit == 0 {
 		q.Limit, q.Oldest = auditPage, true
 	}
-	for {
+	for flushed := time.Now(); ; {
+		if follow && time.Since(flushed) > flushPause {
+			_ = crib.Flush(ctx) // as in withTrail, which has warned if this fails
+			flushed = time.Now()
+		}
 		var newest, records []toolcrib.AuditRecord
 		if follow { // so that what did not match is not searched again
 			newest, err = crib.DB().Audit(ctx, toolcrib.AuditQuery{After: q.After, Limit: 1})
@@ -152,6 +157,9 @@ func (a *app) auditSummary() *cobra.Command {
 				return err
 			} else if *format == "json" {
 				return a.stdout.json(map[string][]store.ToolSummary{"tools": append([]store.ToolSummary{}, tools...)})
+			} else if len(tools) == 0 {
+				a.stderr.printf("No calls match in %s.\n", term.Line(crib.DB().String()))
+				return nil
 			}
 			table := a.stdout.table("TOOL", "CALLS", "P50", "P99", "ERRORS")
 			for _, t := range tools {

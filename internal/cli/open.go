@@ -49,7 +49,9 @@ func (a *app) withConfig(ctx context.Context, cfg *config.Config, opts *config.O
 	o := *cmp.Or(opts, &config.OpenOptions{})
 	o.Logger = cmp.Or(o.Logger, a.log)
 	crib, err := cfg.Open(ctx, &o)
-	if err != nil {
+	if _, ok := errors.AsType[*config.StoreError](err); ok {
+		return &exitError{exitFailure, err}
+	} else if err != nil {
 		return &exitError{exitUsage, err}
 	}
 	defer func() { err = errors.Join(err, crib.Close()) }()
