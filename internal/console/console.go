@@ -12,6 +12,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/hosts"
+	"github.com/toolcrib/toolcrib/search"
 )
 
 const (
@@ -50,12 +51,14 @@ type Console struct {
 	opts    Options
 	mux     *http.ServeMux
 	origins http.CrossOriginProtection
+	ranker  search.Ranker
+	surveys surveys
 }
 
 // New returns the console of the Crib that crib returns, which is asked once for
 // each request. opts may be nil.
 func New(crib func() *config.Crib, opts *Options) *Console {
-	c := &Console{crib: crib, mux: http.NewServeMux()}
+	c := &Console{crib: crib, mux: http.NewServeMux(), ranker: search.New()}
 	if opts != nil {
 		c.opts = *opts
 	}
@@ -63,6 +66,24 @@ func New(crib func() *config.Crib, opts *Options) *Console {
 	c.route("GET", "sign-in", (*visit).signInPage)
 	c.route("POST", "sign-in", (*visit).signIn)
 	c.route("POST", "sign-out", (*visit).signOut)
+	c.route("GET", "{$}", func(v *visit) error { return v.redirect(Path + "approvals") })
+	c.private("GET", "", func(*visit) error { return errNotFound })
+	c.private("GET", "inbox", (*visit).inboxFragment)
+	c.private("GET", "approvals", (*visit).approvalsPage)
+	c.private("GET", "approvals/{id}", (*visit).approvalsPage)
+	c.private("POST", "approvals/{id}", (*visit).decide)
+	c.private("GET", "approvals/{id}/input", (*visit).wholeInput)
+	c.private("POST", "approvals/{id}/run", (*visit).runApproved)
+	c.private("GET", "grants", (*visit).grantsPage)
+	c.private("POST", "grants", (*visit).revoke)
+	c.private("GET", "tools", (*visit).toolsPage)
+	c.private("GET", "tools/{name}", (*visit).toolPage)
+	c.private("POST", "tools/{name}", (*visit).try)
+	c.private("GET", "activity", (*visit).activityPage)
+	c.private("GET", "runs", (*visit).runsPage)
+	c.private("GET", "run", (*visit).runPage)
+	c.private("GET", "audit", (*visit).auditPage)
+	c.private("GET", "audit/{seq}", (*visit).recordPage)
 	return c
 }
 
@@ -85,6 +106,9 @@ func (c *Console) private(method, path string, serve func(*visit) error) {
 			if err := v.readForm(maxForm); err != nil {
 				return err
 			}
+		}
+		if err := v.readInbox(); err != nil {
+			return err
 		}
 		return serve(v)
 	})

@@ -20,6 +20,7 @@ func functions() template.FuncMap {
 		"line":     func(s any) template.HTML { return marked(fmt.Sprint(s), term.Line) },
 		"plain":    term.Line,
 		"short":    func(n int, s string) string { return cut.Short(s, n) },
+		"oneLine":  oneLine,
 		"words":    func(s any) string { return strings.ReplaceAll(fmt.Sprint(s), "_", " ") },
 		"count":    count,
 		"plural":   plural,
@@ -70,6 +71,8 @@ func link(page string, pairs ...any) string {
 	}
 	return (&url.URL{Path: Path + page, RawQuery: query.Encode()}).String()
 }
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 func count(n int) string { return humanize.Comma(int64(n)) }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"io"
 	"net/http"
 	"sync"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/term"
 )
 
 // maxForm is the size of the largest form, as it is encoded.
@@ -37,7 +39,7 @@ type visit struct {
 	ctx  context.Context // with the person as its caller
 	crib *config.Crib
 
-	pending []toolcrib.Approval // nil until inbox has read it
+	pending []toolcrib.Approval // those that the person sees
 }
 
 // A page is what every template gets.
@@ -56,6 +58,12 @@ func (v *visit) render(status int, name, title string, view any) error {
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(status)
 	_, _ = body.WriteTo(v.w) // the browser may have gone
+	return nil
+}
+
+func (v *visit) plainJSON(data []byte) error {
+	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(v.w, term.JSON(string(data))) // the browser may have gone
 	return nil
 }
 

@@ -30,6 +30,9 @@ function localizeTimes() {
     time.title = date.toLocaleString();
     if (style) time.textContent = date.toLocaleString(undefined, style);
   }
+  for (const column of all('[data-start]')) {
+    column.firstElementChild.prepend(new Date(column.dataset.start * 1000).toLocaleString(undefined, timeStyles.minute), ': ');
+  }
 }
 
 const title = document.title;
