@@ -1,0 +1,181 @@
+//go:build interop
+
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/claudetest"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/console"
+)
+
+// A tab is Chromium, signed in as the admin. A script error or a breach of the
+// content security policy fails the test.
+type tab struct {
+	*site
+	ctx context.Context
+}
+
+func newTab(s *site) tab {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
+	s.t.Cleanup(stop)
+	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
+	s.t.Cleanup(stop)
+	ctx, stop = chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
+		if thrown, ok := event.(*runtime.EventExceptionThrown); ok {
+			s.t.Errorf("the script failed: %v", thrown.ExceptionDetails)
+		} else if logged, ok := event.(*log.EventEntryAdded); ok && logged.Entry.Source == log.EntrySourceSecurity {
+			s.t.Errorf("the browser objects: %s", logged.Entry.Text)
+		}
+	}))
+	s.t.Cleanup(stop)
+	link, err := console.New(func() *config.Crib { return s.crib }, &console.Options{Token: adminToken}).Link(ctx)
+	must(s.t, err)
+	b := tab{s, ctx}
+	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Evaluate[chromedp.Void](fmt.Sprintf("location.assign(%q)", s.server.URL+link)))
+	b.await(`document.querySelector('#waiting')`)
+	return b
+}
+
+func (b tab) do(actions ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	must(b.t, chromedp.Do(b.ctx, actions...))
+}
+
+func value[T any](b tab, action chromedp.Action[T]) T {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, action)
+	must(b.t, err)
+	return result
+}
+
+// await waits until a page has loaded on which a condition holds.
+func (b tab) await(condition string) {
+	b.t.Helper()
+	for ; ; time.Sleep(30 * time.Millisecond) {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")"))
+		if holds {
+			return
+		} else if b.ctx.Err() != nil { // any other error is that of a page that is being left
+			b.t.Fatalf("%s never held: %v", condition, err)
+		}
+	}
+}
+
+func (b tab) awaitText(selector, text string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
+}
+
+func (b tab) click(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("document.querySelector(%q)?.matches(':not(:disabled)')", selector))
+	at := value(b, chromedp.Evaluate[[2]float64](fmt.Sprintf(`(element => {
+		element.scrollIntoView({block: 'center'});
+		const box = element.getBoundingClientRect();
+		return [box.x + box.width/2, box.y + box.height/2];
+	})(document.querySelector(%q))`, selector)))
+	b.do(chromedp.MouseClickXY(at[0], at[1]))
+}
+
+func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
+	desk := &desk{}
+	s := newSite(t, deskConfig, desk.tools()...)
+	b := newTab(s)
+	model := claudetest.New(t,
+		claudetest.Call("refund", `{"order":"first","cents":100}`),
+		claudetest.Call("refund", `{"order":"second","cents":9000,"note":"one\r\ntwo"}`),
+		claudetest.Call("refund", `{"order":"third","cents":300}`),
+		claudetest.Say("Two of three were refunded."))
+	loop := agent.New(model.Client(), s.crib.Crib, nil)
+	run, err := loop.Send(t.Context(), "ticket", "Refund the three orders.")
+
+	for _, step := range []struct {
+		order  string
+		decide func()
+	}{
+		{"first", func() { b.click("#approve") }},
+		{"second", func() {
+			b.click("#edit > summary")
+			b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector('[name="f.cents"]').select()`), chromedp.KeyEvent("250"))
+			b.click("#edit button")
+		}},
+		{"third", func() { b.do(chromedp.KeyEvent("d"), chromedp.KeyEvent("It was refunded before.\r")) }},
+	} {
+		must(t, err)
+		if run.Status != agent.Waiting {
+			t.Fatalf("the run is %s before the %s refund", run.Status, step.order)
+		}
+		b.awaitText(".approval .input", step.order) // with no reload: the inbox is live
+		step.decide()
+		b.await(`document.querySelector('#decided')`)
+		run, err = loop.Resume(t.Context(), "ticket")
+	}
+
+	must(t, err)
+	if run.Status != agent.Done || run.Text != "Two of three were refunded." {
+		t.Errorf("the run is %s: %q", run.Status, run.Text)
+	}
+	desk.ran(t, `local {"order":"first","cents":100}`, `local {"order":"second","cents":250,"note":"one\r\ntwo"}`)
+	if told := model.Requests()[3].Results()[0]; !told.IsError || !strings.Contains(told.Text, "admin denied it: It was refunded before.") {
+		t.Errorf("the model was told %q", told.Text)
+	}
+	b.do(chromedp.KeyEvent("gr"))
+	b.awaitText("table", "ticket")
+	b.do(chromedp.KeyEvent("j\r"))
+	b.awaitText(".timeline", "Two of three were refunded.")
+	b.click("[aria-label='Sign out']")
+	b.await(`document.querySelector('#sign-in')`)
+}
+
+// TestInteropPagesFit draws every page at a desk and on a phone. With
+// TOOLCRIB_SCREENSHOTS set to a folder, it keeps the pictures.
+func TestInteropPagesFit(t *testing.T) {
+	folder := os.Getenv("TOOLCRIB_SCREENSHOTS")
+	s, approvals := newDemo(t)
+	b := newTab(s)
+	pages := []struct{ name, page, click string }{
+		{"inbox", "approvals", ""}, {"edit", approvals[1], "#edit > summary"}, {"shell", approvals[2], "#deny > summary"}, {"grants", "grants", ""},
+		{"tools", "tools", ""}, {"tool", "tools/refund_order", ""}, {"activity", "activity", ""}, {"runs", "runs", ""},
+		{"run", "run?caller=support-bot&id=ticket-4821", ""}, {"audit", "audit", ""}, {"record", "audit/7", ""},
+	}
+	for _, look := range []struct {
+		name, scheme  string
+		width, height int64
+	}{{"light", "light", 1280, 720}, {"dark", "dark", 1280, 720}, {"phone", "light", 390, 780}} {
+		b.do(chromedp.EmulateViewport(look.width, look.height))
+		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},
+		})
+		must(t, err)
+		for _, p := range pages {
+			b.do(chromedp.Navigate(s.server.URL + console.Path + p.page))
+			if p.click != "" {
+				b.click(p.click)
+			}
+			if width := value(b, chromedp.Evaluate[int64](`document.documentElement.scrollWidth`)); width > look.width {
+				t.Errorf("%s is %d pixels wide in a window of %d", p.name, width, look.width)
+			}
+			if folder != "" {
+				picture := value(b, chromedp.FullScreenshot(100))
+				must(t, os.WriteFile(filepath.Join(folder, p.name+"-"+look.name+".png"), picture, 0o600))
+			}
+		}
+	}
+}
