@@ -1,0 +1,117 @@
+package console_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claudetest"
+)
+
+func TestVerdicts(t *testing.T) {
+	desk := &desk{}
+	s := newSite(t, deskConfig, desk.tools()...)
+	v := s.signIn(adminToken)
+	const input = `{"order":"a","cents":1}`
+
+	page := s.ask("ann", "refund", input)
+	v.post(page).is(http.StatusBadRequest)
+	v.post(page, "verdict", "deny", "reason", "Not today.").is(http.StatusOK, "Denied")
+	v.post(page, "verdict", "approve").is(http.StatusConflict, "Nothing was decided")
+	if result := s.call("ann", "refund", input); !strings.Contains(result.Text(), "admin denied it: Not today.") {
+		t.Errorf("the caller was told %q", result.Text())
+	}
+
+	v.post(s.ask("ann", "refund", input), "verdict", "always").is(http.StatusOK, "Approved")
+	desk.ran(t)
+	s.call("ann", "refund", input)
+	s.call("ann", "refund", input)
+	desk.ran(t, "ann "+input, "ann "+input)
+
+	grants, err := s.crib.Grants(t.Context())
+	must(t, err)
+	bob := s.signIn("token-bob")
+	bob.get("grants").lacks(grants[0].ID)
+	bob.post("grants", "id", grants[0].ID).is(http.StatusNotFound)
+	v.get("grants").is(http.StatusOK, grants[0].ID)
+	v.post("grants", "id", grants[0].ID).is(http.StatusOK, "There are no grants")
+	s.ask("ann", "refund", input)
+}
+
+func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
+	s := newSite(t, deskConfig, (&desk{}).tools()...)
+	v := s.signIn(adminToken)
+	page := s.ask("ann", "refund", `{"order":"\nline\n","cents":5,"note":"a\r\nb","pin":"4711","speed":"slow","tags":[9007199254740993]}`)
+	v.get("inbox").is(http.StatusOK).lacks("4711")
+	v.get(page).is(http.StatusOK, "Secret: show it").lacks("Edit as JSON")
+
+	edit := func(cents string) reply {
+		return v.post(page, "verdict", "edit", "f.order", "\r\nline\r\n", "f.cents", cents, "f.note", `"a\r\nb"`, "f.pin", "",
+			"f.speed", "", "f.notify", "true", "f.tags", "[\r\n  9007199254740993\r\n]")
+	}
+	edit("1,5").is(http.StatusUnprocessableEntity, "cents must be a number", `value="1,5"`)
+	edit("1.5").is(http.StatusUnprocessableEntity, "the edited input is refused")
+	edit("100001").is(http.StatusUnprocessableEntity, "That is too much.")
+	v.post(page, "verdict", "edit", "json", `{"cents":1,"cents":2}`).is(http.StatusUnprocessableEntity, "not valid JSON")
+	edit("7").is(http.StatusOK, "Edited and approved")
+	const want = `{"order":"\nline\n","cents":7,"note":"a\r\nb","pin":"4711","tags":[9007199254740993],"notify":true}`
+	if got := s.approval(page).Edited; string(got) != want {
+		t.Errorf("edited to %s\nwant      %s", got, want)
+	}
+}
+
+func TestInputsReadAtAGlance(t *testing.T) {
+	t.Setenv("CONSOLE_TOKEN", `a-credential-with-"<quotes>"`)
+	s := newSite(t, deskConfig+`console: {token: "${CONSOLE_TOKEN}"}`, (&desk{}).tools()...)
+	v := s.signIn(adminToken)
+	for input, want := range map[string]string{
+		`{"old_str":"a\nb","new_str":"a\nc"}`:                 "<span>a</span><del>b</del><ins>c</ins></div>",
+		`{"old_str":"a","new_str":"a\n"}`:                     "<span>a</span><ins></ins></div>",
+		`{"new_string":"","old_string":"gone"}`:               `"diff"><del>gone</del></div>`,
+		`{"edits":[{"oldText":"x","newText":"y","all":1}]}`:   "edits[0].all",
+		`{"old_str":"same","new_str":"same"}`:                 "<dt>new_str</dt>",
+		`{"file_text":"one\ntwo\n"}`:                          "<ins>one</ins><ins>two</ins></div>",
+		`{"to":"ann\u202e\u200b@example.com"}`:                `ann<mark>\u202e\u200b</mark>@example.com`,
+		`{"n":9007199254740993}`:                              `"literal">9007199254740993<`,
+		`{"key":["use a-credential-with-\"<quotes>\" here"]}`: "use [secret] here",
+	} {
+		v.get(s.ask("ann", "anything", input)).is(http.StatusOK, want).lacks("a-credential", "\u202e")
+	}
+	page := s.ask("ann", "anything", `{"pad":"`+strings.Repeat("x", 1<<20)+`","then":"the end"}`)
+	v.get(page).is(http.StatusOK, "Only the start of this input")
+	v.get(page+"/input").is(http.StatusOK, "the end")
+}
+
+func TestPeopleSeeOnlyTheirOwn(t *testing.T) {
+	s := newSite(t, deskConfig, (&desk{}).tools()...)
+	s.run("ann", "private-run", "A private prompt", claudetest.Call("note", `{"order":"private-note","cents":1}`), claudetest.Say("Done."))
+	refund, payout := s.ask("ann", "refund", `{"order":"private-refund","cents":1}`), s.ask("ann", "payout", `{"order":"for-finance","cents":1}`)
+	admin, ann, bob, dana := s.signIn(adminToken), s.signIn("token-ann"), s.signIn("token-bob"), s.signIn("token-dana")
+
+	for _, page := range []string{refund, refund + "/input", "run?caller=ann&id=private-run", "audit/1"} {
+		admin.get(page).is(http.StatusOK, "private")
+		ann.get(page).is(http.StatusOK, "private")
+		bob.get(page).is(http.StatusNotFound)
+		dana.get(page).is(http.StatusNotFound)
+	}
+	for page, text := range map[string]string{"inbox": "private", "approvals": "private", "runs": "private", "audit?caller=ann": "private", "activity?caller=ann": ">note<"} {
+		admin.get(page).is(http.StatusOK, text)
+		ann.get(page).is(http.StatusOK, text)
+		bob.get(page).is(http.StatusOK).lacks(text, "for-finance")
+		dana.get(page).is(http.StatusOK).lacks(text)
+	}
+	bob.post(refund, "verdict", "approve").is(http.StatusNotFound)
+	bob.post(payout, "verdict", "deny").is(http.StatusNotFound)
+	for _, barred := range []visitor{ann, admin} {
+		barred.get(payout).is(http.StatusOK, "Only the named approvers").lacks(`id="approve"`)
+		barred.post(payout, "verdict", "approve").is(http.StatusForbidden)
+	}
+	dana.get("inbox").is(http.StatusOK, "for-finance")
+	dana.post(payout, "verdict", "approve").is(http.StatusOK)
+	if a := s.approval(payout); a.Status != toolcrib.Approved || a.DecidedBy.ID != "dana" {
+		t.Errorf("the payout is %s by %s", a.Status, a.DecidedBy.ID)
+	}
+	bob.get("approvals?decided=" + s.approval(payout).ID).lacks("payout")
+	dana.post(payout + "/run").is(http.StatusForbidden)
+}

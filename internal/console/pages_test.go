@@ -1,0 +1,122 @@
+package console_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/claudetest"
+)
+
+func TestTryACall(t *testing.T) {
+	desk := &desk{}
+	s := newSite(t, deskConfig, desk.tools()...)
+	ann := s.signIn("token-ann")
+	ann.get("tools/note").is(http.StatusOK, `<input name="f.cents"`, `<select name="f.speed"`, `<select name="f.notify"`, `type="password" name="f.pin"`)
+	ann.post("tools/note", "f.order", "a").is(http.StatusOK, "invalid input", "cents")
+	ann.post("tools/note", "f.tags", "[1,").is(http.StatusUnprocessableEntity, "tags must be written as JSON", "[1,</textarea>")
+	ann.post("tools/note", "action", "explain", "f.order", "a", "f.cents", "1").is(http.StatusOK, "Nothing was run")
+	ann.post("tools/refund", "f.order", "a", "f.cents", "100001").is(http.StatusOK, "That is too much.")
+	ann.post("tools/note", "json", strings.Repeat(" ", 9<<20)).is(http.StatusRequestEntityTooLarge)
+	desk.ran(t)
+
+	for _, cents := range []string{"1", "1", "2"} { // the first is sent twice
+		ann.post("tools/note", "nonce", "n", "f.order", "007", "f.cents", cents, "f.note", "", "f.speed", `"fast"`).is(http.StatusOK, "did {")
+	}
+	waiting := ann.post("tools/payout", "nonce", "n", "json", `{"order":"b","cents":3}`).is(http.StatusOK, "Only the named approvers")
+	page := strings.TrimPrefix(waiting.Request.URL.Path, "/console/")
+	ann.post(page + "/run").is(http.StatusOK).lacks("did {")
+	s.signIn("token-dana").post(page, "verdict", "approve")
+	ann.get(page).is(http.StatusOK, "Run it now")
+	ann.post(page+"/run").is(http.StatusOK, "did {")
+	ann.post(page+"/run").is(http.StatusOK, "spent")
+	desk.ran(t, `ann {"order":"007","cents":1,"speed":"fast"}`, `ann {"order":"007","cents":2,"speed":"fast"}`, `ann {"order":"b","cents":3}`)
+	ann.get("audit?door=console&decision=ask").is(http.StatusOK, "payout", "dana").lacks(">note<")
+}
+
+func TestTools(t *testing.T) {
+	down := toolcrib.Listing{Problems: []toolcrib.Problem{{Service: "warehouse", Message: "it did not start"}}}
+	s := newSite(t, deskConfig+"  - {tool: note, then: deny, reason: Notes are closed.}", append((&desk{}).tools(), down)...)
+	admin, ann := s.signIn(adminToken), s.signIn("token-ann")
+	admin.get("tools").is(http.StatusOK, "warehouse", "badge down", "it did not start", "badge conditional", "badge ask", "badge deny")
+	admin.get("tools?q=give+the+money+back").is(http.StatusOK, "tools/refund").lacks("tools/payout")
+	admin.get("tools?q=YOU").is(http.StatusOK, "tools/payout").lacks("tools/refund")
+	admin.get("tools/refund").is(http.StatusOK, "input_schema", "input.cents &gt; 100000", "badge warning")
+	admin.get("tools/note").is(http.StatusOK, "Notes are closed.")
+	ann.get("tools").is(http.StatusOK).lacks("tools/note", "it did not start")
+	ann.get("tools/note").is(http.StatusNotFound)
+	ann.get("tools/none").is(http.StatusNotFound)
+}
+
+func TestActivityAndAudit(t *testing.T) {
+	for _, store := range []string{"memory", "state.db"} {
+		t.Run(store, func(t *testing.T) {
+			s := newSite(t, "store: "+store)
+			v := s.signIn(adminToken)
+			for _, page := range []string{"approvals", "tools", "activity", "runs", "audit", "tools?page=-1", "runs?page=99"} {
+				v.get(page).is(http.StatusOK).lacks("NaN")
+			}
+			for page, status := range map[string]int{"activity?span=x": 400, "audit?before=x": 400, "audit/0": 404, "audit/9": 404, "approvals/x": 404, "run": 404, "x": 404} {
+				v.get(page).is(status)
+			}
+			var batch toolcrib.Batch
+			for i := range 120 {
+				r := toolcrib.AuditRecord{
+					Time: time.Now().Add(-time.Duration(i)*time.Hour/2 - time.Minute), Caller: "ann", Tool: fmt.Sprint("tool", i%2),
+					Input: []byte("{}"), Outcome: toolcrib.OutcomeOK, Duration: 1 << 30,
+				}
+				if i%4 == 0 {
+					r.Outcome = string(toolcrib.PermissionDenied)
+				}
+				batch.Audit = append(batch.Audit, r)
+			}
+			must(t, s.crib.Store().Commit(t.Context(), &batch))
+			v.get("activity?span=7d").is(http.StatusOK, "<b>120</b>", "<b>25.0%</b>", "<b>30</b>", "<b>1.07 s</b>", "6 calls, ")
+			v.get("activity?span=7d&tool=tool0").is(http.StatusOK, "<b>60</b>", "<b>50.0%</b>")
+			v.get("activity?span=1h").is(http.StatusOK, "<b>2</b>")
+
+			seen, older := 0, regexp.MustCompile(`href="/console/([^"]+)">Older`)
+			for next := []string{"", "audit?tool=tool1"}; next != nil; {
+				page := v.get(strings.ReplaceAll(next[1], "&amp;", "&")).is(http.StatusOK).lacks("tool0")
+				seen, next = seen+strings.Count(page.text, "data-row"), older.FindStringSubmatch(page.text)
+			}
+			if seen != 60 {
+				t.Errorf("the pages list %d of 60 records", seen)
+			}
+		})
+	}
+}
+
+func TestTextStaysText(t *testing.T) {
+	const markup = "\"></textarea></pre><i id=x>\u202e"
+	quoted := fmt.Sprintf("%q", markup)
+	tool := toolcrib.Raw("echo", markup, `{"type":"object","properties":{"a":{"description":`+quoted+`,"default":`+quoted+`},"b":{"enum":[`+quoted+`]}}}`,
+		func(context.Context, *toolcrib.Call) (toolcrib.Result, error) { return toolcrib.TextResult(markup), nil })
+	tool.Service = markup
+	tool.Inspect = func(*toolcrib.Call) (toolcrib.Inspection, error) {
+		return toolcrib.Inspection{Facts: toolcrib.Facts{markup: {markup}}}, nil
+	}
+	asks := tool.Ask()
+	asks.Name = "asks"
+	s := newSite(t, "store: memory", tool, asks)
+	input := `{"a":` + quoted + `,` + quoted + `:[` + quoted + `]}`
+	run := s.run(markup, markup, markup, claudetest.Call("echo", input), claudetest.Reply(claudetest.Text(markup), claudetest.ToolUse("asks", input)))
+	s.call(markup, markup, markup)
+
+	v, escaped := s.signIn(adminToken), url.QueryEscape(markup)
+	for _, page := range []string{
+		"inbox", "approvals/" + run.Pending[0].ID, "tools", "tools/echo", "runs", "run?caller=" + escaped + "&id=" + escaped, "audit", "audit/1", "audit/2", "activity",
+	} {
+		v.get(page).is(http.StatusOK, "&lt;i id=x&gt;").lacks("<i id=x>", "\u202e")
+	}
+	v.post("tools/echo").is(http.StatusOK, `id="result"`).lacks("<i id=x>", "\u202e")
+	for _, page := range []string{"tools?q=", "tools?service=", "runs?q=", "audit?tool=", "activity?caller="} {
+		v.get(page + escaped).is(http.StatusOK).lacks("<i id=x>")
+	}
+}
