@@ -10,7 +10,6 @@ import (
 
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/console"
-	"github.com/toolcrib/toolcrib/mcpserver"
 )
 
 func init() { register(consoleCommand) }
@@ -71,6 +70,6 @@ func (a *app) serveConsole(ctx context.Context, written string, open bool) error
 				}
 			}()
 		}
-		return a.listen(ctx, listener, mux, mcpserver.New(crib.Crib, nil))
+		return a.listen(ctx, listener, mux, func(context.Context) error { return nil }) // closing the Crib waits for its calls
 	})
 }

@@ -16,15 +16,16 @@ import (
 type span struct {
 	Key, Label   string
 	length, step time.Duration
+	parts        int // between the labels of a chart
 }
 
 const day = 24 * time.Hour
 
 var spans = []span{
-	{"1h", "Last hour", time.Hour, time.Minute},
-	{"24h", "Last 24 hours", day, 30 * time.Minute},
-	{"7d", "Last 7 days", 7 * day, 3 * time.Hour},
-	{"30d", "Last 30 days", 30 * day, 12 * time.Hour},
+	{"1h", "Last hour", time.Hour, time.Minute, 4},
+	{"24h", "Last 24 hours", day, 30 * time.Minute, 4},
+	{"7d", "Last 7 days", 7 * day, 3 * time.Hour, 7},
+	{"30d", "Last 30 days", 30 * day, 12 * time.Hour, 5},
 }
 
 // A filter is the part of an address that chooses audit records.

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
@@ -94,6 +95,13 @@ func (b tab) click(selector string) {
 	b.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
+// press presses a key as a keyboard does, so that a page can keep it from being typed.
+func (b tab) press(key string) {
+	b.t.Helper()
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: key, Text: key})
+	must(b.t, err)
+}
+
 func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 	desk := &desk{}
 	s := newSite(t, deskConfig, desk.tools()...)
@@ -116,7 +124,10 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 			b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector('[name="f.cents"]').select()`), chromedp.KeyEvent("250"))
 			b.click("#edit button")
 		}},
-		{"third", func() { b.do(chromedp.KeyEvent("d"), chromedp.KeyEvent("It was refunded before.\r")) }},
+		{"third", func() {
+			b.press("d")
+			b.do(chromedp.KeyEvent("It was refunded before.\r"))
+		}},
 	} {
 		must(t, err)
 		if run.Status != agent.Waiting {
@@ -142,6 +153,8 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 	b.awaitText(".timeline", "Two of three were refunded.")
 	b.click("[aria-label='Sign out']")
 	b.await(`document.querySelector('#sign-in')`)
+	b.do(chromedp.Evaluate[chromedp.Void](`document.querySelector('[name=token]').focus()`), chromedp.KeyEvent("token-dana\r"))
+	b.awaitText(".who", "dana")
 }
 
 // TestInteropPagesFit draws every page at a desk and on a phone. With
@@ -158,7 +171,7 @@ func TestInteropPagesFit(t *testing.T) {
 	for _, look := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"light", "light", 1280, 720}, {"dark", "dark", 1280, 720}, {"phone", "light", 390, 780}} {
+	}{{"light", "light", 1280, 760}, {"dark", "dark", 1280, 760}, {"phone", "light", 390, 780}} {
 		b.do(chromedp.EmulateViewport(look.width, look.height))
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},

@@ -40,8 +40,8 @@ func charts(periods []store.Period, s span) (volume, failures, delays chart) {
 		for i, p := range periods {
 			c.Columns = append(c.Columns, column{10 * i, p.Start, tip(p)})
 		}
-		for i := range 5 {
-			c.Ticks = append(c.Ticks, periods[0].Start.Add(s.length*time.Duration(i)/4))
+		for i := range s.parts + 1 {
+			c.Ticks = append(c.Ticks, periods[0].Start.Add(s.length*time.Duration(i)/time.Duration(s.parts)))
 		}
 		return c, top
 	}

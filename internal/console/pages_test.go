@@ -97,7 +97,9 @@ func TestTextStaysText(t *testing.T) {
 	const markup = "\"></textarea></pre><i id=x>\u202e"
 	quoted := fmt.Sprintf("%q", markup)
 	tool := toolcrib.Raw("echo", markup, `{"type":"object","properties":{"a":{"description":`+quoted+`,"default":`+quoted+`},"b":{"enum":[`+quoted+`]}}}`,
-		func(context.Context, *toolcrib.Call) (toolcrib.Result, error) { return toolcrib.TextResult(markup), nil })
+		func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
+			return toolcrib.TextResult(markup), nil
+		})
 	tool.Service = markup
 	tool.Inspect = func(*toolcrib.Call) (toolcrib.Inspection, error) {
 		return toolcrib.Inspection{Facts: toolcrib.Facts{markup: {markup}}}, nil

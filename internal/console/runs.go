@@ -88,7 +88,11 @@ func (v *visit) runPage() error {
 		if s.Kind == "call" && len(s.Text) <= maxStep {
 			next.Input, next.Text = v.readInput(s.Tool, []byte(s.Text)), ""
 		} else {
-			next.Text = cut.Short(v.crib.Mask(s.Text), maxStep)
+			next.Text = v.crib.Mask(s.Text)
+			if s.Kind == "result" {
+				next.Text = indent([]byte(next.Text))
+			}
+			next.Text = cut.Short(next.Text, maxStep)
 		}
 		next.Long = len(next.Text) > 1000 || strings.Count(next.Text, "\n") > 12
 		view.Steps = append(view.Steps, next)

@@ -190,4 +190,3 @@ func (r reply) lacks(texts ...string) reply {
 	}
 	return r
 }
-

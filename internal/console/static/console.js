@@ -95,8 +95,10 @@ function shortcut(event) {
   else if (target?.matches('details')) {
     target.open = true;
     target.querySelector('textarea, select, input:not([type=hidden])')?.focus();
-  } else if (target) target.focus();
-  else if (event.key === 'j' || event.key === 'k') moveRow(event.key === 'j' ? 1 : -1);
+  } else if (target) {
+    for (const panel of all('.decide > details')) panel.open = false;
+    target.focus();
+  } else if (event.key === 'j' || event.key === 'k') moveRow(event.key === 'j' ? 1 : -1);
   else if (event.key === '?') one('#keys').togglePopover();
   else return;
   event.preventDefault();
