@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"regexp"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claudetest"
+	"github.com/toolcrib/toolcrib/mcpserver"
 )
 
 func TestTryACall(t *testing.T) {
@@ -52,6 +54,18 @@ func TestTools(t *testing.T) {
 	ann.get("tools").is(http.StatusOK).lacks("tools/note", "it did not start")
 	ann.get("tools/note").is(http.StatusNotFound)
 	ann.get("tools/none").is(http.StatusNotFound)
+}
+
+func TestServerHealth(t *testing.T) {
+	upstream, err := toolcrib.New(t.Context(), nil, (&desk{}).tools()...)
+	must(t, err)
+	defer upstream.Close()
+	server := httptest.NewServer(mcpserver.New(upstream, &mcpserver.Options{Authenticate: mcpserver.Loopback}))
+	t.Cleanup(server.Close)
+	s := newSite(t, fmt.Sprintf("store: memory\nmcpServers: {shop: {url: %q}, gone: {command: ./absent}}", server.URL))
+	v := s.signIn(adminToken)
+	v.get("tools?service=shop").is(http.StatusOK, `shop</b><span class="badge up"`, `gone</b><span class="badge down"`, "absent", "tools/shop_note")
+	v.get("tools/shop_note").is(http.StatusOK, "From shop", "badge warning")
 }
 
 func TestActivityAndAudit(t *testing.T) {

@@ -66,6 +66,9 @@ func (c *surveys) of(tools []*toolcrib.Entry) (*survey, error) {
 func definition(e *toolcrib.Entry) []byte { return claude.Render([]*toolcrib.Entry{e}, nil).Tools[0] }
 
 func (v *visit) tools() []*toolcrib.Entry {
+	if v.Admin {
+		return v.crib.AllTools()
+	}
 	return v.crib.Tools(v.ctx)
 }
 
@@ -102,9 +105,10 @@ func (v *visit) toolRow(s *survey, e *toolcrib.Entry) toolRow {
 
 // A service is a mounted server, an API or another source of tools.
 type service struct {
-	Name, State string
-	Tools       int
-	Problems    []toolcrib.Problem
+	Name     string
+	State    string // unset if there is no telling
+	Tools    int
+	Problems []toolcrib.Problem
 }
 
 // services returns the health of each service. The text of a problem may tell of the
@@ -113,20 +117,29 @@ func (v *visit) services(tools []*toolcrib.Entry) (all []*service) {
 	byName := map[string]*service{}
 	find := func(name string) *service {
 		if byName[name] == nil {
-			byName[name] = &service{Name: name, State: "up"}
+			byName[name] = &service{Name: name}
 		}
 		return byName[name]
 	}
 	for _, e := range tools {
 		find(e.Service).Tools++
 	}
+	for _, server := range v.crib.Servers() {
+		if v.Admin || byName[server.Name()] != nil {
+			find(server.Name()).State = server.State()
+		}
+	}
 	for _, p := range v.crib.Problems() {
 		if !v.Admin && byName[p.Service] == nil {
 			continue
 		}
 		s := find(p.Service)
-		if s.State = "degraded"; s.Tools == 0 && s.Name != "" {
-			s.State = "down"
+		switch {
+		case s.Name == "", s.State == "down", s.State == "starting":
+		case s.State == "" && s.Tools == 0:
+			s.State = "down" // it could not even be set up
+		default:
+			s.State = "degraded"
 		}
 		if p.Message = v.crib.Mask(p.Message); v.Admin {
 			s.Problems = append(s.Problems, p)
