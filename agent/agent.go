@@ -88,8 +88,12 @@ func (a *Agent) Stream(ctx context.Context, id string, message *Message) iter.Se
 				cancel()
 			}
 		})
+		end := Event{Type: EventEnd, Run: run}
+		if err != nil {
+			end.Text = err.Error()
+		}
 		if watching {
-			yield(Event{Type: EventEnd, Run: run}, err)
+			yield(end, err)
 		}
 	}
 }

@@ -24,7 +24,7 @@ const (
 	EventServerCall   EventType = "server_call"   // a tool runs at Anthropic: Call
 	EventServerResult EventType = "server_result" // Call, ServerResult
 	EventNotice       EventType = "notice"        // the history was compacted or mended: Text
-	EventEnd          EventType = "end"           // Run
+	EventEnd          EventType = "end"           // Run, and Text if there is an error
 )
 
 // An Event is one thing that happened in a run. Its JSON form is stable.

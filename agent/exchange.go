@@ -86,9 +86,11 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	if err == nil {
 		return reply, nil
 	}
-	if s.ctx.Err() != nil {
+	switch {
+	case errors.Is(err, errOtherAPI): // nothing was shown
+	case s.ctx.Err() != nil:
 		s.discard("the run was interrupted")
-	} else {
+	default:
 		s.discard(err.Error())
 	}
 	for _, id := range slices.Sorted(maps.Keys(calls)) {

@@ -3,6 +3,7 @@ package agent
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -15,6 +16,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
+
+var errOtherAPI = errors.New("the server does not answer as the Messages API does, so check the base URL")
 
 // eventsOf yields the data of a response's events, with none for a ping. Some
 // compatible servers ignore the request for a stream, and send a whole message.
@@ -75,8 +78,7 @@ func wholeMessage(body io.Reader, kind string) ([]*jsontree.Value, error) {
 		return []*jsontree.Value{m}, nil
 	}
 	if m.Get("type").Str() != "message" {
-		return nil, fmt.Errorf("the server's answer (%s) is not one of the Messages API, so check the base URL: %q",
-			cmp.Or(kind, "of no type"), cut.Short(string(data), 200))
+		return nil, fmt.Errorf("%w; it sent %s: %q", errOtherAPI, cmp.Or(kind, "this"), cut.Short(string(data), 200))
 	}
 	blocks := m.Get("content").Elems()
 	events := []*jsontree.Value{typed("message_start").Set("message", m.Set("content", jsontree.NewArray()))}

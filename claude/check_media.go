@@ -53,10 +53,10 @@ func (c *checker) image(block *spot) {
 	label := source.at("media_type")
 	switch {
 	case errors.Is(err, media.ErrFormat):
-		c.leaveOut(c.fail(label, "image-format", "the data, labelled %s, is %v", excerpt(label.Str()), err), block, "an image")
+		c.leaveOut(c.fail(label, "image-format", "the data, labelled %s, is %v", excerpt(label.Str()), err), block, "an image"+labelled(label))
 		return
 	case err != nil:
-		c.leaveOut(c.fail(source.at("data"), "image-format", "%v", err), block, "an image")
+		c.leaveOut(c.fail(source.at("data"), "image-format", "%v", err), block, "an image"+labelled(label))
 		return
 	case label.Str() != mime:
 		c.fail(label, "image-format", "the image is labelled %s but is %s", excerpt(label.Str()), mime).mend("changed the label", label.putText(mime))
@@ -91,7 +91,7 @@ func (c *checker) document(block *spot) {
 				source.put(stringsNode("type", "text", "media_type", "text/plain", "data", string(data)))
 			})
 		case err != nil:
-			c.leaveOut(c.fail(source, "document-format", "a base64 document must be an unencrypted PDF file: %v", err), block, "a document")
+			c.leaveOut(c.fail(source, "document-format", "a base64 document must be an unencrypted PDF file: %v", err), block, "a document"+labelled(label))
 		case label.Str() != "application/pdf":
 			c.fail(label, "document-format", "a PDF file must be labelled application/pdf").mend("changed the label", label.putText("application/pdf"))
 		}
@@ -133,4 +133,12 @@ func (c *checker) mediaLimits() {
 			source.put(stringsNode("type", "base64", "media_type", mime, "data", base64.StdEncoding.EncodeToString(small)))
 		})
 	}
+}
+
+// labelled says in a note what type a block claimed to be.
+func labelled(label *spot) string {
+	if label.Str() == "" {
+		return ""
+	}
+	return " of type " + excerpt(label.Str())
 }

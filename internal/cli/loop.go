@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -75,7 +76,7 @@ func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
 func (l *loop) advance(ctx context.Context, message *agent.Message) error {
 	for {
 		run, err := l.watch(ctx, message)
-		if run == nil {
+		if run == nil || message != nil && err != nil && run.Status == agent.Done { // the message was not taken, and that answer is an old one
 			return explainAPI(err)
 		}
 		l.id, message = run.ID, nil
@@ -133,33 +134,41 @@ func (l *loop) conclude(run *agent.Run, err error) error {
 	case "text":
 		l.stderr.printf("%s\n", l.stderr.color.Dim(usageLine(run)))
 	}
-	resume := resumeArgs(run)
+	var flags []string
 	if l.model != "" {
-		resume = append(resume, "--model", l.model)
+		flags = append(flags, "--model", l.model)
 	}
 	if l.script != "" {
-		resume = append(resume, "--script", l.script)
+		flags = append(flags, "--script", l.script)
 	}
+	resume := l.resumeLine(run, flags...)
 	if err == nil && run.Status == agent.Waiting {
-		l.printPending(run.Pending, l.commandLine(resume...))
+		l.printPending(run.Pending, resume)
 		return errPending
 	}
 	if err == nil && run.Status != agent.Done {
 		l.stderr.printf("%s %s\n", l.stderr.color.Red("The run is "+string(run.Status)+":"), term.Safe(run.Reason))
 		err = errFailed
 	}
-	if run.Status == agent.Active || run.Status == agent.Limited {
-		l.stderr.printf("Go on with:\n  %s\n", l.commandLine(resume...))
+	switch {
+	case run.Status != agent.Active && run.Status != agent.Limited:
+	case errors.Is(err, errFailed):
+		l.stderr.printf("Go on with:\n  %s\n", resume)
+	default:
+		return fmt.Errorf("%w\nGo on with:\n  %s", explainAPI(err), resume)
 	}
 	return explainAPI(err)
 }
 
-// resumeArgs returns the command that goes on with a run.
-func resumeArgs(run *agent.Run) []string {
+// resumeLine returns the command that goes on with a run.
+func (a *app) resumeLine(run *agent.Run, flags ...string) string {
 	if run.Caller != toolcrib.LocalCaller {
-		return []string{"resume", run.ID, "--caller", run.Caller}
+		flags = append(flags, "--caller", run.Caller)
 	}
-	return []string{"resume", run.ID}
+	if strings.HasPrefix(run.ID, "-") {
+		return a.commandLine(slices.Concat([]string{"resume"}, flags, []string{"--", run.ID})...)
+	}
+	return a.commandLine(append([]string{"resume", run.ID}, flags...)...)
 }
 
 // explainAPI says what to do about a key or an address that is wrong, and keeps a
@@ -168,8 +177,10 @@ func explainAPI(err error) error {
 	refusal, ok := errors.AsType[*anthropic.Error](err)
 	switch {
 	case !ok:
+	case refusal.StatusCode == http.StatusNotFound && refusal.Request != nil && strings.HasSuffix(refusal.Request.URL.Path, "/v1/v1/messages"):
+		return errors.New("the server has nothing at /v1/v1/messages: remove /v1 from the end of ANTHROPIC_BASE_URL")
 	case !json.Valid([]byte(refusal.RawJSON())):
-		return fmt.Errorf("the server answered %d %s, and not as the Messages API does: %s\nTry again later, or check ANTHROPIC_BASE_URL, which has no /v1 at its end",
+		return fmt.Errorf("the server answered %d %s, and not as the Messages API does: %s",
 			refusal.StatusCode, http.StatusText(refusal.StatusCode), cmp.Or(gist(refusal.RawJSON()), "(no body)"))
 	case refusal.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%w\nSet ANTHROPIC_API_KEY to a valid key, or try the loop without one: --script FILE", err)

@@ -61,9 +61,9 @@ ANTHROPIC_BASE_URL.`,
 // chat sends each line that the user types. What is attached goes with the first.
 func (l *loop) chat(ctx context.Context, message *agent.Message) error {
 	l.stderr.printf("%s\n", l.stderr.color.Dim("Type a message. Ctrl-D ends the chat."))
+	editor := term.NewEditor(l.stdin, l.keyboard(ctx), l.stderr)
 	for {
-		l.stderr.printf("%s ", l.stderr.color.Bold(">"))
-		line, err := l.keyboard(ctx).ReadString('\n')
+		line, err := editor.Read()
 		if message.Text = strings.TrimSpace(line); err != nil {
 			l.stderr.printf("\n")
 			if errors.Is(err, io.EOF) {

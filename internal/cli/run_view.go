@@ -97,7 +97,10 @@ func gist(text string) string {
 }
 
 func usageLine(run *agent.Run) string {
-	u := run.Usage
-	return fmt.Sprintf("%s · %d turns · %d tokens in (%d from cache) · %d out",
-		term.Line(run.ID), run.Turns, u.Input+u.CacheRead+u.CacheWrite, u.CacheRead, u.Output)
+	u, turns := run.Usage, "turns"
+	if run.Turns == 1 {
+		turns = "turn"
+	}
+	return fmt.Sprintf("%s · %d %s · %d tokens in (%d from cache) · %d out",
+		term.Line(run.ID), run.Turns, turns, u.Input+u.CacheRead+u.CacheWrite, u.CacheRead, u.Output)
 }

@@ -80,7 +80,7 @@ func runsShowCommand(a *app) *cobra.Command {
 			}
 			a.stdout.printf("%s · %s\n", run.Status, usageLine(run))
 			if len(run.Pending) > 0 {
-				a.printPending(run.Pending, a.commandLine(resumeArgs(run)...))
+				a.printPending(run.Pending, a.resumeLine(run))
 			}
 			return nil
 		})
