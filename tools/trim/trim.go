@@ -3,6 +3,7 @@
 package trim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,10 +97,11 @@ func wrap(tool *toolcrib.Tool, fields []field) {
 }
 
 func trimResult(r toolcrib.Result, fields []field) toolcrib.Result {
-	var remark string
-	if data, note := trimJSON(r.Structured, fields); data != nil {
-		r.Structured, r.Wire, remark = data, toolcrib.Wire{}, note
+	structured, remark := trimJSON(r.Structured, fields)
+	if structured != nil {
+		r.Structured, r.Wire = structured, toolcrib.Wire{}
 	}
+	inStructured, inText := structured != nil && remark == "", false
 	r.Content = slices.Clone(r.Content)
 	for i := range r.Content {
 		b := &r.Content[i]
@@ -107,10 +109,19 @@ func trimResult(r toolcrib.Result, fields []field) toolcrib.Result {
 			continue
 		}
 		if data, note := trimJSON([]byte(b.Text), fields); data != nil {
-			b.Text, b.Wire, r.Wire, remark = string(data), toolcrib.Wire{}, toolcrib.Wire{}, note
+			b.Text, b.Wire, r.Wire = string(data), toolcrib.Wire{}, toolcrib.Wire{}
+			inText, remark = inText || note == "", cmp.Or(note, remark)
 		}
 	}
-	if remark != "" {
+	// Servers often wrap the structured form, as in {"result": …}, so fields may fit
+	// only one form. A client that reads the other must not get an empty object.
+	switch {
+	case remark == "":
+	case inText && !inStructured:
+		r.Structured = nil
+	case inStructured && !inText:
+		r.Content = append(r.Content, toolcrib.Text(string(structured)))
+	case !inText:
 		r.Content = append(r.Blocks(), toolcrib.Text(remark))
 	}
 	return r

@@ -84,3 +84,15 @@ func TestMistakes(t *testing.T) {
 		t.Errorf("problems: %v", listing.Problems)
 	}
 }
+
+func TestFieldsThatFitOneForm(t *testing.T) {
+	wrapped := toolcrib.TextResult(`{"id":1,"x":2}`)
+	wrapped.Structured = []byte(`{"result":[{"id":1,"x":2}]}`)
+	if _, r := run(t, answering(wrapped), "id"); r.Structured != nil || r.Text() != `{"id":1}` {
+		t.Errorf("structured %s, text %s", r.Structured, r.Text())
+	}
+	const want = `{"result":[{"id":1}]}`
+	if _, r := run(t, answering(wrapped), "result.id"); string(r.Structured) != want || !strings.HasSuffix(r.Text(), want) {
+		t.Errorf("structured %s, text %s", r.Structured, r.Text())
+	}
+}
