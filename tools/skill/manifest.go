@@ -3,6 +3,7 @@ package skill
 import (
 	"errors"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -37,7 +38,7 @@ func parseManifest(file, text string) (manifest, error) {
 	if err != nil {
 		return manifest{}, &textfile.Error{Pos: textfile.Pos{File: file, Line: 1}, Err: err}
 	}
-	root, err := textfile.Parse(file, []byte(head))
+	root, err := textfile.Parse(file, []byte(quoteProse(head)))
 	if err != nil {
 		return manifest{}, err
 	}
@@ -71,6 +72,23 @@ func parseManifest(file, text string) (manifest, error) {
 	tag := xmlTag().FindString(m.description)
 	refuse(tag != "", "description", "it may not hold an XML tag such as %q", tag)
 	return m, errors.Join(faults...)
+}
+
+// quoteProse quotes the one-line values that people write as plain text though
+// YAML refuses or cuts them: "description: Use when: …", "description: Posts to
+// #general" and "argument-hint: [a] [b]".
+func quoteProse(head string) string {
+	lines := strings.Split(head, "\n")
+	for i, line := range lines[:len(lines)-1] {
+		key, value, _ := strings.Cut(line, ": ")
+		if value = strings.TrimSpace(value); value == "" || value == "null" || value == "~" || strings.HasPrefix(lines[i+1], " ") {
+			continue
+		}
+		if key == "argument-hint" || key == "description" && !strings.ContainsAny(value[:1], `"'>|[{&*!#`) {
+			lines[i] = key + ": " + strconv.Quote(value)
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // cutFrontMatter returns the front matter with all that precedes it, so that its

@@ -137,7 +137,7 @@ func TestInvalidSkills(t *testing.T) {
 		front("name: claude-x", "description: b"):                   "reserved",
 		front("name: a", "description: <b>x</b>"):                   "SKILL.md:3: description: it may not hold an XML tag",
 		front("name: a", "description: [x]"):                        "found a list",
-		front("name: a", "description: Use: now"):                   "SKILL.md:3",
+		front("name: a", "description: a\nlicense: b: c"):           "SKILL.md:4",
 		front("name: a", "description: "+strings.Repeat("é", 1025)): "1025 characters",
 		refunds: `"refunds" is taken by`,
 	} {
@@ -170,4 +170,13 @@ Check the order first.`)}}
 	result, _ := crib.Dispatch(ctx, toolcrib.Call{Tool: skill.ToolName, Input: []byte(`{"name": "refunds"}`)})
 	fmt.Println(result.Text())
 	// Output: Check the order first.
+}
+
+func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
+	for _, description := range []string{`Reviews code. Use when: asked for a "review"`, `Posts to #général, or C:\notes.`, "`git` help"} {
+		crib := open(t, write(t, map[string]string{"SKILL.md": "---\nname: a\ndescription: " + description + "\nargument-hint: [issue] [priority]\n---\nGo."}))
+		if got := crib.Tool(skill.ToolName).Description; !strings.HasSuffix(got, "- a: "+description) {
+			t.Errorf("%s is offered as %s", description, got)
+		}
+	}
 }
