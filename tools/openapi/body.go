@@ -65,11 +65,16 @@ func (op *operation) readBody() (*body, error) {
 		b.fields = []parameter{whole}
 		return b, nil
 	}
-	f := flattener{api: op.api, body: b, flat: true}
+	f := flattener{api: op.api, body: b, flat: true, declared: map[string]bool{}}
 	f.add(s, true)
 	if b.flat = f.flat && len(f.props) > 0; !b.flat {
 		b.fields, b.extra = []parameter{whole}, nil
 		return b, nil
+	}
+	for _, name := range f.required { // a schema may require what it does not describe
+		if !f.declared[name] {
+			f.addProperty(jsontree.Member{Key: name, Value: cmp.Or(b.extra, jsontree.NewObject())})
+		}
 	}
 	for _, p := range f.props {
 		b.fields = append(b.fields, parameter{name: p.Key, in: inBody, required: slices.Contains(f.required, p.Key), schema: p.Value})
@@ -84,6 +89,7 @@ type flattener struct {
 	body     *body
 	flat     bool
 	props    []jsontree.Member
+	declared map[string]bool // read-only ones too
 	required []string
 	parts    int
 }
@@ -123,7 +129,7 @@ func (f *flattener) add(s *jsontree.Value, always bool) {
 }
 
 func (f *flattener) addProperty(p jsontree.Member) {
-	if f.readOnly(p.Value) {
+	if f.declared[p.Key] = true; f.readOnly(p.Value) {
 		return
 	}
 	s, _ := f.deref(p.Value) // the bundler reports a broken reference

@@ -96,7 +96,7 @@ func (b *body) multipart(object *jsontree.Value, req *httpcall.Request) error {
 	w := multipart.NewWriter(&buf)
 	for _, m := range object.Members {
 		values := m.Value.Items
-		if !m.Value.Is(jsontree.Array) {
+		if !m.Value.Is(jsontree.Array) || httpcall.IsJSON(b.partType(m.Key)) && !b.files[m.Key] {
 			values = []*jsontree.Value{m.Value}
 		}
 		for _, v := range values {
@@ -121,12 +121,15 @@ func (b *body) writePart(w *multipart.Writer, name string, v *jsontree.Value) er
 	}
 	header := textproto.MIMEHeader{}
 	disposition := `form-data; name="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"`
+	media := b.partType(name)
 	if b.files[name] {
-		media := httpcall.MediaType(http.DetectContentType(data))
-		header.Set("Content-Type", media)
+		media = cmp.Or(media, httpcall.MediaType(http.DetectContentType(data)))
 		disposition = multipart.FileContentDisposition(name, "file"+extension(media))
 	} else if v.Is(jsontree.Object) || v.Is(jsontree.Array) {
-		header.Set("Content-Type", httpcall.JSON)
+		media = cmp.Or(media, httpcall.JSON)
+	}
+	if media != "" {
+		header.Set("Content-Type", media)
 	}
 	header.Set("Content-Disposition", disposition)
 	part, err := w.CreatePart(header)
@@ -134,6 +137,15 @@ func (b *body) writePart(w *multipart.Writer, name string, v *jsontree.Value) er
 		_, err = part.Write(data)
 	}
 	return err
+}
+
+// partType returns the media type that the document gives a part, or "" if it leaves a choice.
+func (b *body) partType(name string) string {
+	media, _, err := mime.ParseMediaType(b.encoding.Get(name).Get("contentType").Str())
+	if err != nil || strings.Contains(media, "*") {
+		return ""
+	}
+	return media
 }
 
 // extension returns the ending by which many servers judge an upload.

@@ -80,7 +80,8 @@ func (op *operation) annotate(p *parameter, s *jsontree.Value) {
 	if about != "" {
 		s.Set("description", jsontree.NewString(strings.TrimSpace(about)))
 	}
-	if p.in != inBody && (p.required || p.in == "header") && !s.Get("default").Is(jsontree.Null) {
+	// A path says what a call acts on, so policy and an approver must see all of it in the input.
+	if p.in != inBody && p.in != "path" && (p.required || p.in == "header") && !s.Get("default").Is(jsontree.Null) {
 		p.fallback = s.Get("default") // a header's default is mostly a version, which servers want to be told
 	}
 }

@@ -119,24 +119,43 @@ func merge(holder, target *jsontree.Value) {
 	holder.Members = target.Members
 }
 
-// dropReadOnly removes the properties that only responses have.
+// dropReadOnly removes the properties that only responses have. One part of an
+// allOf may declare a property that another requires.
 func (b *bundler) dropReadOnly(s *jsontree.Value) {
-	props := s.Get("properties")
-	if props == nil {
+	if s.Get("properties") == nil && s.Get("allOf") == nil {
 		return
 	}
-	props.Members = slices.DeleteFunc(props.Members, func(p jsontree.Member) bool {
-		if !b.readOnly(p.Value) {
-			return false
+	dropped := map[string]bool{}
+	for _, part := range b.partsOf(s) {
+		for _, p := range part.Get("properties").Fields() {
+			if b.readOnly(p.Value) {
+				dropped[p.Key] = true
+			}
 		}
-		if required := s.Get("required"); required != nil {
-			required.Items = slices.DeleteFunc(required.Items, func(name *jsontree.Value) bool { return name.Text == p.Key })
+	}
+	for _, own := range append([]*jsontree.Value{s}, s.Get("allOf").Elems()...) {
+		if props := own.Get("properties"); props != nil {
+			props.Members = slices.DeleteFunc(props.Members, func(p jsontree.Member) bool { return dropped[p.Key] })
 		}
-		return true
-	})
+		if required := own.Get("required"); required != nil {
+			required.Items = slices.DeleteFunc(required.Items, func(name *jsontree.Value) bool { return dropped[name.Text] })
+		}
+	}
 }
 
 func (a *api) readOnly(s *jsontree.Value) bool {
-	target, _ := a.deref(s) // a broken reference is reported where it is used
-	return s.Get("readOnly").True() || target.Get("readOnly").True()
+	return slices.ContainsFunc(a.partsOf(s), func(part *jsontree.Value) bool { return part.Get("readOnly").True() })
+}
+
+// partsOf returns s and the schemas that it takes in by reference and allOf.
+func (a *api) partsOf(s *jsontree.Value) []*jsontree.Value {
+	parts := []*jsontree.Value{s}
+	for i := 0; i < len(parts) && len(parts) < maxParts; i++ {
+		if ref := parts[i].Get("$ref").Str(); ref != "" {
+			target, _ := a.target(ref) // a broken reference is reported where it is used
+			parts = append(parts, target)
+		}
+		parts = append(parts, parts[i].Get("allOf").Elems()...)
+	}
+	return parts
 }
