@@ -27,6 +27,12 @@ func newNames(tools []*toolcrib.Entry) names {
 		if bare, ok := strings.CutPrefix(tool.Name, tool.Service+"_"); ok && written(bare) {
 			n.exact[bare] = append(n.exact[bare], int32(i))
 		}
+		// A name that was taken, too long or not in ASCII has been replaced.
+		if tool.OriginalName != tool.Name {
+			if key := words.Key(tool.OriginalName); key != "" {
+				n.loose[key] = append(n.loose[key], int32(i))
+			}
+		}
 	}
 	return n
 }

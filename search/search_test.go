@@ -171,3 +171,11 @@ func TestDescribe(t *testing.T) {
 		}
 	}
 }
+
+func TestReplacedNameComesFirst(t *testing.T) {
+	tools := entries(toolcrib.Tool{Name: "guide", Description: "查询天气"}, toolcrib.Tool{Name: "tool_1f0c", Description: "Forecasts."})
+	tools[0].Keywords, tools[1].OriginalName = []string{"查询天气"}, "查询天气"
+	if got := rank(t, search.New(), "查询天气", tools, 1); !slices.Equal(got, []string{"tool_1f0c"}) {
+		t.Errorf("got %v", got)
+	}
+}
