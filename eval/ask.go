@@ -34,27 +34,30 @@ type haltError struct{ error }
 func (h haltError) Unwrap() error { return h.error }
 
 // ask sends one request, unless the journal has the answer under that key.
-func (e *Evaluator) ask(ctx context.Context, key string, body []byte, maxTokens int) (answer, error) {
+// Of the body, the model reads inputBytes.
+func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputBytes, maxTokens int) (answer, error) {
 	if kept := e.journal.take(key); kept != nil {
 		a, _, err := readAnswer(kept)
 		a.used.Reused = 1
 		return a, err
 	}
-	settle, err := e.meter.reserve(len(body), maxTokens)
+	held, err := e.meter.reserve(inputBytes, maxTokens)
 	if err != nil {
 		return answer{}, haltError{err}
 	}
-	opts := []option.RequestOption{option.WithMiddleware(e.pacer.middleware), option.WithRequestTimeout(requestTimeout)}
+	opts := []option.RequestOption{option.WithMiddleware(e.pacer.middleware, held.middleware), option.WithRequestTimeout(requestTimeout)}
 	if len(e.betas) > 0 {
 		opts = append(opts, option.WithHeader("anthropic-beta", strings.Join(e.betas, ",")))
 	}
 	var reply []byte
 	if err := e.client.Post(ctx, "v1/messages", body, &reply, opts...); err != nil {
-		settle(claude.Usage{})
+		if held.abandon(); held.refused != nil {
+			return answer{}, haltError{held.refused}
+		}
 		return answer{}, describe(err)
 	}
 	a, u, err := readAnswer(reply)
-	settle(u)
+	held.settle(e.meter.cost(u))
 	if err != nil {
 		return a, err
 	}
@@ -114,7 +117,7 @@ func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into a
 	const maxTokens = 16_000
 	body := withMessages(fmt.Appendf(nil, `{"model":%s,"max_tokens":%d,"output_config":{"format":{"type":"json_schema","schema":%s}}}`,
 		e.request.Get("model").Bytes(), maxTokens, formSchema), jsontree.NewArray(message("user", jsontree.NewString(prompt))))
-	a, err := e.ask(ctx, digest(body), body, maxTokens)
+	a, err := e.ask(ctx, digest(body), body, len(body), maxTokens)
 	switch {
 	case err != nil:
 		e.unfinished = true

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -41,25 +43,67 @@ func (m *meter) cost(u claude.Usage) float64 {
 	return (float64(u.Input)*p.Input + float64(u.CacheRead)*p.CacheRead + float64(u.CacheWrite)*p.CacheWrite + float64(u.Output)*p.Output) / 1e6
 }
 
-// reserve returns the function that settles the request's real usage.
-func (m *meter) reserve(bodyBytes, maxTokens int) (settle func(claude.Usage), err error) {
+// A hold is the money set aside for one request.
+type hold struct {
+	*meter
+	most float64
+	// pending says that the API may have billed an attempt whose usage is not known.
+	pending bool
+	refused error // why a retry could not be paid for; nothing is held then
+}
+
+// reserve sets aside the most that a request with so many bytes of input can cost.
+func (m *meter) reserve(inputBytes, maxTokens int) (*hold, error) {
 	// Two bytes to a token is dense even for JSON, and the API adds a preamble about tools.
-	most := m.cost(claude.Usage{CacheWrite: bodyBytes/2 + 1000, Output: maxTokens})
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for m.spent+m.reserved+most > m.limit {
-		if m.open == 0 {
-			return nil, fmt.Errorf("%w of $%.2f: $%.2f is spent, and the next request could cost $%.2f", ErrSpendingCap, m.limit, m.spent, most)
+	h := &hold{meter: m, most: m.cost(claude.Usage{CacheWrite: inputBytes/2 + 1000, Output: maxTokens})}
+	return h, h.take()
+}
+
+func (h *hold) take() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for h.spent+h.reserved+h.most > h.limit {
+		if h.open == 0 {
+			return fmt.Errorf("%w of $%.2f: $%.2f is spent, and the next request could cost $%.2f", ErrSpendingCap, h.limit, h.spent, h.most)
 		}
-		m.settled.Wait()
+		h.settled.Wait()
 	}
-	m.reserved, m.open = m.reserved+most, m.open+1
-	return func(u claude.Usage) {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.spent, m.reserved, m.open = m.spent+m.cost(u), m.reserved-most, m.open-1
-		m.settled.Broadcast()
-	}, nil
+	h.reserved, h.open = h.reserved+h.most, h.open+1
+	return nil
+}
+
+func (h *hold) settle(cost float64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.spent, h.reserved, h.open = h.spent+cost, h.reserved-h.most, h.open-1
+	h.settled.Broadcast()
+}
+
+// abandon settles a request that got no answer. If one was lost on the way, it counts in full.
+func (h *hold) abandon() {
+	switch {
+	case h.refused != nil:
+	case h.pending:
+		h.settle(h.most)
+	default:
+		h.settle(0)
+	}
+}
+
+// middleware has a retry paid for anew if the attempt before it may have been billed.
+func (h *hold) middleware(req *http.Request, send option.MiddlewareNext) (*http.Response, error) {
+	if h.pending && h.refused == nil {
+		h.settle(h.most)
+		h.refused = h.take()
+	}
+	if h.refused != nil {
+		return nil, h.refused
+	}
+	var sent atomic.Bool
+	trace := &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}
+	resp, err := send(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	h.pending = err != nil && sent.Load() || err == nil && resp.StatusCode == http.StatusOK
+	return resp, err
 }
 
 // longestPause bounds a wait that the API's headers ask for; its limits are by the minute.

@@ -28,9 +28,10 @@ type toolset struct {
 	schemas map[string]func() (*schema.Schema, error)
 
 	// The loop's own search tool, if it defers tools and searches them itself.
-	searcher string
-	deferred []*toolcrib.Entry
-	ranker   search.Ranker
+	searcher      string
+	deferred      []*toolcrib.Entry
+	deferredBytes map[string]int // by name
+	ranker        search.Ranker
 }
 
 // declare makes the part of the request that every case shares.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/search"
@@ -18,6 +19,7 @@ const maxSearches = 3
 
 // findSearch notes the loop's search tool among the declared ones.
 func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
+	s.deferredBytes = map[string]int{}
 	for _, tool := range declared.Items {
 		switch name := tool.Get("name").Str(); {
 		case s.entries[name] == nil && strings.HasSuffix(name, "search_tools"):
@@ -25,9 +27,37 @@ func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
 				s.ranker = search.New()
 			}
 		case s.entries[name] != nil && tool.Get("defer_loading").True():
-			s.deferred = append(s.deferred, s.entries[name])
+			s.deferred, s.deferredBytes[name] = append(s.deferred, s.entries[name]), len(tool.Bytes())
 		}
 	}
+}
+
+// unread returns the size of the deferred definitions that messages have not
+// loaded, which cost nothing. A search at the API may load any.
+func (s *toolset) unread(messages *jsontree.Value) (size int) {
+	if s.searcher == "" {
+		return 0
+	}
+	for _, n := range s.deferredBytes {
+		size += n
+	}
+	for _, after := range strings.Split(string(messages.Bytes()), `"tool_name":"`)[1:] {
+		name, _, _ := strings.Cut(after, `"`)
+		size -= s.deferredBytes[name]
+	}
+	return size
+}
+
+// rewritten returns the deferred tools with new descriptions, for search to find them by.
+func (s *toolset) rewritten(rewrites []Rewrite) []*toolcrib.Entry {
+	deferred := slices.Clone(s.deferred)
+	for _, r := range rewrites {
+		if i := slices.Index(deferred, s.entries[r.Tool]); i >= 0 {
+			entry := *deferred[i]
+			entry.Description, deferred[i] = r.New, &entry
+		}
+	}
+	return deferred
 }
 
 // converse asks one case. A search for tools is answered as the loop would answer
@@ -35,7 +65,8 @@ func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
 func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Value) (a answer, err error) {
 	var used Usage
 	for round := 0; ; round++ {
-		a, err = b.ask(ctx, key+strings.Repeat("+", round), withMessages(b.request, messages), b.opts.MaxTokens)
+		body := withMessages(b.request, messages)
+		a, err = b.ask(ctx, key+strings.Repeat("+", round), body, len(body)-b.tools.unread(messages), b.opts.MaxTokens)
 		used.add(a.used)
 		if a.used = used; err != nil || a.stop != "tool_use" || len(b.tools.calls(a)) > 0 || round == maxSearches {
 			return a, err

@@ -99,7 +99,10 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 	if len(s.Rewrites) == 0 {
 		return nil, errors.New("the model proposed no change to the confused tools")
 	}
+	deferred := e.tools.deferred
+	e.tools.deferred = e.tools.rewritten(s.Rewrites)
 	after, err := e.run(ctx, request, heldOut)
+	e.tools.deferred = deferred
 	if err != nil {
 		return nil, err
 	}
