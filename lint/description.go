@@ -3,6 +3,7 @@ package lint
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/words"
@@ -17,7 +18,11 @@ func missingDescription(p *pass, t *tool) {
 }
 
 func shortDescription(p *pass, t *tool) {
-	if n := len(t.description.sentences); t.description.text != "" && n < 3 {
+	n := len(t.description.sentences)
+	if strings.ContainsFunc(t.description.text, func(r rune) bool { return unicode.In(r, unicode.Thai, unicode.Lao) }) {
+		n = len(strings.Fields(t.description.text)) // these end a sentence with a space
+	}
+	if t.description.text != "" && n < 3 {
 		p.report(t, t.descriptionPath(), "the description has only %s", count(n, "sentence"))
 	}
 }
@@ -38,7 +43,7 @@ var trigger = phrases(`use/call/invoke/choose/pick/prefer/run/try this/it/me, ^ 
 	when/whenever/if * user/users/customer/customers/someone/asked, when/whenever/if you, when to use/call,
 	useful/helpful/ideal/best/perfect/good/great/suitable/suited/intended/designed/recommended/essential/meant for/when/to/if,
 	should/must/can * used/called/use/call, use case/cases, ^ when/whenever, tool when/whenever, can help,
-	for questions/requests/queries/tasks, trigger/triggers when/on, prerequisite`)
+	for questions/requests/queries/tasks, ^ only for/when/if/after, trigger/triggers when/on, prerequisite`)
 
 func noTrigger(p *pass, t *tool) {
 	if t.described() && !t.description.says(trigger) {

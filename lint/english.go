@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/toolcrib/toolcrib/internal/words"
@@ -90,23 +91,38 @@ func verbEffect(word string) effect {
 
 // verb returns the plain form of a verb such as "searches", and its effect.
 func verb(word string) (string, effect) {
-	forms := []string{word}
-	if plain, ok := strings.CutSuffix(word, "s"); ok {
-		forms = append(forms, plain, strings.TrimSuffix(plain, "e"), strings.TrimSuffix(plain, "ie")+"y")
+	all := effects()
+	if e := all[word]; e != unknownEffect {
+		return word, e
 	}
-	for _, form := range forms {
-		for e := reads; e <= destroys; e++ {
-			if verbs[e]()[form] {
-				return form, e
-			}
-		}
+	plain, inflected := strings.CutSuffix(word, "s")
+	if stem, ok := strings.CutSuffix(plain, "ie"); ok && all[plain] == unknownEffect {
+		plain = stem + "y"
+	} else if all[plain] == unknownEffect {
+		plain = strings.TrimSuffix(plain, "e")
+	}
+	if e := all[plain]; inflected && e != unknownEffect {
+		return plain, e
 	}
 	return "", unknownEffect
 }
 
+var effects = sync.OnceValue(func() map[string]effect {
+	all := map[string]effect{}
+	for e := reads; e <= destroys; e++ {
+		for word := range verbs[e]() {
+			all[word] = e
+		}
+	}
+	return all
+})
+
 // termOf returns what a word shares with its other forms and its synonyms.
 func termOf(word string) string {
 	stem := words.Stem(word)
+	if stem == "entri" {
+		return "record"
+	}
 	if meaning := words.Meaning(stem); meaning != "" {
 		return meaning
 	}
@@ -116,4 +132,4 @@ func termOf(word string) string {
 // fillers are words that add nothing to what a tool is said to do.
 var fillers = words.Set(`tool tools function api mcp info information details detail data specific specified given
 	provided particular single one new existing current all available using use uses used via based
-	allows allow helper util utils endpoint operation operations v1 v2 v3 perform performs take takes`)
+	allows allow helper util utils endpoint operation operations v1 v2 v3 perform performs take takes against another`)

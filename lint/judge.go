@@ -29,9 +29,9 @@ func judge(a, b *profile, likeness float64) verdict {
 		return distinct
 	case a.description.text != "" && a.description.text == b.description.text && (a.action == b.action || len(a.summaryTerms) > 1):
 		return same
-	case !sameAction(a, b), a.batch != b.batch, reversed(a, b), a.bearsOutNamespace(b), b.bearsOutNamespace(a):
+	case !sameAction(a, b) && !saySameAction(a, b), a.batch != b.batch, reversed(a, b), a.bearsOutNamespace(b), b.bearsOutNamespace(a):
 		return distinct
-	case a.vague && b.vague:
+	case a.vague && b.vague, !sameAction(a, b):
 		return same
 	}
 	return judgeObjects(a, b, likeness)
@@ -50,6 +50,8 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 	case extra == 0 && shared && !apart && a.Service == b.Service,
 		extra == 0 && likeness >= sameNameLikeness && b.has(a.subject) && a.has(b.subject),
 		!narrower && sameSummary(a, b),
+		!apart && a.subject == b.subject && (a.spellsOut(b) || b.spellsOut(a)),
+		!apart && (a.generalises(b) || b.generalises(a) || a.restates(b, onlyA) || b.restates(a, onlyB)),
 		!narrower && likeness >= otherNameLikeness && len(without(onlyA, b.terms))+len(without(onlyB, a.terms)) == 0,
 		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a, onlyB)):
 		return same
@@ -65,6 +67,47 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 func (f *profile) addsNothingTo(other *profile, extra []string) bool {
 	return len(f.summaryTerms) > 0 && len(f.description.sentences) == 1 &&
 		len(without(f.summaryTerms, other.terms)) == 0 && !slices.ContainsFunc(extra, f.summarises)
+}
+
+// spellsOut reports whether a name only adds what the other tool's summary says, as
+// get_file_contents does to read_file, "Read the contents of a file".
+func (f *profile) spellsOut(other *profile) bool {
+	return len(f.objects) > len(other.objects) && f.subject != "" && !slices.ContainsFunc(f.nameWords, words.Stop) &&
+		len(without(other.objects, f.objects)) == 0 &&
+		len(without(f.objects, other.terms)) == 0 && len(without(other.summaryTerms, f.terms)) == 0
+}
+
+// restates reports whether a brief summary says all that the other tool does, under
+// a name of its own that it does not explain: get_quote beside get_stock_price.
+func (f *profile) restates(other *profile, extra []string) bool {
+	return len(other.objects) > 1 && len(other.terms) > 3 && len(without(other.terms, f.summaryTerms)) == 0 &&
+		len(without(f.summaryTerms, other.terms)) <= 2 && len(extra) > 0 && !slices.ContainsFunc(extra, f.summarises)
+}
+
+// anything holds the terms that may stand for any of the containers.
+var anything = words.Set(`content text item thing input`)
+
+// generalises reports whether two tools that work on what they are given differ only
+// where one names a container: "Analyzes content and…", "Analyzes a document and…".
+func (f *profile) generalises(other *profile) bool {
+	if verbEffect(f.verb) != computes || len(f.summaryTerms) != len(other.summaryTerms) {
+		return false
+	}
+	own, others := without(f.summaryTerms, other.summaryTerms), without(other.summaryTerms, f.summaryTerms)
+	return len(own) == 1 && anything()[own[0]] &&
+		slices.ContainsFunc(other.summary(), func(word string) bool { return containers()[word] && termOf(word) == others[0] })
+}
+
+var creating = words.Set(`create add make insert save store register schedule`)
+
+// saySameAction reports whether the summaries agree though the names' verbs do not,
+// as run_sql and query_database may, or add_contact and save_contact.
+func saySameAction(a, b *profile) bool {
+	if creating()[a.verb] && creating()[b.verb] {
+		verbs := []string{a.action, b.action}
+		return len(without(a.terms, b.terms, verbs))+len(without(b.terms, a.terms, verbs)) == 0
+	}
+	return a.saidAction != "" && a.saidAction == b.saidAction && a.many == b.many && a.has(b.action) && b.has(a.action) && sameSummary(a, b)
 }
 
 func sameAction(a, b *profile) bool {

@@ -9,9 +9,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
@@ -60,6 +62,9 @@ func Check(definitions []Definition, opts *Options) (Findings, error) {
 		return nil, err
 	}
 	p := newPass(definitions)
+	if !ignored.off(overlapRule) {
+		go p.comparison() // the slowest part, which that rule waits for
+	}
 	p.findings = append(Findings{}, opts.Known...)
 	p.checkAPI(cmp.Or(opts.Model, claude.DefaultModel))
 	for _, p.rule = range adviceRules() {
@@ -79,18 +84,26 @@ type pass struct {
 	byName map[string][]*tool // by words.Key of each name that a description may use
 	terms  map[string]string  // termOf, remembered
 	// These are made on first use.
-	compared *comparison
-	choices  map[string]bool
+	comparison func() *comparison
+	choices    map[string]bool
 
 	rule     Rule
 	findings Findings
 }
 
 func newPass(definitions []Definition) *pass {
-	p := &pass{byName: map[string][]*tool{}, terms: map[string]string{}}
-	for i := range definitions {
-		t := newTool(&definitions[i])
-		p.all = append(p.all, t)
+	p := &pass{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}, terms: map[string]string{}}
+	var wg sync.WaitGroup
+	workers := min(runtime.GOMAXPROCS(0), len(definitions))
+	for first := range workers {
+		wg.Go(func() {
+			for i := first; i < len(definitions); i += workers {
+				p.all[i] = newTool(&definitions[i])
+			}
+		})
+	}
+	wg.Wait()
+	for _, t := range p.all {
 		if t.root.Is(jsontree.Object) && !t.builtIn {
 			p.tools = append(p.tools, t)
 		}
@@ -102,18 +115,13 @@ func newPass(definitions []Definition) *pass {
 		}
 	}
 	decideLanguages(p.tools)
+	// It has a pass of its own, so that it can run beside the rules.
+	p.comparison = sync.OnceValue((&pass{tools: p.tools, byName: p.byName, terms: map[string]string{}}).compare)
 	return p
 }
 
 // called returns the tools that an identifier in a description may mean.
 func (p *pass) called(identifier string) []*tool { return p.byName[words.Key(identifier)] }
-
-func (p *pass) comparison() *comparison {
-	if p.compared == nil {
-		p.compared = p.compare()
-	}
-	return p.compared
-}
 
 // report records a finding of the current rule at a JSON pointer into the tool.
 // The result is valid until the next report.

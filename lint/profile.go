@@ -12,6 +12,8 @@ type profile struct {
 	*tool
 	verb   string // as written
 	action string // the verb's term
+	// saidAction is the term of the verb that opens the summary, if one does.
+	saidAction string
 	// namespace is the terms of the name before its verb, and objects the rest.
 	namespace, objects []string
 	summaryTerms       []string
@@ -34,7 +36,8 @@ type profile struct {
 // containers are words for a store of information that do not say what is in it.
 var containers = words.Set(`knowledge base kb record records data information info content contents docs doc document documents
 	documentation article articles item items entry entries resource resources result results text things stuff database db
-	system internal company support help wiki faq faqs relevant answers answer index corpus query keyword keywords`)
+	system internal company support help wiki faq faqs relevant answers answer index corpus query keyword keywords
+	frequently asked questions`)
 
 // briefSummary is the most terms that a description may have and still be called vague.
 const briefSummary = 6
@@ -49,15 +52,27 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 			f.verb = t.nameWords[at]
 		}
 	}
+	if !t.english {
+		f.summaryTerms = p.termsOf(slices.DeleteFunc(slices.Clone(t.summary()), func(word string) bool { return foreignWords()[word] }))
+	}
 	f.action = p.actionTerm(f.verb)
-	if f.verb == "open" && slices.Contains(t.summary(), "new") {
+	if said, e := verb(t.openingWord()); e != unknownEffect {
+		f.saidAction = p.actionTerm(said)
+	}
+	switch {
+	case f.verb == "open" && (slices.Contains(t.summary(), "new") || slices.Contains(t.nameWords, "ticket")):
 		f.action = "create"
+	case f.verb == "check" && slices.Contains(t.nameWords, "status"):
+		f.action = "get"
 	}
 
 	// The namespace ends at the verb or, in a name without one, after the words that other names open with.
 	before, after := t.nameWords[:max(at, 0)], t.nameWords[at+1:]
 	for at < 0 && len(after) > 1 && openers[strings.Join(t.nameWords[:len(before)+1], " ")] > 1 {
 		before, after = t.nameWords[:len(before)+1], after[1:]
+	}
+	if n := len(after); n > 1 && f.action == "get" && wholes()[after[n-1]] {
+		after = after[:n-1]
 	}
 	f.namespace, f.objects = p.termsOf(before), p.termsOf(after)
 	if f.many = t.actsOnMany(after); f.many && f.action == "get" {
@@ -85,6 +100,9 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	return f
 }
 
+// wholes at the end of a name still mean the thing itself: get_user_profile.
+var wholes = words.Set(`profile summary overview`)
+
 var quantifiers = words.Set(`all multiple many batch bulk several`)
 
 // actsOnMany reports whether the words after a name's verb are about several things.
@@ -93,7 +111,7 @@ func (t *tool) actsOnMany(objects []string) bool {
 		if words.Stop(word) { // "get_user_by_tags"
 			break
 		}
-		if singular, ok := strings.CutSuffix(word, "s"); ok && !fillers()[word] && words.Stem(word) == words.Stem(singular) {
+		if singular, ok := strings.CutSuffix(word, "s"); ok && !fillers()[word] && word != "contents" && words.Stem(word) == words.Stem(singular) {
 			return true
 		}
 	}
@@ -107,6 +125,8 @@ func (p *pass) actionTerm(verb string) string {
 		return "search"
 	case "return", "provide":
 		return "get"
+	case "cancel", "end", "abort":
+		return "stop"
 	}
 	return p.termOf(verb)
 }

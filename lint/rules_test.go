@@ -190,3 +190,21 @@ func TestNamespaces(t *testing.T) {
 		}
 	}
 }
+
+func TestCuesInTheDescription(t *testing.T) {
+	for _, c := range []struct {
+		rule string
+		tool lint.Definition
+		want int
+	}{
+		{"enum-in-prose", text("prio", "Priority: low, medium, high"), 1},
+		{"missing-format", text("start", "Start date"), 1},
+		{"missing-format", text("start", "Where the route starts"), 0},
+		{"no-trigger", described("Voids an invoice. Only for those issued by mistake."), 0},
+		{"short-description", described("ดึงข้อมูลสภาพอากาศ ใช้เมื่อผู้ใช้ถาม ส่งคืนอุณหภูมิ"), 0},
+	} {
+		if found := only(c.rule, check(t, c.tool)); len(found) != c.want {
+			t.Errorf("%s: got %v, want %d of %s", c.tool.JSON, found, c.want, c.rule)
+		}
+	}
+}

@@ -51,7 +51,8 @@ func enumInProse(p *pass, t *tool) {
 // listedValues returns the part of a description that gives all the values, or "".
 func (p *property) listedValues() string {
 	text := p.description.text
-	announced := p.description.says(closedList) || choiceWords()[p.lastWord()]
+	label, _, _ := strings.Cut(text, ":") // "Priority: low, high"
+	announced := p.description.says(closedList) || choiceWords()[p.lastWord()] || choiceWords()[strings.ToLower(label)]
 	if !strings.ContainsAny(text, ",|\n") && !strings.Contains(text, " or ") || !announced && !strings.ContainsAny(text, ":(\"'") ||
 		p.description.says(openList) || strings.Contains(text, "...") {
 		return ""
@@ -76,6 +77,7 @@ func (p *property) listedValues() string {
 
 var (
 	dateWords     = words.Set(`date datetime timestamp deadline birthday dob`)
+	dateRoles     = words.Set(`start end from to before after when day due on`) // if the description speaks of a date
 	durationWords = words.Set(`timeout duration delay interval ttl wait expiry latency`)
 	measureWords  = words.Set(`amount price cost distance radius weight temperature speed fee budget balance`)
 
@@ -117,6 +119,9 @@ func (t *tool) lacksFormat(prop *property, datesExplained bool) string {
 }
 
 func isDate(prop *property) bool {
+	if said := prop.description.sentences; len(said) == 1 && slices.Contains(said[0][:min(3, len(said[0]))], "date") && dateRoles()[prop.lastWord()] {
+		return true
+	}
 	last := prop.lastWord()
 	return dateWords()[last] || (last == "since" || last == "until") && prop.nameWords[0] != "wait" || len(prop.nameWords) > 1 && (last == "at" || last == "time" || prop.nameWords[0] == "date" && last != "format")
 }
