@@ -13,10 +13,13 @@ import (
 
 // Definitions returns a Crib's tools as their authors wrote them, not as adapted.
 func Definitions(tools []*toolcrib.Entry) []Definition {
-	// Anthropic defines the members of a toolset, and they are never declared one by one.
+	// The members of a toolset are declared as one entry.
+	seen := map[string]bool{}
 	tools = slices.DeleteFunc(slices.Clone(tools), func(e *toolcrib.Entry) bool {
-		declared, _ := jsontree.Parse(e.Wire.In(claude.Protocol))
-		return declared.Get("member") != nil
+		toolset := toolsetOf(e)
+		repeated := toolset != "" && seen[toolset]
+		seen[toolset] = true
+		return repeated
 	})
 	definitions := make([]Definition, len(tools))
 	for i, e := range tools {
@@ -28,7 +31,18 @@ func Definitions(tools []*toolcrib.Entry) []Definition {
 	return definitions
 }
 
+// toolsetOf returns the type of the toolset that a tool is a member of, or "".
+func toolsetOf(e *toolcrib.Entry) string {
+	if declared, _ := jsontree.Parse(e.Wire.In(claude.Protocol)); declared.Get("member") != nil {
+		return declared.Get("type").Str()
+	}
+	return ""
+}
+
 func written(e *toolcrib.Entry) json.RawMessage {
+	if toolset := toolsetOf(e); toolset != "" {
+		return jsontree.NewObject().Set("type", jsontree.NewString(toolset)).Bytes()
+	}
 	if declared, _ := jsontree.Parse(e.Wire.JSON); declared.Get("type") != nil {
 		return e.Wire.JSON // one of Anthropic's dated tools
 	}
