@@ -1,10 +1,72 @@
 package config
 
-import "context"
+import (
+	"context"
+	"errors"
 
-type teamSection struct{}
+	"github.com/toolcrib/toolcrib/identity"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+type teamSection struct {
+	Auth authSettings `json:"auth" desc:"Who may call over HTTP, besides the holders of named tokens."`
+}
+
+type authSettings struct {
+	SharedToken *bool          `json:"shared_token" desc:"Accept the one token of the serve section, as the local caller. Default: true, unless oauth is set and serve.token is not."`
+	OAuth       *oauthResource `json:"oauth" desc:"Accept the access tokens of an OpenID Connect issuer."`
+}
+
+type oauthResource struct {
+	At              textfile.Node    `json:"-"`
+	Issuer          text             `json:"issuer" required:"true" desc:"The issuer's URL, exactly as in its tokens."`
+	Resource        text             `json:"resource" required:"true" desc:"The URL at which clients reach this server, such as https://tools.example.com/mcp."`
+	Audience        text             `json:"audience" desc:"What a token's aud claim must hold. Default: the resource."`
+	Scopes          textfile.Strings `json:"scopes" desc:"Scopes that a token must have."`
+	GroupsClaim     string           `json:"groups_claim" desc:"The claim with the caller's groups. Default: groups."`
+	ClientApprovals bool             `json:"client_approvals" desc:"Let each user approve their own calls in their client, where no rule names approvers."`
+}
 
 // teamState is what a [Crib] keeps of this section.
-type teamState struct{}
+type teamState struct {
+	oauth    *identity.OAuth
+	oauthErr error // such as an unset variable, which matters only to a server
+}
 
-func openTeam(context.Context, *build) error { return nil }
+// Tokens returns the named tokens of the store.
+func (c *Crib) Tokens() *identity.Tokens { return identity.NewTokens(c.Store()) }
+
+// OAuth returns the checker of auth.oauth, or nil if that is not set.
+func (c *Crib) OAuth() (*identity.OAuth, error) { return c.oauth, c.oauthErr }
+
+func oauthOf(f *file) *oauthResource { return f.Auth.OAuth }
+
+// AcceptsSharedToken reports whether the token of [Config.Token] lets a client in.
+func (c *Config) AcceptsSharedToken() bool {
+	if on, _ := nearestSet(c.files, func(f *file) *bool { return f.Auth.SharedToken }); on != nil {
+		return *on
+	}
+	oauth, _ := nearestSet(c.files, oauthOf)
+	written, _ := nearestSet(c.files, func(f *file) text { return f.Serve.Token })
+	return oauth == nil || written.set()
+}
+
+func openTeam(_ context.Context, b *build) error {
+	b.options.Observe = b.open.Observe
+	o, _ := nearestSet(b.files, oauthOf)
+	if o == nil {
+		return nil
+	}
+	opts := &identity.OAuthOptions{Scopes: o.Scopes, GroupsClaim: o.GroupsClaim, MayApprove: o.ClientApprovals}
+	issuer, issuerErr := b.expand(o.Issuer)
+	resource, resourceErr := b.expand(o.Resource)
+	var err error
+	if o.Audience.set() {
+		opts.Audience, err = b.expand(o.Audience)
+	}
+	if b.crib.oauthErr = errors.Join(issuerErr, resourceErr, err); b.crib.oauthErr != nil {
+		return nil //nolint:nilerr // see oauthErr
+	}
+	b.crib.oauth, err = identity.NewOAuth(issuer, resource, opts)
+	return o.At.Wrap(err)
+}

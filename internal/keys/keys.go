@@ -31,6 +31,7 @@ const (
 	Approval Space = "approval" // id
 	Question Space = "question" // caller, state: a suspended call
 	Rate     Space = "rate"     // caller, limit
+	Token    Space = "token"    // id: a named token, with the hash of its secret
 )
 
 // OfRun lists the spaces whose keys start with a caller and a run.

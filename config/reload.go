@@ -1,0 +1,50 @@
+package config
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync/atomic"
+)
+
+// Inputs returns the paths at which a change calls for a new Crib: the files and
+// their lock files, which need not exist.
+func (c *Config) Inputs() []string {
+	paths := c.Files()
+	for _, f := range c.files {
+		paths = append(paths, f.lockPath())
+	}
+	return paths
+}
+
+// A sharedStore closes a store once the last Crib that uses it has closed.
+type sharedStore struct {
+	address string
+	closer  io.Closer // nil for memory
+	users   atomic.Int64
+}
+
+func (s *sharedStore) Close() error {
+	if s.users.Add(-1) > 0 || s.closer == nil {
+		return nil
+	}
+	return s.closer.Close()
+}
+
+// useStore gives the Crib the store at address: that of the Crib that it replaces, or else a new one.
+func (b *build) useStore(ctx context.Context, address string) error {
+	switch old := b.open.Replaces; {
+	case old == nil:
+		b.crib.shared = &sharedStore{address: address}
+		if err := b.openDB(ctx, address); err != nil {
+			return err
+		}
+	case old.shared == nil || old.shared.address != address:
+		return errors.New("the store has changed, which takes a restart: its approvals and tokens would be left behind")
+	default:
+		b.crib.shared, b.crib.db, b.options.Store = old.shared, old.db, old.Store()
+	}
+	b.crib.shared.users.Add(1)
+	b.addCloser(b.crib.shared)
+	return nil
+}

@@ -1,0 +1,139 @@
+package identity
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/keys"
+)
+
+// A secret is its token's id, an underscore and 128 random bits. So a leaked one
+// says which token to revoke.
+const (
+	idPrefix = "tcn_"
+	idLength = len(idPrefix) + 16
+)
+
+// ErrNoToken reports an unknown name or id.
+var ErrNoToken = errors.New("no such token")
+
+// Tokens are the named tokens of a store. Nothing is cached, so a change holds at
+// once in every process that shares the store.
+type Tokens struct{ store toolcrib.Store }
+
+// NewTokens returns the tokens that are kept in store.
+func NewTokens(store toolcrib.Store) *Tokens { return &Tokens{store} }
+
+type storedToken struct {
+	Token
+	Hash []byte `json:"hash"` // a fast hash will do, since secrets are random
+}
+
+func hashOf(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+func idOf(secret string) (id string, ok bool) {
+	if len(secret) <= idLength || !strings.HasPrefix(secret, idPrefix) || secret[idLength] != '_' {
+		return "", false
+	}
+	return secret[:idLength], true
+}
+
+// Create stores a new token, whose ID and Created it sets. Only a hash of the
+// secret is kept, so it cannot be had again.
+func (t *Tokens) Create(ctx context.Context, token *Token) (secret string, err error) {
+	if err := token.Check(); err != nil {
+		return "", err
+	}
+	token.ID, token.Created = keys.NewID(idPrefix), time.Now().UTC()
+	secret = token.ID + "_" + rand.Text()
+	value, err := json.Marshal(storedToken{*token, hashOf(secret)})
+	if err != nil {
+		return "", err
+	}
+	key := keys.Token.Key(token.ID)
+	if err := t.store.Commit(ctx, &toolcrib.Batch{
+		If:  []toolcrib.Condition{{Key: key}},
+		Put: []toolcrib.Record{{Key: key, Version: keys.NewVersion(), Value: value}},
+	}); err != nil {
+		return "", err
+	}
+	return secret, nil
+}
+
+// Verify returns the token whose secret that is, or else [ErrInvalid].
+func (t *Tokens) Verify(ctx context.Context, secret string) (Token, error) {
+	id, ok := idOf(secret)
+	if !ok {
+		return Token{}, ErrInvalid
+	}
+	found, err := t.read(ctx, keys.Token.Key(id))
+	switch {
+	case err != nil:
+		return Token{}, err
+	case len(found) == 0 || subtle.ConstantTimeCompare(found[0].Hash, hashOf(secret)) != 1:
+		return Token{}, invalidf("it is unknown or was revoked")
+	case found[0].Expired():
+		return Token{}, invalidf("it has expired")
+	}
+	return found[0].Token, nil
+}
+
+// List returns all tokens, expired ones too, by name and then by age.
+func (t *Tokens) List(ctx context.Context) ([]Token, error) {
+	found, err := t.read(ctx, keys.Token.Key())
+	tokens := make([]Token, len(found))
+	for i := range found {
+		tokens[i] = found[i].Token
+	}
+	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.Created.Compare(b.Created)) })
+	return tokens, err
+}
+
+// Revoke deletes the token with that id or secret, or all of that name, and returns them.
+func (t *Tokens) Revoke(ctx context.Context, nameOrID string) ([]Token, error) {
+	if id, ok := idOf(nameOrID); ok {
+		nameOrID = id
+	}
+	tokens, err := t.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tokens = slices.DeleteFunc(tokens, func(token Token) bool {
+		return token.ID != nameOrID && token.Name != nameOrID && token.Caller().ID != nameOrID
+	})
+	if len(tokens) == 0 {
+		return nil, fmt.Errorf("%w: %.100q", ErrNoToken, nameOrID)
+	}
+	var batch toolcrib.Batch
+	for _, token := range tokens {
+		batch.Delete = append(batch.Delete, keys.Token.Key(token.ID))
+	}
+	return tokens, t.store.Commit(ctx, &batch)
+}
+
+func (t *Tokens) read(ctx context.Context, prefix string) ([]storedToken, error) {
+	records, err := t.store.Get(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]storedToken, len(records))
+	for i, r := range records {
+		if err := json.Unmarshal(r.Value, &found[i]); err != nil {
+			return nil, fmt.Errorf("the store's record %s is damaged: %w", r.Key, err)
+		}
+	}
+	return found, nil
+}

@@ -1,0 +1,142 @@
+// Package telemetry reports tool calls and model requests to OpenTelemetry, under
+// the GenAI and MCP semantic conventions.
+//
+// Give [Telemetry.Observe] to toolcrib.Options and [Telemetry.ClientOption] to the
+// Anthropic client. Prompts and results are never recorded, and inputs only on request.
+// The package uses the OpenTelemetry API alone: the program chooses the exporters.
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/toolcrib/toolcrib/internal/traceparent"
+)
+
+const scope = "github.com/toolcrib/toolcrib"
+
+// The keys that more than one kind of span or metric has.
+const (
+	keyOperation    = attribute.Key("gen_ai.operation.name")
+	keyConversation = attribute.Key("gen_ai.conversation.id")
+	keyError        = attribute.Key("error.type")
+)
+
+// Options configure a [Telemetry]. Every field has a default.
+type Options struct {
+	// The providers are by default the global ones.
+	TracerProvider trace.TracerProvider
+	MeterProvider  metric.MeterProvider
+	// Inputs puts each call's input on its span, masked as in the audit trail.
+	Inputs bool
+}
+
+// Telemetry makes spans and metrics. It is safe for concurrent use, and may serve many Cribs.
+type Telemetry struct {
+	tracer trace.Tracer
+	inputs bool
+
+	toolTime, mcpTime, modelTime metric.Float64Histogram
+	tokens                       metric.Int64Histogram
+	tools, doors, models         vocabulary
+	series                       sync.Map // callLabels -> *callSeries
+}
+
+// New returns a Telemetry. opts may be nil.
+func New(opts *Options) *Telemetry {
+	o := cmp.Or(opts, &Options{})
+	t := &Telemetry{
+		tracer: cmp.Or(o.TracerProvider, otel.GetTracerProvider()).Tracer(scope), inputs: o.Inputs,
+		tools: vocabulary{limit: 2000}, doors: vocabulary{limit: 20}, models: vocabulary{limit: 100},
+	}
+	meter := cmp.Or(o.MeterProvider, otel.GetMeterProvider()).Meter(scope)
+	var errs [4]error
+	seconds := func(name, about string) (metric.Float64Histogram, error) {
+		return meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(about),
+			metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300))
+	}
+	t.toolTime, errs[0] = seconds("toolcrib.call.duration", "Tool calls through any door.")
+	t.mcpTime, errs[1] = seconds("mcp.server.operation.duration", "Tool calls over MCP.")
+	t.modelTime, errs[2] = seconds("gen_ai.client.operation.duration", "Requests to the model.")
+	t.tokens, errs[3] = meter.Int64Histogram("gen_ai.client.token.usage", metric.WithUnit("{token}"), metric.WithDescription("Tokens of each request to the model."),
+		metric.WithExplicitBucketBoundaries(1, 4, 16, 64, 256, 1<<10, 1<<12, 1<<14, 1<<16, 1<<18, 1<<20, 1<<22, 1<<24, 1<<26))
+	if err := errors.Join(errs[:]...); err != nil {
+		otel.Handle(err) // the instruments work regardless
+	}
+	return t
+}
+
+// Run starts the span of a run, under which its model requests and tool calls fall.
+func (t *Telemetry) Run(ctx context.Context) (_ context.Context, end func(runID string, err error)) {
+	ctx, span := t.tracer.Start(ctx, "invoke_agent", trace.WithAttributes(keyOperation.String("invoke_agent"), provider))
+	return ctx, func(runID string, err error) {
+		if runID != "" {
+			span.SetAttributes(keyConversation.String(runID))
+		}
+		if err != nil {
+			fail(span, other)
+		}
+		span.End()
+	}
+}
+
+// Handler lets the calls of a request continue the trace in its headers. It is not
+// needed where other middleware does that.
+func Handler(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header["Traceparent"] != nil {
+			r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// passOn has the requests that are made in ctx carry its trace context.
+func passOn(ctx context.Context) context.Context {
+	if !trace.SpanContextFromContext(ctx).IsValid() {
+		return ctx
+	}
+	fields := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, fields)
+	return traceparent.With(ctx, traceparent.Fields{Parent: fields[traceparent.ParentKey], State: fields[traceparent.StateKey]})
+}
+
+// fail gives the kind of a failure and no message, which could quote content.
+func fail(span trace.Span, kind string) {
+	span.SetAttributes(keyError.String(kind))
+	span.SetStatus(codes.Error, "")
+}
+
+// other stands for any value that has no label of its own.
+const other = "_OTHER"
+
+// A vocabulary bounds the values of a label to the first that were seen.
+type vocabulary struct {
+	limit int
+	mu    sync.Mutex
+	known map[string]bool
+}
+
+func (v *vocabulary) admit(word string) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.known[word] {
+		return word
+	} else if len(v.known) == v.limit {
+		return other
+	} else if v.known == nil {
+		v.known = map[string]bool{}
+	}
+	v.known[word] = true
+	return word
+}
