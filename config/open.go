@@ -26,6 +26,11 @@ type OpenOptions struct {
 	// Ephemeral keeps all state in memory and leaves the store untouched. It is for
 	// looking at tools without calling them.
 	Ephemeral bool
+	// Observe is passed on to [toolcrib.Options].
+	Observe func(ctx context.Context, call *toolcrib.Call) (_ context.Context, end func(*toolcrib.AuditRecord))
+	// Replaces is an open Crib whose place the new one will take. They share its
+	// store, even one in memory, until both are closed. Naming another store is an error.
+	Replaces *Crib
 }
 
 // A Crib is a [toolcrib.Crib] together with all that was opened for it.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+
+	"github.com/toolcrib/toolcrib/store"
 )
 
 // Inputs returns the paths at which a change calls for a new Crib: the files and
@@ -36,8 +38,14 @@ func (b *build) useStore(ctx context.Context, address string) error {
 	switch old := b.open.Replaces; {
 	case old == nil:
 		b.crib.shared = &sharedStore{address: address}
-		if err := b.openDB(ctx, address); err != nil {
-			return err
+		if address != "" {
+			db, err := store.Open(ctx, address)
+			if errors.Is(err, store.ErrAddress) || errors.Is(err, store.ErrForeign) {
+				return err
+			} else if err != nil {
+				return &StoreError{b.masked(err)}
+			}
+			b.crib.db, b.crib.shared.closer, b.options.Store = db, db, db
 		}
 	case old.shared == nil || old.shared.address != address:
 		return errors.New("the store has changed, which takes a restart: its approvals and tokens would be left behind")

@@ -3,7 +3,6 @@ package config
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -20,6 +19,7 @@ type storeSection struct {
 // storeState is what a [Crib] keeps of this section and of policy.
 type storeState struct {
 	db     *store.DB
+	shared *sharedStore
 	policy *policy.Policy
 }
 
@@ -44,17 +44,10 @@ func openStore(ctx context.Context, b *build) error {
 	}
 	if b.open.Ephemeral {
 		return nil
-	} else if err != nil || address == "" {
-		return err
-	}
-	if b.crib.db, err = store.Open(ctx, address); errors.Is(err, store.ErrAddress) || errors.Is(err, store.ErrForeign) {
-		return err
 	} else if err != nil {
-		return &StoreError{b.masked(err)}
+		return err
 	}
-	b.options.Store = b.crib.db
-	b.addCloser(b.crib.db)
-	return nil
+	return b.useStore(ctx, address)
 }
 
 // storeAddress returns a URL, an absolute path, or "" for memory.

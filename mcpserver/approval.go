@@ -37,7 +37,7 @@ func (x *exchange) call(ctx context.Context) (toolcrib.Result, error) {
 			return result, err
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(x.opts.Hold)
+			deadline = time.Now().Add(x.opts().Hold)
 		}
 		// An answer counts only for the approval that this very call waits for.
 		switch asks := x.mayAsk(a); {
@@ -96,8 +96,8 @@ func (x *exchange) decide(ctx context.Context, a *toolcrib.Approval, action stri
 // With ask, a legacy client's user is asked meanwhile.
 func (x *exchange) hold(ctx context.Context, a *toolcrib.Approval, deadline time.Time, ask bool) bool {
 	limit := time.Until(deadline)
-	if ask && x.opts.Hold < maxHold {
-		limit += maxHold - x.opts.Hold // a short hold is not meant to snatch a dialog away
+	if ask {
+		limit += maxHold - x.opts().Hold // a short hold is not meant to snatch a dialog away
 	}
 	if limit <= 0 {
 		return false
@@ -126,8 +126,8 @@ func (x *exchange) hold(ctx context.Context, a *toolcrib.Approval, deadline time
 
 func (x *exchange) stillPending(a *toolcrib.Approval) toolcrib.Result {
 	how := "approve " + a.ID
-	if x.opts.HowToApprove != nil {
-		how = x.opts.HowToApprove(*a)
+	if word := x.opts().HowToApprove; word != nil {
+		how = word(*a)
 	}
 	who := "the user"
 	if len(a.Approvers) > 0 {

@@ -63,14 +63,14 @@ func Loopback(r *http.Request) (Identity, error) {
 
 // admit checks a request's Host, Origin and credentials. It answers one that goes no further.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) (Identity, bool) {
-	if !hosts.Known(r, s.opts.Hosts) {
+	if !hosts.Known(r, s.opts().Hosts) {
 		http.Error(w, fmt.Sprintf("The host %q is not among this server's hosts.", r.Host), http.StatusForbidden)
 		return Identity{}, false
 	}
 	if origin := r.Header.Get("Origin"); origin != "" && !s.admitOrigin(w, r, origin) {
 		return Identity{}, false
 	}
-	identity, err := s.opts.Authenticate(r)
+	identity, err := s.opts().Authenticate(r)
 	if err == nil && identity.Caller.ID == "" {
 		err = errors.New("the identity names no caller")
 	}
@@ -90,7 +90,7 @@ func (s *Server) admitOrigin(w http.ResponseWriter, r *http.Request, origin stri
 	if u, err := url.Parse(origin); err == nil && u.Host != "" && strings.EqualFold(u.Host, r.Host) {
 		return true
 	}
-	if !slices.ContainsFunc(s.opts.Origins, func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }) {
+	if !slices.ContainsFunc(s.opts().Origins, func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }) {
 		http.Error(w, fmt.Sprintf("The origin %q is not among this server's origins.", origin), http.StatusForbidden)
 		return false
 	}

@@ -108,7 +108,7 @@ func (x *exchange) meet() {
 func (x *exchange) dispatch(ctx context.Context) (toolcrib.Result, error) {
 	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Door: Door, Untrusted: true, Peer: x.peer}
 	return x.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		if x.opts.Search != nil && (x.name == readToolName || x.name == writeToolName) {
+		if b.opts.Search != nil && (x.name == readToolName || x.name == writeToolName) {
 			return b.callThrough(ctx, call)
 		}
 		return b.view.Dispatch(ctx, call)

@@ -137,7 +137,7 @@ func TestSwapKeepsCallsSessionsAndSubscriptions(t *testing.T) {
 		pending := awaitPending(t, old)
 
 		next := newCrib(t, opts, after, refund(&runs), echo())
-		s.Swap(next)
+		s.Swap(next, nil)
 		check(t, old.Close())
 		equal(t, [2]bool{receive(t, before.following), receive(t, after.following)}, [2]bool{false, true})
 		receive(t, changed)

@@ -20,9 +20,9 @@ import (
 // unstatedVersion is the revision of a legacy HTTP request that names none.
 const unstatedVersion = "2025-03-26"
 
-func (s *Server) newSDK() *mcp.Server {
-	sdk := mcp.NewServer(&mcp.Implementation{Name: cmp.Or(s.opts.Name, "toolcrib"), Version: cmp.Or(s.opts.Version, "0")}, &mcp.ServerOptions{
-		Instructions: s.opts.Instructions,
+func (s *Server) newSDK(opts *Options) *mcp.Server {
+	sdk := mcp.NewServer(&mcp.Implementation{Name: cmp.Or(opts.Name, "toolcrib"), Version: cmp.Or(opts.Version, "0")}, &mcp.ServerOptions{
+		Instructions: opts.Instructions,
 		// All of them, since a mounted server may come up at any time.
 		Capabilities: &mcp.ServerCapabilities{
 			Tools:       &mcp.ToolCapabilities{ListChanged: true},

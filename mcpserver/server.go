@@ -64,7 +64,6 @@ type Options struct {
 
 // A Server serves a Crib. It is safe for concurrent use.
 type Server struct {
-	opts    Options
 	current atomic.Pointer[backend]
 	swap    sync.Mutex
 
@@ -82,6 +81,7 @@ type Server struct {
 
 // A backend is the Crib that is served, with what is derived from it.
 type backend struct {
+	opts    Options
 	crib    *toolcrib.Crib
 	view    *toolcrib.Crib // with the tools of search mode
 	unwatch func()
@@ -91,24 +91,25 @@ type backend struct {
 // New returns a server of crib. opts may be nil. When done, call
 // [Server.Shutdown] and then close the Crib.
 func New(crib *toolcrib.Crib, opts *Options) *Server {
-	s := &Server{opts: *cmp.Or(opts, &Options{})}
-	s.opts.Hold = min(cmp.Or(s.opts.Hold, maxHold), maxHold)
-	if s.opts.Authenticate == nil {
-		s.opts.Authenticate = Bearer(s.opts.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
-	}
+	s := &Server{}
+	opts = cmp.Or(opts, &Options{})
 	s.draining, s.drain = context.WithCancel(context.Background())
-	s.sdk = s.newSDK()
+	s.sdk = s.newSDK(opts)
 	s.news.sdk = s.sdk
 	s.stateful, s.stateless = s.sdkHandler(false), s.sdkHandler(true)
-	s.current.Store(s.newBackend(crib))
+	s.current.Store(s.newBackend(crib, opts))
 	return s
 }
 
-func (s *Server) newBackend(crib *toolcrib.Crib) *backend {
-	b := &backend{crib: crib, view: crib, unwatch: crib.Watch(s.news.announce)}
-	if s.opts.Search != nil {
+func (s *Server) newBackend(crib *toolcrib.Crib, opts *Options) *backend {
+	b := &backend{opts: *opts, crib: crib, view: crib, unwatch: crib.Watch(s.news.announce)}
+	b.opts.Hold = min(cmp.Or(opts.Hold, maxHold), maxHold)
+	if opts.Authenticate == nil {
+		b.opts.Authenticate = Bearer(opts.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
+	}
+	if opts.Search != nil {
 		var err error
-		if b.view, err = crib.With(searchTools(crib, s.opts.Search)...); err != nil {
+		if b.view, err = crib.With(searchTools(crib, opts.Search)...); err != nil {
 			panic(err) // the definitions are constants
 		}
 	}
@@ -118,10 +119,13 @@ func (s *Server) newBackend(crib *toolcrib.Crib) *backend {
 // Swap serves crib from now on, keeps sessions and subscriptions, and tells clients
 // that the lists have changed. The earlier Crib can be closed at once, since Close
 // waits for its calls. Approvals carry over if both use one store.
-func (s *Server) Swap(crib *toolcrib.Crib) {
+//
+// Unless opts is nil it replaces the options, short of Name, Version and Instructions.
+func (s *Server) Swap(crib *toolcrib.Crib, opts *Options) {
 	s.swap.Lock()
 	defer s.swap.Unlock()
-	s.current.Swap(s.newBackend(crib)).unwatch()
+	opts = cmp.Or(opts, s.opts())
+	s.current.Swap(s.newBackend(crib, opts)).unwatch()
 	s.news.move(crib)
 	s.news.announce(toolcrib.Change{Tools: true, Resources: true, Prompts: true})
 }
@@ -172,5 +176,7 @@ func (s *Server) onCurrent(step func(*backend) (toolcrib.Result, error)) (toolcr
 		}
 	}
 }
+
+func (s *Server) opts() *Options { return &s.current.Load().opts }
 
 func (s *Server) crib() *toolcrib.Crib { return s.current.Load().crib }

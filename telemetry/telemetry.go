@@ -77,13 +77,13 @@ func New(opts *Options) *Telemetry {
 }
 
 // Run starts the span of a run, under which its model requests and tool calls fall.
-func (t *Telemetry) Run(ctx context.Context) (_ context.Context, end func(runID string, err error)) {
+func (t *Telemetry) Run(ctx context.Context) (_ context.Context, end func(runID string, failed bool)) {
 	ctx, span := t.tracer.Start(ctx, "invoke_agent", trace.WithAttributes(keyOperation.String("invoke_agent"), provider))
-	return ctx, func(runID string, err error) {
+	return ctx, func(runID string, failed bool) {
 		if runID != "" {
 			span.SetAttributes(keyConversation.String(runID))
 		}
-		if err != nil {
+		if failed {
 			fail(span, other)
 		}
 		span.End()

@@ -174,7 +174,7 @@ func TestLoopIsOneTrace(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err = loop.Send(ctx, "other", "private prompt")
-	end(run.ID, err)
+	end(run.ID, err != nil)
 
 	spans := r.spans.Ended()
 	for _, span := range spans[:len(spans)-1] {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib/internal/export"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
@@ -23,6 +24,8 @@ type app struct {
 	level          slog.LevelVar // of log: warnings, or everything with --verbose
 	configs        []string      // the -c flags
 	started        bool          // the command line was accepted
+	jsonLog        bool          // stderr holds nothing but records of log
+	exporters      *export.Exporters
 }
 
 var commands []func(*app) *cobra.Command
@@ -39,6 +42,7 @@ func Main() int {
 	slog.SetDefault(a.log)
 	watchSignals(cancel)
 	cmd, err := a.root().ExecuteContextC(ctx)
+	a.flushTelemetry()
 	return a.report(cmd, err)
 }
 

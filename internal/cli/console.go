@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/http"
 	"strconv"
 
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/identity"
 	"github.com/toolcrib/toolcrib/internal/console"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
@@ -27,8 +29,27 @@ func (a *app) newConsole(cfg *config.Config) (*webConsole, error) {
 
 // mount adds the pages to mux and says how to open them. It returns the link that it showed.
 func (c *webConsole) mount(ctx context.Context, mux *http.ServeMux, address *net.TCPAddr, crib func() *config.Crib) (url string) {
-	pages := console.New(crib, &c.Options)
+	pages := c.handler(crib)
 	mux.Handle(console.Path, pages)
+	return c.announce(ctx, pages, address)
+}
+
+// handler returns the pages, which named tokens open too.
+func (c *webConsole) handler(crib func() *config.Crib) *console.Console {
+	c.Authenticate = func(ctx context.Context, secret string) (console.Person, error) {
+		token, err := crib().Tokens().Verify(ctx, secret)
+		if errors.Is(err, identity.ErrInvalid) || err == nil && !token.Has(identity.Console) {
+			err = console.ErrRefused
+		}
+		if err != nil {
+			return console.Person{}, err
+		}
+		return console.Person{Caller: token.Caller(), Admin: token.Has(identity.Admin)}, nil
+	}
+	return console.New(crib, &c.Options)
+}
+
+func (c *webConsole) announce(ctx context.Context, pages *console.Console, address *net.TCPAddr) (url string) {
 	host, path, note := address.String(), console.Path, ""
 	if address.IP == nil || address.IP.IsUnspecified() {
 		host = "localhost:" + strconv.Itoa(address.Port)

@@ -68,7 +68,9 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	if errors.Is(err, context.Canceled) {
 		status, message = exitFailure, strings.ReplaceAll(message, context.Canceled.Error(), "interrupted")
 	}
-	if message = strings.TrimSpace(message); message != "" {
+	if message = strings.TrimSpace(message); message != "" && a.jsonLog {
+		a.log.Error(message)
+	} else if message != "" {
 		a.stderr.printf("%s %s\n", a.stderr.color.Red("toolcrib:"), term.Safe(strings.TrimPrefix(message, "toolcrib: ")))
 	}
 	if !a.started {

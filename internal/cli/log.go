@@ -9,6 +9,22 @@ import (
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
+// logJSON turns the log into lines of JSON, for a collector.
+func (a *app) logJSON() {
+	a.level.Set(min(a.level.Level(), slog.LevelInfo))
+	a.log, a.jsonLog = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: &a.level})), true
+	slog.SetDefault(a.log)
+}
+
+// say tells of a step in a server's life.
+func (a *app) say(message string) {
+	if a.jsonLog {
+		a.log.Info(message)
+	} else {
+		a.stderr.printf("%s\n", message)
+	}
+}
+
 // A logHandler writes each record as one terse line for a person.
 type logHandler struct {
 	out   *stream

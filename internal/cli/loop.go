@@ -73,7 +73,9 @@ func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
 
 // advance sends a message, or resumes with none, and shows the run until it
 // stops. A person at the terminal is asked for approvals on the way.
-func (l *loop) advance(ctx context.Context, message *agent.Message) error {
+func (l *loop) advance(ctx context.Context, message *agent.Message) (err error) {
+	ctx, end := l.telemetry().Run(ctx)
+	defer func() { end(l.id, err != nil && !errors.Is(err, errPending)) }()
 	for {
 		run, err := l.watch(ctx, message)
 		if run == nil || message != nil && err != nil && run.Status == agent.Done { // the message was not taken, and that answer is an old one

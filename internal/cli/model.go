@@ -16,7 +16,7 @@ const maxScript = 16 * textfile.MiB
 // script, one for a stand-in that plays it. Call stop when done.
 func (a *app) modelClient(ctx context.Context, script string) (client anthropic.Client, stop func(), err error) {
 	if script == "" {
-		return anthropic.NewClient(), func() {}, nil
+		return anthropic.NewClient(a.telemetry().ClientOption()), func() {}, nil
 	}
 	node, err := textfile.Load(script, a.input(ctx), maxScript)
 	if err != nil {
@@ -31,5 +31,5 @@ func (a *app) modelClient(ctx context.Context, script string) (client anthropic.
 		return client, nil, err
 	}
 	a.stderr.printf("%s\n", a.stderr.color.Yellow("No model is answering: its part is played from "+term.Line(textfile.Label(script))+"."))
-	return server.Client(), server.Close, nil
+	return server.Client(a.telemetry().ClientOption()), server.Close, nil
 }

@@ -46,14 +46,25 @@ func (a *app) withCrib(ctx context.Context, opts *config.OpenOptions, use func(*
 
 // withConfig is withCrib for a configuration that is already loaded.
 func (a *app) withConfig(ctx context.Context, cfg *config.Config, opts *config.OpenOptions, use func(*config.Crib) error) (err error) {
-	o := *cmp.Or(opts, &config.OpenOptions{})
-	o.Logger = cmp.Or(o.Logger, a.log)
-	crib, err := cfg.Open(ctx, &o)
-	if _, ok := errors.AsType[*config.StoreError](err); ok {
-		return &exitError{exitFailure, err}
-	} else if err != nil {
-		return &exitError{exitUsage, err}
+	crib, err := a.open(ctx, cfg, opts)
+	if err != nil {
+		return err
 	}
 	defer func() { err = errors.Join(err, crib.Close()) }()
 	return use(crib)
+}
+
+func (a *app) open(ctx context.Context, cfg *config.Config, opts *config.OpenOptions) (*config.Crib, error) {
+	o := *cmp.Or(opts, &config.OpenOptions{})
+	o.Logger = cmp.Or(o.Logger, a.log)
+	if !o.StoreOnly && !o.Ephemeral {
+		o.Observe = a.telemetry().Observe
+	}
+	crib, err := cfg.Open(ctx, &o)
+	if _, ok := errors.AsType[*config.StoreError](err); ok {
+		return nil, &exitError{exitFailure, err}
+	} else if err != nil {
+		return nil, &exitError{exitUsage, err}
+	}
+	return crib, nil
 }

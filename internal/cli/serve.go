@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +16,13 @@ import (
 func init() { register(serveCommand) }
 
 type serveFlags struct {
-	address        string
-	noAuth, search bool
+	address                           string
+	overHTTP, noAuth, search, noWatch bool
 }
 
 func serveCommand(a *app) *cobra.Command {
 	var flags serveFlags
+	logFormat := "text"
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the tools over MCP, on stdio or HTTP",
@@ -29,7 +31,10 @@ policy, approval and audit.
 
 On stdio, name the configuration with -c: a client may start the server in any
 folder, so ./toolcrib.yaml is not read. With --http the endpoint is /mcp, and it
-needs the bearer token that is shown at start.
+needs the bearer token that is shown at start, or one of "toolcrib tokens".
+
+The configuration is reloaded when its files change, and at SIGHUP. No call is
+dropped, and a bad file leaves the earlier one in force.
 
 An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
 		Example: `  toolcrib serve --http 8080
@@ -37,8 +42,11 @@ An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
   toolcrib serve -c /srv/support/toolcrib.yaml --search`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			switch {
-			case cmd.Flags().Changed("http"):
+			if logFormat == "json" {
+				a.logJSON()
+			}
+			switch flags.overHTTP = cmd.Flags().Changed("http"); {
+			case flags.overHTTP:
 				return a.serveHTTP(cmd.Context(), flags)
 			case flags.noAuth:
 				return usagef("--no-auth needs --http; stdio has no authentication to turn off")
@@ -49,6 +57,8 @@ An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
 	cmd.Flags().StringVar(&flags.address, "http", "", "serve Streamable HTTP at `ADDR`: HOST:PORT, or a port alone for loopback")
 	cmd.Flags().BoolVar(&flags.noAuth, "no-auth", false, "ask HTTP clients for no token (loopback only)")
 	cmd.Flags().BoolVar(&flags.search, "search", false, "offer a search tool and two call tools in place of the full list")
+	cmd.Flags().BoolVar(&flags.noWatch, "no-watch", false, "reload the configuration only at SIGHUP")
+	cmd.Flags().Var(&oneOf{value: &logFormat, what: "format", allowed: []string{"text", "json"}}, "log-format", "write stderr as text or json")
 	return cmd
 }
 
@@ -64,36 +74,41 @@ func (a *app) serveStdio(ctx context.Context, flags serveFlags) error {
 		}
 		return usagef("serve on stdio reads no file from the folder that a client starts it in; use \"toolcrib serve -c %s\", or --http", example)
 	}
-	a.pinConfigs()
-	return a.withConfig(ctx, cfg, nil, func(crib *config.Crib) error {
+	s := a.newService(flags, "")
+	return s.run(ctx, cfg, func(e *edition) error {
 		if a.interactive() {
-			a.stderr.printf("Serving %s on stdio, for an MCP client to start. To serve on a port, add --http 8080.\n", offerOf(ctx, crib))
+			a.stderr.printf("Serving %s on stdio, for an MCP client to start. To serve on a port, add --http 8080.\n", offerOf(ctx, e.crib))
 		}
-		server := mcpserver.New(crib.Crib, a.serverOptions(crib, flags))
-		if err := server.ServeStdio(ctx, a.stdin, a.stdout); !brokenPipe(err) {
+		if err := s.server.ServeStdio(ctx, a.stdin, a.stdout); !brokenPipe(err) {
 			return err
 		}
 		return nil
 	})
 }
 
-func (a *app) serverOptions(crib *config.Crib, flags serveFlags) *mcpserver.Options {
-	opts := crib.ServerOptions()
-	opts.Version = version()
+func (s *service) serverOptions(e *edition) *mcpserver.Options {
+	opts := e.crib.ServerOptions()
+	opts.Version, opts.Authenticate = version(), e.authenticate
 	opts.HowToApprove = func(approval toolcrib.Approval) string {
-		return "run: " + a.commandLine("approvals", "approve", approval.ID)
+		return "run: " + s.commandLine("approvals", "approve", approval.ID)
 	}
-	if flags.search && opts.Search == nil {
+	if s.flags.search && opts.Search == nil {
 		opts.Search = search.New()
 	}
 	return opts
 }
 
-// pinConfigs makes the commands that a server suggests work in any folder.
-func (a *app) pinConfigs() {
+// newService keeps the way to load the files again, and then makes the commands
+// that a server suggests work in any folder.
+func (a *app) newService(flags serveFlags, project string) *service {
+	loader := &app{configs: slices.Clone(a.configs)}
+	if len(a.configs) == 0 && project != "" {
+		a.configs = config.FilesIn(project)
+	}
 	for i, path := range a.configs {
 		a.configs[i] = absolute(path)
 	}
+	return &service{app: a, flags: flags, load: func() (*config.Config, error) { return loader.loadFiles(project) }}
 }
 
 func absolute(path string) string {

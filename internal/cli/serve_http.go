@@ -15,9 +15,9 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/export"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/term"
-	"github.com/toolcrib/toolcrib/mcpserver"
 )
 
 const (
@@ -35,24 +35,6 @@ func (a *app) serveHTTP(ctx context.Context, flags serveFlags) error {
 	if err != nil {
 		return err
 	}
-	if len(a.configs) == 0 {
-		a.configs = config.FilesIn(".")
-	}
-	a.pinConfigs()
-	var token config.Token
-	authenticate := mcpserver.Loopback
-	if !flags.noAuth {
-		if token, err = cfg.Token(); err != nil {
-			return err
-		}
-		authenticate = mcpserver.Bearer(token.Value, token.Identity)
-	}
-	var pages *webConsole
-	if cfg.ServesConsole() {
-		if pages, err = a.newConsole(cfg); err != nil {
-			return err
-		}
-	}
 	// The port is taken first, so that one in use is reported before any server starts.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
 	if err != nil {
@@ -60,22 +42,17 @@ func (a *app) serveHTTP(ctx context.Context, flags serveFlags) error {
 	}
 	defer listener.Close()
 
-	return a.withConfig(ctx, cfg, nil, func(crib *config.Crib) error {
-		opts := a.serverOptions(crib, flags)
-		opts.Authenticate = authenticate
-		server := mcpserver.New(crib.Crib, opts)
-		mux := http.NewServeMux()
-		mux.Handle("/mcp", server)
-		mux.Handle("/mcp/{$}", server)
-		mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-			http.Error(w, "Not found. MCP is served at /mcp, over Streamable HTTP.", http.StatusNotFound)
-		})
+	a.exporters = export.Start(version(), true, a.log)
+	s := a.newService(flags, ".")
+	return s.run(ctx, cfg, func(e *edition) error {
 		address.Port = listener.Addr().(*net.TCPAddr).Port
-		a.printConnecting(offerOf(ctx, crib), address, token)
-		if pages != nil {
-			pages.mount(ctx, mux, address, func() *config.Crib { return crib })
+		if a.jsonLog { // such a log is kept, so it gets no token
+			a.log.Info("Serving "+offerOf(ctx, e.crib)+".", "url", "http://"+address.String()+"/mcp", "version", version())
+		} else if a.printConnecting(offerOf(ctx, e.crib), address, e.token, flags); e.pages != nil {
+			e.pages.announce(ctx, e.console, address)
 		}
-		return a.listen(ctx, listener, mux, server.Shutdown)
+		current := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.current.Load().handler.ServeHTTP(w, r) })
+		return a.listen(ctx, listener, current, s.server.Shutdown)
 	})
 }
 
@@ -110,7 +87,7 @@ func (a *app) listen(ctx context.Context, listener net.Listener, handler http.Ha
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
-		a.stderr.printf("Stopping once the calls under way have ended.\n")
+		a.say("Stopping once the calls under way have ended.")
 	}
 	// Every call has a deadline, so this wait needs none.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -127,7 +104,7 @@ func (a *app) listen(ctx context.Context, listener net.Listener, handler http.Ha
 }
 
 // printConnecting shows the URL and what to paste into clients.
-func (a *app) printConnecting(offer string, address *net.TCPAddr, token config.Token) {
+func (a *app) printConnecting(offer string, address *net.TCPAddr, token config.Token, flags serveFlags) {
 	out, host := a.stderr, address.String()
 	if address.IP == nil || address.IP.IsUnspecified() {
 		host = "localhost:" + strconv.Itoa(address.Port)
@@ -140,8 +117,10 @@ func (a *app) printConnecting(offer string, address *net.TCPAddr, token config.T
 	}
 	shown, flag, headers := token.Value, "", ""
 	switch {
-	case token.Value == "":
+	case flags.noAuth:
 		b.WriteString("No token is asked for: any program on this machine can call the tools.\n")
+	case token.Value == "":
+		fmt.Fprintf(&b, "No token is shared. Clients sign in by OAuth if that is set up, or send one from: %s\n", a.commandLine("tokens", "create", "NAME"))
 	case token.File == "":
 		shown = "TOKEN" // whoever configured it has it, and logs need not
 		b.WriteString("Token: the one in the configuration\n")

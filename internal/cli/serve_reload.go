@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/console"
 	"github.com/toolcrib/toolcrib/mcpserver"
 )
 
@@ -41,6 +42,7 @@ type edition struct {
 	// Over HTTP only.
 	token        config.Token // unset if there is no shared one
 	pages        *webConsole  // nil if there is no console
+	console      *console.Console
 	authenticate mcpserver.Authenticator
 	handler      http.Handler
 }
@@ -54,7 +56,7 @@ func (s *service) run(ctx context.Context, cfg *config.Config, serve func(*editi
 		return err
 	}
 	s.current.Store(first)
-	s.server = mcpserver.New(first.crib.Crib, s.serverOptions(first.crib))
+	s.server = mcpserver.New(first.crib.Crib, s.serverOptions(first))
 
 	watching, stop := context.WithCancel(ctx)
 	s.retiring.Go(func() { s.watch(watching, hangups) })
@@ -132,7 +134,7 @@ func (s *service) reload(ctx context.Context, now fileStates) error {
 		return err
 	}
 	s.current.Store(next)
-	s.server.Swap(next.crib.Crib, s.serverOptions(next.crib))
+	s.server.Swap(next.crib.Crib, s.serverOptions(next))
 	s.retiring.Go(func() {
 		if err := old.crib.Close(); err != nil {
 			next.crib.Logger().Warn("the earlier configuration did not close cleanly", "error", err)

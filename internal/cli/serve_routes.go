@@ -59,7 +59,8 @@ func (s *service) route(e *edition) error {
 		mux.Handle(identity.MetadataPath+"/", oauth.Metadata())
 	}
 	if e.pages != nil {
-		mux.Handle(console.Path, e.pages.handler(s.crib))
+		e.console = e.pages.handler(s.crib)
+		mux.Handle(console.Path, e.console)
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Not found. MCP is served at /mcp, over Streamable HTTP.", http.StatusNotFound)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/traceparent"
 )
 
 const maxRedirects = 10
@@ -82,6 +83,7 @@ func (c *Client) Send(ctx context.Context, r *Request, harmless bool) (*http.Res
 	for name, values := range r.Header {
 		req.Header[name] = values
 	}
+	traceparent.SetHeader(ctx, req.Header)
 	req.Host = cmp.Or(r.Header.Get("Host"), req.Host)
 
 	client := &c.fresh

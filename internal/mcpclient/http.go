@@ -17,6 +17,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/internal/traceparent"
 )
 
 const eventStream = "text/event-stream"
@@ -59,6 +60,7 @@ func (d *Remote) do(ctx context.Context, method, address string, header http.Hea
 		}
 		maps.Copy(req.Header, d.Header)
 		maps.Copy(req.Header, header)
+		traceparent.SetHeader(ctx, req.Header)
 		if body != nil {
 			req.Header.Set("Content-Type", "application/json")
 		}

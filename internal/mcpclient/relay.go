@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/traceparent"
 )
 
 const (
@@ -96,8 +97,12 @@ func (c *Conn) request(ctx context.Context, req *Request, client mcpwire.Client)
 	}
 
 	var meta mcpwire.Object
+	trace := traceparent.From(ctx)
+	meta = meta.Text(traceparent.ParentKey, trace.Parent).Text(traceparent.StateKey, trace.State)
 	for key, value := range gjson.ParseBytes(client.Meta).ForEach {
-		meta = meta.Literal(key.Str, value.Raw)
+		if trace.Parent == "" || key.Str != traceparent.ParentKey && key.Str != traceparent.StateKey {
+			meta = meta.Literal(key.Str, value.Raw)
+		}
 	}
 	if req.Peer.OnProgress != nil {
 		meta = meta.Literal("progressToken", strconv.FormatInt(x.id, 10))
