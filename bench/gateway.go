@@ -128,7 +128,7 @@ func startGateways(ctx context.Context, r *report, binary string) (gateways []*g
 		gateways = append(gateways, g)
 		url, err := awaitURL(ctx, p)
 		if err == nil {
-			g.mcpSession, err = openSession(ctx, url)
+			g.mcpSession, err = openSession(ctx, url, gatewayToken)
 		}
 		if err != nil {
 			return gateways, fmt.Errorf("%s: %w\n%s", c.name, err, p.StderrTail())

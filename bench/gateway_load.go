@@ -33,12 +33,12 @@ type mcpSession struct {
 	lastID atomic.Int64
 }
 
-func openSession(ctx context.Context, url string) (*mcpSession, error) {
+func openSession(ctx context.Context, url, token string) (*mcpSession, error) {
 	s := &mcpSession{
 		url:    url,
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callsInFlight, IdleConnTimeout: time.Second}},
 		header: http.Header{
-			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + gatewayToken},
+			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token},
 		},
 	}
 	var body bytes.Buffer
