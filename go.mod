@@ -89,8 +89,8 @@ require (
 	github.com/coreos/go-oidc/v3 v3.22.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/expr-lang/expr v1.18.2
-	github.com/jezek/xgb v1.1.1
 	github.com/go-jose/go-jose/v4 v4.1.8
+	github.com/jezek/xgb v1.1.1
 	github.com/joho/godotenv v1.5.1
 	github.com/pkg/browser v0.0.0-20240102092130-5ac0b6a4141c
 	github.com/prometheus/client_golang v1.25.0
