@@ -85,7 +85,7 @@ func TestBadFileKeepsTheEarlierOne(t *testing.T) {
 	r := s.serve()
 	for n, c := range []struct{ config, why string }{
 		{good + "polcy: []\n", `toolcrib\.yaml:5.*polcy`},
-		{good + "policy: [{tool: note, when: input.m > 1, then: deny}]\n", `input\.m`},
+		{good + "policy: [{tool: note, when: input.m > 1, then: deny}]\n", `no field "m"`},
 		{good + "store: other.db\n", "the store has changed"},
 		{"", "missing or empty"},
 	} {
