@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
 
@@ -88,14 +89,24 @@ func (c *stdio) Read(ctx context.Context) (jsonrpc.Message, error) {
 }
 
 func (c *stdio) Write(_ context.Context, m jsonrpc.Message) error {
-	data, err := jsonrpc.EncodeMessage(m)
+	f, err := encodeMessage(m)
 	if err != nil {
 		return err
 	}
-	if r, ok := m.(*jsonrpc.Response); ok && c.settle(r.ID, frame{data}) {
+	if r, ok := m.(*jsonrpc.Response); ok && c.settle(r.ID, f) {
 		return nil
 	}
-	return c.send(frame{data})
+	return c.send(f)
+}
+
+// encodeMessage does not scan a result again as the SDK would, since a list may be long.
+func encodeMessage(m jsonrpc.Message) (frame, error) {
+	if r, ok := m.(*jsonrpc.Response); ok && r.Error == nil && len(r.Result) > 0 {
+		id, err := jsontree.Marshal(r.ID.Raw())
+		return response(string(id), r.Result, nil), err
+	}
+	data, err := jsonrpc.EncodeMessage(m)
+	return frame{data}, err
 }
 
 func (c *stdio) Close() error {

@@ -23,7 +23,7 @@ type fields struct {
 }
 
 func (r *reader) fields(nested bool) (f fields) {
-	start := r.offset()
+	start := r.at
 	for key := range r.members {
 		if key == "resource" && !nested {
 			f.resource = new(r.fields(true))

@@ -108,10 +108,9 @@ func parseResult(raw []byte, member func(r *toolcrib.Result, key string, in *rea
 		kept     = make([]pair, 0, 4)
 		dropped  bool
 	)
-	in := newReader(raw)
-	defer readers.Put(in)
+	in := &reader{raw: raw}
 	for key := range in.members {
-		switch start := in.offset(); key {
+		switch start := in.at; key {
 		case "resultType":
 			kind, dropped = unquote(in.value()), true
 		case "ttlMs", "cacheScope":

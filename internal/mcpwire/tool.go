@@ -70,7 +70,7 @@ func Definition(e *toolcrib.Entry, version string) json.RawMessage {
 	if e.Title != def.Get("annotations").Get("title").Str() {
 		setText(def, "title", e.Title)
 	}
-	input, description := inputSchema(e)
+	input, description := inputSchema(e, def.Get("inputSchema"))
 	setText(def, "description", description)
 	def.Set("inputSchema", input)
 	if output := outputSchema(e.OutputSchema, version); output != nil {
@@ -103,10 +103,13 @@ func setText(def *jsontree.Value, key, text string) {
 
 // inputSchema returns the author's schema unless a client, or the model behind
 // it, would refuse that, and the description that goes with the one returned.
-func inputSchema(e *toolcrib.Entry) (*jsontree.Value, string) {
-	description := e.Description
-	s, err := jsontree.Parse(e.InputSchema)
-	if err != nil || !bytes.Equal(e.InputSchema, e.Offer.InputSchema) && schema.Check(s) != nil {
+// relayed is the schema in the server's definition, which spares parsing it again.
+func inputSchema(e *toolcrib.Entry, relayed *jsontree.Value) (*jsontree.Value, string) {
+	s, description := relayed, e.Description
+	if s == nil || gjson.GetBytes(e.Wire.JSON, "inputSchema").Raw != string(e.InputSchema) {
+		s, _ = jsontree.Parse(e.InputSchema)
+	}
+	if s == nil || !bytes.Equal(e.InputSchema, e.Offer.InputSchema) && schema.Check(s) != nil {
 		s, _ = jsontree.Parse(e.Offer.InputSchema)
 		description = e.Offer.Description
 	}
