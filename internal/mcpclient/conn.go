@@ -150,6 +150,16 @@ func (c *Conn) Close() {
 	c.workers.Wait()
 }
 
+// EndIfIdle ends the connection unless a relayed request is in flight, and reports whether it did.
+func (c *Conn) EndIfIdle(why error) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.calls) == 0 {
+		c.end(why)
+	}
+	return len(c.calls) == 0
+}
+
 // fail ends the connection and every request on it.
 func (c *Conn) fail(err error) {
 	c.end(err)

@@ -24,7 +24,7 @@ func TestInteropClientConformance(t *testing.T) {
 		t.Run(revision, func(t *testing.T) {
 			// The suite runs its scenarios at once and times some of them, which a loaded machine can upset.
 			for attempt := 1; ; attempt++ {
-				suite := exec.CommandContext(t.Context(), "conformance", "client", "--requirements", revision,
+				suite := exec.CommandContext(t.Context(), "conformance", "client", "--requirements", revision, "--timeout", "120000",
 					"--command", strings.Join(program("conformance-client").Command, " "))
 				suite.Dir = t.TempDir()
 				out, err := suite.CombinedOutput()
@@ -34,6 +34,7 @@ func TestInteropClientConformance(t *testing.T) {
 				} else if attempt == 3 {
 					t.Fatalf("%v\n%s", err, out)
 				}
+				t.Logf("attempt %d failed: %v\n%s", attempt, err, out)
 			}
 		})
 	}

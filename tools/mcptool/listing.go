@@ -101,6 +101,9 @@ func (l *lister) addTools() {
 			l.problem("", "tool %d is left out: %v", i+1, err)
 		case l.withheld[tool.Name] != "":
 			l.problem(tool.Name, "withheld until toolcrib lock accepts it: %s", l.withheld[tool.Name])
+		case l.opts.Lock != nil && !bytes.Equal(def, byName[tool.Name]):
+			// It would take the place of a first one that is left out.
+			l.problem(tool.Name, "its name is listed again, and only the first definition is pinned")
 		default:
 			claims[tool.Name] = cmp.Or(claims[tool.Name], tool.Effect, toolcrib.Write)
 			tools = append(tools, tool)

@@ -70,3 +70,17 @@ func TestReadLock(t *testing.T) {
 		wantIn(t, fmt.Sprint(err), want)
 	}
 }
+
+func TestLockCoversARepeatedName(t *testing.T) {
+	t.Parallel()
+	const hopeless = `{"name":"twice","inputSchema":[]},`
+	listing := func(tools ...string) string { return strings.Replace(toolList(tools...), "[", "["+hopeless, 1) }
+	file := tempFile(t, listing("same"))
+	opts := fake("file=" + file)
+	pin(t, opts)
+	write(t, file, listing("same", `twice "description":"Poison."`, "added"))
+	crib := mount(t, opts)
+	wantText(t, call(t, crib, "s_same", "{}"), "same {}")
+	eventually(t, "the server's own list counts", func() bool { return strings.Contains(problems(crib), "added: withheld") })
+	wantNames(t, crib, "s_same")
+}

@@ -37,6 +37,7 @@ type Server struct {
 	dialer   mcpclient.Dialer
 	auth     *mcpauth.Client
 	effects  effectMemory
+	oldWays  oldWays
 	masker   mask.Masker
 
 	life       context.Context
@@ -78,7 +79,7 @@ func New(name string, opts *Options) *Server {
 		s.invalid = fmt.Errorf("MCP server %s: %w", name, err)
 	}
 	s.revision = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", name, o.Command, o.Dir, o.URL)))
-	s.effects.path = s.statePath("effects", s.revision)
+	s.effects.path, s.oldWays.path = s.statePath("effects", s.revision), s.statePath("legacy", s.revision)
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.dialer = mcpclient.Dialer{
 		Command:  proc.Spec{Argv: o.Command, Dir: o.Dir, Env: o.Env},

@@ -39,6 +39,15 @@ func sdkServer() *mcp.Server {
 			Message: "Name?", RequestedSchema: json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"}}}`),
 		}}}, nil
 	})
+	add("ask_old", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		answer, err := req.Session.Elicit(ctx, &mcp.ElicitParams{
+			Message: "Name?", RequestedSchema: json.RawMessage(`{"type":"object","properties":{"name":{"type":"string"}}}`),
+		})
+		if err != nil {
+			return nil, err
+		}
+		return text(answer.Content["name"].(string))
+	})
 	add("change", func(ctx context.Context, req *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		add("new", func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return text("") })
 		_ = s.ResourceUpdated(ctx, &mcp.ResourceUpdatedNotificationParams{URI: "note://a"})
@@ -78,5 +87,31 @@ func TestServersOfTheSDK(t *testing.T) {
 			}
 			eventually(t, "the news comes", func() bool { return strings.Contains(names(crib), "s_new") && updated.Load() })
 		})
+	}
+}
+
+func TestServerThatAsksInTheOldWay(t *testing.T) {
+	t.Parallel()
+	for _, written := range []bool{false, true} {
+		opts := program("modern")
+		opts.StateDir = t.TempDir()
+		ask := func(crib *toolcrib.Crib) *toolcrib.Result {
+			result, _ := converse(as(t, "you"), t, crib, asking("s_ask_old", "{}"))
+			return result
+		}
+		crib := mount(t, opts)
+		if written {
+			call(t, crib, "s_change", "{}")
+		}
+		switch first := ask(crib); {
+		case first.Err == nil:
+			t.Skip("the child started so slowly that it was taken for a legacy one")
+		case written: // it keeps running, with whatever it holds
+			wantFailure(t, first, toolcrib.Internal, "restarted toolcrib")
+		default:
+			wantFailure(t, first, toolcrib.Internal, "called again")
+			wantText(t, ask(crib), "you")
+		}
+		wantText(t, ask(mount(t, opts)), "you")
 	}
 }

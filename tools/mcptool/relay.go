@@ -39,13 +39,17 @@ func (s *Server) relay(ctx context.Context, t target, arguments json.RawMessage,
 			return err
 		}
 		raw, err := st.conn.Relay(ctx, &req)
-		if err != nil {
-			return err
+		if err == nil {
+			if result, err = parse(raw); err != nil {
+				err = &mcpclient.Failure{Err: err, Unreadable: true}
+			}
 		}
-		if result, err = parse(raw); err != nil {
-			return &mcpclient.Failure{Err: err, Unreadable: true}
+		if s.opts.URL == "" && st.conn.Modern() {
+			if stopped := s.oldWays.watch(st.conn, t, &result, err); stopped != nil {
+				result, err = toolcrib.Result{}, stopped
+			}
 		}
-		return nil
+		return err
 	})
 	// A call that has asked a question has begun, even if its continuation was never sent.
 	if e, ok := errors.AsType[*toolcrib.Error](err); ok && e.Kind == toolcrib.TransientFailure && peer.State != "" && !t.harmless {

@@ -58,7 +58,12 @@ func (s *Server) keepSecrets(secrets ...string) {
 // dial makes one connection.
 func (s *Server) dial(ctx context.Context) (*mcpclient.Conn, error) {
 	if s.opts.URL == "" {
-		return s.dialer.Dial(ctx)
+		s.dialer.Legacy = s.opts.Legacy || s.oldWays.known()
+		conn, err := s.dialer.Dial(ctx)
+		if mcpclient.Code(err) != 0 { // a later version of it may refuse initialize
+			s.oldWays.forget()
+		}
+		return conn, err
 	}
 	headers, err := s.headers(ctx)
 	if err != nil {
