@@ -153,6 +153,12 @@ func decodeClientEntry(node textfile.Node) (e serverEntry) {
 			node.Value.Delete("timeout")
 		}
 	}
+	// A form that edits the file leaves the field of the other transport empty.
+	for _, key := range []string{"command", "url"} {
+		if value := node.Value.Get(key); value.Is(jsontree.String) && value.Text == "" {
+			node.Value.Delete(key)
+		}
+	}
 	var theirs struct {
 		AlwaysLoad     bool     `json:"alwaysLoad"`
 		DisabledTools  []string `json:"disabledTools"`

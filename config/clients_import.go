@@ -48,8 +48,9 @@ func (c *Config) Import(path string) (*Import, error) {
 	}
 	servers := jsontree.NewObject()
 	for _, m := range mounts {
+		folder := im.folderOf(m)
 		m.serverEntry = im.withoutKeys(m)
-		servers.Set(m.name, m.tree(im.folderOf(m)))
+		servers.Set(m.name, m.tree(folder))
 	}
 	var out bytes.Buffer
 	enc := yaml.NewEncoder(&out)

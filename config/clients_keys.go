@@ -25,7 +25,12 @@ var (
 func (im *Import) withoutKeys(m mount) serverEntry {
 	words := m.words()
 	ofArgs := secretsOfArgs(append(words, strings.Fields(strings.Join(words, " "))...))
+	previous := ""
 	return m.rewrite(func(at place, raw string) string {
+		label := at.name
+		if at.key == "args" {
+			label, previous = previous, raw
+		}
 		name := variableName(m.name + "_" + cmp.Or(at.name, "key"))
 		if at.key == "env" {
 			name = variableName(at.name)
@@ -38,7 +43,7 @@ func (im *Import) withoutKeys(m mount) serverEntry {
 				raw = strings.ReplaceAll(raw, key, "${"+im.variableFor(name, key)+"}")
 			}
 		}
-		return raw
+		return im.withoutSettings(at, label, raw)
 	})
 }
 
@@ -102,7 +107,7 @@ func dropDigit(r rune) rune {
 }
 
 // variableFor returns a variable for a key: one that is named like a credential,
-// so that its value is masked, and that means nothing else here.
+// so that its value is masked.
 func (im *Import) variableFor(name, key string) string {
 	if !credentialName(name) {
 		name += "_KEY"
@@ -110,6 +115,11 @@ func (im *Import) variableFor(name, key string) string {
 	if name[0] <= '9' {
 		name = "_" + name
 	}
+	return im.keep(name, key)
+}
+
+// keep returns a free variable, of that name or with a number, that now stands for key.
+func (im *Import) keep(name, key string) string {
 	for n, variable := 2, name; ; n, variable = n+1, name+"_"+strconv.Itoa(n) {
 		if value, taken := im.keys[variable]; taken && value == key {
 			return variable

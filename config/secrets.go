@@ -95,7 +95,7 @@ func (b *build) secretsOfURL(pieces []piece) {
 		start := 0
 		for _, p := range pieces {
 			// A variable that holds the whole URL says nothing about its parts.
-			if p.variable != "" && start > len(scheme) && start < end && start+len(p.text) > end-len(value) {
+			if p.variable != "" && !strings.HasPrefix(p.variable, settingPrefix) && start > len(scheme) && start < end && start+len(p.text) > end-len(value) {
 				certain = true
 			}
 			start += len(p.text)
@@ -144,7 +144,8 @@ func credentialName(name string) bool {
 
 // harmless reports whether masking a variable's value would only spoil results.
 func harmless(p piece) bool {
-	if slices.Contains([]string{"USER", "LOGNAME", "USERNAME", "LANG", "LC_ALL", "TZ", "TERM", "NODE_ENV"}, p.variable) {
+	if slices.Contains([]string{"USER", "LOGNAME", "USERNAME", "LANG", "LC_ALL", "TZ", "TERM", "NODE_ENV"}, p.variable) ||
+		strings.HasPrefix(p.variable, settingPrefix) {
 		return true
 	}
 	if u, err := url.Parse(p.text); err == nil && u.Host != "" {

@@ -48,11 +48,11 @@ func (f *initFrom) run(ctx context.Context, a *app, path string) error {
 	}
 	a.stderr.printf("Wrote %s.\n", term.Line(path))
 	if keys != "" {
-		a.stderr.printf("It names keys only as variables: %s.\nWhere the environment lacks one, it is read from the private file %s.\n",
+		a.stderr.printf("It names keys, and what might be keys, only as variables: %s.\nWhere the environment lacks one, it is read from the private file %s.\n",
 			strings.Join(imported.Variables, ", "), term.Line(keys))
 	}
 	if rules > 0 {
-		a.stderr.printf("Its policy allows the tools that look like reads (%d). Review it: the rules rest on names alone.\n", rules)
+		a.stderr.printf("Its policy allows the tools that look like reads (%d). Review it: the rules rest on the servers' words alone.\n", rules)
 	}
 	a.printClientEntries(path)
 	return nil

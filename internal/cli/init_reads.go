@@ -14,30 +14,75 @@ import (
 
 const (
 	readVerbs = "get list read search find describe show view lookup count retrieve inspect"
+	// openings are the other verbs with which the description of a read starts.
+	openings = "return fetch look query perform check report extract display"
 	// Any of these words in a name rules it out, even where it is only a noun.
-	riskyWords = "add and append apply approve archive assign book buy call cancel clear click close commit copy create delete deploy " +
-		"disable download drop edit enable eval evaluate exec execute export feedback generate import insert install invite invoke kill manage " +
-		"mark merge modify move or patch pay post publish purge push put refresh remove rename replace reply reset restart restore " +
-		"revoke run save send set start stop submit sync toggle transfer trigger update upload upsert write " +
-		"credential credentials env environment key keys password passwords secret secrets sql token tokens"
+	riskyWords = changeVerbs + " and book call close copy export feedback generate import manage or order patch post put refresh reply " +
+		"set start stop sync credential credentials env environment key keys password passwords secret secrets sql token tokens"
+	changeVerbs = "ack acknowledge add append apply approve archive assign buy cancel charge claim clear click commit consume create delete " +
+		"dequeue deploy disable download drain drop edit enable eval evaluate exec execute increment insert install invite invoke kill lock " +
+		"mark merge modify move overwrite pay pop publish purge push remove rename replace reserve reset restart restore revoke rotate run " +
+		"save send share submit subscribe toggle transfer trigger update upload upsert write"
+	// riskyInputs in the name of an argument let a call do more than read.
+	riskyInputs = "action cmd command confirm dest destination dry force operation save script sql statement"
 )
 
+func among(lists ...string) func(string) bool {
+	all := strings.Fields(strings.Join(lists, " "))
+	return func(word string) bool { return slices.Contains(all, word) }
+}
+
 // looksLikeRead reports whether a tool that claims nothing is named like one that
-// only reads, and hands out no credentials.
+// only reads, and neither its description nor its arguments suggest otherwise.
 func looksLikeRead(tool *toolcrib.Entry) bool {
 	def := gjson.ParseBytes(tool.Wire.JSON)
 	if tool.Effect != toolcrib.Write || tool.Default != "" || def.Get("annotations.readOnlyHint").Exists() {
 		return false
 	}
-	name := words.All(def.Get("name").Str)
-	among := func(list string) func(string) bool {
-		return func(word string) bool { return slices.Contains(strings.Fields(list), word) }
+	for argument, schema := range def.Get("inputSchema.properties").ForEach {
+		name := words.All(argument.Str)
+		if slices.ContainsFunc(name, among(riskyInputs)) || strings.Contains(schema.Get("[type,anyOf]").Raw, "boolean") && slices.ContainsFunc(name, among(changeVerbs)) {
+			return false
+		}
 	}
-	// The verb may follow the product's name and a resource, as in github_issue_get.
+	name := words.All(def.Get("name").Str)
+	// A query that is named as such is in a language, which may well write.
+	if slices.ContainsFunc(name, among(riskyWords, "query cypher")) || tellsOfChange(tool.Description) {
+		return false
+	}
+	opening := ""
+	if first := words.All(cut.Head(tool.Description, 40)); len(first) > 0 {
+		opening = first[0]
+	}
 	verb := slices.IndexFunc(name, among(readVerbs))
-	opening := words.All(cut.Head(tool.Description, 40))
-	return verb >= 0 && (verb <= 1 || verb == len(name)-1) && !slices.ContainsFunc(name, among(riskyWords)) &&
-		(len(opening) == 0 || !among(riskyWords)(strings.TrimSuffix(opening[0], "s")))
+	if verb == 0 {
+		return !isForm(opening, among(riskyWords))
+	}
+	// The verb may follow a product's name and a resource, as in github_issue_get, but
+	// in empty_list it is a noun. The description decides.
+	return verb > 0 && (verb == 1 || verb == len(name)-1) && isForm(opening, among(readVerbs, openings))
+}
+
+// isForm reports whether a word is a verb as it stands or in the third person.
+func isForm(word string, isVerb func(string) bool) bool {
+	stem, _ := strings.CutSuffix(word, "ies")
+	return isVerb(word) || isVerb(strings.TrimSuffix(word, "s")) || isVerb(strings.TrimSuffix(word, "es")) || isVerb(stem+"y")
+}
+
+// tellsOfChange reports whether a description says anywhere that something is changed,
+// as in "Gets the next job and removes it".
+func tellsOfChange(description string) bool {
+	changes, joins := among(changeVerbs), among("and also then will or optionally automatically can may it this tool which but")
+	for sentence := range strings.FieldsFuncSeq(description, func(r rune) bool { return strings.ContainsRune(".,;\n", r) }) {
+		all := words.All(sentence)
+		for i, word := range all {
+			gerund := strings.HasSuffix(word, "ing") && (changes(word[:len(word)-3]) || changes(word[:len(word)-3]+"e"))
+			if (i == 0 || joins(all[i-1])) && (isForm(word, changes) || gerund) || word == "sql" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // comment returns the start of a server's text as a YAML comment, which it cannot break out of.
