@@ -56,10 +56,10 @@ func (r *Run) answer() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, err := s.Prepare([]byte(r.Text))
-	if err == nil && r.Text == "" {
-		err = errors.New("it is empty")
+	if !json.Valid([]byte(r.Text)) {
+		return nil, errors.New("the answer is not JSON")
 	}
+	value, err := s.Prepare([]byte(r.Text))
 	if err != nil {
 		return nil, fmt.Errorf("the answer does not fit its schema: %w", err)
 	}
@@ -70,6 +70,9 @@ func (r *Run) answer() ([]byte, error) {
 func answerFormat(raw json.RawMessage) (json.RawMessage, error) {
 	if raw == nil {
 		return nil, nil
+	}
+	if kind := tree(raw).Get("type").Str(); kind != "" && kind != "object" {
+		return nil, fmt.Errorf("the schema of the answer has the type %q; make that a property of an object", kind)
 	}
 	s, err := schema.Compile(raw)
 	if err == nil {

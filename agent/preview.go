@@ -26,7 +26,7 @@ func (a *Agent) Request(ctx context.Context, message *Message) (body []byte, bet
 
 // Tools returns the tools array that a new run of the caller in ctx starts with.
 func (a *Agent) Tools(ctx context.Context) (json.RawMessage, error) {
-	r, err := a.render(ctx, cmp.Or(a.opts.Model, claude.DefaultModel))
+	r, err := a.render(ctx, cmp.Or(a.opts.Model, claude.DefaultModel), "")
 	if err != nil || len(r.setup.Tools) == 0 {
 		return json.RawMessage("[]"), err
 	}

@@ -106,3 +106,24 @@ func TestBedrockGetsNoTopLevelCacheMarker(t *testing.T) {
 		r.equal(r.request(0).Get("cache_control")+r.request(0).Get("messages.0.content.0.cache_control.type"), "ephemeral")
 	}
 }
+
+func TestAForcedToolIsNotDeferred(t *testing.T) {
+	r := newRig(t, &agent.Options{Model: "claude-opus-5", Search: agent.SearchLocal}, ct.Reply(use("get", "a")), ct.Say("ok"))
+	r.expect(agent.Done)(r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", Choice: agent.Tool("get")}))
+	r.equal(r.request(0).Get("tools.#(defer_loading==true)#.name"), `["pay","put"]`)
+}
+
+func TestAServerCallThatIsCutOffIsNotSentBack(t *testing.T) {
+	r := newRig(t, &agent.Options{MaxTokens: 100, ServerTools: serverTools.ServerTools}, stopping("max_tokens", use("get", "a"), ct.RawBlock(codeCall)), ct.Say("ok"))
+	r.send(agent.Truncated)
+	r.resume(agent.Done)
+	r.equal(r.request(1).Get("messages.1.content.#.type"), `["tool_use"]`)
+}
+
+func TestAnAnswerIsAnObject(t *testing.T) {
+	r := newRig(t, nil, ct.Say("Sure."))
+	_, err := r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", Schema: []byte(`{"type":"array"}`)})
+	r.has(fmt.Sprint(err), "a property of an object")
+	_, _, err = agent.Ask[keyInput](t.Context(), r.Agent, "run", "Go.")
+	r.has(fmt.Sprint(err), "the answer is not JSON")
+}

@@ -171,7 +171,7 @@ func (s *session) take(m *Message) ([][]byte, error) {
 // vet checks that messages can be sent in this run. For a new run, it returns the setup.
 func (s *session) vet(messages [][]byte) (fresh *rendering, err error) {
 	if s.setup == nil {
-		if fresh, err = s.render(s.ctx, s.head.Model); err != nil {
+		if fresh, err = s.render(s.ctx, s.head.Model, s.head.Ask.Choice.Tool); err != nil {
 			return nil, err
 		}
 		s.setup = fresh.setup

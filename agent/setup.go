@@ -65,6 +65,7 @@ func (s *setup) wireName(name string) string {
 // A rendering is a setup with what it was made of.
 type rendering struct {
 	model   string
+	forced  string
 	entries []*toolcrib.Entry
 	setup   *setup
 	encoded []byte
@@ -79,17 +80,22 @@ func (a *Agent) visible(ctx context.Context) []*toolcrib.Entry {
 	return tools
 }
 
-// render returns the setup of a new run.
-func (a *Agent) render(ctx context.Context, model string) (*rendering, error) {
+// render returns the setup of a new run, in which a forced tool is not deferred.
+func (a *Agent) render(ctx context.Context, model, forced string) (*rendering, error) {
 	entries := a.visible(ctx)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, r := range a.setups {
-		if r.model == model && slices.Equal(r.entries, entries) {
+		if r.model == model && r.forced == forced && slices.Equal(r.entries, entries) {
 			return r, nil
 		}
 	}
-	s, err := a.newSetup(model, entries)
+	offered := slices.Clone(entries)
+	if i := slices.IndexFunc(offered, func(e *toolcrib.Entry) bool { return e.Name == forced }); i >= 0 {
+		offered[i] = new(*offered[i])
+		offered[i].AlwaysLoaded = true
+	}
+	s, err := a.newSetup(model, offered)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +104,7 @@ func (a *Agent) render(ctx context.Context, model string) (*rendering, error) {
 		return nil, err
 	}
 	s.ID = fmt.Sprintf("%x", sha256.Sum256(encoded))
-	r := &rendering{model: model, entries: entries, setup: s}
+	r := &rendering{model: model, forced: forced, entries: entries, setup: s}
 	r.encoded, err = jsontree.Marshal(s)
 	a.setups = append([]*rendering{r}, a.setups[:min(len(a.setups), 15)]...)
 	return r, err

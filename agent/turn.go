@@ -94,8 +94,8 @@ func (s *session) keep(reply *claude.Reply, blocks []claude.Block) {
 	h := &s.head
 	h.Resumption = gjson.GetBytes(reply.StopDetails, "resumption.token").Str
 	cutOff := reply.StopReason == "max_tokens" || reply.StopReason == "model_context_window_exceeded"
-	for cutOff && h.Resumption == "" && len(blocks) > 0 && blocks[len(blocks)-1].IsThinking() {
-		blocks = blocks[:len(blocks)-1] // a turn cannot end in thinking
+	for cutOff && h.Resumption == "" && len(blocks) > 0 && (blocks[len(blocks)-1].IsThinking() || blocks[len(blocks)-1].IsServerCall()) {
+		blocks = blocks[:len(blocks)-1] // a turn cannot end in thinking, and the API would run a call that may be half written
 	}
 	if !slices.ContainsFunc(blocks, func(b claude.Block) bool { return b.Type != "text" || strings.TrimSpace(b.Text) != "" }) {
 		blocks = nil

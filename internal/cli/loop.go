@@ -28,6 +28,7 @@ type loop struct {
 	id, script, model, system string
 	offer                     []string
 	maxTurns                  int
+	wait                      bool
 
 	crib  *config.Crib
 	agent *agent.Agent
@@ -39,6 +40,7 @@ func loopFlags(a *app, cmd *cobra.Command) *loop {
 	cmd.Flags().StringVar(&l.script, "script", "", "play the model's part from this `file`, with no key or network")
 	cmd.Flags().StringVar(&l.model, "model", "", "the model's `id`")
 	cmd.Flags().IntVar(&l.maxTurns, "max-turns", 0, "stop after `n` replies of the model (default 100)")
+	cmd.Flags().BoolVar(&l.wait, "wait", false, "wait for approvals to be decided elsewhere, and then go on")
 	return l
 }
 
@@ -82,10 +84,39 @@ func (l *loop) advance(ctx context.Context, message *agent.Message) (err error) 
 			return explainAPI(err)
 		}
 		l.id, message = run.ID, nil
-		if err != nil || run.Status != agent.Waiting || !l.interactive() || *l.format != "text" || !l.askAll(ctx, run) {
+		switch {
+		case err != nil || run.Status != agent.Waiting:
 			return l.conclude(run, err)
+		case l.wait:
+			if err := l.awaitAll(ctx, run); err != nil {
+				return fmt.Errorf("%w\nOnce it is decided, go on with:\n  %s", err, l.resumeLine(run, l.repeatedFlags()...))
+			}
+		case !l.interactive() || *l.format != "text" || !l.askAll(ctx, run):
+			return l.conclude(run, nil)
 		}
 	}
+}
+
+// awaitAll returns once each pending approval is decided or has expired.
+func (l *loop) awaitAll(ctx context.Context, run *agent.Run) error {
+	l.printPending(run.Pending, "")
+	for _, approval := range run.Pending {
+		if _, err := l.crib.Await(ctx, approval.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// repeatedFlags returns the flags that a resumed run needs again.
+func (l *loop) repeatedFlags() (flags []string) {
+	if l.model != "" {
+		flags = append(flags, "--model", l.model)
+	}
+	if l.script != "" {
+		flags = append(flags, "--script", l.script)
+	}
+	return flags
 }
 
 // askAll asks for each pending approval, and reports whether all were decided.
@@ -136,14 +167,7 @@ func (l *loop) conclude(run *agent.Run, err error) error {
 	case "text":
 		l.stderr.printf("%s\n", l.stderr.color.Dim(usageLine(run)))
 	}
-	var flags []string
-	if l.model != "" {
-		flags = append(flags, "--model", l.model)
-	}
-	if l.script != "" {
-		flags = append(flags, "--script", l.script)
-	}
-	resume := l.resumeLine(run, flags...)
+	resume := l.resumeLine(run, l.repeatedFlags()...)
 	if err == nil && run.Status == agent.Waiting {
 		l.printPending(run.Pending, resume)
 		return errPending

@@ -28,7 +28,9 @@ func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 		}
 		out.printf("  %s\n  %s\n", a.commandLine("approvals", "approve", approval.ID), a.commandLine("approvals", "deny", approval.ID))
 	}
-	out.printf("Then go on with:\n  %s\n", next)
+	if next != "" {
+		out.printf("Then go on with:\n  %s\n", next)
+	}
 }
 
 // commandLine returns a toolcrib command with this one's -c flags, fit to paste into a shell.
