@@ -32,6 +32,7 @@ func (d *dispatch) admit(refusal *Error) (*Result, error) {
 	case h.claim != nil:
 		return d.replay(h.claim)
 	case h.asked != nil:
+		d.asked = h.asked.value.Draft.Input
 		if expired, err := d.expire(d.ctx, h.asked); expired {
 			return nil, cmp.Or(err, ErrConflict) // read it again
 		}
@@ -136,13 +137,16 @@ func (d *dispatch) begin() (*Result, error) {
 	d.batch.Lazy = !durable && len(d.batch.If) == 0
 	if len(d.decision.Limits) > 0 {
 		defer d.lockRates()()
+		admitted := d.batch
 		refusal, err := d.countRates(time.Now())
 		if err != nil {
 			return nil, err
 		}
 		if refusal != nil {
-			d.batch = Batch{} // an approval is kept for a later try
-			d.decision.Action = Deny
+			if d.batch = admitted; d.call.Fence == nil {
+				d.batch = Batch{} // outside a run the call may come again, so its approval is kept
+			}
+			d.decision.Action, d.decision.Rule = Deny, "rate limit"
 			return d.refuse(refusal)
 		}
 	}

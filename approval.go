@@ -81,7 +81,9 @@ func (a *ask) save(batch *Batch, collected bool) {
 		batch.Delete = append(batch.Delete, a.Key)
 		return
 	}
-	record.Key = a.Key
+	if record.Key = a.Key; a.open() {
+		record.Expires = time.Time{} // it stays until its end is audited
+	}
 	batch.Put = append(batch.Put, record)
 }
 

@@ -85,6 +85,11 @@ func (c *Crib) Observed(ctx context.Context, call Call, result Result) error {
 	return c.queue.add(d.conclude(c.clean(result)))
 }
 
+// MaskInput returns an input of the named tool as the audit trail would keep it.
+func (c *Crib) MaskInput(tool string, input json.RawMessage) json.RawMessage {
+	return c.auditInput(c.Tool(tool), nil, input)
+}
+
 // auditInput returns an input in the form that a record keeps.
 func (c *Crib) auditInput(entry *Entry, parsed *jsontree.Value, raw []byte) json.RawMessage {
 	if parsed == nil {

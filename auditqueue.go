@@ -21,6 +21,7 @@ type auditQueue struct {
 	writing sync.Mutex // keeps batches in order
 	mu      sync.Mutex
 	waiting []AuditRecord
+	armed   bool // a flush is due
 }
 
 // add queues a record. It fails when the queue is full and the store refuses it,
@@ -35,8 +36,12 @@ func (q *auditQueue) add(r AuditRecord) error {
 		q.mu.Lock()
 	}
 	defer q.mu.Unlock()
-	if q.waiting = append(q.waiting, r); len(q.waiting) == 1 {
+	if q.waiting = append(q.waiting, r); !q.armed {
+		q.armed = true
 		time.AfterFunc(auditDelay, func() {
+			q.mu.Lock()
+			q.armed = false
+			q.mu.Unlock()
 			if err := q.flush(); err != nil {
 				q.log.Error("the audit trail is behind", "error", err)
 			}

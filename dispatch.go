@@ -3,6 +3,7 @@ package toolcrib
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -31,8 +32,9 @@ type dispatch struct {
 	approval, approver string
 	edited             bool
 	resumed            *suspension
-	batch              Batch    // what must be stored before the call goes further
-	doubts             []string // flights of identical calls whose outcome is unknown
+	batch              Batch           // what must be stored before the call goes further
+	doubts             []string        // flights of identical calls whose outcome is unknown
+	asked              json.RawMessage // the input as masked for the call's approval
 	flight             *flight
 	slot               bool
 
@@ -111,7 +113,7 @@ func (d *dispatch) run() (Result, error) {
 		d.tainted.Store(d.call.Scope(), true) // a run under a lease keeps its own mark
 	}
 	if d.edited {
-		result = result.withNote("A person edited the input before approving this call. It ran with: " + d.masker.String(string(d.call.Input)))
+		result = result.withNote("A person edited the input before approving this call. It ran with: " + string(d.maskedInput()))
 	}
 	return d.finish(result)
 }
@@ -170,9 +172,21 @@ func (d *dispatch) draft() AuditRecord {
 	return AuditRecord{
 		Time: d.start.UTC(), Call: d.call.ID, Caller: d.call.Caller.ID, Client: cut.Short(d.call.Caller.Client, keys.MaxID),
 		Door: d.call.Door, Run: d.call.Run, Tool: cut.Short(d.masker.String(d.call.Tool), maxName),
-		Effect: d.inspection.Effect, Input: d.auditInput(d.entry, d.input, d.call.Input), Facts: d.maskedFacts(d.inspection.Facts),
+		Effect: d.inspection.Effect, Input: d.maskedInput(), Facts: d.maskedFacts(d.inspection.Facts),
 		Decision: d.decision.Action, Rule: d.decision.Rule, Approval: d.approval, Approver: d.approver,
 	}
+}
+
+// maskedInput returns the input without its secrets. That of an unknown tool is
+// masked as it was for its approval, or as the tool that was probably meant would.
+func (d *dispatch) maskedInput() json.RawMessage {
+	if d.entry != nil {
+		return d.auditInput(d.entry, d.input, d.call.Input)
+	}
+	if d.asked != nil {
+		return d.asked
+	}
+	return d.auditInput(d.Tool(nearestTool(d.call.Tool, d.AllTools())), d.input, d.call.Input)
 }
 
 // conclude returns the audit record of the call with that result.

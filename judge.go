@@ -85,15 +85,19 @@ func (d *dispatch) request() *Request {
 
 func (d *dispatch) unknownTool() *Error {
 	name := cut.Short(d.call.Tool, maxName)
-	var offered []string
-	for _, e := range d.Tools(d.ctx) {
-		offered = append(offered, e.Name)
-	}
 	message := fmt.Sprintf("There is no tool named %q.", name)
-	if guess := nearest.Name(name, offered); guess != "" {
+	if guess := nearestTool(name, d.Tools(d.ctx)); guess != "" {
 		message += " Did you mean " + guess + "?"
 	}
 	return &Error{Kind: NotFound, Message: message, Cause: ErrUnknownTool}
+}
+
+func nearestTool(name string, tools []*Entry) string {
+	names := make([]string, len(tools))
+	for i, e := range tools {
+		names[i] = e.Name
+	}
+	return nearest.Name(cut.Short(name, maxName), names)
 }
 
 // fingerprintOf identifies the call by its tool and input, whatever the order of keys.
