@@ -106,7 +106,8 @@ func storeQueries(ctx context.Context, r *report) (err error) {
 		{"four filters that nothing passes", list(query{Tool: "tool1", Door: "mcp", Outcome: "ok", Caller: "nobody"})},
 		{"summary by tool", func() (int, error) { return rowsOf(db.Summary(ctx, query{})) }},
 		{"chart of 30 days", func() (int, error) {
-			return rowsOf(db.Timeline(ctx, query{Since: daysAgo(30), Until: now}, 6*time.Hour))
+			periods, _, err := db.Timeline(ctx, query{Since: daysAgo(30), Until: now}, 6*time.Hour)
+			return len(periods), err
 		}},
 		{"ranking of programs", func() (int, error) { return rowsOf(db.Programs(ctx, query{})) }},
 	} {

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 )
@@ -20,6 +21,7 @@ type filter struct {
 	text             [fieldCount]string
 	first, last      int64
 	earliest, latest int64
+	step             time.Duration // if set, the times of a block that spans several steps are read
 }
 
 func newFilter(q toolcrib.AuditQuery) *filter {
@@ -128,6 +130,8 @@ func (db *DB) readBlocks(ctx context.Context, f *filter, fields []field, from, t
 		switch {
 		case i == fieldSeq, f.text[i] != "", slices.Contains(fields, i):
 			columns[i] = fieldNames[i]
+		case i == fieldTime && f.step > 0:
+			columns[i] = fmt.Sprintf("CASE WHEN earliest < $3 OR latest > $4 THEN time WHEN (earliest - $3) / %d <> (latest - $3) / %[1]d THEN time END", int64(f.step))
 		case i == fieldTime:
 			columns[i] = "CASE WHEN earliest < $3 OR latest > $4 THEN time END"
 		default:

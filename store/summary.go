@@ -130,9 +130,58 @@ func (n *names) of(c *cursor, f field) (ids []int, picks []int64) {
 // Summary totals the matching records by tool, the most called first. It ignores
 // the query's Limit.
 func (db *DB) Summary(ctx context.Context, query toolcrib.AuditQuery) ([]ToolSummary, error) {
+	tools, _, err := db.total(ctx, newFilter(query), nil)
+	return tools, err
+}
+
+// Timeline is like [DB.Summary], and also totals the records for each step from the
+// query's Since, which must be set, to its Until or else to now. Empty periods are included.
+func (db *DB) Timeline(ctx context.Context, query toolcrib.AuditQuery, step time.Duration) ([]Period, []ToolSummary, error) {
+	if query.Until.IsZero() {
+		query.Until = time.Now()
+	}
+	span := query.Until.Sub(query.Since)
+	switch {
+	case query.Since.IsZero() || step <= 0:
+		return nil, nil, errors.New("store: a timeline needs a start and a positive step")
+	case span <= 0:
+		return nil, nil, nil
+	case (span-1)/step >= maxPeriods:
+		return nil, nil, fmt.Errorf("store: a timeline has at most %d periods; take a step longer than %v", maxPeriods, step)
+	}
+	tallies, f := make([]tally, (span-1)/step+1), newFilter(query)
+	f.step = step
+	period := func(time int64) uint64 { return uint64(time-f.earliest) / uint64(step) }
+	tools, outcomes, err := db.total(ctx, f, func(c *cursor, outcomeIDs []int, outcome, duration []int64) {
+		var times []int64
+		at := period(c.earliest)
+		if c.earliest < f.earliest || at != period(c.latest) {
+			times = c.times()
+		}
+		for _, i := range c.rows {
+			if times != nil {
+				at = period(times[i])
+			}
+			if at < uint64(len(tallies)) {
+				tallies[at].add(outcomeIDs[outcome[i]], duration[i])
+			}
+		}
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	periods := make([]Period, len(tallies))
+	for i, t := range tallies {
+		periods[i] = Period{Start: query.Since.Add(time.Duration(i) * step), Totals: t.totals(outcomes)}
+	}
+	return periods, tools, nil
+}
+
+// total adds up by tool, and hands each block's decoded columns to also, if that is set.
+func (db *DB) total(ctx context.Context, f *filter, also func(c *cursor, outcomeIDs []int, outcome, duration []int64)) ([]ToolSummary, *names, error) {
 	var tools, outcomes names
 	var tallies []tally
-	err := db.scan(ctx, newFilter(query), false, []field{fieldTool, fieldOutcome, fieldDuration}, func(c *cursor) bool {
+	err := db.scan(ctx, f, false, []field{fieldTool, fieldOutcome, fieldDuration}, func(c *cursor) bool {
 		toolIDs, tool := tools.of(c, fieldTool)
 		outcomeIDs, outcome := outcomes.of(c, fieldOutcome)
 		duration := c.durations()
@@ -140,10 +189,13 @@ func (db *DB) Summary(ctx context.Context, query toolcrib.AuditQuery) ([]ToolSum
 		for _, i := range c.rows {
 			tallies[toolIDs[tool[i]]].add(outcomeIDs[outcome[i]], duration[i])
 		}
+		if also != nil {
+			also(c, outcomeIDs, outcome, duration)
+		}
 		return true
 	})
 	if err != nil {
-		return nil, db.explain(err)
+		return nil, nil, db.explain(err)
 	}
 	var all []ToolSummary
 	for id, t := range tallies {
@@ -152,44 +204,7 @@ func (db *DB) Summary(ctx context.Context, query toolcrib.AuditQuery) ([]ToolSum
 		}
 	}
 	slices.SortFunc(all, func(a, b ToolSummary) int { return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Tool, b.Tool)) })
-	return all, nil
-}
-
-// Timeline totals the matching records for each step from the query's Since,
-// which must be set, to its Until or else to now. Empty periods are included.
-func (db *DB) Timeline(ctx context.Context, query toolcrib.AuditQuery, step time.Duration) ([]Period, error) {
-	if query.Until.IsZero() {
-		query.Until = time.Now()
-	}
-	span := query.Until.Sub(query.Since)
-	switch {
-	case query.Since.IsZero() || step <= 0:
-		return nil, errors.New("store: a timeline needs a start and a positive step")
-	case span <= 0:
-		return nil, nil
-	case (span-1)/step >= maxPeriods:
-		return nil, fmt.Errorf("store: a timeline has at most %d periods; take a step longer than %v", maxPeriods, step)
-	}
-	var outcomes names
-	tallies, f := make([]tally, (span-1)/step+1), newFilter(query)
-	err := db.scan(ctx, f, false, []field{fieldOutcome, fieldDuration, fieldTime}, func(c *cursor) bool {
-		outcomeIDs, outcome := outcomes.of(c, fieldOutcome)
-		duration, times := c.durations(), c.times()
-		for _, i := range c.rows {
-			if at := uint64(times[i]-f.earliest) / uint64(step); at < uint64(len(tallies)) {
-				tallies[at].add(outcomeIDs[outcome[i]], duration[i])
-			}
-		}
-		return true
-	})
-	if err != nil {
-		return nil, db.explain(err)
-	}
-	periods := make([]Period, len(tallies))
-	for i, t := range tallies {
-		periods[i] = Period{Start: query.Since.Add(time.Duration(i) * step), Totals: t.totals(&outcomes)}
-	}
-	return periods, nil
+	return all, &outcomes, nil
 }
 
 // Programs ranks the programs in the matching records' "programs" fact, the most

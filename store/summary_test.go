@@ -43,11 +43,14 @@ func checkSummaries(t *testing.T, db *store.DB) {
 		tools[1].Errors["internal"] != 100 || !near(tools[0].P50, 1500) || !near(tools[0].P99, 2970) {
 		t.Errorf("summary: %+v", tools)
 	}
-	periods := must(db.Timeline(ctx, toolcrib.AuditQuery{Tool: "bash", Since: at(900), Until: at(4000)}, 20*time.Minute))
+	periods, tools, err := db.Timeline(ctx, toolcrib.AuditQuery{Tool: "bash", Since: at(900), Until: at(4000)}, 20*time.Minute)
+	if err != nil || len(tools) != 1 || tools[0].Calls != 700 {
+		t.Fatalf("timeline: %+v, %v", tools, err)
+	}
 	if got := fmt.Sprint(len(periods), periods[0].Calls, periods[0].Failed(), periods[1].Calls, periods[2].Calls); got != "3 400 40 300 0" || !near(periods[1].P50, 2548) {
 		t.Errorf("timeline: %+v", periods)
 	}
-	if _, err := db.Timeline(ctx, toolcrib.AuditQuery{Since: at(0), Until: at(3000)}, time.Second); err == nil {
+	if _, _, err := db.Timeline(ctx, toolcrib.AuditQuery{Since: at(0), Until: at(3000)}, time.Second); err == nil {
 		t.Error("a timeline of 3,000 periods was not refused")
 	}
 	programs := must(db.Programs(ctx, toolcrib.AuditQuery{Until: at(2400)}))

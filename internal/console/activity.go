@@ -7,17 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/store"
 )
-
-// A counter adds up audit records, as a [store.DB] does.
-type counter interface {
-	Summary(context.Context, toolcrib.AuditQuery) ([]store.ToolSummary, error)
-	Timeline(context.Context, toolcrib.AuditQuery, time.Duration) ([]store.Period, error)
-}
 
 type activityView struct {
 	Filter                 filter
@@ -36,24 +28,15 @@ func (v *visit) activityPage() error {
 	if err := v.crib.Flush(v.ctx); err != nil {
 		return err
 	}
-	var source counter = recordCounter{v.crib.Store()}
+	timeline := v.timelineOfRecords
 	if db := v.crib.DB(); db != nil {
-		source = db
+		timeline = db.Timeline
 	}
-	view := activityView{Filter: f}
-	var periods []store.Period
-	var both errgroup.Group
-	both.Go(func() (err error) {
-		periods, err = source.Timeline(v.ctx, f.AuditQuery, f.Span.step)
-		return err
-	})
-	both.Go(func() (err error) {
-		view.Tools, err = source.Summary(v.ctx, f.AuditQuery)
-		return err
-	})
-	if err := both.Wait(); err != nil {
+	periods, tools, err := timeline(v.ctx, f.AuditQuery, f.Span.step)
+	if err != nil {
 		return err
 	}
+	view := activityView{Filter: f, Tools: tools}
 	for _, t := range view.Tools {
 		view.Calls, view.Failed = view.Calls+t.Calls, view.Failed+t.Failed()
 		view.Denied += t.Errors[string(toolcrib.PermissionDenied)]
@@ -66,28 +49,21 @@ func (v *visit) activityPage() error {
 	return v.render(http.StatusOK, "activity", "Activity", view)
 }
 
-// A recordCounter reads every record, which suits the few that the store in memory keeps.
-type recordCounter struct{ store toolcrib.Store }
-
-func (c recordCounter) Summary(ctx context.Context, query toolcrib.AuditQuery) (all []store.ToolSummary, err error) {
-	groups, err := group(ctx, c.store, query, func(r *toolcrib.AuditRecord) string { return r.Tool })
-	for tool, totals := range groups {
-		all = append(all, store.ToolSummary{Tool: tool, Totals: totals})
+// timelineOfRecords is [store.DB.Timeline] for the few records that the store in memory keeps.
+func (v *visit) timelineOfRecords(ctx context.Context, query toolcrib.AuditQuery, step time.Duration) (periods []store.Period, tools []store.ToolSummary, err error) {
+	records, err := v.crib.Store().Audit(ctx, query)
+	for tool, totals := range group(records, func(r *toolcrib.AuditRecord) string { return r.Tool }) {
+		tools = append(tools, store.ToolSummary{Tool: tool, Totals: totals})
 	}
-	slices.SortFunc(all, func(a, b store.ToolSummary) int { return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Tool, b.Tool)) })
-	return all, err
-}
-
-func (c recordCounter) Timeline(ctx context.Context, query toolcrib.AuditQuery, step time.Duration) (all []store.Period, err error) {
-	groups, err := group(ctx, c.store, query, func(r *toolcrib.AuditRecord) int { return int(r.Time.Sub(query.Since) / step) })
+	slices.SortFunc(tools, func(a, b store.ToolSummary) int { return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Tool, b.Tool)) })
+	byPeriod := group(records, func(r *toolcrib.AuditRecord) int { return int(r.Time.Sub(query.Since) / step) })
 	for start := query.Since; start.Before(query.Until); start = start.Add(step) {
-		all = append(all, store.Period{Start: start, Totals: groups[len(all)]})
+		periods = append(periods, store.Period{Start: start, Totals: byPeriod[len(periods)]})
 	}
-	return all, err
+	return periods, tools, err
 }
 
-func group[K comparable](ctx context.Context, from toolcrib.Store, query toolcrib.AuditQuery, key func(*toolcrib.AuditRecord) K) (map[K]store.Totals, error) {
-	records, err := from.Audit(ctx, query)
+func group[K comparable](records []toolcrib.AuditRecord, key func(*toolcrib.AuditRecord) K) map[K]store.Totals {
 	groups := map[K][]*toolcrib.AuditRecord{}
 	for i := range records {
 		k := key(&records[i])
@@ -105,5 +81,5 @@ func group[K comparable](ctx context.Context, from toolcrib.Store, query toolcri
 		}
 		all[k] = totals
 	}
-	return all, err
+	return all
 }

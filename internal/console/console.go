@@ -8,10 +8,12 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/hosts"
+	"github.com/toolcrib/toolcrib/internal/screen"
 	"github.com/toolcrib/toolcrib/search"
 )
 
@@ -127,6 +129,8 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
 	switch crib := c.crib(); {
+	case strings.Contains(strings.Join(r.Header.Values("Via"), ","), screen.Via):
+		http.Error(w, "Claude's browser may not use the console.", http.StatusForbidden)
 	case !hosts.Known(r, crib.ServerOptions().Hosts):
 		http.Error(w, "This host name is not among serve.hosts.", http.StatusForbidden)
 	case c.crossSite(r):

@@ -10,6 +10,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/console"
+	"github.com/toolcrib/toolcrib/internal/screen"
 )
 
 func TestEveryPageNeedsASession(t *testing.T) {
@@ -79,7 +80,7 @@ func TestOtherSitesAreRefused(t *testing.T) {
 	page, v := s.ask("ann", "refund", `{"order":"a","cents":1}`), s.signIn(adminToken)
 	for _, header := range [][]string{
 		{"Origin", "http://other.example"}, {"Origin", "null"}, {"Origin", "http://127.0.0.1:1"},
-		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Host", "other.example"},
+		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Host", "other.example"}, {"Via", screen.Via},
 	} {
 		v.do(http.MethodPost, page, url.Values{"verdict": {"approve"}}, append(header, "Sec-Fetch-Dest", "document")...).is(http.StatusForbidden)
 		v.get(page, header...).is(http.StatusForbidden)
