@@ -50,8 +50,7 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 	case extra == 0 && shared && !apart && a.Service == b.Service,
 		extra == 0 && likeness >= sameNameLikeness && b.has(a.subject) && a.has(b.subject),
 		!narrower && sameSummary(a, b),
-		!apart && a.subject == b.subject && (a.spellsOut(b) || b.spellsOut(a)),
-		!apart && (a.generalises(b) || b.generalises(a) || a.restates(b, onlyA) || b.restates(a, onlyB)),
+		!apart && (a.rewords(b, onlyA) || b.rewords(a, onlyB)),
 		!narrower && likeness >= otherNameLikeness && len(without(onlyA, b.terms))+len(without(onlyB, a.terms)) == 0,
 		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a, onlyB)):
 		return same
@@ -67,6 +66,11 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 func (f *profile) addsNothingTo(other *profile, extra []string) bool {
 	return len(f.summaryTerms) > 0 && len(f.description.sentences) == 1 &&
 		len(without(f.summaryTerms, other.terms)) == 0 && !slices.ContainsFunc(extra, f.summarises)
+}
+
+// rewords reports whether a tool is the other under a different name, whose own words are extra.
+func (f *profile) rewords(other *profile, extra []string) bool {
+	return f.subject == other.subject && f.spellsOut(other) || f.generalises(other) || f.restates(other, extra)
 }
 
 // spellsOut reports whether a name only adds what the other tool's summary says, as
