@@ -35,7 +35,7 @@ func (s scanner) builtin(name string, args []word) {
 			}
 		}
 	case "unset":
-		clear(s.defined)
+		s.unsets = true
 	case "read", "mapfile", "readarray":
 		s.shell.arrays = s.shell.arrays || name != "read" || slices.ContainsFunc(texts, func(t string) bool { return isShortOption(t, "a") })
 	}

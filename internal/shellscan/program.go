@@ -2,10 +2,8 @@ package shellscan
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 var systemDirs = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/"}
@@ -44,6 +42,7 @@ func (s scanner) run(argv []word) {
 		s.find(args)
 	case slices.Contains(shells, name):
 		s.partial = s.partial || !slices.Contains(shells[:3], name)
+		s.posix = name != "bash"
 		s.subScript(args)
 	case slices.Contains(launchers, name), strings.HasPrefix(name, "ld-"), takesCode(name, args):
 		s.partial = true
@@ -53,12 +52,11 @@ func (s scanner) run(argv []word) {
 // shells take a script after -c. Only the first three have the grammar that is parsed here.
 var shells = []string{"bash", "sh", "dash", "rbash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"}
 
-var interpreters = []string{"python", "perl", "ruby", "node", "php"}
-
 // launchers start a command in a way that is not followed.
 var launchers = strings.Fields(`su runuser sg newgrp pkexec chroot unshare nsenter setpriv setarch linux32 linux64 prlimit
 	capsh bwrap firejail fakeroot watch parallel script expect screen tmux at batch crontab ssh gdb lldb perf valgrind strace ltrace
-	flock chrt taskset numactl entr run-parts start-stop-daemon systemd-run xvfb-run npx bunx uvx vi vim nvim ex ed emacs ld.so`)
+	flock chrt taskset numactl entr run-parts start-stop-daemon systemd-run xvfb-run npx pnpx bunx uvx direnv dotenv cross-env hyperfine chronic unbuffer gosu su-exec
+	vi vim nvim ex ed emacs ld.so`)
 
 func (s scanner) subScript(args []word) {
 	for i, w := range args {
@@ -109,43 +107,4 @@ func replaced(args []word, marker string, k kind) []word {
 		}
 	}
 	return args
-}
-
-// codeArguments match, for everyday programs, an argument that makes them start others.
-var codeArguments = sync.OnceValue(func() map[string]*regexp.Regexp {
-	table := map[string]*regexp.Regexp{}
-	for names, pattern := range map[string]string{
-		"awk gawk mawk nawk":        `system|\||@|^-[^Fv]`,
-		"sed":                       `(?:^|^-\w*e|[;{}\n$/!=\d])[\sgpiImM]*e(?:[\s;}]|[gpiImM\d]*(?:$|[\s;}w]))|^-\w*f|^--f`,
-		"git":                       `^-[cxO]|^--(?:config|exec|upl|rece|ext|open|tool)|^ext::|^(?:foreach|bisect|filter-branch|difftool|mergetool)$`,
-		"tar":                       `^--(?:to-c|use|checkpoint-|r[sm][ht]|info|new-v)|^-?[A-Za-z]*[IF]`,
-		"rg sort split zip rsync":   `^--(?:pre$|pre=|hostname-bin|com|filter|unzip-c|rsh|rsync-path)|^-TT`,
-		"fd fdfind":                 `^-\w*[xX]|^--exec`,
-		"go":                        `^--?(?:exec|toolexec|vettool)`,
-		"make":                      `^--eval|^-\w*E|^SHELL\W|\$[({]shell|!=`,
-		"python perl ruby node php": `^-\w*[ceEpr]|^--(?:eval|print)|^-$`,
-	} {
-		re := regexp.MustCompile(pattern)
-		for name := range strings.FieldsSeq(names) {
-			table[name] = re
-		}
-	}
-	return table
-})
-
-func takesCode(name string, args []word) bool {
-	name = strings.TrimRight(name, "0123456789.")
-	re := codeArguments()[name]
-	if re == nil {
-		return false
-	}
-	if slices.Contains(interpreters, name) {
-		// What follows a script or module is its own; with neither, the code comes on stdin.
-		own := slices.IndexFunc(args, func(w word) bool { return !strings.HasPrefix(w.text, "-") })
-		if own < 0 {
-			return len(args) != 1 || args[0].text != "--version"
-		}
-		args = args[:own+1]
-	}
-	return slices.ContainsFunc(args, func(w word) bool { return w.kind > paths || re.MatchString(w.text) })
 }

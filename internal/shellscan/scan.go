@@ -47,10 +47,11 @@ type Shell struct {
 
 // Scan reads a command that is to run in the shell.
 func (sh Shell) Scan(command string) Result {
-	s := scanner{found: &found{programs: map[string]bool{}, writes: map[string]bool{}, seen: map[*syntax.Stmt]bool{}}}
-	s.shell = &Shell{altered: sh.altered, arrays: sh.arrays, functions: map[string][]*syntax.Stmt{}}
-	maps.Copy(s.shell.functions, sh.functions)
-	s.script(command)
+	s := sh.scan(command, false)
+	// A loop or a function can bring an unset before a call that is written ahead of it.
+	if s.unsets {
+		s = sh.scan(command, true)
+	}
 	return Result{
 		Programs: slices.Sorted(maps.Keys(s.programs)),
 		Writes:   slices.Sorted(maps.Keys(s.writes)),
@@ -60,9 +61,18 @@ func (sh Shell) Scan(command string) Result {
 	}
 }
 
+func (sh Shell) scan(command string, unsets bool) scanner {
+	s := scanner{found: &found{programs: map[string]bool{}, writes: map[string]bool{}, unsets: unsets, seen: map[*syntax.Stmt]bool{}}}
+	s.shell = &Shell{altered: sh.altered, arrays: sh.arrays, functions: map[string][]*syntax.Stmt{}}
+	maps.Copy(s.shell.functions, sh.functions)
+	s.script(command)
+	return s
+}
+
 type found struct {
 	programs, writes  map[string]bool
 	partial, unparsed bool
+	unsets            bool // so no name is a function for certain
 	work              int
 	seen              map[*syntax.Stmt]bool // function bodies
 }
@@ -73,6 +83,7 @@ type scanner struct {
 	shell    *Shell
 	child    bool            // in another process, whose changes do not last
 	defined  map[string]bool // names that are functions for certain
+	posix    bool            // in sh, which may or may not be bash
 	depth    int
 	lastJoin int // the offset in this script of the last continued line
 }
@@ -101,9 +112,20 @@ func (s scanner) script(text string) {
 	if strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' }) {
 		s.alter()
 	}
-	s.defined, s.lastJoin = map[string]bool{}, strings.LastIndex(text, "\\\n")
+	s.lastJoin = strings.LastIndex(text, "\\\n")
+	s.parse(text, syntax.LangBash)
+	if s.posix {
+		s.parse(text, syntax.LangPOSIX) // where echo &>f rm starts rm
+	}
+}
+
+func (s scanner) parse(text string, grammar syntax.LangVariant) {
+	if !s.afford(len(text)) {
+		return
+	}
+	s.defined = map[string]bool{}
 	// Bash runs the lines before a syntax error, so they count.
-	for stmt, err := range syntax.NewParser(syntax.KeepComments(true)).StmtsSeq(strings.NewReader(text)) {
+	for stmt, err := range syntax.NewParser(syntax.KeepComments(true), syntax.Variant(grammar)).StmtsSeq(strings.NewReader(text)) {
 		if err != nil {
 			s.unparsed = true
 			s.alter()
@@ -111,7 +133,10 @@ func (s scanner) script(text string) {
 		}
 		s.walk(stmt)
 		if f, ok := stmt.Cmd.(*syntax.FuncDecl); ok && f.Name != nil && !stmt.Background && isName(f.Name.Value) {
-			s.defined[f.Name.Value] = true
+			// The parser takes the rest of a pipeline for part of the body, and bash defines that function in a subshell.
+			if _, piped := f.Body.Cmd.(*syntax.BinaryCmd); !piped {
+				s.defined[f.Name.Value] = true
+			}
 		}
 	}
 }
@@ -195,7 +220,7 @@ func (s scanner) call(c *syntax.CallExpr) {
 	for i, w := range c.Args {
 		args[i] = wordOf(w)
 	}
-	if len(args) > 0 && args[0].kind == literal && s.defined[args[0].text] {
+	if len(args) > 0 && args[0].kind == literal && s.defined[args[0].text] && !s.unsets {
 		return
 	}
 	s.run(args)

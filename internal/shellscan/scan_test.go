@@ -11,10 +11,18 @@ import (
 
 // known maps commands that can be followed to their programs.
 var known = map[string]string{
-	`ls -l | grep x && wc -l; cd ..`:               "cd grep ls wc",
-	"echo $(rm f) `date` <(cat f)":                 "cat date echo rm",
-	`x=$(rm f); echo "${x:-$(date)}"`:              "date echo rm",
-	`r\m f; "r"'m' f; /bin/rm f; /usr//bin/./rm f`: "rm",
+	`rm() { :; }; eval 'unset -f rm'; rm f`:                  ": eval rm unset",
+	`g() { unset -f rm; }; rm() { :; }; g; rm f`:             ": g rm unset",
+	`rm() { :; }; for i in 1 2; do rm f; unset rm; done`:     ": rm unset",
+	`rm() { :; } | cat; rm f`:                                ": cat rm",
+	`sh -c "echo \$'\\'; rm f; #'"`:                          "echo rm sh",
+	`sed -i.bak -E '/^#/d; s|[a-z]+ e|/e|g; 2,$ {p}' f`:      "sed",
+	`sed -i '' '3a one more' f; sed -n '/[[:space:]]e/,+2p'`: "sed",
+	`python3 -m pytest -p x; node --test a.js; npm test`:     "node npm python3",
+	`ls -l | grep x && wc -l; cd ..`:                         "cd grep ls wc",
+	"echo $(rm f) `date` <(cat f)":                           "cat date echo rm",
+	`x=$(rm f); echo "${x:-$(date)}"`:                        "date echo rm",
+	`r\m f; "r"'m' f; /bin/rm f; /usr//bin/./rm f`:           "rm",
 	`./ls`: "./ls",
 	`env -u X A=1 nice -n 5 timeout -s KILL 5 rm f`:    "env nice rm timeout",
 	`bash -euo pipefail -c 'sh -c "rm f"'`:             "bash rm sh",
@@ -41,6 +49,9 @@ var known = map[string]string{
 }
 
 var unknowable = []string{
+	`sed 's|a|rm f|e' f`, `sed '1erm f' f`, `sed '\,a,e rm f' f`, `sed -ne p -e 'e rm f' f`, `sed --expr='e rm f' p`, `sed 's/[/]/;s/e;#/ /' f`, `sed -f x f`,
+	`python3 -X dev -c 'import os'`, `node --input-type module -e x`, `python3 /dev/stdin <f`, `python3 -W ignore <f`,
+	`uv run rm f`, `npm exec rm f`, `bundle exec rm f`, `rsync -ae 'rm f' a b:c`, `sort --co=rm f`, `sh -c 'echo &>/dev/null rm f'`,
 	`$x f`, `"$(echo rm)" f`, `r{m,} f`, `/bin/r? f`, `$'\x72m' f`, `~/rm f`, `eval "$x"`, `source f`, `. f`,
 	`bash f`, `echo rm f | sh`, `sh -c "$x"`, `bash -lc ls`, `zsh -c ls`, `env -S 'rm f'`, `env $x`, `xargs env`,
 	`xargs -I@ @ f`, `xargs -I@ sh -c 'echo @'`, `xargs sh -c`, `find . -exec {} \;`, `find . $x`, `find *`, `timeout $x ls`,
