@@ -73,6 +73,9 @@ func replace(raw, old, with, name string) (edited string, from, to int, err erro
 	}
 
 	// What the two texts share at either end is context, whose bytes stay as they are.
+	if withEndings("\n", raw, skip(raw, at)) != "\n" {
+		with = strings.ReplaceAll(with, "\r\n", "\n") // or its CR would be added to a shared line's own
+	}
 	head := sharedHead(old, with)
 	tail := sharedTail(old[head:], with[head:])
 	from = skip(raw, at+head)

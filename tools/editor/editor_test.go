@@ -54,6 +54,7 @@ func TestEdits(t *testing.T) {
 		"LF text in a CRLF file":    {"a\r\n\tb\r\n\tc\r\nd", replace("f", "\tb\n\tc\n", "\tB\n\tx\n\tC\n"), "a\r\n\tB\r\n\tx\r\n\tC\r\nd"},
 		"mixed endings":             {"a\r\nb\nc\r\n", replace("f", "a\nb\nc", "a\nB\nc"), "a\r\nB\nc\r\n"},
 		"CRLF spelt out":            {"a\r\nb\r\n", replace("f", "a\r\n", "a\n"), "a\nb\r\n"},
+		"CRLF in new_str alone":     {"a\r\nb\r\n", replace("f", "a\n", "a\r\nx\r\n"), "a\r\nx\r\nb\r\n"},
 		"no new_str deletes":        {"abc", input{"command": "str_replace", "path": "f", "old_str": "b"}, "ac"},
 		"Latin-1 inside the edit":   {"1 caf\xe9 2", replace("f", "1 caf\uFFFD 2", "3 caf\uFFFD 4"), "3 caf\xe9 4"},
 		"a shared first byte":       {"é", replace("f", "é", "è"), "è"},
