@@ -74,7 +74,7 @@ func (pl *plan) build() error {
 		return err
 	}
 	for name, target := range pl.Links {
-		if err := os.Symlink(target, name); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.Symlink(target, name)); err != nil {
 			return err
 		}
 	}
@@ -122,6 +122,9 @@ func take(source string, a access) (int, error) {
 // blank is a file that nobody may open, to mount over hidden ones.
 const blank = "/dev/.hidden"
 
+// gitConfig lets git commit where neither the repository nor a listed ~/.gitconfig names an author.
+const gitConfig = "[user]\n\tname = Claude\n\temail = claude@toolcrib.invalid\n"
+
 func newRoot() error {
 	const stage = "/dev" // any folder will do, as all that is needed of the old root has been taken
 	if err := mountNew("tmpfs", stage, 0, "mode=755"); err != nil {
@@ -146,6 +149,8 @@ func newRoot() error {
 		mountNew("devpts", "/dev/pts", 0, "ptmxmode=666"),
 		os.Mkdir(home, 0o700),
 		os.WriteFile(blank, nil, 0),
+		os.Mkdir("/etc", 0o755),
+		os.WriteFile("/etc/gitconfig", []byte(gitConfig), 0o644),
 		os.Symlink("pts/ptmx", "/dev/ptmx"),
 		os.Symlink("/proc/self/fd", "/dev/fd"),
 		os.Symlink("fd/0", "/dev/stdin"),

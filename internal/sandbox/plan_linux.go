@@ -62,7 +62,12 @@ func (pl *plan) layOut(spec Spec, g *guard) error {
 	}
 	for _, name := range append(slices.Sorted(slices.Values(spec.Read)), spec.Argv[0]) {
 		pl.show(name)
+		// A link in what is shown already, such as /usr/local/go, needs its target.
+		if real, err := filepath.EvalSymlinks(name); err == nil {
+			pl.show(real)
+		}
 	}
+	pl.linkHome(spec.Read)
 
 	shown := slices.Clone(pl.Mounts)
 	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
@@ -113,6 +118,17 @@ func (pl *plan) show(name string) {
 		pl.Links[name] = source
 	default:
 		pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
+	}
+}
+
+// linkHome gives what is listed of the user's home the same place in the sandbox's, where toolchains look for it.
+func (pl *plan) linkHome(read []string) {
+	own, _ := os.UserHomeDir()
+	for _, name := range read {
+		inside := func(dir string) bool { return dir != name && protect.Within(dir, name) }
+		if rel, _ := filepath.Rel(own, name); inside(own) && !slices.ContainsFunc(read, func(dir string) bool { return inside(dir) && !protect.Within(dir, own) }) {
+			pl.Links[filepath.Join(home, rel)] = name
+		}
 	}
 }
 

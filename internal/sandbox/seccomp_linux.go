@@ -31,14 +31,21 @@ func filterCalls() error {
 	noUserNamespace := slices.Concat(load(firstArg), when(unix.BPF_JSET, unix.CLONE_NEWUSER, fail(unix.EPERM)), allow)
 	is := func(k uint32, then ...filter) filter { return when(unix.BPF_JEQ, k, slices.Concat(then...)) }
 
+	// A Unix socket in the workspace leads to a process outside.
+	unixSockets := fail(unix.EACCES)
+	if confineSockets() {
+		unixSockets = allow
+	}
+
 	program := slices.Concat(
 		load(callArch), is(arch, load(callNumber),
 			when(unix.BPF_JGE, x32, fail(unix.ENOSYS)),
-			// A Unix socket in the workspace, or a vsock, leads to a process outside.
-			is(unix.SYS_SOCKET, load(firstArg), is(unix.AF_INET, allow), is(unix.AF_INET6, allow), is(unix.AF_NETLINK, allow), fail(unix.EACCES)),
-			// So does half a datagram pair, which can send to any path.
+			// Other families, such as vsock, belong to no namespace.
+			is(unix.SYS_SOCKET, load(firstArg),
+				is(unix.AF_INET, allow), is(unix.AF_INET6, allow), is(unix.AF_NETLINK, allow), is(unix.AF_UNIX, unixSockets), fail(unix.EACCES)),
+			// Half a datagram pair can send to any path.
 			is(unix.SYS_SOCKETPAIR, load(secondArg), filter{{Code: unix.BPF_ALU | unix.BPF_AND, K: 0xf}},
-				is(unix.SOCK_STREAM, allow), is(unix.SOCK_SEQPACKET, allow), fail(unix.EACCES)),
+				is(unix.SOCK_STREAM, allow), is(unix.SOCK_SEQPACKET, allow), unixSockets),
 			is(unix.SYS_UNSHARE, noUserNamespace),
 			is(unix.SYS_CLONE, noUserNamespace),
 			// A filter cannot see what these two are asked to do. Callers fall back to older calls.

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/toolcrib/toolcrib/internal/cribtest"
 	"github.com/toolcrib/toolcrib/tools/bash"
 )
@@ -23,11 +25,14 @@ func TestMain(m *testing.M) {
 		_, err = net.Dial(os.Args[2], os.Args[3])
 	case "listen":
 		var l net.Listener
-		if l, err = net.Listen("tcp", "127.0.0.1:0"); err == nil {
-			_, err = net.Dial("tcp", l.Addr().String())
+		if l, err = net.Listen(os.Args[2], os.Args[3]); err == nil {
+			_, err = net.Dial(os.Args[2], l.Addr().String())
 		}
 	case "datagram-pair":
-		_, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_DGRAM, 0)
+		var pair [2]int
+		if pair, err = syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_DGRAM, 0); err == nil {
+			err = syscall.Sendto(pair[0], []byte("x"), 0, &syscall.SockaddrUnix{Name: os.Args[2]})
+		}
 	case "user-namespace":
 		_, err = syscall.ForkExec("/bin/true", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}})
 	default:
@@ -99,12 +104,49 @@ func TestNoConnections(t *testing.T) {
 		if at[0] == "tcp" {
 			shared.OK(dial)
 		} else {
-			shared.Fails(dial, "permission denied")
+			shared.Fails(dial, " permi") // denied, or not permitted
 		}
 		l.Close()
 	}
-	closed.Fails(do("$probe datagram-pair"), "permission denied")
-	closed.OK(do("$probe listen"))
+	datagrams, err := net.ListenPacket("unixgram", filepath.Join(dir, "d"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer datagrams.Close()
+	closed.Fails(do("$probe datagram-pair d"), "permission denied")
+	closed.OK(do("$probe listen tcp 127.0.0.1:0"))
+}
+
+func TestUnixSocketsOfItsOwn(t *testing.T) {
+	tool := open(t, t.TempDir(), withProbe(bash.Options{}))
+	// mv would hide a refused rename by copying.
+	prints(tool, "mkdir a b; echo moved > a/f; ln a/f b/f; cat b/f", "moved\n")
+	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || version < 9 {
+		t.Skip("needs version 9 of Landlock")
+	}
+	tool.OK(do("$probe listen unix s && $probe listen unix /tmp/s && $probe listen unix @s"))
+}
+
+func TestListedToolchainsAreFound(t *testing.T) {
+	top := t.TempDir()
+	at := func(name string) string { return filepath.Join(top, name) }
+	t.Setenv("HOME", at("home"))
+	cribtest.Write(t, top, map[string]string{"home/.cargo/bin/cargo": "a", "home/.cargo/credentials": "secret", "local/f": "", "opt/go/bin": "b"})
+	if err := os.Symlink(at("opt/go"), at("local/go")); err != nil {
+		t.Fatal(err)
+	}
+	tool := open(t, at("work"), &bash.Options{Read: []string{at("home/.cargo/bin"), at("home/.cargo/bin/cargo"), at("local"), at("local/go")}})
+	prints(tool, "cat ~/.cargo/bin/cargo ../local/go/bin; touch ~/.cargo/lock; ls ~/.cargo", "abbin\nlock\n")
+}
+
+func TestGitCanCommit(t *testing.T) {
+	tool := open(t, t.TempDir(), nil)
+	if tool.Call(do("test -x /usr/bin/git")).Err != nil {
+		t.Skip("needs git")
+	}
+	commit := "/usr/bin/git commit -q --allow-empty -m x; /usr/bin/git log -1 --format=%an"
+	prints(tool, "git init -q 2>/dev/null; "+commit, "Claude\n")
+	prints(tool, "git config user.name Project; "+commit, "Project\n")
 }
 
 func governed(t *testing.T) (dir string, opts *bash.Options) {
