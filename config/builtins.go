@@ -19,7 +19,7 @@ import (
 )
 
 type builtinsSection struct {
-	Workspace text     `json:"workspace" desc:"The folder that bash and the text editor work in. Default: the folder of the file that turns them on."`
+	Workspace text     `json:"workspace" desc:"The folder that bash and the text editor work in. Default: work, beside the file that turns them on."`
 	Builtins  builtins `json:"builtins" desc:"Claude's own tools. Naming one turns it on."`
 }
 
@@ -84,7 +84,7 @@ func openBuiltins(_ context.Context, b *build) error {
 func (b *build) workspace(from *file) (string, error) {
 	written, _ := nearestSet(b.files, func(f *file) text { return f.Workspace })
 	dir, err := b.expandPath(written)
-	return cmp.Or(dir, from.dir), err
+	return cmp.Or(dir, filepath.Join(from.dir, "work")), err
 }
 
 func openMemory(b *build) error {

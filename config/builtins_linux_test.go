@@ -23,7 +23,11 @@ workspace: .
 store: state
 builtins: {bash: {}, memory: {dir: notes}}
 policy: [{tool: bash, then: allow}]
-tools: [{name: deploy, description: Deploys., command: [sh, deploy.sh], env: {TOKEN: "${ORDERS_TOKEN}"}}]`,
+tools: [{name: deploy, description: Deploys., command: [sh, deploy.sh], env: {TOKEN: "${ORDERS_TOKEN}"}}]
+mcpServers:
+  local: {command: sh, args: [-c, "sh server.sh --quiet"], envFile: server.env}
+  remote: {url: "http://127.0.0.1:0/mcp", headersHelper: "sh headers.sh"}`,
+		"server.sh": "", "server.env": "A=b", "headers.sh": "exit 1",
 		"deploy.sh": "", "main.go": "", ".env": "ORDERS_TOKEN=dummy-orders-token",
 	})
 	cfg, err := config.Load([]string{filepath.Join(dir, "toolcrib.yaml")}, nil)
@@ -42,7 +46,7 @@ tools: [{name: deploy, description: Deploys., command: [sh, deploy.sh], env: {TO
 		t.Skip(result.Err.Message)
 	}
 	got := strings.ReplaceAll(result.Text(), "read toolcrib.lock\n", "")
-	if want := "read deploy.sh\nread main.go\nwrite main.go\nread toolcrib.yaml\n1\n"; err != nil || got != want {
+	if want := "read deploy.sh\nread headers.sh\nread main.go\nwrite main.go\nread server.sh\nread toolcrib.yaml\n1\n"; err != nil || got != want {
 		t.Errorf("got %q, %v\nwant %q", got, err, want)
 	}
 }

@@ -21,7 +21,7 @@ func (b *build) offLimits() (hidden, readOnly []string) {
 		switch ext := filepath.Ext(path); {
 		case path == state || slices.Contains(b.Config.protected, path):
 			hidden = append(hidden, path+string(filepath.Separator))
-		case ext == ".lock" || slices.Contains(b.Files(), path) && !b.holdsSecret(path):
+		case ext == ".lock" || (slices.Contains(b.Files(), path) || slices.Contains([]string{".yaml", ".yml", ".json"}, ext)) && !b.holdsSecret(path):
 			readOnly = append(readOnly, path)
 		default:
 			hidden = append(hidden, path)
@@ -62,24 +62,34 @@ func (b *build) holdsSecret(path string) bool {
 // scriptsOf returns the program and scripts that a command tool or server runs.
 // They run outside the sandbox, so whoever could change them could do anything.
 func (b *build) scriptsOf(f *file, entry textfile.Node) (paths []string) {
-	if !entry.Key("command").Set() {
-		return nil
-	}
 	dir, _ := b.expandPath(text{raw: entry.Key("cwd").Value.Str(), at: entry})
 	dir = cmp.Or(dir, f.dir)
-	for i, word := range slices.Concat(oneOrMany(entry.Key("command")), oneOrMany(entry.Key("args"))) {
-		path, _ := b.expand(text{raw: word.Value.Str(), at: word})
-		switch {
-		case i == 0:
-			path, _ = proc.Spec{Argv: []string{path}, Dir: dir}.LookPath()
-		case !slices.Contains(strings.Fields(".sh .bash .py .js .mjs .cjs .ts .rb .pl .php .jar .go .awk .jq"), filepath.Ext(path)):
-			continue
-		case !filepath.IsAbs(path):
-			path = filepath.Join(dir, path)
-		}
-		if real, err := filepath.EvalSymlinks(path); err == nil && path != "" {
-			paths = append(paths, real)
+	for i, node := range slices.Concat(oneOrMany(entry.Key("command")), oneOrMany(entry.Key("args")), oneOrMany(entry.Key("headersHelper"))) {
+		arg, _ := b.expand(text{raw: node.Value.Str(), at: node})
+		// The argument may be a line for a shell.
+		words := strings.FieldsFunc(arg, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()\"'", r) })
+		for _, word := range append(words, arg) {
+			if path := scriptPath(dir, word, i == 0); path != "" {
+				paths = append(paths, path)
+			}
 		}
 	}
 	return paths
+}
+
+// scriptPath returns the real path of a word that names a script or a program, and otherwise "".
+func scriptPath(dir, word string, first bool) string {
+	var path string
+	if first || filepath.Base(word) != word {
+		path, _ = proc.Spec{Argv: []string{word}, Dir: dir}.LookPath()
+	}
+	if path == "" && slices.Contains(strings.Fields(".sh .bash .py .js .mjs .cjs .ts .rb .pl .php .jar .go .awk .jq"), filepath.Ext(word)) {
+		if path = word; !filepath.IsAbs(word) {
+			path = filepath.Join(dir, word)
+		}
+	}
+	if path != "" {
+		path, _ = filepath.EvalSymlinks(path)
+	}
+	return path
 }

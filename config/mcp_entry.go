@@ -177,6 +177,7 @@ func (b *build) environment(e serverEntry, envFile string) (map[string]string, e
 	if err != nil || envFile == "" {
 		return given, err
 	}
+	b.protect(envFile)
 	data, err := textfile.Read(envFile, nil, textfile.MiB)
 	if err != nil {
 		return nil, e.EnvFile.at.Wrap(err)
