@@ -84,6 +84,9 @@ func openBuiltins(_ context.Context, b *build) error {
 func (b *build) workspace(from *file) (string, error) {
 	written, _ := nearestSet(b.files, func(f *file) text { return f.Workspace })
 	dir, err := b.expandPath(written)
+	if from.scope == userScope { // whose folder is protected
+		from = b.files[len(b.files)-1]
+	}
 	return cmp.Or(dir, filepath.Join(from.dir, "work")), err
 }
 

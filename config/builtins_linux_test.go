@@ -50,3 +50,23 @@ mcpServers:
 		t.Errorf("got %q, %v\nwant %q", got, err, want)
 	}
 }
+
+func TestWorkspaceOfTheUsersFileIsInTheProject(t *testing.T) {
+	top := t.TempDir()
+	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"} {
+		t.Setenv(name, filepath.Join(top, name))
+	}
+	cribtest.Write(t, top, map[string]string{"XDG_CONFIG_HOME/toolcrib/toolcrib.yaml": "builtins: {text_editor: {}}", "project/toolcrib.yaml": "store: memory"})
+	cfg, err := config.Load(nil, &config.Options{User: true, Project: filepath.Join(top, "project")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	crib, err := cfg.Open(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer crib.Close()
+	if _, err := os.Stat(filepath.Join(top, "project/work")); err != nil {
+		t.Error(err)
+	}
+}

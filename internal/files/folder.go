@@ -35,6 +35,9 @@ func (f *Folder) Locate(name, shown string) (Path, error) {
 	if strings.ContainsRune(name, 0) || len(name) > 4096 {
 		return Path{}, fail(toolcrib.InvalidInput, "Error: A path has at most 4,096 bytes, none of them NUL.")
 	}
+	if strings.HasPrefix(name, "~/") {
+		return Path{}, ErrOutside // it means the home folder; ./~/ means one of that name
+	}
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(f.Dir, name)
 	}

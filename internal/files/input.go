@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"encoding/json"
+	"strings"
 
 	"github.com/toolcrib/toolcrib"
 )
@@ -51,6 +52,8 @@ func Decode(data []byte) (*Input, error) {
 		missing = "path"
 	case in.Command == "create" && in.FileText == nil:
 		missing = "file_text"
+	case in.Command == "create" && strings.HasSuffix(*in.Path, "/"):
+		missing = "the path of a file, not of a directory; missing directories are made with it"
 	case in.Command == "str_replace" && (in.OldStr == nil || *in.OldStr == ""):
 		missing = "an old_str that is not empty"
 	case in.Command == "insert" && (in.InsertLine == nil || in.InsertText == nil):

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// A sandbox has no Unix sockets, so its display is a port on its own loopback, which nothing outside it can reach.
+	// A sandbox reaches no Unix socket outside, so its display is a port on its own loopback, which nothing outside it can reach.
 	sandboxDisplay, sandboxPort = "127.0.0.1:0", 6000
 	// firstWindow is how long the programs may take to show one.
 	firstWindow = 20 * time.Second

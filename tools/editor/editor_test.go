@@ -203,3 +203,12 @@ func TestConcurrentEditsLoseNothing(t *testing.T) {
 	wg.Wait()
 	cribtest.Holds(t, dir, "f", after)
 }
+
+func TestCreateDoesNotMistakeAPath(t *testing.T) {
+	tool, dir := open(t, nil, nil)
+	tool.Fails(create("~/notes", "a"), "outside the workspace")
+	tool.Fails(create("src/", ""), "path of a file")
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		t.Errorf("it made %v", entries)
+	}
+}
