@@ -39,6 +39,8 @@ func TestReloadDropsNoCall(t *testing.T) {
 	var done atomic.Bool
 	defer calls.Wait()
 	defer done.Store(true)
+	release := sync.OnceFunc(func() { close(s.gate) })
+	defer release()
 	calls.Go(func() { wantText(t, r.call("", "slow", 1), "did /slow/1") })
 	calls.Go(func() { // it is held, or on a slow machine repeated
 		answer := "approval_required"
@@ -71,7 +73,7 @@ func TestReloadDropsNoCall(t *testing.T) {
 		wantText(t, r.call("", fmt.Sprint("added", i), 1), "did /added")
 	}
 	wantText(t, r.call("", "slow", 2), "!did /slow")
-	close(s.gate)
+	release()
 	if !admin.decide(id, "approve") {
 		t.Error("the approval, or the session, did not survive")
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
@@ -148,7 +149,7 @@ func fetch(client *http.Client, method, address, body string, header http.Header
 	if err != nil {
 		return err.Error()
 	}
-	req.Header = header
+	maps.Copy(req.Header, header)
 	resp, err := client.Do(req)
 	if err != nil {
 		return err.Error()
