@@ -61,9 +61,29 @@ func (m *Masker) Empty() bool { return len(m.all()) == 0 }
 // String returns s without the secrets.
 func (m *Masker) String(s string) string {
 	for _, form := range m.all() {
-		s = strings.ReplaceAll(s, form, Text)
+		if strings.Contains(s, probe(form, len(s))) {
+			s = strings.ReplaceAll(s, form, Text)
+		}
 	}
 	return s
+}
+
+// common lists the bytes of usual text, the most frequent first.
+const common = ` etaoinsrhldcu"mfpgwyb\.,:_/0123456789-`
+
+// probe returns an end of form that is quick to look for in a text of that size:
+// a search stops at every occurrence of its first byte, so that should be a rare one.
+func probe(form string, size int) string {
+	if size < 4096 {
+		return form
+	}
+	start, rarest := 0, uint(0)
+	for i := range len(form) - MinLength + 1 {
+		if rarity := uint(strings.IndexByte(common, form[i])); rarity > rarest { //nolint:gosec // -1 is meant to become the largest
+			start, rarest = i, rarity
+		}
+	}
+	return form[start:]
 }
 
 // JSON returns valid JSON without the secrets, however its strings escape them.
@@ -109,7 +129,7 @@ func (m *Masker) mayHold(data []byte) bool {
 		}
 		rest = rest[i+2:]
 	}
-	return slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(data, []byte(form)) })
+	return slices.ContainsFunc(forms, func(form string) bool { return bytes.Contains(data, []byte(probe(form, len(data)))) })
 }
 
 // Bytes is like String. It returns data itself if that holds no secret.
