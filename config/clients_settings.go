@@ -56,13 +56,11 @@ func (im *Import) withoutSettings(at place, label, raw string) string {
 		if name, value, found := strings.Cut(raw, "="); found && !plainWord().MatchString(raw) && (isVariableName(name) || plainWord().MatchString(name)) {
 			return name + "=" + im.withoutSettings(place{key: "value", name: name}, name, value)
 		}
-		isFlag := len(raw) == 2 && raw[0] == '-' || strings.HasPrefix(raw, "--") && plainWord().MatchString(raw)
-		free := !strings.HasPrefix(label, "-") || strings.Contains(label, "=") || slices.Contains([]string{"-y", "--yes", "-m", "-i", "--rm", "--"}, label)
-		if isFlag || (free || strings.Contains(raw, "mcp")) && plainWord().MatchString(raw) || (label == "-e" || label == "--env") && isVariableName(raw) {
-			return raw
-		}
-		if free {
+		if !takesValue(label) {
 			label = ""
+		}
+		if isPlainArgument(label, raw) {
+			return raw
 		}
 	}
 	if parts := addressParts().FindStringSubmatch(raw); parts != nil {
@@ -74,6 +72,20 @@ func (im *Import) withoutSettings(at place, label, raw string) string {
 		return raw
 	}
 	return hide(raw)
+}
+
+// takesValue reports whether an argument may be a flag whose value is the next one.
+func takesValue(arg string) bool {
+	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && !slices.Contains([]string{"-y", "--yes", "-m", "-i", "--rm", "--"}, arg)
+}
+
+// isPlainArgument reports whether arg, which follows flag if there is one, is a flag,
+// a package or the name of a variable to pass on.
+func isPlainArgument(flag, arg string) bool {
+	if plainWord().MatchString(arg) && (flag == "" || strings.HasPrefix(arg, "--") || strings.Contains(arg, "mcp")) {
+		return true
+	}
+	return len(arg) == 2 && arg[0] == '-' || (flag == "-e" || flag == "--env") && isVariableName(arg)
 }
 
 // withoutPrivateParts puts a URL together, with only its host and its plain steps left open.
