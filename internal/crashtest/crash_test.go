@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	wantKills = flag.Int("kills", 8, "kill the binary at least this often")
+	wantKills = flag.Int("kills", 12, "kill the binary at least this often")
 	seed      = flag.Uint64("seed", 1, "of the points at which it is killed")
 )
 

@@ -17,6 +17,8 @@ import (
 var root string
 
 func TestMain(m *testing.M) {
+	// The tests mostly wait, so by default all of them overlap.
+	_ = flag.Set("test.parallel", "8") // the flag exists
 	if flag.Parse(); testing.Short() {
 		return
 	}
