@@ -53,14 +53,12 @@ func (c *Crib) Dispatch(ctx context.Context, call Call) (Result, error) {
 	return c.along(ctx, call, (*dispatch).run)
 }
 
-// Withdraw ends a call with an ID without running it, and withdraws its
-// approval. If the call has already started, Withdraw returns its outcome.
-func (c *Crib) Withdraw(ctx context.Context, call Call, reason string) (Result, error) {
+// Withdraw ends a call with an ID with the error why, without running it, and
+// withdraws its approval. If the call has already started, Withdraw returns its outcome.
+func (c *Crib) Withdraw(ctx context.Context, call Call, why Error) (Result, error) {
 	return c.along(ctx, call, func(d *dispatch) (Result, error) {
 		_ = d.judge(call.Input) // only for the audit record
-		result, err := d.settle(func() (*Result, error) {
-			return d.admit(&Error{Kind: TransientFailure, Message: reason, Verbatim: true})
-		})
+		result, err := d.settle(func() (*Result, error) { return d.admit(&why) })
 		if err != nil {
 			return Result{}, err
 		}

@@ -44,7 +44,7 @@ func (c *Crib) dispatchInOrder(ctx context.Context, calls []Call, lane []int, fa
 		switch entry := c.Tool(calls[i].Tool); {
 		case result.Pending != nil: // it waits behind that approval
 		case failed && entry != nil && entry.SkipText != "":
-			result, err = c.Withdraw(ctx, calls[i], entry.SkipText)
+			result, err = c.Withdraw(ctx, calls[i], Error{Kind: TransientFailure, Message: entry.SkipText, Verbatim: true})
 		default:
 			result, err = c.Dispatch(ctx, calls[i])
 		}

@@ -52,7 +52,9 @@ func (s *session) runCalls() error {
 	if err != nil {
 		return err
 	}
-	s.refuseCalls(s.outOfSight)
+	if err := s.withdraw(s.outOfSight); err != nil {
+		return err
+	}
 	var calls []toolcrib.Call
 	var index []int
 	for i := range s.calls {
@@ -121,9 +123,7 @@ func (s *session) refuseCalls(why func(*claude.Block) *toolcrib.Error) {
 			continue
 		}
 		call, result := s.call(i), toolcrib.Result{Err: refusal}
-		s.emit(Event{Type: EventCall, Call: eventCall(call)})
-		s.emit(Event{Type: EventResult, Call: eventCall(call), Result: &result})
-		s.add(entryResult+" "+strconv.Itoa(i), s.fit(i, &result))
+		s.answer(i, &result)
 		if err := s.crib.Observed(s.ctx, call, result); err != nil {
 			s.crib.Logger().Error("a refused call was not audited", "call", call.ID, "error", err)
 		}
@@ -135,21 +135,38 @@ func (s *session) withdrawCalls(reason string) error {
 	if err := s.openCalls(); err != nil {
 		return err
 	}
-	fresh := map[int][]byte{}
+	err := s.withdraw(func(*claude.Block) *toolcrib.Error {
+		return &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: reason, Verbatim: true}
+	})
+	if err == nil {
+		s.head.Pending = nil
+		s.closeTurn()
+	}
+	return err
+}
+
+// withdraw is like refuseCalls for calls that may have an approval, or may have
+// started: one that has keeps its outcome.
+func (s *session) withdraw(why func(*claude.Block) *toolcrib.Error) error {
 	for i := range s.calls {
-		if s.results[i] != nil {
+		refusal := why(&s.calls[i])
+		if refusal == nil || s.results[i] != nil {
 			continue
 		}
-		result, err := s.crib.Withdraw(s.ctx, s.call(i), reason)
+		result, err := s.crib.Withdraw(s.ctx, s.call(i), *refusal)
 		if err != nil {
 			return err
 		}
-		s.emit(Event{Type: EventResult, Call: eventCall(s.call(i)), Result: &result})
-		fresh[i] = s.fit(i, &result)
+		s.answer(i, &result)
 	}
-	s.head.Pending = nil
-	s.settle(fresh)
 	return nil
+}
+
+// answer gives call i a result that did not come from dispatching it.
+func (s *session) answer(i int, result *toolcrib.Result) {
+	s.emit(Event{Type: EventCall, Call: eventCall(s.call(i))})
+	s.emit(Event{Type: EventResult, Call: eventCall(s.call(i)), Result: result})
+	s.add(entryResult+" "+strconv.Itoa(i), s.fit(i, result))
 }
 
 // fit encodes the result of call i, and notes what it means for the run.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
 	"github.com/toolcrib/toolcrib/claude"
 )
 
@@ -63,7 +64,7 @@ func (s *session) makeRoom() error {
 // shrink has the API summarize the run or, failing that, clear its old results.
 // It reports whether the next request will be smaller.
 func (s *session) shrink() bool {
-	if !s.managed() || s.head.Editing {
+	if !s.managed() {
 		return false
 	}
 	if s.opts.Context == ContextEdit {
@@ -89,7 +90,7 @@ func (s *session) shrink() bool {
 	summary := message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON })
 	s.checkpoint("The conversation neared the context window, and was replaced by a summary.", append([][]byte{summary}, s.messages[old:]...))
 	s.needBeta(betaCompact)
-	s.head.Tokens, s.head.Added = 0, nil // the announcements went with the messages
+	s.head.Tokens, s.head.Editing, s.head.Added = 0, false, nil // the announcements went with the messages
 	return true
 }
 

@@ -89,3 +89,12 @@ func TestImportAndExport(t *testing.T) {
 	copied, _ := agent.Messages(t.Context(), r.crib, "copy")
 	r.has(fmt.Sprintf("%s", copied), "9007199254740993")
 }
+
+func TestHidingAToolWithdrawsItsApproval(t *testing.T) {
+	r := newRig(t, nil, ct.Reply(use("pay", "a")), ct.Say("ok"))
+	r.send(agent.Waiting)
+	r.with(&agent.Options{Tools: func(context.Context, *toolcrib.Entry) bool { return false }}, nil, r.tool("pay").Ask()).resume(agent.Done)
+	pending, err := r.crib.Approvals(t.Context())
+	r.equal(fmt.Sprint(len(pending), err), "0 <nil>")
+	r.hasRun()
+}

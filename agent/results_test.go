@@ -111,9 +111,10 @@ func TestCompactionAndEditing(t *testing.T) {
 	r.send(agent.Done)
 	r.equal(r.request(1).Get("messages.#")+r.request(2).Get("messages.1.content.0.text"), "2Go.")
 
-	r = newRig(t, nil, full, ct.Turn{Status: 400, Message: "scripted: no compaction here"}, ct.Say("ok"))
+	r = newRig(t, nil, full, ct.Turn{Status: 400, Message: "scripted: no compaction now"}, full,
+		stopping("compaction", ct.RawBlock(`{"type":"compaction","content":"Summary.","signature":"s"}`)), ct.Say("ok"))
 	r.send(agent.Done)
-	r.equal(r.request(2).Get("context_management.edits.0.type"), "clear_tool_uses_20250919")
+	r.equal(r.request(2).Get("context_management.edits.0.type")+r.request(3).Get("compaction.type"), "clear_tool_uses_20250919summarize")
 
 	r = newRig(t, nil, ct.Turn{Status: 400, Message: "scripted: prompt is too long: 2 tokens > 1 maximum"}, ct.Say("ok"))
 	r.send(agent.Done)

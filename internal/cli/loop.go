@@ -131,7 +131,7 @@ func (l *loop) askAll(ctx context.Context, run *agent.Run) bool {
 }
 
 func (l *loop) watch(ctx context.Context, message *agent.Message) (*agent.Run, error) {
-	view := newRunView(l.app, *l.format)
+	view := &runView{app: l.app, crib: l.crib.Crib, format: *l.format}
 	over := make(chan struct{})
 	defer close(over)
 	defer context.AfterFunc(ctx, func() {

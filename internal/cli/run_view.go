@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/term"
@@ -13,14 +14,13 @@ import (
 // A runView shows a run's events: the model's text on stdout, and the rest on stderr.
 type runView struct {
 	*app
+	crib   *toolcrib.Crib
 	format string
 	// text is that of the reply so far. A pipe gets it only once it is kept, since
 	// what is written there cannot be taken back.
 	text    strings.Builder
 	replied bool
 }
-
-func newRunView(a *app, format string) *runView { return &runView{app: a, format: format} }
 
 func (v *runView) show(e agent.Event) {
 	if v.format == "events" {
@@ -84,7 +84,7 @@ func (v *runView) note(line string) {
 
 func (v *runView) call(mark string, call *agent.Call, took, outcome string) {
 	color := v.stderr.color
-	line := fmt.Sprintf("%s %s %s %s", mark, color.Bold(gist(call.Tool)), gist(string(call.Input)), color.Dim(took))
+	line := fmt.Sprintf("%s %s %s %s", mark, color.Bold(gist(call.Tool)), gist(string(v.crib.MaskInput(call.Tool, call.Input))), color.Dim(took))
 	if outcome != "" {
 		line += "\n  " + color.Dim(outcome)
 	}
