@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/toolcrib/toolcrib/claudetest"
 	"github.com/toolcrib/toolcrib/internal/term"
@@ -15,8 +16,12 @@ const maxScript = 16 * textfile.MiB
 // modelClient returns the client that the environment describes or, given a
 // script, one for a stand-in that plays it. Call stop when done.
 func (a *app) modelClient(ctx context.Context, script string) (client anthropic.Client, stop func(), err error) {
+	var opts []option.RequestOption
+	if a.telemetry().Exporting() { // any middleware turns off the SDK's check for a missing credential
+		opts = append(opts, a.telemetry().ClientOption())
+	}
 	if script == "" {
-		return anthropic.NewClient(a.telemetry().ClientOption()), func() {}, nil
+		return anthropic.NewClient(opts...), func() {}, nil
 	}
 	node, err := textfile.Load(script, a.input(ctx), maxScript)
 	if err != nil {
@@ -31,5 +36,5 @@ func (a *app) modelClient(ctx context.Context, script string) (client anthropic.
 		return client, nil, err
 	}
 	a.stderr.printf("%s\n", a.stderr.color.Yellow("No model is answering: its part is played from "+term.Line(textfile.Label(script))+"."))
-	return server.Client(a.telemetry().ClientOption()), server.Close, nil
+	return server.Client(opts...), server.Close, nil
 }

@@ -140,3 +140,6 @@ func (e *Exporters) warn(err error) {
 		e.log.Warn("telemetry: " + err.Error())
 	}
 }
+
+// Exporting reports whether anything is exported.
+func (e *Exporters) Exporting() bool { return len(e.shutdowns) > 0 }
