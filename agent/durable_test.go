@@ -64,8 +64,10 @@ func TestRunsBelongToTheirCallerAndCanBeDeleted(t *testing.T) {
 func TestStepsAreRepeatable(t *testing.T) {
 	r := newRig(t, nil, ct.Reply(use("put", "a")), ct.Say("ok"))
 	message := &agent.Message{ID: "m1", Text: "Go."}
-	for _, status := range []agent.Status{agent.Active, agent.Active, agent.Active, agent.Done, agent.Done} {
-		r.expect(status)(r.Step(t.Context(), "run", message))
+	for _, status := range []agent.Status{agent.Active, agent.Active, agent.Done, agent.Done} {
+		_, err := r.Step(t.Context(), "run", message)
+		r.must(err)
+		r.expect(status)(r.Step(t.Context(), "run", nil))
 	}
 	r.hasRun("put:a")
 }

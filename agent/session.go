@@ -85,6 +85,9 @@ func (a *Agent) drive(ctx context.Context, id string, message *Message, single b
 	defer s.close()
 	s.single = single
 	if message != nil && message.ID != "" && message.ID == s.head.Ask.ID {
+		if single {
+			return s.saved, nil // storing it was the step
+		}
 		message = nil
 	}
 	if message != nil {

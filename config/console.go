@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"strings"
+
+	"github.com/toolcrib/toolcrib/identity"
 )
 
 const consoleTokenFile = "console-token"
@@ -40,10 +42,14 @@ func (c *Config) ConsoleToken() (Token, error) {
 		return t, err
 	}
 	calls, _ := c.findToken(func(f *file) text { return f.Serve.Token }, tokenFile) // there need be none
-	if t.Value != calls.Value {
+	switch {
+	case identity.IsNamed(t.Value):
+		err = errors.New("the console's token is a named token, which would sign in as the admin whatever its rights, and even once revoked; give a random text")
+	case t.Value == calls.Value:
+		err = errors.New("the console's token is the one that calls tools, so a client could approve its own calls; give each its own")
+	default:
 		return t, nil
 	}
-	err = errors.New("the console's token is the one that calls tools, so a client could approve its own calls; give each its own")
 	if written, _ := nearestSet(c.files, consoleToken); written.set() {
 		err = written.at.Wrap(err)
 	}

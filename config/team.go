@@ -3,6 +3,7 @@ package config
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/toolcrib/toolcrib/identity"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -30,7 +31,8 @@ type oauthResource struct {
 // teamState is what a [Crib] keeps of this section.
 type teamState struct {
 	oauth    *identity.OAuth
-	oauthErr error // such as an unset variable, which matters only to a server
+	oauthKey string // what it was made of
+	oauthErr error  // such as an unset variable, which matters only to a server
 }
 
 // Tokens returns the named tokens of the store.
@@ -66,6 +68,11 @@ func openTeam(_ context.Context, b *build) error {
 	}
 	if b.crib.oauthErr = errors.Join(issuerErr, resourceErr, err); b.crib.oauthErr != nil {
 		return nil //nolint:nilerr // see oauthErr
+	}
+	b.crib.oauthKey = fmt.Sprintf("%q %q %#v", issuer, resource, *opts)
+	if old := b.open.Replaces; old != nil && old.oauthKey == b.crib.oauthKey {
+		b.crib.oauth = old.oauth // with its keys, which an issuer that is down could not give again
+		return nil
 	}
 	b.crib.oauth, err = identity.NewOAuth(issuer, resource, opts)
 	return o.At.Wrap(err)

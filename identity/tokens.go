@@ -51,6 +51,12 @@ func idOf(secret string) (id string, ok bool) {
 	return secret[:idLength], true
 }
 
+// IsNamed reports whether secret has the form of a named token.
+func IsNamed(secret string) bool {
+	_, ok := idOf(secret)
+	return ok
+}
+
 // Create stores a new token, whose ID and Created it sets. Only a hash of the
 // secret is kept, so it cannot be had again.
 func (t *Tokens) Create(ctx context.Context, token *Token) (secret string, err error) {

@@ -57,7 +57,7 @@ func (a activities) decided(ctx context.Context, r ref, pending int) error {
 // failure logs an error and tells Temporal only its kind, since an error may quote the conversation.
 func (a activities) failure(r ref, err error) error {
 	if errors.Is(err, agent.ErrBusy) {
-		return temporal.NewApplicationErrorWithOptions(agent.ErrBusy.Error(), "Busy", temporal.ApplicationErrorOptions{NextRetryDelay: 2 * time.Second})
+		return temporal.NewApplicationError(agent.ErrBusy.Error(), "Busy")
 	}
 	a.crib.Logger().Error("a step failed", "run", r.Run, "caller", r.Caller, "error", err)
 	refusal, refused := errors.AsType[*anthropic.Error](err)

@@ -44,7 +44,8 @@ func (c *webConsole) handler(crib func() *config.Crib) *console.Console {
 		if err != nil {
 			return console.Person{}, err
 		}
-		return console.Person{Caller: token.Caller(), Admin: token.Has(identity.Admin)}, nil
+		admin := token.Has(identity.Admin)
+		return console.Person{Caller: token.Caller(), Admin: admin, NoCalls: !admin}, nil
 	}
 	return console.New(crib, &c.Options)
 }

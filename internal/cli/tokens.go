@@ -31,7 +31,7 @@ Rights:
   call     use the tools over HTTP
   approve  with call: approve its own calls in the client, where no rule names approvers
   console  open the console, for its own records and the approvals that it is named for
-  admin    open the console for everyone's records, and read the metrics
+  admin    open the console for everyone's records, try calls there, and read the metrics
   metrics  read /metrics
 
 A token that calls tools cannot open the console. Give one person two tokens of the

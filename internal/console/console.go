@@ -35,6 +35,8 @@ var ErrRefused = errors.New("the token does not open the console")
 type Person struct {
 	toolcrib.Caller
 	Admin bool
+	// NoCalls keeps the person from trying a call, though not from checking policy.
+	NoCalls bool
 }
 
 // Options configure a [Console]. With neither field, nobody can sign in.

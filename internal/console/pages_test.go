@@ -26,6 +26,7 @@ func TestTryACall(t *testing.T) {
 	ann.post("tools/note", "action", "explain", "f.order", "a", "f.cents", "1").is(http.StatusOK, "Nothing was run")
 	ann.post("tools/refund", "f.order", "a", "f.cents", "100001").is(http.StatusOK, "That is too much.")
 	ann.post("tools/note", "json", strings.Repeat(" ", 9<<20)).is(http.StatusRequestEntityTooLarge)
+	s.signIn("token-viewer").post("tools/note", "f.order", "a", "f.cents", "1").is(http.StatusForbidden)
 	desk.ran(t)
 
 	for _, cents := range []string{"1", "1", "2"} { // the first is sent twice

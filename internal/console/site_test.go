@@ -60,7 +60,7 @@ func (s *site) authenticate(_ context.Context, secret string) (console.Person, e
 	if _, revoked := s.revoked.Load(name); !ok || revoked {
 		return console.Person{}, console.ErrRefused
 	}
-	person := console.Person{Caller: toolcrib.Caller{ID: name}}
+	person := console.Person{Caller: toolcrib.Caller{ID: name}, NoCalls: name == "viewer"}
 	if name == "dana" {
 		person.Groups = []string{"finance"}
 	}

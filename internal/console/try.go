@@ -15,6 +15,7 @@ import (
 
 type toolView struct {
 	toolRow
+	NoCalls    bool
 	Definition string
 	Form       *form
 	// Nonce and the input make the call's id, so that sending a form twice runs it once.
@@ -40,7 +41,7 @@ func (v *visit) toolView(name string) (*toolView, error) {
 	}
 	return &toolView{
 		toolRow: v.toolRow(s, e), Definition: v.crib.Mask(indent(definition(e))),
-		Form: newForm(e.Offer.InputSchema, nil, nil), Nonce: keys.NewID(""),
+		Form: newForm(e.Offer.InputSchema, nil, nil), Nonce: keys.NewID(""), NoCalls: v.NoCalls,
 	}, nil
 }
 
@@ -104,8 +105,15 @@ func (v *visit) runApproved() error {
 }
 
 func (v *visit) dispatch(view *toolView, call toolcrib.Call) error {
+	if v.NoCalls {
+		return refuse(http.StatusForbidden, "Only an admin can make a call here.")
+	}
 	start := time.Now()
 	result, err := v.crib.Dispatch(v.ctx, call)
+	for errors.Is(err, toolcrib.ErrClosed) && v.Console.crib() != v.crib { // a reload came since the request began
+		v.crib = v.Console.crib()
+		result, err = v.crib.Dispatch(v.ctx, call)
+	}
 	if err != nil {
 		return err
 	} else if result.Pending != nil {
