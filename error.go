@@ -64,7 +64,7 @@ func (e *Error) Text() string {
 }
 
 var (
-	// ErrAbort, as the cause of a cancelled context, stops even a call that is not
+	// ErrAbort is the cause of a cancelled context that stops even a call that is not
 	// a read; its outcome is then unknown. Any other cancellation lets it finish.
 	ErrAbort = errors.New("the caller aborted the call")
 	// ErrBadState is the cause of the failure of a call whose Peer.State is

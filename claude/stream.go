@@ -178,12 +178,12 @@ func (a *Assembler) open(index int64, block gjson.Result) (Delta, error) {
 func (b *openBlock) extend(delta gjson.Result) (seen Delta, err error) {
 	replaces := b.value.Get("type").Str() == "compaction"
 	delta.ForEach(func(key, value gjson.Result) bool {
-		switch {
-		case key.Str == "type":
+		switch key.Str {
+		case "type":
 			return true
-		case key.Str == "text":
+		case "text":
 			seen.Text = value.Str
-		case key.Str == "thinking":
+		case "thinking":
 			seen.Thinking = value.Str
 		}
 		if value.Type == gjson.String && !replaces {

@@ -19,7 +19,7 @@ func Example() {
 	tokens := identity.NewTokens(crib.Store())
 	server := mcpserver.New(crib, &mcpserver.Options{Authenticate: identity.Authenticator(&identity.Options{Tokens: tokens})})
 	defer crib.Close()
-	defer server.Shutdown(ctx)
+	defer func() { _ = server.Shutdown(ctx) }()
 
 	secret, _ := tokens.Create(ctx, &identity.Token{Name: "dana", Groups: []string{"support"}, Rights: []identity.Right{identity.Call}})
 	token, _ := tokens.Verify(ctx, secret)

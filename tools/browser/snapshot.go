@@ -143,6 +143,15 @@ var (
 	plainRoles   = strings.Fields("generic none paragraph labeltext menulistpopup strong emphasis rowgroup layouttable layouttablerow layouttablecell")
 )
 
+// addAttributes adds those of the element's attributes that say more than its name.
+func (n *node) addAttributes(at placed, texts []string) {
+	for pair := range slices.Chunk(at.attributes, 2) {
+		if name := texts[pair[0]]; pair[1] >= 0 && (name == "href" || name == "placeholder" || name == "type") && texts[pair[1]] != n.name {
+			n.detail(name, texts[pair[1]])
+		}
+	}
+}
+
 // complete fills in a node, and returns it, or its children if it says nothing itself.
 func (n *node) complete(ax gjson.Result, at placed, texts []string) []*node {
 	n.role, n.name = strings.ToLower(n.role), line(ax.Get("name.value").Str, 1000)
@@ -172,11 +181,7 @@ func (n *node) complete(ax gjson.Result, at placed, texts []string) []*node {
 			n.detail(name, value)
 		}
 	}
-	for pair := range slices.Chunk(at.attributes, 2) {
-		if name := texts[pair[0]]; pair[1] >= 0 && (name == "href" || name == "placeholder" || name == "type") && texts[pair[1]] != n.name {
-			n.detail(name, texts[pair[1]])
-		}
-	}
+	n.addAttributes(at, texts)
 	if slices.Contains(plainRoles, n.role) && !n.interactive && (n.name == "" || strings.HasPrefix(n.role, "layout")) {
 		return n.children
 	}
