@@ -62,7 +62,7 @@ func (d *dispatch) recall(refused bool) (h history, err error) {
 	caller, run := d.call.Caller.ID, d.call.Run
 	writes := !refused && d.inspection.Effect != Read
 	asks := !refused && d.decision.Action == Ask
-	var prefixes []string
+	prefixes := make([]string, 0, 2)
 	if d.stable {
 		prefixes = append(prefixes, d.claimKey())
 	}

@@ -28,6 +28,10 @@ type flightState struct {
 	Draft *AuditRecord `json:"draft,omitempty"` // for whoever finds it dead; nil once audited
 }
 
+// undying is the state of a flight in the memory store, which ends with its
+// process: nobody can find it dead, so it needs no pulse and no draft.
+const undying = `{"alive":"9999-01-01T00:00:00Z","draft":{}}`
+
 // A flight is a claimed call of this process, which it keeps alive in the store.
 type flight struct {
 	Condition
@@ -53,13 +57,13 @@ func (d *dispatch) claim() error {
 	}
 	key := keys.Flight.Key(d.call.Caller.ID, d.call.Run, fingerprint, keys.NewID(""))
 	f := &flight{Condition: Condition{Key: key, Version: keys.NewVersion()}}
-	draft := d.draft()
-	alive := func() Record {
-		r := newRecord(key, flightState{Alive: time.Now().Add(flightTTL), Draft: &draft}, time.Time{})
-		r.Version = f.Version
-		return r
+	state := Record{Key: key, Version: f.Version, Value: []byte(undying)}
+	var draft *AuditRecord
+	if _, inMemory := d.store.(*memoryStore); !inMemory {
+		draft = new(d.draft())
+		state = f.alive(draft)
 	}
-	d.batch.Put = append(d.batch.Put, alive())
+	d.batch.Put = append(d.batch.Put, state)
 	if d.stable {
 		d.batch.If = append(d.batch.If, Condition{Key: d.claimKey()})
 		d.batch.Put = append(d.batch.Put, d.claimRecord(claim{Flight: key}))
@@ -69,6 +73,19 @@ func (d *dispatch) claim() error {
 		d.flying.Delete(key)
 		return err
 	}
+	if d.flight = f; draft != nil {
+		f.keepAlive(d.store, draft)
+	}
+	return nil
+}
+
+func (f *flight) alive(draft *AuditRecord) Record {
+	r := newRecord(f.Key, flightState{Alive: time.Now().Add(flightTTL), Draft: draft}, time.Time{})
+	r.Version = f.Version
+	return r
+}
+
+func (f *flight) keepAlive(store Store, draft *AuditRecord) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.pulse = time.AfterFunc(flightTTL/4, func() {
@@ -76,12 +93,10 @@ func (d *dispatch) claim() error {
 		defer f.mu.Unlock()
 		if f.pulse != nil {
 			// If this keeps failing the call counts as lost, which is the safe side.
-			_ = d.store.Commit(context.Background(), &Batch{If: []Condition{f.Condition}, Put: []Record{alive()}, Lazy: true})
+			_ = store.Commit(context.Background(), &Batch{If: []Condition{f.Condition}, Put: []Record{f.alive(draft)}, Lazy: true})
 			f.pulse.Reset(flightTTL / 4)
 		}
 	})
-	d.flight = f
-	return nil
 }
 
 // land commits batch with the end of the flight in it. The run's fence does not
@@ -89,8 +104,10 @@ func (d *dispatch) claim() error {
 func (d *dispatch) land(result Result, batch *Batch) error {
 	f := d.flight
 	f.mu.Lock()
-	f.pulse.Stop()
-	f.pulse = nil
+	if f.pulse != nil {
+		f.pulse.Stop()
+		f.pulse = nil
+	}
 	f.mu.Unlock()
 	defer d.flying.Delete(f.Key)
 

@@ -31,7 +31,7 @@ func (d *dispatch) judge(input []byte) (refusal *Error) {
 	if !d.entry.Foreign { // another author's handler applies its own defaults
 		prepared = d.entry.schema.WithDefaults(prepared)
 	}
-	d.input, d.call.Input = prepared, prepared.Bytes()
+	d.input, d.call.Input = prepared, prepared.Append(make([]byte, 0, len(input)+32))
 
 	defer func() {
 		if p := recover(); p != nil {
@@ -101,4 +101,6 @@ func nearestTool(name string, tools []*Entry) string {
 }
 
 // fingerprintOf identifies the call by its tool and input, whatever the order of keys.
-func (d *dispatch) fingerprintOf() string { return digestOf(d.entry.Name, string(d.input.Canonical())) }
+func (d *dispatch) fingerprintOf() string {
+	return digestOf(d.entry.Name, string(d.input.AppendCanonical(make([]byte, 0, len(d.call.Input)))))
+}

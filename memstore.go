@@ -46,9 +46,10 @@ func (s *memoryStore) Get(_ context.Context, prefixes ...string) ([]Record, erro
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	var found []Record
-	for _, prefix := range slices.Sorted(slices.Values(prefixes)) {
+	for _, prefix := range prefixes {
 		found = append(found, s.under(prefix)...)
 	}
+	slices.SortFunc(found, func(a, b Record) int { return strings.Compare(a.Key, b.Key) })
 	return found, nil
 }
 

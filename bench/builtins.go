@@ -77,7 +77,7 @@ func benchView(ctx context.Context, r *report) error {
 			return err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(r.dir, "toolcrib.yaml"), []byte("builtins: {text_editor: {}}\n"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(r.dir, "toolcrib.yaml"), []byte("workspace: .\nbuiltins: {text_editor: {}}\n"), 0o600); err != nil {
 		return err
 	}
 	binary, err := r.binary(ctx)

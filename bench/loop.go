@@ -191,12 +191,13 @@ func assemblyCosts(size int) (ours, theirs time.Duration, err error) {
 func dispatchCosts(ctx context.Context, r *report) error {
 	tool := toolcrib.Func("lookup", lookupAbout, func(context.Context, lookupInput) (string, error) { return "ok", nil })
 	call := toolcrib.Call{Tool: tool.Name, Input: []byte(`{"query":"` + strings.Repeat("overdue ", 35)[:278] + `","limit":5}`)}
+	r.table("ONE CALL AFTER ANOTHER", "TIME", "CPU ON ALL CORES")
 	for _, tool := range []toolcrib.Tool{tool.ReadOnly(), tool} {
 		crib, err := toolcrib.New(ctx, nil, tool)
 		if err != nil {
 			return err
 		}
-		var samples []time.Duration
+		var wall, cpu []time.Duration
 		for range loopRounds {
 			alone, err := measure(20_000, func() error { _, err := tool.Handler(ctx, &call); return err })
 			if err != nil {
@@ -212,11 +213,11 @@ func dispatchCosts(ctx context.Context, r *report) error {
 			if err != nil {
 				return err
 			}
-			samples = append(samples, c.cpu-alone.cpu)
+			wall, cpu = append(wall, c.wall-alone.wall), append(cpu, c.cpu-alone.cpu)
 		}
 		what := fmt.Sprintf("added by Dispatch to a 300-byte %s", crib.Tool(tool.Name).Effect)
-		r.row(what, percentile(samples, 50), "")
-		r.atMost(what, percentile(samples, 50), 25*time.Microsecond)
+		r.row(what, percentile(wall, 50), percentile(cpu, 50))
+		r.atMost(what, percentile(wall, 50), 25*time.Microsecond)
 		if err := crib.Close(); err != nil {
 			return err
 		}

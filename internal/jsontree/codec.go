@@ -106,6 +106,12 @@ func (v *Value) Bytes() []byte { return v.append(nil, false) }
 // Canonical is like Bytes with the keys sorted, for comparing and hashing.
 func (v *Value) Canonical() []byte { return v.append(nil, true) }
 
+// Append appends Bytes to b.
+func (v *Value) Append(b []byte) []byte { return v.append(b, false) }
+
+// AppendCanonical appends Canonical to b.
+func (v *Value) AppendCanonical(b []byte) []byte { return v.append(b, true) }
+
 // Equal reports whether two values differ at most in the order of keys.
 func (v *Value) Equal(w *Value) bool { return bytes.Equal(v.Canonical(), w.Canonical()) }
 
