@@ -85,7 +85,7 @@ func benchView(ctx context.Context, r *report) error {
 		return err
 	}
 
-	r.table("toolcrib call: 50 LINES OF 1 GB", "TIME", "PEAK MB")
+	r.table("toolcrib call: 50 LINES OF 1 GB", "TIME", "OWN MB", "WITH THE EXECUTABLE'S PAGES")
 	var worst float64
 	for _, first := range []int{1, lines - 49} {
 		input := fmt.Sprintf(`{"command":"view","path":"big.log","view_range":[%d,%d]}`, first, first+49)
@@ -99,20 +99,22 @@ func benchView(ctx context.Context, r *report) error {
 		if !bytes.Contains(out, []byte(strconv.Itoa(first+49)+"\txxx")) {
 			return fmt.Errorf("the view lacks its last line: %.200s", out)
 		}
-		r.row(fmt.Sprint("from line ", first), time.Since(start), peak)
-		worst = max(worst, peak)
+		r.row(fmt.Sprint("from line ", first), time.Since(start), peak["RssAnon"], peak["VmHWM"])
+		worst = max(worst, peak["RssAnon"])
 	}
-	r.check("peak MB of a view", worst, "< 50", worst > 0 && worst < 50)
+	r.check("own MB of a view", worst, "< 50", worst > 0 && worst < 50)
 	return nil
 }
 
-// outputAndPeak runs a command, and returns its output and its peak resident memory in MB.
-// It samples the kernel's high-water mark, since the figure that wait reports includes our own.
-func outputAndPeak(cmd *exec.Cmd) (out []byte, peak float64, err error) {
+// outputAndPeak runs a command, and returns its output and the peaks, in MB, of its own
+// memory and of all that is resident. The latter is mostly the executable, of which the
+// kernel maps more or less as its cache allows. The figure that wait reports includes ours.
+func outputAndPeak(cmd *exec.Cmd) (out []byte, peak map[string]float64, err error) {
+	peak = map[string]float64{}
 	var stdout bytes.Buffer
 	cmd.Stdout = &stdout
 	if err := cmd.Start(); err != nil {
-		return nil, 0, err
+		return nil, nil, err
 	}
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
@@ -122,10 +124,12 @@ func outputAndPeak(cmd *exec.Cmd) (out []byte, peak float64, err error) {
 			return stdout.Bytes(), peak, err
 		case <-time.After(500 * time.Microsecond):
 			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
-			_, mark, _ := strings.Cut(string(status), "VmHWM:")
-			var kib float64
-			_, _ = fmt.Sscan(mark, &kib)
-			peak = max(peak, kib*1024/1e6)
+			for _, field := range []string{"RssAnon", "VmHWM"} {
+				_, value, _ := strings.Cut(string(status), field+":")
+				var kib float64
+				_, _ = fmt.Sscan(value, &kib)
+				peak[field] = max(peak[field], kib*1024/1e6)
+			}
 		}
 	}
 }

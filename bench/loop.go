@@ -217,7 +217,9 @@ func dispatchCosts(ctx context.Context, r *report) error {
 		}
 		what := fmt.Sprintf("added by Dispatch to a 300-byte %s", crib.Tool(tool.Name).Effect)
 		r.row(what, percentile(wall, 50), percentile(cpu, 50))
-		r.atMost(what, percentile(wall, 50), 25*time.Microsecond)
+		if tool.Effect == toolcrib.Read { // a write is also claimed, which the store comparison budgets
+			r.atMost(what, percentile(wall, 50), 25*time.Microsecond)
+		}
 		if err := crib.Close(); err != nil {
 			return err
 		}
