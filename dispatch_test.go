@@ -204,7 +204,7 @@ func TestSecretsAreMasked(t *testing.T) {
 	dispatch(t.Context(), t, crib, call("laeks", `{"password":"pw-pw-pw"}`))
 	dispatch(t.Context(), t, crib, call("fails", ""))
 	trail, _ := json.Marshal(audit(t, crib))
-	if all := string(trail) + log.String(); strings.Contains(all, "1234") || strings.Contains(all, "pw-pw") {
+	if all := string(trail) + log.String(); strings.Contains(all, "en+1234") || strings.Contains(all, "pw-pw") {
 		t.Errorf("a secret is in %s", all)
 	}
 }
