@@ -42,8 +42,8 @@ func TestVerdicts(t *testing.T) {
 func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 	s := newSite(t, deskConfig, (&desk{}).tools()...)
 	v := s.signIn(adminToken)
-	page := s.ask("ann", "refund", `{"order":"\nline\n","cents":5,"note":"a\r\nb","pin":"4711","speed":"slow","tags":[9007199254740993]}`)
-	v.get("inbox").is(http.StatusOK).lacks("4711")
+	page := s.ask("ann", "refund", `{"order":"\nline\n","cents":5,"note":"a\r\nb","pin":"the secret pin","speed":"slow","tags":[9007199254740993]}`)
+	v.get("inbox").is(http.StatusOK).lacks("the secret pin")
 	v.get(page).is(http.StatusOK, "Secret: show it").lacks("Edit as JSON")
 
 	edit := func(cents string) reply {
@@ -55,7 +55,7 @@ func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 	edit("100001").is(http.StatusUnprocessableEntity, "That is too much.")
 	v.post(page, "verdict", "edit", "json", `{"cents":1,"cents":2}`).is(http.StatusUnprocessableEntity, "not valid JSON")
 	edit("7").is(http.StatusOK, "Edited and approved")
-	const want = `{"order":"\nline\n","cents":7,"note":"a\r\nb","pin":"4711","tags":[9007199254740993],"notify":true}`
+	const want = `{"order":"\nline\n","cents":7,"note":"a\r\nb","pin":"the secret pin","tags":[9007199254740993],"notify":true}`
 	if got := s.approval(page).Edited; string(got) != want {
 		t.Errorf("edited to %s\nwant      %s", got, want)
 	}

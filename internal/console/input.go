@@ -45,9 +45,9 @@ func secretsOf(tool *toolcrib.Entry, input *jsontree.Value) *jsontree.Value {
 	if tool == nil || !bytes.Contains(tool.InputSchema, []byte(`"writeOnly"`)) && !bytes.Contains(tool.InputSchema, []byte(`"password"`)) {
 		return input // which saves compiling
 	}
-	s, err := schema.Compile(tool.NormalSchema())
+	s, err := schema.Adapt(tool.NormalSchema()) // which, unlike Compile, takes a mounted tool's schema
 	if err != nil {
-		return input
+		return jsontree.NewString("[redacted]")
 	}
 	return s.Redact(input)
 }
