@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -104,11 +103,12 @@ func (r *rule) compile() (err error) {
 }
 
 func parseRate(rate string) (*toolcrib.RateLimit, error) {
-	count, span, _ := strings.Cut(strings.ToLower(strings.ReplaceAll(rate, " ", "")), "/")
-	units := map[string]string{"second": "s", "sec": "s", "minute": "m", "min": "m", "hour": "h", "day": "d"}
-	unit := strings.TrimLeft(span, "0123456789.")
-	per, ok := textfile.ParseDuration(cmp.Or(strings.TrimSuffix(span, unit), "1") + cmp.Or(units[strings.TrimSuffix(unit, "s")], unit))
-	calls, err := strconv.Atoi(count)
+	count, span, _ := strings.Cut(rate, "/")
+	per, ok := textfile.ParseDuration(span)
+	if !ok && !strings.ContainsAny(span, "0123456789") { // a unit alone is one of it
+		per, ok = textfile.ParseDuration("1" + span)
+	}
+	calls, err := strconv.Atoi(strings.TrimSpace(count))
 	if err != nil || !ok || calls < 1 || per < time.Millisecond {
 		return nil, fmt.Errorf("rate %q is not like 10/minute, 100/day or 5/30s", rate)
 	}

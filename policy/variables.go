@@ -51,7 +51,7 @@ func variablesOf(tool *toolcrib.Entry) map[string]condition.Type {
 // A scope gives conditions the values of one call, and makes each only on demand.
 type scope struct {
 	req   *toolcrib.Request
-	open  bool // it stands for any call by the caller with that tool and effect
+	open  bool // it stands for any call by the caller with that tool and effect, and that door if it is set
 	input *jsontree.Value
 	made  map[string]*jsontree.Value
 }
@@ -64,10 +64,12 @@ func (s *scope) lookup(name string) (v *jsontree.Value, err error) {
 		return jsontree.NewString(string(s.req.Effect)), nil
 	case name == "caller":
 		return s.once(name, s.caller), nil
+	case name == "door" && (s.req.Door != "" || !s.open):
+		return jsontree.NewString(s.req.Door), nil
+	case name == "untrusted" && s.open && s.req.Door == "mcp": // where every call is
+		return jsontree.NewBool(true), nil
 	case s.open:
 		return nil, condition.ErrUnknown
-	case name == "door":
-		return jsontree.NewString(s.req.Door), nil
 	case name == "untrusted":
 		return jsontree.NewBool(s.req.Untrusted), nil
 	case name == "input":
