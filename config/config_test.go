@@ -38,6 +38,7 @@ func saved(t testing.TB, dir, content string) string {
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 		t.Fatal(err)
 	}
+	schemaAgrees(t, path)
 	return path
 }
 

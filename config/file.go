@@ -46,7 +46,6 @@ func (f *file) decode() error {
 	if foreign, err := decodeClientFile(f); foreign {
 		return err
 	}
-	// Keys that start with x- are a place for YAML anchors.
 	root := f.At
 	if f.At.Value.Fields() != nil {
 		own := *f.At.Value
@@ -74,4 +73,7 @@ func nearestSet[T comparable](files []*file, get func(*file) T) (value T, from *
 	return value, nil
 }
 
-func isExtension(m jsontree.Member) bool { return strings.HasPrefix(m.Key, "x-") }
+// extensionPrefix starts the top-level keys that are a place for YAML anchors.
+const extensionPrefix = "x-"
+
+func isExtension(m jsontree.Member) bool { return strings.HasPrefix(m.Key, extensionPrefix) }

@@ -28,7 +28,7 @@ type policySection struct {
 type policyRule struct {
 	At        textfile.Node    `json:"-"`
 	Tool      textfile.Strings `json:"tool" desc:"Names or globs. Default: every tool."`
-	Effect    textfile.Strings `json:"effect" desc:"read, write or destructive, or a list of them. Default: any."`
+	Effect    textfile.Strings `json:"effect" enum:"read,write,destructive" desc:"The effects of the calls that the rule is for. Default: any."`
 	When      string           `json:"when" desc:"A condition, such as input.cents > 5000."`
 	Then      toolcrib.Action  `json:"then" enum:"allow,ask,deny" desc:"What is done with a matching call."`
 	Reason    string           `json:"reason" desc:"Why, for the model and the approver."`
@@ -37,17 +37,8 @@ type policyRule struct {
 }
 
 type approvalWebhook struct {
-	URL     text               `json:"url" required:"true" desc:"Gets a POST of JSON."`
+	URL     text               `json:"url" required:"true" short:"true" desc:"Gets a POST of JSON."`
 	Headers textfile.Map[text] `json:"headers" desc:"Sent with each request."`
-}
-
-// DecodeNode implements [textfile.Decoder].
-func (w *approvalWebhook) DecodeNode(n textfile.Node) error {
-	if n.Value.Is(jsontree.String) {
-		return n.Decode(&w.URL)
-	}
-	type long approvalWebhook
-	return n.Decode((*long)(w))
 }
 
 // Policy returns the rules of the files.

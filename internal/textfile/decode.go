@@ -12,7 +12,7 @@ import (
 // maxFaults bounds the errors of one decoding, since nobody reads more.
 const maxFaults = 50
 
-// A Decoder is a type that reads itself, as a rule to accept a short and a long form.
+// A Decoder is a type that reads itself. For [Schema] it must also have [Forms].
 type Decoder interface {
 	DecodeNode(n Node) error
 }
@@ -29,10 +29,19 @@ type Entry[T any] struct {
 
 func (Map[T]) ordered() {}
 
+// A List is a list for which a single item may stand.
+type List[T any] []T
+
+func (List[T]) oneOrMany() {}
+
+// Strings is the commonest [List].
+type Strings = List[string]
+
 // Decode fills what v points to. It returns every fault as an [*Error], joined.
 //
 // A struct's keys are its json tags and those of the structs that it embeds; any
-// other key is an error. A field may be tagged required:"true" or enum:"a,b". A
+// other key is an error. A field may be tagged required:"true" or enum:"a,b", and
+// one with short:"true" takes a text that stands in place of the whole struct. A
 // field of type Node gets the value undecoded or, if tagged json:"-", the struct's
 // own node. Null leaves a field as it is. A number or boolean is accepted as a
 // string, spelt as it was written.
@@ -44,6 +53,11 @@ func (n Node) DecodeLoose(v any) error { return n.decode(v, true) }
 
 func (n Node) decode(v any, loose bool) error {
 	d := decoder{loose: loose}
+	if n.path == "" && n.doc != nil && n.doc.curly && !loose {
+		if err := curlyQuoted(n); err != nil {
+			return err // and none of the faults that follow from it
+		}
+	}
 	d.value(n, reflect.ValueOf(v).Elem())
 	return errors.Join(d.faults...)
 }
@@ -86,6 +100,13 @@ func (d *decoder) value(n Node, v reflect.Value) {
 			d.value(member, entry.Field(2))
 			v.Set(reflect.Append(v, entry))
 		})
+	case interface{ oneOrMany() }:
+		if n.Value.Is(jsontree.Array) {
+			d.plain(n, v)
+		} else {
+			v.Set(reflect.MakeSlice(v.Type(), 1, 1))
+			d.value(n, v.Index(0))
+		}
 	default:
 		d.plain(n, v)
 	}

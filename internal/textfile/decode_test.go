@@ -76,6 +76,7 @@ func TestDecodeFaults(t *testing.T) {
 		"size: 3 parsecs":                "f.yaml:1: size: expected a size, such as 4096, 64KiB or 10MB, found text",
 		"order: {a: 1.5}":                "f.yaml:1: order.a: 1.5 is not a whole number that fits here",
 		"on: maybe\nratio: []":           "f.yaml:1: on: expected true or false, found text\nf.yaml:2: ratio: expected a number, found a list",
+		"args: [a, “b”]":                 `f.yaml:1: args[1]: curly quotes are not quotes to YAML; use " or ', around them if they belong to the text`,
 		"- a":                            "f.yaml:1: expected keys with values, found a list",
 	} {
 		if err := parsed(t, text).Decode(new(sample)); err == nil || err.Error() != want {
@@ -92,9 +93,33 @@ func TestDecodeLoose(t *testing.T) {
 }
 
 func TestParseDurationRefuses(t *testing.T) {
-	for _, text := range []string{"", "d", "-1s", "-1d", "1d-1h", "1h2d", "999999d", "soon"} {
+	for _, text := range []string{"", "d", "-1s", "-1d", "1d-1h", "999999d", "soon", "1M", "1 30s", "30", "2 months", "1,5s"} {
 		if d, ok := ParseDuration(text); ok {
 			t.Errorf("%q gives %v", text, d)
+		}
+	}
+}
+
+func TestDurationsAsPeopleTypeThem(t *testing.T) {
+	for text, want := range map[string]string{
+		"0": "0s", "30 s": "30s", "30S": "30s", " 30 Seconds": "30s", "1h 30min": "1h30m0s", "1.5d": "36h0m0s", "2 days": "48h0m0s", "250µs": "250µs", "5MS": "5ms",
+	} {
+		if d, ok := ParseDuration(text); !ok || d.String() != want {
+			t.Errorf("%q gives %v, %v; want %s", text, d, ok, want)
+		}
+	}
+}
+
+func TestShortForms(t *testing.T) {
+	var s struct {
+		Links List[struct {
+			URL  string `json:"url" required:"true" short:"true"`
+			Note string `json:"note"`
+		}] `json:"links"`
+	}
+	for text, last := range map[string]string{"links: a": "a", "links: {url: b}": "b", "links: [a, {url: c, note: '“so”'}]": "c", "links:\n  url: “d” or “e”": "“d” or “e”"} {
+		if err := parsed(t, text).Decode(&s); err != nil || s.Links[len(s.Links)-1].URL != last {
+			t.Errorf("%q gives %+v, %v", text, s, err)
 		}
 	}
 }

@@ -25,6 +25,7 @@ type Node struct {
 type document struct {
 	name   string
 	places func() places
+	curly  bool // it has typographic quotes somewhere
 }
 
 type places map[*jsontree.Value]place
@@ -32,6 +33,7 @@ type places map[*jsontree.Value]place
 type place struct {
 	line    int    // for a member, that of its key
 	written string // a YAML scalar before it was given a type
+	bare    bool   // a YAML scalar without quotes
 }
 
 // Set reports whether the value is there and is not null.

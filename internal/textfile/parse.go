@@ -22,16 +22,35 @@ func Parse(name string, text []byte) (Node, error) {
 	if err != nil {
 		return Node{}, located(name, err)
 	}
-	return Node{Value: value, near: value, doc: &document{name, sync.OnceValue(index)}}, nil
+	root := Node{Value: value, near: value, doc: &document{name: name, places: sync.OnceValue(index)}}
+	root.doc.curly = bytes.Contains(text, []byte("“")) || bytes.Contains(text, []byte("‘"))
+	return root, nil
 }
 
-func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
-	if i := bytes.IndexByte(text, 0); i >= 0 {
-		return nil, nil, fmt.Errorf("line %d: it holds a zero byte, so it is binary or is UTF-16 without a byte order mark; save it as UTF-8", lineAt(text, i))
+// curlyQuoted finds a value that was put in a word processor's quotes, which YAML keeps as part of it.
+func curlyQuoted(n Node) error {
+	if curly().MatchString(n.Value.Str()) && n.place().bare {
+		return n.Errorf(`curly quotes are not quotes to YAML; use " or ', around them if they belong to the text`)
 	}
-	if !utf8.Valid(text) {
-		line := slices.IndexFunc(slices.Collect(bytes.Lines(text)), func(line []byte) bool { return !utf8.Valid(line) })
-		return nil, nil, fmt.Errorf("line %d: it is not UTF-8; save the file as UTF-8", line+1)
+	for _, item := range n.Items() {
+		if err := curlyQuoted(item); err != nil {
+			return err
+		}
+	}
+	for _, member := range n.Members() {
+		if err := curlyQuoted(member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var curly = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:“[^”]*”?|‘[^’]*’?)$`) })
+
+func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
+	if notText(text) {
+		line := slices.IndexFunc(slices.Collect(bytes.Lines(text)), notText)
+		return nil, nil, fmt.Errorf("line %d: it is not UTF-8 text; save the file as UTF-8", line+1)
 	}
 	start := bytes.TrimLeft(text, " \t\r\n")
 	if len(start) == 0 || !strings.ContainsRune("{[/", rune(start[0])) {
@@ -45,7 +64,7 @@ func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
 	return value, index, err
 }
 
-func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte{'\n'}) }
+func notText(b []byte) bool { return !utf8.Valid(b) || bytes.IndexByte(b, 0) >= 0 }
 
 var linePrefix = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:yaml: |hujson: )?(?:line (\d+)(?:, column \d+)?: )?`)

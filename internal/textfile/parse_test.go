@@ -70,7 +70,7 @@ func TestParseNamesTheCause(t *testing.T) {
 		{"f.yaml", "é: ! input.force\n", "f.yaml:1: YAML takes a leading !"},
 		{"f.yaml", "a: 1\nb: caf\xe9\n", "f.yaml:2: it is not UTF-8"},
 		{"f.json", "{\"a\":\n\"caf\xe9\"}", "f.json:2: it is not UTF-8"},
-		{"f.yaml", "a\x00:\x00", "UTF-16 without a byte order mark"},
+		{"f.yaml", "a\x00:\x00", "f.yaml:1: it is not UTF-8 text"},
 		{"f.json", "```json\n{}\n```\n", "f.json:1: remove the Markdown fence"},
 		{"f.yaml", "a:\n  b:\u00a01\n  c: 2\n", "f.yaml:2: it has a no-break space"},
 		{"f.yaml", laughs, "aliases expand"},

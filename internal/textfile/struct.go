@@ -14,35 +14,55 @@ func (d *decoder) object(n Node, v reflect.Value) {
 	var keys []string
 	var fields []reflect.StructField
 	for _, f := range keyedFields(v.Type(), nil) {
-		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "-" {
+		if key := keyOf(f); key != "-" {
 			keys, fields = append(keys, key), append(fields, f)
 		} else if f.Type == reflect.TypeFor[Node]() {
 			d.value(n, v.FieldByIndex(f.Index))
 		}
 	}
+	if i := slices.IndexFunc(fields, isShort); i >= 0 && n.Value.Is(jsontree.String) {
+		d.field(n, v, fields[i])
+		return
+	}
 	misspelt := false
 	isObject := d.members(n, func(key string, member Node) {
-		i := slices.Index(keys, key)
-		if i < 0 {
-			if !d.loose {
-				misspelt = true
-				d.fail(&Error{Pos: member.Pos(), Path: n.path, Err: Unknown("key", key, keys)})
-			}
-			return
+		if i := slices.Index(keys, key); i >= 0 {
+			d.field(member, v, fields[i])
+		} else if !d.loose {
+			misspelt = true
+			d.fail(&Error{Pos: member.Pos(), Path: n.path, Err: Unknown("key", key, keys)})
 		}
-		if enum := fields[i].Tag.Get("enum"); enum != "" {
-			checked := member.Value.Clone()
-			d.oneOf(member, checked, strings.Split(enum, ","))
-			member.Value = checked
-		}
-		d.value(member, v.FieldByIndex(fields[i].Index))
 	})
 	for i, f := range fields {
-		if isObject && !misspelt && f.Tag.Get("required") == "true" && !n.Key(keys[i]).Set() {
+		if isObject && !misspelt && isRequired(f) && !n.Key(keys[i]).Set() {
 			d.fail(n.Errorf("%s is missing", keys[i]))
 		}
 	}
 }
+
+func (d *decoder) field(n Node, parent reflect.Value, f reflect.StructField) {
+	if allowed := enumOf(f); allowed != nil {
+		checked := n.Value.Clone()
+		d.oneOf(n, checked, allowed)
+		n.Value = checked
+	}
+	d.value(n, parent.FieldByIndex(f.Index))
+}
+
+func keyOf(f reflect.StructField) string {
+	key, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return key
+}
+
+func enumOf(f reflect.StructField) []string {
+	if enum := f.Tag.Get("enum"); enum != "" {
+		return strings.Split(enum, ",")
+	}
+	return nil
+}
+
+func isShort(f reflect.StructField) bool    { return f.Tag.Get("short") == "true" }
+func isRequired(f reflect.StructField) bool { return f.Tag.Get("required") == "true" }
 
 // keyedFields lists the tagged fields of a struct and of those that it embeds. Unlike
 // reflect.VisibleFields it keeps fields whose Go names collide.

@@ -104,7 +104,7 @@ func explainYAML(text []byte, err error) error {
 // addYAML records where v, which was made from n, and all within it were written.
 func (p places) addYAML(v *jsontree.Value, n *yaml.Node, line int) places {
 	n = unalias(n)
-	p[v] = place{line: line, written: n.Value}
+	p[v] = place{line: line, written: n.Value, bare: n.Style == 0}
 	for i, item := range v.Items {
 		p.addYAML(item, n.Content[i], n.Content[i].Line)
 	}
