@@ -142,7 +142,7 @@ func TestTokenIsGeneratedOnceAndMasked(t *testing.T) {
 	}
 	racing.Wait()
 	for _, token := range tokens {
-		if token.Value != tokens[0].Value || token.Identity.MayApprove {
+		if token.Value != tokens[0].Value || token.Identity.ClientApprovals {
 			t.Errorf("got %+v and %+v", token, tokens[0])
 		}
 	}

@@ -158,9 +158,9 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 		o.Command = nil
 	}
 	if e.HeadersHelper.set() {
-		o.HeadersCommand = []string{"sh", "-c", get(b.expand, e.HeadersHelper)}
+		o.HeadersHelper = []string{"sh", "-c", get(b.expand, e.HeadersHelper)}
 		if runtime.GOOS == "windows" {
-			o.HeadersCommand[0], o.HeadersCommand[1] = "cmd", "/c"
+			o.HeadersHelper[0], o.HeadersHelper[1] = "cmd", "/c"
 		}
 	}
 	var envErr, headersErr error

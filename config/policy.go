@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -145,10 +144,6 @@ func openApprovals(b *build) error {
 	if err := errors.Join(urlErr, err); err != nil {
 		return err
 	}
-	opts := &webhook.Options{Header: http.Header{}, Logger: b.open.Logger}
-	for name, value := range headers {
-		opts.Header.Set(name, value)
-	}
-	b.options.OnApproval, err = webhook.New(address, opts)
+	b.options.OnApproval, err = webhook.New(address, &webhook.Options{Headers: headers, Logger: b.open.Logger})
 	return hook.URL.at.Wrap(err)
 }

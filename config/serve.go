@@ -16,7 +16,6 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/mcpserver"
-	"github.com/toolcrib/toolcrib/search"
 )
 
 const (
@@ -54,7 +53,7 @@ func openServe(_ context.Context, b *build) error {
 	o.Name, _ = nearestSet(b.files, func(f *file) string { return f.Serve.Name })
 	o.Instructions, _ = nearestSet(b.files, func(f *file) string { return f.Serve.Instructions })
 	if on, _ := nearestSet(b.files, func(f *file) *bool { return f.Serve.Search }); on != nil && *on {
-		o.Search = search.New()
+		o.Search = true
 	}
 	var errs []error
 	if hold, from := nearestSet(b.files, func(f *file) *textfile.Duration { return f.Serve.Hold }); hold != nil {
@@ -94,12 +93,16 @@ type Token struct {
 
 // Token returns the token of the serve section, or else the one in the state
 // folder, which it generates the first time. Call it before [Config.Open], so that
-// a new token is masked in results.
+// a new token is masked in results. Where the auth section turns the shared token
+// off, the Token is zero.
 func (c *Config) Token() (Token, error) {
+	if !c.acceptsSharedToken() {
+		return Token{}, nil
+	}
 	t, err := c.keptToken(serveToken, tokenFile)
 	t.Identity.Caller.ID = toolcrib.LocalCaller
 	if may, _ := nearestSet(c.files, func(f *file) *bool { return f.Serve.ClientApprovals }); may != nil {
-		t.Identity.MayApprove = *may
+		t.Identity.ClientApprovals = *may
 	}
 	return t, err
 }

@@ -43,8 +43,8 @@ func (c *Crib) OAuth() (*identity.OAuth, error) { return c.oauth, c.oauthErr }
 
 func oauthOf(f *file) *oauthResource { return f.Auth.OAuth }
 
-// AcceptsSharedToken reports whether the token of [Config.Token] lets a client in.
-func (c *Config) AcceptsSharedToken() bool {
+// acceptsSharedToken reports whether there is a token that all HTTP clients may share.
+func (c *Config) acceptsSharedToken() bool {
 	if on, _ := nearestSet(c.files, func(f *file) *bool { return f.Auth.SharedToken }); on != nil {
 		return *on
 	}
@@ -59,7 +59,7 @@ func openTeam(_ context.Context, b *build) error {
 	if o == nil {
 		return nil
 	}
-	opts := &identity.OAuthOptions{Scopes: o.Scopes, GroupsClaim: o.GroupsClaim, MayApprove: o.ClientApprovals}
+	opts := &identity.OAuthOptions{Scopes: o.Scopes, GroupsClaim: o.GroupsClaim, ClientApprovals: o.ClientApprovals}
 	issuer, issuerErr := b.expand(o.Issuer)
 	resource, resourceErr := b.expand(o.Resource)
 	var err error

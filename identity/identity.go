@@ -19,8 +19,8 @@ import (
 
 // The prefixes of callers' ids.
 const (
-	TokenPrefix = "token:"
-	OIDCPrefix  = "oidc:"
+	tokenPrefix = "token:"
+	oidcPrefix  = "oidc:"
 )
 
 // ErrInvalid is wrapped by the error about a token that is unknown, revoked,
@@ -65,7 +65,7 @@ var (
 )
 
 func (o *Options) identify(r *http.Request) (mcpserver.Identity, error) {
-	secret := Bearer(r)
+	secret := BearerToken(r)
 	if _, named := idOf(secret); named && o.Tokens != nil {
 		token, err := o.Tokens.Verify(r.Context(), secret)
 		if err != nil {
@@ -73,7 +73,7 @@ func (o *Options) identify(r *http.Request) (mcpserver.Identity, error) {
 		} else if !token.Has(Call) {
 			return mcpserver.Identity{}, errNoRight
 		}
-		return mcpserver.Identity{Caller: token.Caller(), MayApprove: token.Has(Approve)}, nil
+		return mcpserver.Identity{Caller: token.Caller(), ClientApprovals: token.Has(Approve)}, nil
 	}
 	if o.Other != nil {
 		who, err := o.Other(r)
@@ -88,7 +88,7 @@ func (o *Options) identify(r *http.Request) (mcpserver.Identity, error) {
 		return mcpserver.Identity{}, ErrInvalid
 	}
 	caller, err := o.OAuth.Verify(r.Context(), secret)
-	return mcpserver.Identity{Caller: caller, MayApprove: err == nil && o.OAuth.opts.MayApprove}, err
+	return mcpserver.Identity{Caller: caller, ClientApprovals: err == nil && o.OAuth.opts.ClientApprovals}, err
 }
 
 // refusal has the challenge of RFC 6750, which with RFC 9728 tells a client where to sign in.
@@ -107,8 +107,8 @@ func (o *Options) refusal(status int, code, message string) error {
 	return &mcpserver.AuthError{Status: status, Message: message, Challenge: strings.TrimSpace("Bearer " + strings.Join(params, ", "))}
 }
 
-// Bearer returns the bearer token of a request, or "".
-func Bearer(r *http.Request) string {
+// BearerToken returns the bearer token of a request, or "".
+func BearerToken(r *http.Request) string {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""

@@ -105,7 +105,7 @@ func TestApprovalsAreOneCallersAndNeedTheirApprovers(t *testing.T) {
 		if waiting == nil || waiting.ID == id {
 			t.Fatalf("%v used another's approval", toolcrib.CallerFrom(other))
 		}
-		if subject, ok := strings.CutPrefix(waiting.Caller.ID, OIDCPrefix); ok {
+		if subject, ok := strings.CutPrefix(waiting.Caller.ID, oidcPrefix); ok {
 			self := m.signIn(Token{Name: "lee", Subject: subject, Groups: []string{"finance"}})
 			if err := m.Decide(t.Context(), waiting.ID, toolcrib.Verdict{By: self, Approved: true}); !errors.Is(err, toolcrib.ErrNotApprover) {
 				t.Errorf("%s approved its own call: %v", self.ID, err)

@@ -36,8 +36,8 @@ type OAuthOptions struct {
 	// GroupsClaim names the claim with the caller's groups: by default "groups".
 	// Unless a claim has that very name, dots lead into objects.
 	GroupsClaim string
-	// MayApprove is the mcpserver.Identity.MayApprove of every caller.
-	MayApprove bool
+	// ClientApprovals is the mcpserver.Identity.ClientApprovals of every caller.
+	ClientApprovals bool
 	// HTTPClient fetches the issuer's metadata and keys.
 	HTTPClient *http.Client
 }
@@ -118,7 +118,7 @@ func (o *OAuth) Verify(ctx context.Context, accessToken string) (toolcrib.Caller
 	if err != nil {
 		return toolcrib.Caller{}, err
 	}
-	return toolcrib.Caller{ID: OIDCPrefix + token.Subject, Groups: groups}, nil
+	return toolcrib.Caller{ID: oidcPrefix + token.Subject, Groups: groups}, nil
 }
 
 func claimsOf(token *oidc.IDToken) (gjson.Result, error) {

@@ -35,7 +35,7 @@ func TestBadAccessTokensAreRefused(t *testing.T) {
 	stranger := issuertest.Start()
 	defer stranger.Close()
 	good := issuer.Token("42", resource, nil)
-	if who, got := present(t, authenticate, good); who.Caller.ID != "oidc:42" || who.MayApprove {
+	if who, got := present(t, authenticate, good); who.Caller.ID != "oidc:42" || who.ClientApprovals {
 		t.Fatalf("got %+v, %+v", who, got)
 	}
 	parts, encode := strings.Split(good, "."), base64.RawURLEncoding.EncodeToString

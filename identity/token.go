@@ -48,9 +48,9 @@ type Token struct {
 // Caller returns whom the token stands for.
 func (t *Token) Caller() toolcrib.Caller {
 	if t.Subject != "" {
-		return toolcrib.Caller{ID: OIDCPrefix + t.Subject, Groups: t.Groups}
+		return toolcrib.Caller{ID: oidcPrefix + t.Subject, Groups: t.Groups}
 	}
-	return toolcrib.Caller{ID: TokenPrefix + t.Name, Groups: t.Groups}
+	return toolcrib.Caller{ID: tokenPrefix + t.Name, Groups: t.Groups}
 }
 
 // Has reports whether the token has a right. Admin includes Console and Metrics.
@@ -61,8 +61,8 @@ func (t *Token) Has(right Right) bool {
 // Expired reports whether the token's time is up.
 func (t *Token) Expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
 
-// Check returns what would keep the token from being created.
-func (t *Token) Check() error {
+// Validate returns what would keep the token from being created.
+func (t *Token) Validate() error {
 	for _, right := range t.Rights {
 		if !slices.Contains([]Right{Call, Approve, Console, Admin, Metrics}, right) {
 			return fmt.Errorf("%q is not a right; the rights are call, approve, console, admin and metrics", right)
@@ -95,7 +95,7 @@ func (t *Token) Check() error {
 }
 
 func soundSubject(subject string) bool {
-	return plain(subject) && len(OIDCPrefix+subject) <= keys.MaxID
+	return plain(subject) && len(oidcPrefix+subject) <= keys.MaxID
 }
 
 // plain reports whether a name reads as what it is.

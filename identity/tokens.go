@@ -60,7 +60,7 @@ func IsNamed(secret string) bool {
 // Create stores a new token, whose ID and Created it sets. Only a hash of the
 // secret is kept, so it cannot be had again.
 func (t *Tokens) Create(ctx context.Context, token *Token) (secret string, err error) {
-	if err := token.Check(); err != nil {
+	if err := token.Validate(); err != nil {
 		return "", err
 	}
 	token.ID, token.Created = keys.NewID(idPrefix), time.Now().UTC()

@@ -51,10 +51,10 @@ func TestTokenLife(t *testing.T) {
 			}
 		}
 
-		if who, _ := present(t, elsewhere, lasting); who.Caller.ID != "token:dana" || !who.Caller.Among([]string{"group:support"}) || !who.MayApprove {
+		if who, _ := present(t, elsewhere, lasting); who.Caller.ID != "token:dana" || !who.Caller.Among([]string{"group:support"}) || !who.ClientApprovals {
 			t.Errorf("got %+v", who)
 		}
-		if who, _ := present(t, elsewhere, brief); who.Caller.ID != "token:dana" || who.MayApprove {
+		if who, _ := present(t, elsewhere, brief); who.Caller.ID != "token:dana" || who.ClientApprovals {
 			t.Errorf("got %+v", who)
 		}
 		records, _ := store.Get(t.Context(), "token/")

@@ -71,7 +71,7 @@ func (x *exchange) takeApprovalAnswer(ctx context.Context) (id, action string, e
 }
 
 func (x *exchange) mayAsk(a *toolcrib.Approval) bool {
-	return x.identity.MayApprove && len(a.Approvers) == 0 && len(a.Input) <= maxShown && takesForms(x.client)
+	return x.identity.ClientApprovals && len(a.Approvers) == 0 && len(a.Input) <= maxShown && takesForms(x.client)
 }
 
 // approvalForm has no fields: accepting it approves the call, and declining it denies it.

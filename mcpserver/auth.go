@@ -18,10 +18,10 @@ import (
 // An Identity is who an HTTP request comes from.
 type Identity struct {
 	Caller toolcrib.Caller
-	// MayApprove lets the client's user approve the caller's own calls through
+	// ClientApprovals lets the client's user approve the caller's own calls through
 	// elicitation, where policy names no approver. The server cannot tell whether a
 	// person answers, so grant it only to clients that are trusted to ask one.
-	MayApprove bool
+	ClientApprovals bool
 }
 
 // An Authenticator finds who makes an HTTP request, without reading its body. An

@@ -106,9 +106,9 @@ func (x *exchange) meet() {
 
 // dispatch takes the call along the Crib's path once.
 func (x *exchange) dispatch(ctx context.Context) (toolcrib.Result, error) {
-	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Door: Door, Untrusted: true, Peer: x.peer}
+	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Door: door, Untrusted: true, Peer: x.peer}
 	return x.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		if b.opts.Search != nil && (x.name == readToolName || x.name == writeToolName) {
+		if b.opts.Search && (x.name == readToolName || x.name == writeToolName) {
 			return b.callThrough(ctx, call)
 		}
 		return b.view.Dispatch(ctx, call)

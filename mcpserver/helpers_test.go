@@ -49,7 +49,7 @@ func byToken(r *http.Request) (mcpserver.Identity, error) {
 	if name == "" {
 		name = toolcrib.LocalCaller
 	}
-	return mcpserver.Identity{Caller: toolcrib.Caller{ID: name}, MayApprove: name != "guest"}, nil
+	return mcpserver.Identity{Caller: toolcrib.Caller{ID: name}, ClientApprovals: name != "guest"}, nil
 }
 
 // A served is a server that also listens on loopback.

@@ -29,7 +29,7 @@ func (s *Server) list(ctx context.Context, method, cursor, version string) (json
 	switch method {
 	case "tools/list":
 		tools := b.crib.Tools(ctx)
-		if b.opts.Search != nil {
+		if b.opts.Search {
 			tools = b.searchListing(tools)
 		}
 		return page("tools", tools, cursor, version, func(e *toolcrib.Entry) string { return e.Name },

@@ -12,7 +12,6 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/mcpserver"
-	"github.com/toolcrib/toolcrib/search"
 )
 
 // hiding hides and denies the tools whose names start with "secret".
@@ -163,7 +162,7 @@ func TestSearchMode(t *testing.T) {
 		}
 		crib := newCrib(t, toolcrib.Options{Policy: hiding{}}, echo(), refund(&runs), named(refund(&runs), "secret_refund"), pinned, shell)
 		asked := make(chan string, 9)
-		session := serve(t, crib, mcpserver.Options{Search: search.New()}).connect(w, answering("accept", asked))
+		session := serve(t, crib, mcpserver.Options{Search: true}).connect(w, answering("accept", asked))
 		equal(t, fmt.Sprint(toolNames(t, session)), "[call_read_tool call_write_tool pinned search_tools]")
 
 		found := call(t, session, "search_tools", `{"query":"secret_refund"}`)

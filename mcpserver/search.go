@@ -11,14 +11,14 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/searchtool"
 	"github.com/toolcrib/toolcrib/search"
 )
 
-// The tools of search mode.
+// The call tools of search mode.
 const (
-	searchToolName = "search_tools"
-	readToolName   = "call_read_tool"
-	writeToolName  = "call_write_tool"
+	readToolName  = "call_read_tool"
+	writeToolName = "call_write_tool"
 )
 
 const callSchema = `{"type":"object","properties":{` +
@@ -26,30 +26,25 @@ const callSchema = `{"type":"object","properties":{` +
 	`"arguments":{"type":"object","description":"The tool's input, which must fit its input_schema."}},` +
 	`"required":["name"],"additionalProperties":false}`
 
-type searchInput struct {
-	Query string `json:"query" desc:"What you want to do, in a few specific words, or a tool's exact name." min:"1" max:"2000"`
-	Limit int    `json:"limit" desc:"The most tools to return." min:"1" max:"20" default:"5"`
-}
-
 func searchTools(crib *toolcrib.Crib, ranker search.Ranker) []toolcrib.Tool {
-	find := func(ctx context.Context, in searchInput) (string, error) {
-		found, err := ranker.Rank(ctx, in.Query, crib.Tools(ctx), in.Limit)
+	find := func(ctx context.Context, in searchtool.Input) (string, error) {
+		found, err := in.Find(ctx, ranker, crib.Tools(ctx))
 		if err != nil || len(found) == 0 {
-			return "No tool matches. Search again with other words, such as the service and the action.", err
+			return searchtool.NoMatch, err
 		}
-		return string(mcpwire.Array(search.Trim(found), describeFound)), nil
+		return string(mcpwire.Array(found, describeFound)), nil
 	}
 	// Only a call whose input is invalid is dispatched under these two names.
 	unreached := func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
 		return toolcrib.Result{}, errors.New("a call tool was dispatched in place of the tool that it names")
 	}
 	return []toolcrib.Tool{
-		toolcrib.Func(searchToolName, "Finds the tools of this server that suit a task, and returns their names, descriptions and input schemas. "+
+		toolcrib.Func(searchtool.Name, "Finds the tools of this server that suit a task, and returns their names, descriptions and input schemas. "+
 			"Use it before you conclude that something cannot be done. It runs nothing: call what it finds through "+
 			readToolName+" or "+writeToolName+", as each tool's call_with says.", find).ReadOnly(),
-		toolcrib.Raw(readToolName, "Calls a tool that "+searchToolName+" found, if the call only reads. "+
+		toolcrib.Raw(readToolName, "Calls a tool that "+searchtool.Name+" found, if the call only reads. "+
 			"It refuses any call that could change something; use "+writeToolName+" for those.", callSchema, unreached).ReadOnly(),
-		toolcrib.Raw(writeToolName, "Calls a tool that "+searchToolName+" found and that may create, change or delete something. "+
+		toolcrib.Raw(writeToolName, "Calls a tool that "+searchtool.Name+" found and that may create, change or delete something. "+
 			"For a tool that only reads, use "+readToolName+" instead.", callSchema, unreached).Destructive(),
 	}
 }
@@ -68,8 +63,8 @@ func describeFound(e *toolcrib.Entry) json.RawMessage {
 
 // searchListing returns the tools that search mode lists in place of all.
 func (b *backend) searchListing(all []*toolcrib.Entry) []*toolcrib.Entry {
-	finder := *b.view.Tool(searchToolName)
-	finder.Description = strings.TrimSpace(finder.Description + "\n\n" + search.Describe(all))
+	finder := *b.view.Tool(searchtool.Name)
+	finder.Description = strings.TrimSpace(finder.Description + "\n\n" + searchtool.Describe(all))
 	listed := []*toolcrib.Entry{&finder, b.view.Tool(readToolName), b.view.Tool(writeToolName)}
 	return append(listed, slices.DeleteFunc(all, func(e *toolcrib.Entry) bool { return !e.AlwaysLoaded || b.view.Tool(e.Name) != e })...)
 }

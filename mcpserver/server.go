@@ -2,9 +2,9 @@
 // Context Protocol, to clients of 2026-07-28 and of all earlier revisions at once.
 //
 // A [Server] is an [net/http.Handler] for Streamable HTTP, and [Server.ServeStdio]
-// serves one client on a pair of streams. Every call goes through Crib.Dispatch.
-// One that needs approval is put to the client's user if that is allowed, and
-// otherwise waits a short while for someone to decide it.
+// serves one client on a pair of streams. Every call goes through Crib.Dispatch,
+// by the door "mcp". One that needs approval is put to the client's user if that
+// is allowed, and otherwise waits a short while for someone to decide it.
 //
 // Tools use [Elicit] to ask the client's user a question, and [Log] to send it a message.
 package mcpserver
@@ -24,8 +24,8 @@ import (
 	"github.com/toolcrib/toolcrib/search"
 )
 
-// Door is the Call.Door of every call that comes over MCP.
-const Door = "mcp"
+// door is the Call.Door of every call that comes over MCP.
+const door = "mcp"
 
 const (
 	// maxMessage is the size of the largest message from a client: Dispatch's
@@ -57,9 +57,11 @@ type Options struct {
 	// HowToApprove words what a person does to grant an approval, such as "run …".
 	HowToApprove func(toolcrib.Approval) string
 
-	// Search, if set, offers a search tool and two call tools in place of the
-	// tools that are not AlwaysLoaded. [search.New] makes the default ranker.
-	Search search.Ranker
+	// Search offers a search tool and two call tools in place of the tools that
+	// are not AlwaysLoaded.
+	Search bool
+	// Ranker orders what the search tool finds. The default is that of [search.New].
+	Ranker search.Ranker
 }
 
 // A Server serves a Crib. It is safe for concurrent use.
@@ -107,9 +109,12 @@ func (s *Server) newBackend(crib *toolcrib.Crib, opts *Options) *backend {
 	if opts.Authenticate == nil {
 		b.opts.Authenticate = Bearer(opts.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
 	}
-	if opts.Search != nil {
+	if opts.Search {
+		if opts.Ranker == nil {
+			b.opts.Ranker = search.New()
+		}
 		var err error
-		if b.view, err = crib.With(searchTools(crib, opts.Search)...); err != nil {
+		if b.view, err = crib.With(searchTools(crib, b.opts.Ranker)...); err != nil {
 			panic(err) // the definitions are constants
 		}
 	}

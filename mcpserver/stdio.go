@@ -25,7 +25,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	defer context.AfterFunc(s.draining, leave)()
 	c := &stdio{
 		server:   s,
-		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), MayApprove: true}, ended: leaving},
+		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), ClientApprovals: true}, ended: leaving},
 		out:      bufio.NewWriterSize(out, 64<<10),
 		leave:    leave,
 		incoming: make(chan jsonrpc.Message),

@@ -1,4 +1,8 @@
-// Package webhook announces pending approvals over HTTP.
+// Package webhook announces pending approvals over HTTP, so that a chat service or
+// a ticket system can bring them to a person.
+//
+// Give what [New] returns to toolcrib.Options.OnApproval. The [Event] holds the
+// call's input as the audit trail does, with secrets masked.
 package webhook
 
 import (
@@ -8,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,9 +30,9 @@ const (
 
 // Options configure a webhook.
 type Options struct {
-	Header http.Header  // added to each request, such as Authorization
-	Client *http.Client // it never follows a redirect
-	Logger *slog.Logger // gets failures; the default is slog's
+	Headers    map[string]string // added to each request, such as Authorization
+	HTTPClient *http.Client      // it never follows a redirect
+	Logger     *slog.Logger      // gets failures; the default is slog's
 }
 
 // An Event is the body of a request.
@@ -48,9 +51,9 @@ func New(address string, opts *Options) (func(context.Context, toolcrib.Approval
 	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("a webhook's address is an http:// or https:// URL")
 	}
-	client := *cmp.Or(o.Client, &http.Client{Timeout: attemptTimeout})
+	client := *cmp.Or(o.HTTPClient, &http.Client{Timeout: attemptTimeout})
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	o.Client = &client
+	o.HTTPClient = &client
 	return func(ctx context.Context, approval toolcrib.Approval) {
 		if err := o.announce(ctx, address, approval); err != nil {
 			cmp.Or(o.Logger, slog.Default()).Warn("the webhook was not told of an approval", "approval", approval.ID, "error", err)
@@ -87,8 +90,10 @@ func (o *Options) post(ctx context.Context, address, id string, body []byte) (wa
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Idempotency-Key", id)
-	maps.Copy(req.Header, o.Header)
-	resp, err := o.Client.Do(req)
+	for name, value := range o.Headers {
+		req.Header.Set(name, value)
+	}
+	resp, err := o.HTTPClient.Do(req)
 	if err != nil {
 		return 0, true, errors.Unwrap(err) // without the URL
 	}

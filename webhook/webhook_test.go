@@ -34,7 +34,7 @@ func TestAnnounce(t *testing.T) {
 			bodies <- body
 		}))
 		var log bytes.Buffer
-		announce, err := webhook.New(server.URL+"/hidden-path", &webhook.Options{Header: http.Header{"X-Key": {"k"}}, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		announce, err := webhook.New(server.URL+"/hidden-path", &webhook.Options{Headers: map[string]string{"X-Key": "k"}, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 		if err != nil {
 			t.Fatal(err)
 		}

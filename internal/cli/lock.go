@@ -23,6 +23,9 @@ write them to it. The lock file lies beside the configuration: toolcrib.lock.
 
 With a lock file, a new or changed tool is withheld until lock accepts it, and a
 server is not started before its first call.`,
+		Example: `  toolcrib lock
+  toolcrib lock files
+  toolcrib lock --check`,
 	}
 	cmd.Flags().BoolVar(&opts.Check, "check", false, "write nothing, and exit 1 if anything differs")
 	format := formatFlag(cmd, "text", "json")

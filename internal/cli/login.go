@@ -22,6 +22,8 @@ func loginCommand(a *app) *cobra.Command {
 		Short: "Sign in to a remote MCP server",
 		Long: `Sign in to a mounted server with OAuth, in a browser. The token is kept privately
 in the state folder and refreshed; a toolcrib that is already running picks it up.`,
+		Example: `  toolcrib login tracker
+  toolcrib login tracker --no-browser`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, err := a.load()

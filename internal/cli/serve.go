@@ -10,7 +10,6 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/mcpserver"
-	"github.com/toolcrib/toolcrib/search"
 )
 
 func init() { register(serveCommand) }
@@ -92,9 +91,7 @@ func (s *service) serverOptions(e *edition) *mcpserver.Options {
 	opts.HowToApprove = func(approval toolcrib.Approval) string {
 		return "run: " + s.commandLine("approvals", "approve", approval.ID)
 	}
-	if s.flags.search && opts.Search == nil {
-		opts.Search = search.New()
-	}
+	opts.Search = opts.Search || s.flags.search
 	return opts
 }
 

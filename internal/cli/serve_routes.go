@@ -18,7 +18,7 @@ import (
 const readyWithin = 2 * time.Second
 
 func (s *service) findTokens(cfg *config.Config, e *edition) (err error) {
-	if !s.flags.noAuth && cfg.AcceptsSharedToken() {
+	if !s.flags.noAuth {
 		if e.token, err = cfg.Token(); err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (s *service) admitScraper(w http.ResponseWriter, r *http.Request, operator 
 	if _, err := operator(r); err == nil && (!s.flags.noAuth || hosts.Known(r, crib.ServerOptions().Hosts)) {
 		return true
 	}
-	token, err := crib.Tokens().Verify(r.Context(), identity.Bearer(r))
+	token, err := crib.Tokens().Verify(r.Context(), identity.BearerToken(r))
 	switch {
 	case err == nil && token.Has(identity.Metrics):
 		return true

@@ -17,7 +17,12 @@ import (
 func init() { register(tokensCommand) }
 
 func tokensCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "tokens", Short: "Give each person or service a token of its own"}
+	cmd := &cobra.Command{
+		Use: "tokens", Short: "Give each person or service a token of its own",
+		Example: `  toolcrib tokens create dana
+  toolcrib tokens list
+  toolcrib tokens revoke dana`,
+	}
 	cmd.AddCommand(a.tokensCreate(), a.tokensList(), a.tokensRevoke())
 	return cmd
 }
@@ -57,7 +62,7 @@ same name, so that they cannot approve their own calls.`,
 			}
 			token.Expires = time.Now().Add(span).UTC()
 		}
-		if err := token.Check(); err != nil {
+		if err := token.Validate(); err != nil {
 			return usagef("%w", err)
 		}
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
@@ -86,7 +91,10 @@ type shownToken struct {
 func showToken(t identity.Token) shownToken { return shownToken{t, t.Caller().ID} }
 
 func (a *app) tokensList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs,
+		Example: "  toolcrib tokens list --format json",
+	}
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
@@ -133,6 +141,8 @@ func expiryOf(t identity.Token) string {
 func (a *app) tokensRevoke() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke NAME|ID", Short: "End one token, or all of a name, on every server at once", Args: cobra.ExactArgs(1),
+		Example: `  toolcrib tokens revoke dana
+  toolcrib tokens revoke tcn_5d1c0e7a92b3f648`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withStore(cmd.Context(), func(crib *config.Crib) error {
 				revoked, err := crib.Tokens().Revoke(cmd.Context(), args[0])

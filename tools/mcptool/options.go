@@ -29,11 +29,11 @@ type Options struct {
 	SSE bool
 	// Headers go with every request. One named Authorization turns OAuth off.
 	Headers map[string]string
-	// HeadersCommand, if set, runs with Dir and Env at each connection, and prints
+	// HeadersHelper, if set, runs with Dir and Env at each connection, and prints
 	// further headers as a JSON object.
-	HeadersCommand []string
-	OAuth          OAuth
-	HTTPClient     *http.Client
+	HeadersHelper []string
+	OAuth         OAuth
+	HTTPClient    *http.Client
 
 	// Legacy opens with initialize even if the server speaks 2026-07-28, for one
 	// whose tools still ask their questions only in the old way.

@@ -83,10 +83,10 @@ func (s *Server) dial(ctx context.Context) (*mcpclient.Conn, error) {
 
 func (s *Server) headers(ctx context.Context) (map[string]string, error) {
 	o := &s.opts
-	if len(o.HeadersCommand) == 0 {
+	if len(o.HeadersHelper) == 0 {
 		return o.Headers, nil
 	}
-	helper, err := proc.Start(proc.Spec{Argv: o.HeadersCommand, Dir: o.Dir, Env: o.Env})
+	helper, err := proc.Start(proc.Spec{Argv: o.HeadersHelper, Dir: o.Dir, Env: o.Env})
 	if err != nil {
 		return nil, err
 	}

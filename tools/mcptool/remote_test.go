@@ -108,7 +108,7 @@ func TestHeadersStayWithTheirServer(t *testing.T) {
 	wantIn(t, problems(at("/away")), "redirects to "+elsewhere)
 	wantIn(t, problems(at("/endpoint")), "another origin")
 	if runtime.GOOS != "windows" {
-		wantNames(t, mount(t, &mcptool.Options{URL: base + "/mcp", HeadersCommand: []string{"echo", `{"X-Api-Key":"key-12345678"}`}}), "s_read s_write")
+		wantNames(t, mount(t, &mcptool.Options{URL: base + "/mcp", HeadersHelper: []string{"echo", `{"X-Api-Key":"key-12345678"}`}}), "s_read s_write")
 	}
 }
 
