@@ -19,7 +19,7 @@ func Ask[T any](ctx context.Context, a *Agent, id, text string) (T, *Run, error)
 	if err != nil {
 		return none, nil, fmt.Errorf("the type of the answer: %w", err)
 	}
-	run, err := a.SendMessage(ctx, id, &Message{Text: text, Schema: inferred})
+	run, err := a.SendMessage(ctx, id, &Message{Text: text, AnswerSchema: inferred})
 	if err != nil {
 		return none, run, err
 	}
@@ -30,7 +30,7 @@ func Ask[T any](ctx context.Context, a *Agent, id, text string) (T, *Run, error)
 // ErrNoAnswer reports that a run has not ended in an answer.
 var ErrNoAnswer = errors.New("the run has no answer")
 
-// Answer decodes the final answer to a message that had a Schema, after checking
+// Answer decodes the final answer to a message that had an AnswerSchema, after checking
 // it against the whole schema, of which the API enforces only part.
 func Answer[T any](run *Run) (answer T, err error) {
 	if run.Status != Done {
@@ -43,7 +43,7 @@ func Answer[T any](run *Run) (answer T, err error) {
 	return answer, err
 }
 
-// CheckAnswer checks the answer as [Answer] does, if the message had a Schema.
+// CheckAnswer checks the answer as [Answer] does, if the message had an AnswerSchema.
 func (r *Run) CheckAnswer() (err error) {
 	if r.schema != nil {
 		_, err = r.answer()

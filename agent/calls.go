@@ -99,7 +99,7 @@ func (s *session) runCalls() error {
 	return cmp.Or(s.save(), err)
 }
 
-// outOfSight refuses a call to a tool that Options.Tools keeps from the caller,
+// outOfSight refuses a call to a tool that Options.Offer keeps from the caller,
 // or that the run was never offered, whoever resumes it.
 func (s *session) outOfSight(b *claude.Block) *toolcrib.Error {
 	name := s.setup.cribName(b)
@@ -107,7 +107,7 @@ func (s *session) outOfSight(b *claude.Block) *toolcrib.Error {
 		return nil
 	}
 	e := s.crib.Tool(name)
-	hidden := s.opts.Tools != nil && (e == nil || !s.opts.Tools(s.ctx, e))
+	hidden := s.opts.Offer != nil && (e == nil || !s.opts.Offer(s.ctx, e))
 	withheld := s.known[name] != nil && s.setup.Digests[name] == "" && s.head.Added[name] == ""
 	if !hidden && (!withheld || !slices.Contains(s.crib.Tools(s.ctx), e)) { // Dispatch says why policy hides one
 		return nil
@@ -175,7 +175,7 @@ func (s *session) fit(i int, result *toolcrib.Result) []byte {
 	if result.Err != nil {
 		s.head.Failed = append(slices.Clip(s.head.Failed), s.setup.cribName(&s.calls[i]))
 	}
-	fit := claude.Fit{MaxText: s.opts.MaxResultText, Declared: s.setup.defers}
+	fit := claude.Fit{MaxText: s.opts.MaxResultSize, Declared: s.setup.defers}
 	switch {
 	case s.calls[i].Caller != "":
 		fit.MaxText = maxCodeResult // code reads it, not the model

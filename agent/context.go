@@ -26,7 +26,7 @@ func (s *session) contextTokens() int {
 // managed reports whether the loop looks after the context, rather than nobody
 // or the user's own request fields.
 func (s *session) managed() bool {
-	return s.opts.Context != ContextOff && !gjson.GetBytes(s.opts.Extra, "context_management").Exists()
+	return s.opts.Context != ContextOff && !gjson.GetBytes(s.opts.Request, "context_management").Exists()
 }
 
 // contextAfter returns the size of the context with a reply in it. The API reads

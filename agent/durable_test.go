@@ -95,7 +95,7 @@ func TestImportAndExport(t *testing.T) {
 func TestHidingAToolWithdrawsItsApproval(t *testing.T) {
 	r := newRig(t, nil, ct.Reply(use("pay", "a")), ct.Say("ok"))
 	r.send(agent.Waiting)
-	r.with(&agent.Options{Tools: func(context.Context, *toolcrib.Entry) bool { return false }}, nil, r.tool("pay").Ask()).resume(agent.Done)
+	r.with(&agent.Options{Offer: func(context.Context, *toolcrib.Entry) bool { return false }}, nil, r.tool("pay").Ask()).resume(agent.Done)
 	pending, err := r.crib.Approvals(t.Context())
 	r.equal(fmt.Sprint(len(pending), err), "0 <nil>")
 	r.hasRun()

@@ -61,8 +61,8 @@ func TestToolChoice(t *testing.T) {
 		agent.Tool("get"): {`{"type":"tool","name":"get","disable_parallel_tool_use":true}`, `{"type":"auto","disable_parallel_tool_use":true}`},
 		agent.NoTools():   {`{"type":"none"}`, `{"type":"none"}`},
 	} {
-		r := newRig(t, &agent.Options{Model: "a-new-model", DisableParallel: true}, ct.Reply(use("get", "a")), ct.Say("Done."))
-		r.expect(agent.Done)(r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", Choice: choice}))
+		r := newRig(t, &agent.Options{Model: "a-new-model", DisableParallelToolUse: true}, ct.Reply(use("get", "a")), ct.Say("Done."))
+		r.expect(agent.Done)(r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", ToolChoice: choice}))
 		r.equal([2]string{r.request(0).Get("tool_choice"), r.request(1).Get("tool_choice")}, want)
 	}
 }
@@ -72,11 +72,11 @@ func TestMistakesFailBeforeSending(t *testing.T) {
 		opts agent.Options
 		agent.Message
 	}{
-		"auto":          {Message: agent.Message{Text: "x", Choice: agent.AnyTool()}},
-		"thinking":      {agent.Options{Model: "claude-opus-4-6", ThinkingBudget: 2000}, agent.Message{Text: "x", Choice: agent.AnyTool()}},
-		"missing":       {agent.Options{Model: "claude-opus-5"}, agent.Message{Text: "x", Choice: agent.Tool("missing")}},
-		"temperature":   {agent.Options{Extra: []byte(`{"temperature":0}`)}, agent.Message{Text: "x"}},
-		"tools is set":  {agent.Options{Extra: []byte(`{"tools":[]}`)}, agent.Message{Text: "x"}},
+		"auto":          {Message: agent.Message{Text: "x", ToolChoice: agent.AnyTool()}},
+		"thinking":      {agent.Options{Model: "claude-opus-4-6", ThinkingBudget: 2000}, agent.Message{Text: "x", ToolChoice: agent.AnyTool()}},
+		"missing":       {agent.Options{Model: "claude-opus-5"}, agent.Message{Text: "x", ToolChoice: agent.Tool("missing")}},
+		"temperature":   {agent.Options{Request: []byte(`{"temperature":0}`)}, agent.Message{Text: "x"}},
+		"tools is set":  {agent.Options{Request: []byte(`{"tools":[]}`)}, agent.Message{Text: "x"}},
 		"is empty":      {Message: agent.Message{Text: " \n"}},
 		"not a JPEG":    {Message: agent.Message{Content: []toolcrib.Block{toolcrib.Image([]byte("<svg/>"))}}},
 		`mode "always"`: {agent.Options{Search: "always"}, agent.Message{Text: "x"}},
@@ -92,9 +92,9 @@ func TestMistakesFailBeforeSending(t *testing.T) {
 func TestRequestFields(t *testing.T) {
 	r := newRig(t, &agent.Options{
 		Thinking: "adaptive", Effort: "low", Betas: []string{"b-1"}, Cache: agent.Cache1h,
-		Extra:       []byte(`{"thinking":{"display":"omitted"},"stop_sequences":["END"],"metadata":{"user_id":"u"}}`),
-		ServerTools: []claude.ServerTool{claude.WebSearch(&claude.WebOptions{MaxUses: 2})}, Skills: []claude.Skill{{Type: "anthropic", ID: "pptx"}},
-		Tools: func(_ context.Context, e *toolcrib.Entry) bool { return e.Name == "get" },
+		Request:     []byte(`{"thinking":{"display":"omitted"},"stop_sequences":["END"],"metadata":{"user_id":"u"}}`),
+		ServerTools: []claude.ServerTool{claude.WebSearch(&claude.WebOptions{MaxUses: 2})}, HostedSkills: []claude.Skill{{Type: "anthropic", ID: "pptx"}},
+		Offer: func(_ context.Context, e *toolcrib.Entry) bool { return e.Name == "get" },
 	}, ct.Reply(use("put", "a")), ct.Turn{Blocks: []ct.Block{ct.Text("Fin")}, Stop: "stop_sequence", StopSequence: "END"})
 	r.equal(r.send(agent.Done).StopSequence, "END")
 	r.has(string(r.request(0).Body), `"thinking":{"type":"adaptive","display":"omitted"}`, `"effort":"low"`, `"ttl":"1h"`, `"max_uses":2`, `"skill_id":"pptx"`, `"user_id":"u"`)
@@ -195,7 +195,7 @@ func TestPausesAreCappedAndANewMessageCanFollow(t *testing.T) {
 }
 
 func TestResumptionToken(t *testing.T) {
-	r := newRig(t, &agent.Options{Betas: []string{"resumption-2026-10-08"}, Extra: []byte(`{"resumption":{"type":"enabled"}}`)},
+	r := newRig(t, &agent.Options{Betas: []string{"resumption-2026-10-08"}, Request: []byte(`{"resumption":{"type":"enabled"}}`)},
 		ct.Turn{Blocks: []ct.Block{ct.Text("Half,")}, Stop: "server_timeout", StopDetails: `{"resumption":{"token":"tok"}}`}, ct.Say(" whole."))
 	r.equal(r.send(agent.Done).Text+r.request(1).Get("resumption.token"), "Half, whole.tok")
 }

@@ -19,9 +19,9 @@ type Message struct {
 	// Untrusted marks the run for policy, as a result from a server or the web does.
 	Untrusted bool
 
-	Choice Choice
-	// Schema, if set, is the JSON Schema that the final answer must fit. See [Ask].
-	Schema json.RawMessage
+	ToolChoice Choice
+	// AnswerSchema, if set, is the JSON Schema that the final answer must fit. See [Ask].
+	AnswerSchema json.RawMessage
 	// ID, if set, makes sending repeatable: while this is the run's latest
 	// message, sending it again only resumes the run.
 	ID string

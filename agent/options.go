@@ -10,10 +10,10 @@ import (
 	"github.com/toolcrib/toolcrib/search"
 )
 
-// Options configure an [Agent]. Every field has a default.
+// Options configure an [Agent]. Every field has a default, and is named as its key in toolcrib.yaml.
 //
-// A run keeps the System, Tools, ServerTools, Connectors and Search that it
-// started with, because current models refuse a conversation in which they change.
+// A run keeps the System, tools, ServerTools, Connectors, HostedSkills and Search
+// that it started with, because current models refuse a conversation in which they change.
 type Options struct {
 	// Model is any model id. The default is the run's own, or claude.DefaultModel.
 	Model  string
@@ -27,21 +27,21 @@ type Options struct {
 	ThinkingBudget int
 	Effort         string // output_config.effort
 	Betas          []string
-	// Extra is a JSON object of further request fields, merged into the agent's own.
-	Extra json.RawMessage
+	// Request is a JSON object of further request fields, merged into the agent's own.
+	Request json.RawMessage
 
-	// Tools, if set, limits the tools that the caller in ctx sees and can call.
-	Tools       func(ctx context.Context, tool *toolcrib.Entry) bool
-	ServerTools []claude.ServerTool
-	Connectors  []claude.Connector
-	Skills      []claude.Skill
-	// DisableParallel asks for at most one call a turn.
-	DisableParallel bool
-	Search          SearchMode
-	Ranker          search.Ranker // for SearchLocal; the default is search.New()
-	// MaxResultText is how many bytes of a result the model reads at once. It can
-	// ask for the rest. The default is claude.DefaultMaxText.
-	MaxResultText int
+	// Offer, if set, limits the tools that the caller in ctx sees and can call.
+	Offer        func(ctx context.Context, tool *toolcrib.Entry) bool
+	ServerTools  []claude.ServerTool
+	Connectors   []claude.Connector
+	HostedSkills []claude.Skill
+	// DisableParallelToolUse asks for at most one call a turn.
+	DisableParallelToolUse bool
+	Search                 SearchMode
+	Ranker                 search.Ranker // for SearchLocal; the default is search.New()
+	// MaxResultSize is how many bytes of a result the model reads at once. It can
+	// ask for the rest. The default is 50,000.
+	MaxResultSize int
 
 	Cache   CacheMode
 	Context ContextMode
@@ -89,7 +89,8 @@ type ContextMode string
 const (
 	// ContextCompact has the API summarize the run, and falls back to ContextEdit.
 	ContextCompact ContextMode = ""
-	// ContextEdit has the API clear old tool results.
+	// ContextEdit has the API clear old tool results. If the run still does not
+	// fit the window, its oldest turns are left out.
 	ContextEdit ContextMode = "edit"
 	ContextOff  ContextMode = "off"
 )

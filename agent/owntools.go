@@ -10,7 +10,7 @@ import (
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/keys"
-	"github.com/toolcrib/toolcrib/search"
+	"github.com/toolcrib/toolcrib/internal/searchtool"
 )
 
 // maxCodeResult is the most text that a call from code gets back.
@@ -46,7 +46,7 @@ func ownTools(setup *setup, catalogue string) (tools []toolcrib.Tool) {
 	return tools
 }
 
-func (s *session) page() int { return max(cmp.Or(s.opts.MaxResultText, claude.DefaultMaxText), 16) }
+func (s *session) page() int { return max(cmp.Or(s.opts.MaxResultSize, claude.DefaultMaxText), 16) }
 
 // overflow stores the text that was cut from a result, and says how to read it.
 func (s *session) overflow(id, rest string) string {
@@ -83,21 +83,16 @@ func readResult(ctx context.Context, in readInput) (string, error) {
 	return part, nil
 }
 
-type searchInput struct {
-	Query string `json:"query" desc:"What you need to do, in a few words, or a tool's name. Example: create github issue" min:"1" max:"1000"`
-	Limit int    `json:"limit" desc:"The most tools to load." min:"1" max:"20" default:"5"`
-}
-
-func searchTools(ctx context.Context, in searchInput) ([]toolcrib.Block, error) {
+func searchTools(ctx context.Context, in searchtool.Input) ([]toolcrib.Block, error) {
 	s := sessionOf(ctx)
 	deferred := slices.DeleteFunc(s.visible(ctx), func(e *toolcrib.Entry) bool { return !s.setup.defers(e.Name) })
-	found, err := s.opts.Ranker.Rank(ctx, in.Query, deferred, in.Limit)
+	found, err := in.Find(ctx, s.opts.Ranker, deferred)
 	if len(found) == 0 {
-		return []toolcrib.Block{toolcrib.Text("No tool matches. Try other words, or the name of a service.")}, err
+		return []toolcrib.Block{toolcrib.Text(searchtool.NoMatch)}, err
 	}
 	var blocks []toolcrib.Block
-	for _, e := range search.Trim(found) {
+	for _, e := range found {
 		blocks = append(blocks, toolcrib.Block{Type: toolcrib.ToolBlock, Text: e.Name})
 	}
-	return blocks, err
+	return blocks, nil
 }

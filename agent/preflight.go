@@ -18,7 +18,7 @@ func (s *session) preflight() error {
 		return fmt.Errorf(`cache mode %q is not "", "1h" or "off"`, o.Cache)
 	case !slices.Contains([]ContextMode{ContextCompact, ContextEdit, ContextOff}, o.Context):
 		return fmt.Errorf(`context mode %q is not "", "edit" or "off"`, o.Context)
-	case min(o.MaxTurns, o.MaxTotalTokens, o.MaxResultText, o.ContextTokens) < 0 || o.RetryDelay < 0:
+	case min(o.MaxTurns, o.MaxTotalTokens, o.MaxResultSize, o.ContextTokens) < 0 || o.RetryDelay < 0:
 		return errors.New("a limit in the agent's options is negative")
 	}
 	if err := s.stillAllowed(); err != nil {
@@ -38,7 +38,7 @@ func (s *session) preflight() error {
 		return err
 	}
 	findings := claude.Check(body, &claude.CheckOptions{Betas: betas})
-	if len(o.Extra) > 0 { // the API may have gained the field since Check was written
+	if len(o.Request) > 0 { // the API may have gained the field since Check was written
 		findings = slices.DeleteFunc(findings, func(f claude.Finding) bool { return f.Rule == "unknown-field" && !strings.HasPrefix(f.Path, "tools") })
 	}
 	if err := findings.Err(); err != nil {

@@ -121,7 +121,7 @@ func TestEveryRequestIsValidAndNoCallRunsTwice(t *testing.T) {
 			r.crib, err = toolcrib.New(t.Context(), &toolcrib.Options{Store: c, Logger: slog.New(slog.DiscardHandler)})
 			r.must(err)
 			r.api.Respond(c.turn)
-			opts := &agent.Options{ServerTools: serverTools.ServerTools, MaxTurns: 4, MaxResultText: 100, Context: agent.ContextOff}
+			opts := &agent.Options{ServerTools: serverTools.ServerTools, MaxTurns: 4, MaxResultSize: 100, Context: agent.ContextOff}
 			r.with(opts, nil, c.tool(t, "get").ReadOnly(), c.tool(t, "put"), c.tool(t, "pay").Ask())
 			for range 10 {
 				ctx, cancel := context.WithCancel(t.Context())

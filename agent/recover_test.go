@@ -60,7 +60,7 @@ func TestAPausedTurnSurvivesItsContainer(t *testing.T) {
 }
 
 func TestAResumedRunGainsNoTools(t *testing.T) {
-	only := &agent.Options{MaxTurns: 1, Tools: func(_ context.Context, e *toolcrib.Entry) bool { return e.Name == "get" }}
+	only := &agent.Options{MaxTurns: 1, Offer: func(_ context.Context, e *toolcrib.Entry) bool { return e.Name == "get" }}
 	r := newRig(t, only, ct.Reply(use("get", "a")), ct.Reply(use("put", "b")), ct.Say("ok"))
 	r.send(agent.Limited)
 	r.with(nil, nil, r.tool("get"), r.tool("put")).resume(agent.Done)
@@ -109,7 +109,7 @@ func TestBedrockGetsNoTopLevelCacheMarker(t *testing.T) {
 
 func TestAForcedToolIsNotDeferred(t *testing.T) {
 	r := newRig(t, &agent.Options{Model: "claude-opus-5", Search: agent.SearchLocal}, ct.Reply(use("get", "a")), ct.Say("ok"))
-	r.expect(agent.Done)(r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", Choice: agent.Tool("get")}))
+	r.expect(agent.Done)(r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", ToolChoice: agent.Tool("get")}))
 	r.equal(r.request(0).Get("tools.#(defer_loading==true)#.name"), `["pay","put"]`)
 }
 
@@ -122,7 +122,7 @@ func TestAServerCallThatIsCutOffIsNotSentBack(t *testing.T) {
 
 func TestAnAnswerIsAnObject(t *testing.T) {
 	r := newRig(t, nil, ct.Say("Sure."))
-	_, err := r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", Schema: []byte(`{"type":"array"}`)})
+	_, err := r.SendMessage(t.Context(), "run", &agent.Message{Text: "Go.", AnswerSchema: []byte(`{"type":"array"}`)})
 	r.has(fmt.Sprint(err), "a property of an object")
 	_, _, err = agent.Ask[keyInput](t.Context(), r.Agent, "run", "Go.")
 	r.has(fmt.Sprint(err), "the answer is not JSON")

@@ -90,7 +90,7 @@ func (a *Agent) remoteTools(s *setup, modelID string, mode SearchMode, entries [
 		}
 		tools, s.Remote = append(tools, entry.Bytes()), append(s.Remote, name)
 	}
-	if mode != SearchRegex && mode != SearchBM25 && slices.ContainsFunc(a.opts.Connectors, func(c claude.Connector) bool { return c.Defer }) {
+	if mode != SearchRegex && mode != SearchBM25 && slices.ContainsFunc(a.opts.Connectors, func(c claude.Connector) bool { return c.DeferLoading }) {
 		mode = SearchBM25 // only the API knows a connector's tools
 	}
 	if mode == SearchRegex || mode == SearchBM25 {

@@ -133,7 +133,7 @@ func (s *session) choice(req request) *jsontree.Value {
 	if c.Type == "" && c.Tool != "" {
 		c.Type = "tool"
 	}
-	serial := s.opts.DisableParallel && c.Type != "none"
+	serial := s.opts.DisableParallelToolUse && c.Type != "none"
 	if len(s.setup.Tools) == 0 && !c.forces() || c.Type == "" && !serial {
 		return nil
 	}
@@ -176,7 +176,7 @@ func (s *session) addConnectors(f *jsontree.Value) {
 	}
 }
 
-// ownFields are those that Extra cannot set, with what sets them instead.
+// ownFields are those that Request cannot set, with what sets them instead.
 var ownFields = map[string]string{
 	"model": "the model setting", "messages": "Send or Import", "system": "the system setting", "stream": "nothing: the loop always streams",
 	"tools": "the Crib or the server tools", "tool_choice": "a message's choice", "mcp_servers": "connectors",
@@ -184,10 +184,10 @@ var ownFields = map[string]string{
 }
 
 func (s *session) addExtra(f *jsontree.Value) error {
-	if len(s.opts.Extra) == 0 {
+	if len(s.opts.Request) == 0 {
 		return nil
 	}
-	extra, err := jsontree.Parse(s.opts.Extra)
+	extra, err := jsontree.Parse(s.opts.Request)
 	if err == nil && !extra.Is(jsontree.Object) {
 		err = errors.New("it is not a JSON object")
 	}

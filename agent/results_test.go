@@ -75,7 +75,7 @@ func TestTheRestOfALongResultCanBeRead(t *testing.T) {
 		read += text
 		return ct.Say("ok")
 	})
-	r.with(&agent.Options{MaxResultText: 501}, nil, returning("t", toolcrib.TextResult(long))).send(agent.Done)
+	r.with(&agent.Options{MaxResultSize: 501}, nil, returning("t", toolcrib.TextResult(long))).send(agent.Done)
 	r.equal(read, long)
 	r.equal(len(r.api.Requests()), 7)
 }
@@ -154,7 +154,7 @@ func TestAListChangeKeepsTheHistoryAppendOnly(t *testing.T) {
 }
 
 func TestConnectorsFollowPolicy(t *testing.T) {
-	opts := &agent.Options{Connectors: []claude.Connector{{Name: "kb", URL: "https://kb.example.com/mcp", Token: "connector-token", Defer: true}}}
+	opts := &agent.Options{Connectors: []claude.Connector{{Name: "kb", URL: "https://kb.example.com/mcp", Token: "connector-token", DeferLoading: true}}}
 	rules := func(rules ...policy.Rule) toolcrib.Policy {
 		p, err := policy.New(policy.Set{Rules: rules})
 		if err != nil {

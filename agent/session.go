@@ -162,12 +162,12 @@ func (s *session) receive(m *Message) error {
 
 // take makes m the message that the run answers, and returns it encoded.
 func (s *session) take(m *Message) ([][]byte, error) {
-	format, err := answerFormat(m.Schema)
+	format, err := answerFormat(m.AnswerSchema)
 	if err != nil {
 		return nil, err
 	}
 	s.head.Model = cmp.Or(s.opts.Model, s.head.Model, claude.DefaultModel)
-	s.head.Ask = ask{ID: m.ID, Choice: m.Choice, Schema: m.Schema, Format: format}
+	s.head.Ask = ask{ID: m.ID, Choice: m.ToolChoice, Schema: m.AnswerSchema, Format: format}
 	return m.encode()
 }
 

@@ -13,13 +13,13 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/search"
+	"github.com/toolcrib/toolcrib/internal/searchtool"
 )
 
 // searchBytes is about 10,000 tokens of definitions.
 const searchBytes = 40_000
 
-// A setup is what a run starts with and never changes.
+// A setup is what a run starts with. Runs share it, so a change makes a new one.
 type setup struct {
 	ID     string          `json:"id"` // a digest of the rest
 	Tools  json.RawMessage `json:"tools,omitempty"`
@@ -62,6 +62,29 @@ func (s *setup) wireName(name string) string {
 	return name
 }
 
+// declare sets the tools array, and finds the place for its cache marker.
+func (s *setup) declare(tools []json.RawMessage) {
+	s.Tools, s.Mark = (&claude.Toolbox{Tools: tools}).JSON(), 0
+	end := 0
+	for _, tool := range tools {
+		// Deferred tools are outside the cached prefix, and take no marker.
+		fields := gjson.GetManyBytes(tool, "defer_loading", "name", "cache_control")
+		if end += 1 + len(tool); !fields[0].Bool() && fields[1].Exists() && !fields[2].Exists() {
+			s.Mark = end - 1
+		}
+	}
+}
+
+// seal sets the ID, and returns the setup as it is stored.
+func (s *setup) seal() ([]byte, error) {
+	encoded, err := jsontree.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	s.ID = fmt.Sprintf("%x", sha256.Sum256(encoded))
+	return jsontree.Marshal(s)
+}
+
 // A rendering is a setup with what it was made of.
 type rendering struct {
 	model   string
@@ -74,8 +97,8 @@ type rendering struct {
 // visible returns the tools that the caller in ctx is offered now.
 func (a *Agent) visible(ctx context.Context) []*toolcrib.Entry {
 	tools := a.crib.Tools(ctx)
-	if a.opts.Tools != nil {
-		tools = slices.DeleteFunc(tools, func(e *toolcrib.Entry) bool { return !a.opts.Tools(ctx, e) })
+	if a.opts.Offer != nil {
+		tools = slices.DeleteFunc(tools, func(e *toolcrib.Entry) bool { return !a.opts.Offer(ctx, e) })
 	}
 	return tools
 }
@@ -99,26 +122,21 @@ func (a *Agent) render(ctx context.Context, model, forced string) (*rendering, e
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := jsontree.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
-	s.ID = fmt.Sprintf("%x", sha256.Sum256(encoded))
 	r := &rendering{model: model, forced: forced, entries: entries, setup: s}
-	r.encoded, err = jsontree.Marshal(s)
+	r.encoded, err = s.seal()
 	a.setups = append([]*rendering{r}, a.setups[:min(len(a.setups), 15)]...)
 	return r, err
 }
 
 func (a *Agent) newSetup(model string, entries []*toolcrib.Entry) (*setup, error) {
-	s := &setup{Digests: map[string]string{}, Skills: a.opts.Skills}
+	s := &setup{Digests: map[string]string{}, Skills: a.opts.HostedSkills}
 	if strings.TrimSpace(a.opts.System) != "" {
 		s.System = jsontree.NewArray(typed("text").Set("text", jsontree.NewString(a.opts.System))).Bytes()
 	}
 	for _, e := range entries {
 		s.Digests[e.Name] = e.Digest()
 	}
-	mode, err := a.searchMode(model, entries)
+	mode, err := a.searchMode(entries)
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +145,7 @@ func (a *Agent) newSetup(model string, entries []*toolcrib.Entry) (*setup, error
 	}
 	catalogue := ""
 	if mode == SearchLocal {
-		s.Searcher, catalogue = a.freeName("search_tools"), search.Describe(entries)
+		s.Searcher, catalogue = a.freeName(searchtool.Name), searchtool.Describe(entries)
 	}
 	own := ownTools(s, catalogue)
 	view, err := a.crib.With(own...)
@@ -144,21 +162,13 @@ func (a *Agent) newSetup(model string, entries []*toolcrib.Entry) (*setup, error
 	}
 	s.Routes, s.Deferred = box.Routes, box.Deferred
 	remote, err := a.remoteTools(s, model, mode, entries)
-	if box.Tools = append(box.Tools, remote...); len(box.Tools) == 0 {
-		return s, err
-	}
-	s.Tools = box.JSON()
-	end := 0
-	for _, tool := range box.Tools {
-		// Deferred tools are outside the cached prefix, and take no marker.
-		if end += 1 + len(tool); !gjson.GetBytes(tool, "defer_loading").Bool() && gjson.GetBytes(tool, "name").Exists() {
-			s.Mark = end - 1
-		}
+	if tools := append(box.Tools, remote...); len(tools) > 0 {
+		s.declare(tools)
 	}
 	return s, err
 }
 
-func (a *Agent) searchMode(modelID string, entries []*toolcrib.Entry) (SearchMode, error) {
+func (a *Agent) searchMode(entries []*toolcrib.Entry) (SearchMode, error) {
 	switch a.opts.Search {
 	case SearchOff, SearchLocal, SearchRegex, SearchBM25:
 		return a.opts.Search, nil
@@ -168,14 +178,18 @@ func (a *Agent) searchMode(modelID string, entries []*toolcrib.Entry) (SearchMod
 	}
 	size := 0
 	for _, e := range entries {
-		if e.Wire.In(claude.Protocol) == nil && !e.AlwaysLoaded && e.Reach == toolcrib.Direct {
+		if deferrable(e) {
 			size += len(e.Name) + len(e.Offer.Description) + len(e.Offer.InputSchema)
 		}
 	}
-	if model, known := claude.LookupModel(modelID); size <= searchBytes || known && !model.ToolSearch {
+	if size <= searchBytes {
 		return SearchOff, nil
 	}
 	return SearchLocal, nil
+}
+
+func deferrable(e *toolcrib.Entry) bool {
+	return e.Wire.In(claude.Protocol) == nil && !e.AlwaysLoaded && e.Reach == toolcrib.Direct
 }
 
 // freeName returns a name for one of the loop's own tools that none of the user's has.

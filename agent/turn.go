@@ -209,7 +209,7 @@ func (s *session) maxTokens() int {
 // raised returns the next max_tokens to try. A limit that the user set stands.
 func (s *session) raised(maxTokens int) int {
 	model, known := claude.LookupModel(s.head.Model)
-	if !known || s.opts.MaxTokens != 0 || gjson.GetBytes(s.opts.Extra, "max_tokens").Exists() {
+	if !known || s.opts.MaxTokens != 0 || gjson.GetBytes(s.opts.Request, "max_tokens").Exists() {
 		return maxTokens
 	}
 	return min(2*s.maxTokens(), model.MaxOutput)

@@ -24,7 +24,6 @@ type Model struct {
 	Prefill        bool     // the last message may be a partial assistant turn
 	SystemMessages bool     // messages may have the role "system"
 	Programmatic   bool     // tools can be called from code execution
-	ToolSearch     bool     // tools can be deferred
 	Toolsets       bool     // the computer and browser toolsets work
 	PrefixCheck    bool     // a thinking block is bound to all that came before it
 
@@ -106,7 +105,6 @@ func LookupModel(id string) (Model, bool) {
 			Prefill:        gen < 46,
 			SystemMessages: gen >= 48 && name != "sonnet-5",
 			Programmatic:   name != "haiku-4-5",
-			ToolSearch:     true,
 			Toolsets:       gen >= 48,
 			PrefixCheck:    gen > 50,
 			generation:     gen,

@@ -60,8 +60,8 @@ type Connector struct {
 	Token string // sent with each request, and never stored
 	// Include, if not nil, lists the only tools that are enabled. Exclude disables tools.
 	Include, Exclude []string
-	// Defer leaves its tools out of context until the API's own search finds them.
-	Defer bool
+	// DeferLoading leaves its tools out of context until the API's own search finds them.
+	DeferLoading bool
 }
 
 // Server returns the connector's entry in mcp_servers.
@@ -80,7 +80,7 @@ func (c Connector) Toolset() json.RawMessage {
 	if c.Include != nil {
 		defaults = enabled(false)
 	}
-	if c.Defer {
+	if c.DeferLoading {
 		defaults = cmp.Or(defaults, jsontree.NewObject()).Set("defer_loading", jsontree.NewBool(true))
 	}
 	configs := jsontree.NewObject()

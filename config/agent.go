@@ -99,7 +99,7 @@ func openAgent(ctx context.Context, b *build) error {
 		o.System, o.Effort = cmp.Or(f.System, o.System), cmp.Or(f.Effort, o.Effort)
 		o.MaxTokens, o.ContextTokens = cmp.Or(f.MaxTokens, o.MaxTokens), cmp.Or(f.ContextTokens, o.ContextTokens)
 		o.MaxTurns, o.MaxTotalTokens = cmp.Or(f.MaxTurns, o.MaxTurns), cmp.Or(f.MaxTotalTokens, o.MaxTotalTokens)
-		o.MaxDuration, o.MaxResultText = cmp.Or(time.Duration(f.MaxDuration), o.MaxDuration), cmp.Or(int(f.MaxResultSize), o.MaxResultText)
+		o.MaxDuration, o.MaxResultSize = cmp.Or(time.Duration(f.MaxDuration), o.MaxDuration), cmp.Or(int(f.MaxResultSize), o.MaxResultSize)
 		o.Betas = append(o.Betas, f.Betas...)
 		setMode(&o.Search, f.Search, "auto")
 		setMode(&o.Cache, f.Cache, "5m")
@@ -114,20 +114,20 @@ func openAgent(ctx context.Context, b *build) error {
 			extra.Set(field.Key, field.Value)
 		}
 		if f.DisableParallel != nil {
-			o.DisableParallel = *f.DisableParallel
+			o.DisableParallelToolUse = *f.DisableParallel
 		}
 		if f.Offer != nil {
-			o.Tools = Offer(f.Offer)
+			o.Offer = Offer(f.Offer)
 		}
 		if f.ToolChoice != nil {
-			m.Choice = agent.Choice(*f.ToolChoice)
+			m.ToolChoice = agent.Choice(*f.ToolChoice)
 		}
 		if f.AnswerSchema != nil {
-			m.Schema = json.RawMessage(f.AnswerSchema.Bytes())
+			m.AnswerSchema = json.RawMessage(f.AnswerSchema.Bytes())
 		}
 	}
 	if len(extra.Members) > 0 {
-		o.Extra = extra.Bytes()
+		o.Request = extra.Bytes()
 	}
 	errs = append(errs, b.addRemote(o))
 	if len(o.Connectors)+len(o.ServerTools) > 0 {
@@ -167,7 +167,7 @@ func (f *file) checkAgent() error {
 	return errors.Join(errs...)
 }
 
-// Offer returns a filter for agent.Options.Tools that passes the tools whose names match any of globs.
+// Offer returns a filter for agent.Options.Offer that passes the tools whose names match any of globs.
 func Offer(globs []string) func(context.Context, *toolcrib.Entry) bool {
 	return func(_ context.Context, tool *toolcrib.Entry) bool {
 		return slices.ContainsFunc(globs, func(glob string) bool {

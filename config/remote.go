@@ -90,14 +90,14 @@ func (b *build) addRemote(o *agent.Options) error {
 			o.ServerTools = append(o.ServerTools, tool.entry.Bytes())
 		}
 		if f.HostedSkills != nil {
-			o.Skills = nil
+			o.HostedSkills = nil
 		}
 		for _, name := range f.HostedSkills {
 			skill := claude.Skill{Type: "anthropic"}
 			if skill.ID, skill.Version, _ = strings.Cut(name, "@"); strings.HasPrefix(name, "skill_") {
 				skill.Type = "custom"
 			}
-			o.Skills = append(o.Skills, skill)
+			o.HostedSkills = append(o.HostedSkills, skill)
 		}
 		for _, entry := range f.Connectors {
 			c := entry.Value
@@ -108,7 +108,7 @@ func (b *build) addRemote(o *agent.Options) error {
 			}
 			b.crib.agentErr = errors.Join(b.crib.agentErr, urlErr, tokenErr)
 			o.Connectors = append(slices.DeleteFunc(o.Connectors, func(old claude.Connector) bool { return old.Name == entry.Key }),
-				claude.Connector{Name: entry.Key, URL: url, Token: token, Include: c.Include, Exclude: c.Exclude, Defer: c.Defer})
+				claude.Connector{Name: entry.Key, URL: url, Token: token, Include: c.Include, Exclude: c.Exclude, DeferLoading: c.Defer})
 		}
 	}
 	return nil

@@ -39,7 +39,7 @@ func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 	loop := *cmp.Or(e.opts.Agent, &agent.Options{})
 	e.opts.MaxTokens += loop.ThinkingBudget
 	loop.MaxTokens, loop.Context = e.opts.MaxTokens, agent.ContextOff
-	loop.ServerTools, loop.Connectors, loop.Skills = nil, nil, nil
+	loop.ServerTools, loop.Connectors, loop.HostedSkills = nil, nil, nil
 	if loop.Cache == agent.Cache1h { // a run is over sooner
 		loop.Cache = agent.Cache5m
 	}
@@ -60,7 +60,7 @@ func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 		r.Delete("tool_choice")
 	}
 	r.Set("max_tokens", jsontree.NewNumber(strconv.Itoa(e.opts.MaxTokens)))
-	entries := slices.DeleteFunc(crib.Tools(ctx), func(entry *toolcrib.Entry) bool { return loop.Tools != nil && !loop.Tools(ctx, entry) })
+	entries := slices.DeleteFunc(crib.Tools(ctx), func(entry *toolcrib.Entry) bool { return loop.Offer != nil && !loop.Offer(ctx, entry) })
 	if len(entries) == 0 {
 		return errors.New("there are no tools to choose from")
 	}

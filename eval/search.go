@@ -1,16 +1,14 @@
 package eval
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/searchtool"
 	"github.com/toolcrib/toolcrib/search"
 )
 
@@ -22,7 +20,7 @@ func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
 	s.deferredBytes = map[string]int{}
 	for _, tool := range declared.Items {
 		switch name := tool.Get("name").Str(); {
-		case s.entries[name] == nil && strings.HasSuffix(name, "search_tools"):
+		case s.entries[name] == nil && strings.HasSuffix(name, searchtool.Name):
 			if s.searcher, s.ranker = name, ranker; ranker == nil {
 				s.ranker = search.New()
 			}
@@ -90,12 +88,11 @@ func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Val
 }
 
 func (s *toolset) search(ctx context.Context, call claude.Block) (*jsontree.Value, error) {
-	input := gjson.ParseBytes(call.Input)
-	entries, err := s.ranker.Rank(ctx, input.Get("query").Str, s.deferred, min(max(cmp.Or(int(input.Get("limit").Int()), 5), 1), 20))
-	content := jsontree.NewString("No tool matches.")
+	entries, err := searchtool.Parse(call.Input).Find(ctx, s.ranker, s.deferred)
+	content := jsontree.NewString(searchtool.NoMatch)
 	if len(entries) > 0 {
 		content = jsontree.NewArray()
-		for _, entry := range search.Trim(entries) {
+		for _, entry := range entries {
 			content.Items = append(content.Items, typed("tool_reference").Set("tool_name", jsontree.NewString(entry.Name)))
 		}
 	}

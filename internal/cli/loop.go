@@ -61,11 +61,11 @@ func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
 		}
 		opts.Model, opts.System, opts.MaxTurns = cmp.Or(l.model, opts.Model), cmp.Or(l.system, opts.System), cmp.Or(l.maxTurns, opts.MaxTurns)
 		if l.offer != nil {
-			opts.Tools = config.Offer(l.offer)
+			opts.Offer = config.Offer(l.offer)
 		}
 		for _, glob := range l.offer {
 			if !slices.ContainsFunc(crib.Tools(ctx), func(e *toolcrib.Entry) bool { return config.Offer([]string{glob})(ctx, e) }) {
-				return usagef("--tools: no tool matches %q; to see them: %s", glob, l.commandLine("tools"))
+				return usagef("--offer: no tool matches %q; to see them: %s", glob, l.commandLine("tools"))
 			}
 		}
 		l.crib, l.agent = crib, agent.New(client, crib.Crib, opts)

@@ -31,7 +31,7 @@ ANTHROPIC_BASE_URL.`,
 	l, m := loopFlags(a, cmd), messageFlags(cmd)
 	cmd.Flags().StringVar(&l.id, "id", "", "add to the run with this `id`, or start one under it")
 	cmd.Flags().StringVar(&l.system, "system", "", "the system `prompt` of a new run")
-	cmd.Flags().StringSliceVar(&l.offer, "tools", nil, "offer only the tools that match these `globs`")
+	cmd.Flags().StringSliceVar(&l.offer, "offer", nil, "offer only the tools that match these `globs`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, text := cmd.Context(), strings.Join(args, " ")
 		chat := text == "" && m.prompt == "" && a.interactive()

@@ -30,7 +30,7 @@ func messageFlags(cmd *cobra.Command) *messageSpec {
 	flags.StringVar(&m.prompt, "prompt", "", "start with the configured or mounted prompt of this `name`")
 	flags.StringArrayVar(&m.args, "arg", nil, "an argument of that prompt, as `name=value` (repeatable)")
 	flags.StringVar(&m.choice, "tool-choice", "", "auto, any, none or a tool's `name`")
-	flags.StringVar(&m.schema, "schema", "", "have the answer fit the JSON Schema in this `file`")
+	flags.StringVar(&m.schema, "answer-schema", "", "have the answer fit the JSON Schema in this `file`")
 	return m
 }
 
@@ -38,14 +38,14 @@ func messageFlags(cmd *cobra.Command) *messageSpec {
 func (m *messageSpec) first(ctx context.Context, a *app, crib *config.Crib, text string) (*agent.Message, error) {
 	message := crib.Message(text)
 	if m.choice != "" {
-		message.Choice = agent.ParseChoice(m.choice)
+		message.ToolChoice = agent.ParseChoice(m.choice)
 	}
 	if m.schema != "" {
 		node, err := textfile.Load(m.schema, a.input(ctx), textfile.MiB)
 		if err != nil {
 			return nil, err
 		}
-		message.Schema = node.Value.Bytes()
+		message.AnswerSchema = node.Value.Bytes()
 	}
 	if err := m.addPrompt(ctx, crib, message); err != nil {
 		return nil, err
