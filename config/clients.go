@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -160,9 +161,10 @@ func decodeClientEntry(node textfile.Node) (e serverEntry) {
 		}
 	}
 	var theirs struct {
-		AlwaysLoad     bool     `json:"alwaysLoad"`
-		DisabledTools  []string `json:"disabledTools"`
-		SandboxEnabled bool     `json:"sandboxEnabled"`
+		AlwaysLoad     bool              `json:"alwaysLoad"`
+		DisabledTools  []string          `json:"disabledTools"`
+		Tools          *textfile.Strings `json:"tools"`
+		SandboxEnabled bool              `json:"sandboxEnabled"`
 		Auth           struct {
 			ID     text             `json:"CLIENT_ID"`
 			Secret text             `json:"CLIENT_SECRET"`
@@ -178,6 +180,7 @@ func decodeClientEntry(node textfile.Node) (e serverEntry) {
 	if auth := theirs.Auth; auth.ID.set() {
 		e.OAuth.ClientID, e.OAuth.ClientSecret, e.OAuth.Scopes = auth.ID, auth.Secret, auth.Scopes
 	}
+	e.Include = cmp.Or(e.Include, theirs.Tools)
 	e.AlwaysLoaded, e.Exclude = e.AlwaysLoaded || theirs.AlwaysLoad, append(e.Exclude, theirs.DisabledTools...)
 	// Cursor splits a command that has its arguments in it.
 	if words := strings.Fields(e.Command.raw); len(words) > 1 && len(e.Args) == 0 && !strings.ContainsAny(words[0], `/\$`) && !strings.ContainsAny(e.Command.raw, `"'`) {

@@ -117,10 +117,7 @@ func (e *serverEntry) words() []string {
 
 // folderOf returns where a server must run, or "" if that is the new file's folder or matters little.
 func (im *Import) folderOf(m mount) string {
-	dir := m.file.dir
-	if m.file.client != nil {
-		dir = m.file.client.dir
-	}
+	dir := m.dir()
 	relative := slices.ContainsFunc(m.words(), func(word string) bool {
 		_, err := os.Stat(filepath.Join(dir, word))
 		return word != "" && (err == nil || strings.HasPrefix(word, "."))
@@ -185,7 +182,10 @@ func (e *serverEntry) tree(dir string) *jsontree.Value {
 	o.Members = slices.DeleteFunc(o.Members, func(m jsontree.Member) bool {
 		return !m.Value.Is(jsontree.String) && !m.Value.Is(jsontree.Number) && !m.Value.True() && len(m.Value.Items)+len(m.Value.Members) == 0
 	})
-	for _, key := range []string{"prefix", "include", "overrides", "select", "protocol", "start_timeout"} {
+	if e.Include != nil {
+		o.Set("include", stringArray(*e.Include))
+	}
+	for _, key := range []string{"prefix", "overrides", "select", "protocol", "start_timeout"} {
 		if node := e.At.Key(key); node.Set() {
 			o.Set(key, node.Value)
 		}

@@ -25,12 +25,9 @@ var (
 func (im *Import) withoutKeys(m mount) serverEntry {
 	words := m.words()
 	ofArgs := secretsOfArgs(append(words, strings.Fields(strings.Join(words, " "))...))
-	previous := ""
+	settings := &sieve{Import: im, dir: m.dir()}
 	return m.rewrite(func(at place, raw string) string {
-		label := at.name
-		if at.key == "args" {
-			label, previous = previous, raw
-		}
+		original := raw
 		name := variableName(m.name + "_" + cmp.Or(at.name, "key"))
 		if at.key == "env" {
 			name = variableName(at.name)
@@ -43,7 +40,7 @@ func (im *Import) withoutKeys(m mount) serverEntry {
 				raw = strings.ReplaceAll(raw, key, "${"+im.variableFor(name, key)+"}")
 			}
 		}
-		return im.withoutSettings(at, label, raw)
+		return settings.strain(at, original, raw)
 	})
 }
 

@@ -2,6 +2,8 @@ package config
 
 import (
 	"cmp"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,102 +12,200 @@ import (
 	"github.com/toolcrib/toolcrib/internal/words"
 )
 
-// A key need not look like one, so an import also keeps out of the new file every
-// value that is not plainly harmless. Since most of those are ordinary settings,
-// which masking would cut out of results, their variables have a prefix of their own.
+// A key can look like anything, a plain word included. So an import leaves a value in
+// the new file only if its place or a closed list says that it is none. Most of the
+// rest are ordinary settings, which masking would cut out of results, so their
+// variables have a prefix of their own.
 const settingPrefix = "TOOLCRIB_SETTING_"
 
-// openNames end the names of variables, headers and flags whose values are no keys.
-const openNames = "accept agent branch browser context database dir directory encoding env file format from host image jar " +
-	"lang language level locale mode model module name namespace package path platform port profile project python region " +
-	"repo repository root timeout timezone toolsets transport type tz user username version with workspace"
+const (
+	// openNames end the names of variables, headers and flags whose values are no keys.
+	openNames = "accept branch browser dir directory encoding file format from host image jar lang language level locale mode " +
+		"model module package path platform port python region repo repository root timeout timezone toolsets transport type tz version with"
+	// openWords are those of command lines and URLs that no one would take for a key.
+	openWords = "true false yes no on off localhost . .. run exec dlx x tool serve server start stdio http sse mcp api messages " +
+		"v1 v2 v3 bearer basic token /c -jar -it"
+	// launchers take the name of a package, module or image as their first operand.
+	launchers = "npx bunx pnpx npm pnpm yarn bun deno uvx uv pipx python python3 py docker podman go dnx"
+)
 
 var (
-	// plainValue matches a switch, a small number, an address or a file's name.
+	// plainValue matches a small number, an IP address, a Windows path or a file's name.
 	plainValue = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(?i:true|false|yes|no|on|off|localhost)|\d{0,5}|(?:\d{1,3}\.){3}\d{1,3}|\.\.?|[A-Za-z]:[\\/].*|[\w./-]+\.(?:[cm]?js|ts|py|jar|exe|sh|json|ya?ml|toml|db|sqlite))$`)
+		return regexp.MustCompile(`^(?:\d{0,3}|(?:\d{1,3}\.){3}\d{1,3}|[A-Za-z]:[\\/][^="]*|[\w./-]+\.(?:[cm]?js|ts|py|jar|exe|sh|json|ya?ml|toml|db|sqlite))$`)
 	})
-	// plainWord matches a command, a package with its version, or the name of a flag.
+	// plainWord matches the name of a flag, or a package with its version.
 	plainWord = sync.OnceValue(func() *regexp.Regexp {
-		const word = `(?:[a-z]{1,15}|v\d|[a-z]{1,7}\d[a-z]{1,2}|python3)`
+		const word = `(?:[a-z]{1,20}|v\d|[a-z]{1,7}\d[a-z]{0,2})`
 		return regexp.MustCompile(`^(?:--?|@)?` + word + `(?:[._/-]` + word + `)*(?:(?:@|==|:)(?:latest|v?[\d.]{1,12}))?$`)
 	})
 	// addressParts splits a URL into its scheme, its user, its host and the rest.
 	addressParts = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w+:]+://)(?:([^?\s]*)@)?([^/?#;\s]*)(\S*)$`) })
 	addressStep  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^/?&#;]+`) })
+	// lead matches the end of a text that only labels the variable after it.
+	lead = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\W*(?:[A-Za-z][\w-]*"?\s*[=:][\s"]*)?(?i:(?:bearer|basic|token) )?$`)
+	})
 )
 
-// withoutSettings returns one text with a variable in place of what is not plainly
-// harmless. label names the text, or is the argument before it.
-func (im *Import) withoutSettings(at place, label, raw string) string {
-	hide := func(value string) string {
-		if hasReference(value) || plainValue().MatchString(value) {
-			return value
-		}
-		return "${" + im.keep(settingPrefix+variableName(cmp.Or(at.name, at.key)), value) + "}"
-	}
+func among(list, word string) bool {
+	return slices.Contains(strings.Fields(list), strings.ToLower(word))
+}
+
+// A sieve takes the settings out of the texts of one server, in the order of [serverEntry.rewrite].
+type sieve struct {
+	*Import
+	dir      string // where the server runs
+	previous string // the argument before this one
+	launched bool   // a launcher has not had its operand yet
+}
+
+// strain returns one text with a variable in place of what is not known to be harmless.
+// original is the text before its keys were taken out.
+func (s *sieve) strain(at place, original, raw string) string {
 	switch at.key {
-	case "cwd", "envFile", "oauth":
+	case "cwd", "envFile":
 		return raw
+	case "oauth":
+		return withinReferences(raw, unchanged, s.hider(at.name))
 	case "command":
-		if !strings.ContainsAny(raw, `="'`) && !strings.Contains(raw, " -") {
-			return raw
+		s.launched = isLauncher(raw)
+		if !strings.ContainsAny(raw, ` ="'`) {
+			return withinReferences(raw, unchanged, s.hider(at.key))
 		}
-		return hide(raw)
 	case "args":
-		if name, value, found := strings.Cut(raw, "="); found && !plainWord().MatchString(raw) && (isVariableName(name) || plainWord().MatchString(name)) {
-			return name + "=" + im.withoutSettings(place{key: "value", name: name}, name, value)
-		}
-		if !takesValue(label) {
-			label = ""
-		}
-		if isPlainArgument(label, raw) {
-			return raw
-		}
+		flag := s.previous
+		s.previous = original
+		return s.argument(flag, raw)
 	}
+	return s.value(cmp.Or(at.name, at.key), raw)
+}
+
+func isLauncher(word string) bool {
+	base := word[strings.LastIndexAny(word, `/\`)+1:]
+	return among(launchers, strings.TrimSuffix(strings.TrimSuffix(base, ".exe"), ".cmd"))
+}
+
+// argument judges a word of the command line, which follows the word before.
+func (s *sieve) argument(before, raw string) string {
+	flag := ""
+	if strings.HasPrefix(before, "-") && !strings.Contains(before, "=") && !among("-y --yes -m -i -it --rm --init --", before) {
+		flag = before
+	}
+	name, value, assigned := strings.Cut(raw, "=")
+	switch {
+	case credentialName(flag) && !strings.HasPrefix(raw, "--"):
+	case isLauncher(raw):
+		s.launched = true
+		return raw
+	case among(openWords, raw), isFlag(raw), (flag == "-e" || flag == "--env") && isVariableName(raw):
+		return raw
+	case s.launched && plainWord().MatchString(raw) && (flag == "" || strings.ContainsAny(raw, "@/")):
+		s.launched = false
+		return raw
+	case assigned && (isVariableName(name) || isFlag(name)):
+		return name + "=" + s.value(name, value)
+	}
+	s.launched = s.launched && flag != ""
+	return s.value(cmp.Or(flag, "args"), raw)
+}
+
+// isFlag leaves out -pword, which may be -p and its value.
+func isFlag(arg string) bool {
+	return arg == "--" || len(arg) == 2 && arg[0] == '-' || strings.HasPrefix(arg, "--") && plainWord().MatchString(arg)
+}
+
+// value judges the value of the variable, header or flag of that name.
+func (s *sieve) value(name, raw string) string {
+	hide := s.hider(name)
 	if parts := addressParts().FindStringSubmatch(raw); parts != nil {
-		return withoutPrivateParts(parts[1], parts[2], parts[3], parts[4], hide)
+		return parts[1] + withoutUser(parts[2], hide) + withinReferences(parts[3], unchanged, hide) + withoutSteps(parts[4], hide)
 	}
-	name := words.All(label)
-	if isPath(raw) && !strings.Contains(raw, " -") || len(name) > 0 && slices.Contains(strings.Fields(openNames), name[len(name)-1]) &&
-		!credentialName(label) && !strings.ContainsAny(raw, "=: ") {
+	if strings.Contains(raw, "${") {
+		return withinReferences(raw, func(part string) string {
+			switch {
+			case lead().MatchString(part):
+				return part
+			case strings.HasPrefix(part, "/"): // the rest of a path or URL
+				return withoutSteps(part, hide)
+			}
+			return hide(part)
+		}, hide)
+	}
+	parts := words.All(name)
+	open := len(parts) > 0 && among(openNames, parts[len(parts)-1]) && !credentialName(name) && !strings.ContainsAny(raw, "=: ")
+	if open || isPath(raw) && !strings.ContainsAny(raw, " =") || s.exists(raw) {
 		return raw
 	}
 	return hide(raw)
 }
 
-// takesValue reports whether an argument may be a flag whose value is the next one.
-func takesValue(arg string) bool {
-	return strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && !slices.Contains([]string{"-y", "--yes", "-m", "-i", "--rm", "--"}, arg)
+// exists reports whether a text names a file or folder, as seen from the server's.
+func (s *sieve) exists(path string) bool {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(s.dir, path)
+	}
+	_, err := os.Stat(path)
+	return err == nil
 }
 
-// isPlainArgument reports whether arg, which follows flag if there is one, is a flag,
-// a package or the name of a variable to pass on.
-func isPlainArgument(flag, arg string) bool {
-	if plainWord().MatchString(arg) && (flag == "" || strings.HasPrefix(arg, "--") || strings.Contains(arg, "mcp")) {
-		return true
-	}
-	return len(arg) == 2 && arg[0] == '-' || (flag == "-e" || flag == "--env") && isVariableName(arg)
-}
-
-// withoutPrivateParts puts a URL together, with only its host and its plain steps left open.
-func withoutPrivateParts(scheme, user, host, rest string, hide func(string) string) string {
-	if user != "" {
-		user = hide(user) + "@"
-	}
-	return scheme + user + host + addressStep().ReplaceAllStringFunc(rest, func(step string) string {
-		if hasReference(step) || plainWord().MatchString(step) {
-			return step
-		} else if name, value, found := strings.Cut(step, "="); found && plainWord().MatchString(name) {
-			return name + "=" + hide(value)
+// hider returns what puts a variable in place of a text without references.
+func (s *sieve) hider(name string) func(string) string {
+	return func(value string) string {
+		if among(openWords, value) || plainValue().MatchString(value) {
+			return value
 		}
-		return hide(step)
-	})
+		return "${" + s.keep(settingPrefix+strings.TrimLeft(variableName(name), "_"), value) + "}"
+	}
 }
 
-// hasReference reports whether s holds a ${…}, or the end of one.
-func hasReference(s string) bool {
-	return strings.Contains(s, "${") || strings.Count(s, "}") > strings.Count(s, "{")
+func unchanged(text string) string { return text }
+
+// withinReferences applies between to the text around the references of raw, and
+// fallback to the text of their defaults.
+func withinReferences(raw string, between, fallback func(string) string) string {
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(raw, "${")
+		end := closingBrace(rest)
+		if !found || end < 0 {
+			return out.String() + between(raw)
+		}
+		inner := rest[:end]
+		before, escaped := strings.CutSuffix(before, "$")
+		out.WriteString(between(before))
+		if name, value, ok := strings.Cut(inner, ":-"); escaped {
+			out.WriteString("$")
+		} else if ok {
+			inner = name + ":-" + withinReferences(value, fallback, fallback)
+		}
+		out.WriteString("${" + inner + "}")
+		raw = rest[end+1:]
+	}
+}
+
+func withoutUser(user string, hide func(string) string) string {
+	if user == "" {
+		return ""
+	}
+	return withinReferences(user, func(part string) string {
+		if name, ok := strings.CutSuffix(part, ":"); ok { // a password's variable follows
+			return hide(name) + ":"
+		}
+		return hide(part)
+	}, hide) + "@"
+}
+
+// withoutSteps returns the path and query of a URL with only the names of its parameters left open.
+func withoutSteps(rest string, hide func(string) string) string {
+	return withinReferences(rest, func(part string) string {
+		return addressStep().ReplaceAllStringFunc(part, func(step string) string {
+			if name, value, found := strings.Cut(step, "="); found && plainWord().MatchString(strings.ToLower(name)) {
+				return name + "=" + hide(value)
+			}
+			return hide(step)
+		})
+	}, hide)
 }
 
 func isVariableName(s string) bool {

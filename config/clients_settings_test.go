@@ -21,14 +21,21 @@ func TestImportKeepsUnusualKeysOut(t *testing.T) {
 	}
 	check(os.WriteFile(from, []byte(`{"mcpServers": {
 		"a": {"command": "npx", "args": ["-y", "@scope/server-files@1.2.0", "/tmp", "--read-only", "--port", "8080", "-p", "zebra", "-pZebra!",
-				"--licence=zebra-horse", "Zebra&3", "-e", "DB_PW=zebra", "-e", "PASSED_ON", "-u", "me:zebra", "mcp-server-git", "dist/index.js"],
+				"--licence=zebra-horse", "Zebra&3", "-e", "DB_PW=zebra", "-e", "PASSED_ON", "-u", "me:zebra", "dist/index.js"],
 			"env": {"MYSQL_PW": "zebra", "NOTION": "zebrazebrazebrazebra", "PIN": "73737373", "LOG_LEVEL": "debug", "DEBUG": "true",
 				"TEAM": "platform", "BASE": "https://api.example.com/v1", "DB": "postgres://me:ze/bra@db.invalid/shop", "WHERE": "${REGION}"}},
 		"b": {"url": "https://example.com/s/ZebraZebra/mcp?k=zebra&team=platform", "headers": {"X-Tenant": "zebra", "Accept-Language": "de"},
 			"headersHelper": "echo '{\"X\": \"zebra\"}'"},
 		"c": {"command": "/usr/bin/env PW=zebra server"},
-		"d": {"command": "sh", "args": ["-c", "PW=zebra exec server"]}
-	}}`), 0o600))
+		"d": {"command": "sh", "args": ["-c", "PW=zebra exec server"]},
+		"e": {"command": "server", "args": ["zebra", "stdio", "-pzebra", "--auth", "zebra-mcp", "zebra=1", "--code", "7373", "--user", "zebra"]},
+		"f": {"command": "uvx", "args": ["--python", "3.12", "mcp-server-git", "zebra-horse", "--token", "-zebra"], "env": {"USER": "zebra"}},
+		"g": {"url": "https://zebra@example.com/zebra/${REGION}/v1/sse?zebra", "headers": {"X-A": "zebra ${REGION}", "X-B": "${UNSET:-zebra}"}},
+		"h": {"command": "/usr/bin/server zebra", "env": {"A": "${input:code}", "B": "${REGION}/zebra", "C": "{\"a\":\"zebra\",\"token\":\"abc\"}"}},
+		"i": {"command": "docker", "args": ["run", "-i", "--rm", "-e", "PASSED_ON", "ghcr.io/org/image", "zebra", "--header", "Authorization:${AUTH}"],
+			"env": {"AUTH": "Bearer ${REGION}"}, "tools": ["get_*"]},
+		"j": {"command": "cmd", "args": ["/c", "npx", "-y", "files-server"]}
+	}, "inputs": [{"id": "code", "default": "zebra"}]}`), 0o600))
 	clients, err := Load([]string{from}, nil)
 	check(err)
 	im, err := clients.Import(to)
@@ -41,7 +48,8 @@ func TestImportKeepsUnusualKeysOut(t *testing.T) {
 	}
 	for _, open := range []string{
 		"@scope/server-files@1.2.0", "/tmp", "--read-only", "8080", "PASSED_ON", "mcp-server-git", "dist/index.js", "LOG_LEVEL: debug",
-		"https://api.example.com/v1", "@db.invalid/shop", "${REGION}", "Accept-Language: de", "/mcp?k=",
+		"https://api.example.com/v1", "@db.invalid/", "ghcr.io/org/image", "Bearer ${REGION}", "Authorization:$${AUTH}", "/c, npx, -y, files-server", "/v1/sse", "include: [get_*]",
+		"${REGION}", "Accept-Language: de", "/mcp?k=",
 	} {
 		if !strings.Contains(text, open) {
 			t.Errorf("%s is missing from\n%s", open, text)

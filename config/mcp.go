@@ -32,6 +32,14 @@ type mount struct {
 	serverEntry
 }
 
+// dir returns the folder at which the entry's relative paths start.
+func (m mount) dir() string {
+	if m.file.client != nil {
+		return m.file.client.dir
+	}
+	return m.file.dir
+}
+
 // mounts returns the nearest entry of each name, disabled ones included.
 func (c *Config) mounts() (all []mount) {
 	place := map[string]int{}

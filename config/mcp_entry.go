@@ -89,7 +89,7 @@ func milliseconds(v *jsontree.Value) (time.Duration, bool) {
 }
 
 // transports maps the types that clients' files name to whether they are remote.
-var transports = map[string]bool{"stdio": false, "http": true, "streamable-http": true, "streamablehttp": true, "sse": true}
+var transports = map[string]bool{"stdio": false, "local": false, "http": true, "streamable-http": true, "streamablehttp": true, "sse": true}
 
 // check finds the faults that do not depend on variables.
 func (e *serverEntry) check() error {
@@ -113,9 +113,9 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, dir := m.serverEntry, m.file.dir
+	e, dir := m.serverEntry, m.dir()
 	if client := m.file.client; client != nil {
-		e, dir = client.translate(e, lookupEnv), client.dir
+		e = client.translate(e, lookupEnv)
 		for _, name := range client.passwords {
 			value, _ := lookupEnv(name)
 			b.secret(value)
