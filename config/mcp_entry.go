@@ -38,8 +38,8 @@ type serverEntry struct {
 	Disabled      bool               `json:"disabled" desc:"Leaves the server out, also where a farther file has it."`
 
 	Prefix       *string                    `json:"prefix" desc:"Starts each tool's and prompt's name. Default: the server's name."`
-	Include      *textfile.Strings          `json:"include" desc:"Offers only the tools whose own names match."`
-	Exclude      textfile.Strings           `json:"exclude" desc:"Leaves out the tools whose own names match."`
+	Include      *textfile.Strings          `json:"include" desc:"Offers only the tools and prompts whose own names match, and the resources whose URIs do."`
+	Exclude      textfile.Strings           `json:"exclude" desc:"Leaves out the tools, prompts and resources that match."`
 	Overrides    textfile.Map[toolOverride] `json:"overrides" desc:"Changes to tools, by their own names."`
 	Select       selection                  `json:"select" desc:"The fields to keep of JSON results, by tool."`
 	Protocol     string                     `json:"protocol" enum:"auto,legacy" desc:"With legacy, a server that speaks 2026-07-28 is spoken to in 2025-11-25."`

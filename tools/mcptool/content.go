@@ -3,6 +3,7 @@ package mcptool
 import (
 	"context"
 	"encoding/json"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +23,8 @@ func (l *lister) addPrompts() {
 		if err != nil {
 			l.problem("", "prompt %d is left out: %v", i+1, err)
 			continue
+		} else if !s.chosen(p.Name) {
+			continue
 		}
 		own := p.Name
 		p.Name, p.Service = s.prefixed(own, byName), s.name
@@ -38,6 +41,9 @@ func (l *lister) addResources() {
 	add := func(r toolcrib.Resource) {
 		r.Service, r.Untrusted = s.name, true
 		r.Read = func(ctx context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
+			if err := s.checkChosen(fetch.Name); err != nil {
+				return toolcrib.Result{}, err
+			}
 			return s.relay(ctx, target{method: "resources/read", name: fetch.Name, harmless: true}, nil, &fetch.Peer, mcpwire.ParseReadResult)
 		}
 		if gjson.GetBytes(l.Capabilities, "resources.subscribe").Bool() {
@@ -51,6 +57,8 @@ func (l *lister) addResources() {
 		if err != nil {
 			l.problem("", "resource %d is left out: %v", i+1, err)
 			continue
+		} else if !s.chosen(r.URI) {
+			continue
 		}
 		r.Complete = l.completer(mcpwire.Object{}.String("type", "ref/resource").String("uri", r.URI).Close())
 		add(r)
@@ -60,6 +68,20 @@ func (l *lister) addResources() {
 			add(toolcrib.Resource{URI: scheme + ":{+rest}", Unlisted: true})
 		}
 	}
+}
+
+// checkChosen refuses a URI that Include and Exclude leave out, though it fits a
+// template, or that the server might read as another that they do.
+func (s *Server) checkChosen(uri string) error {
+	if s.opts.Include == nil && s.opts.Exclude == nil {
+		return nil
+	}
+	plain, err := url.PathUnescape(uri)
+	climbs := slices.Contains(strings.FieldsFunc(plain, func(r rune) bool { return r == '/' || r == '\\' }), "..")
+	if err != nil || climbs || !s.chosen(uri) || s.excluded(plain) {
+		return toolcrib.Errorf(toolcrib.NotFound, "There is no resource at %q.", uri)
+	}
+	return nil
 }
 
 // completer returns what suggests values for the prompt or template that ref names.
@@ -100,6 +122,9 @@ type subscription struct {
 }
 
 func (s *Server) subscribe(ctx context.Context, uri string) (stop func(), err error) {
+	if err := s.checkChosen(uri); err != nil {
+		return nil, err
+	}
 	err = s.use(ctx, target{method: "resources/read", harmless: true}, func(st state) error {
 		s.subscribing.Lock()
 		defer s.subscribing.Unlock()

@@ -69,9 +69,15 @@ func (s *Server) trouble(st state, waited time.Duration) string {
 	return "the server is down and is being restarted: " + st.err.Error()
 }
 
+// chosen reports whether Include and Exclude let through a name of the server's own, or a URI.
 func (s *Server) chosen(name string) bool {
-	matches := func(pattern string) bool { return match.Match(name, pattern) }
-	return (s.opts.Include == nil || slices.ContainsFunc(s.opts.Include, matches)) && !slices.ContainsFunc(s.opts.Exclude, matches)
+	return (s.opts.Include == nil || matchesAny(name, s.opts.Include)) && !s.excluded(name)
+}
+
+func (s *Server) excluded(name string) bool { return matchesAny(name, s.opts.Exclude) }
+
+func matchesAny(name string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return match.Match(name, pattern) })
 }
 
 // prefixed returns the offered name of a tool or prompt, among the server's others.
@@ -165,16 +171,18 @@ func (s *Server) adjust(t *toolcrib.Tool, o Override) {
 	}
 }
 
-// reportUnmatched names the options that find no tool: a misspelt exclusion would let one through.
-func (l *lister) reportUnmatched(names []string) {
-	report := func(option string, patterns []string, matches func(name, pattern string) bool) {
+// reportUnmatched names the options that find nothing: a misspelt exclusion would let a tool through.
+func (l *lister) reportUnmatched(tools []string) {
+	report := func(option string, patterns, names []string, matches func(name, pattern string) bool) {
 		for _, pattern := range patterns {
-			if !slices.ContainsFunc(names, func(name string) bool { return matches(name, pattern) }) {
+			// A URI may be one that no list has.
+			if !strings.Contains(pattern, ":") && !slices.ContainsFunc(names, func(name string) bool { return matches(name, pattern) }) {
 				l.problem("", "%s: %v", option, textfile.Unknown("tool", pattern, names))
 			}
 		}
 	}
-	report("include", l.opts.Include, match.Match)
-	report("exclude", l.opts.Exclude, match.Match)
-	report("overrides", slices.Sorted(maps.Keys(l.opts.Overrides)), func(name, key string) bool { return name == key })
+	names := slices.Concat(tools, slices.Sorted(maps.Keys(firstByName(l.Prompts))))
+	report("include", l.opts.Include, names, match.Match)
+	report("exclude", l.opts.Exclude, names, match.Match)
+	report("overrides", slices.Sorted(maps.Keys(l.opts.Overrides)), tools, func(name, key string) bool { return name == key })
 }

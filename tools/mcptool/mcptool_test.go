@@ -9,8 +9,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/mcptest"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
@@ -231,5 +233,33 @@ func BenchmarkCall(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestIncludeAndExcludeChooseContent(t *testing.T) {
+	t.Parallel()
+	url := listen(t, &mcptest.HTTP{}) + "/mcp"
+	for _, c := range []struct {
+		include, exclude []string
+		want             string
+	}{
+		{nil, nil, "s_greet note://a note://by-day/1 note://by-day/../a note://%61"},
+		{[]string{"read"}, nil, ""},
+		{[]string{"read", "greet", "note://by-day/*"}, nil, "s_greet note://by-day/1"},
+		{nil, []string{"gr*", "note://a"}, "note://by-day/1"},
+	} {
+		crib := mount(t, &mcptool.Options{URL: url, Include: c.include, Exclude: c.exclude, StartTimeout: time.Minute})
+		var got []string
+		if _, err := crib.GetPrompt(t.Context(), toolcrib.Fetch{Name: "s_greet", Args: map[string]string{"who": "you"}}); err == nil {
+			got = append(got, "s_greet")
+		}
+		for _, uri := range []string{"note://a", "note://by-day/1", "note://by-day/../a", "note://%61"} {
+			if _, err := crib.ReadResource(t.Context(), toolcrib.Fetch{Name: uri}); err == nil {
+				got = append(got, uri)
+			}
+		}
+		if strings.Join(got, " ") != c.want || problems(crib) != "" {
+			t.Errorf("include %q, exclude %q: got %q, want %q; %s", c.include, c.exclude, got, c.want, problems(crib))
+		}
 	}
 }

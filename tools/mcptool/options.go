@@ -42,7 +42,8 @@ type Options struct {
 	// Prefix and an underscore go before the names of tools and prompts. The default
 	// is the server's name; new("") keeps the names as they are.
 	Prefix *string
-	// Include, unless nil, and Exclude choose tools by the server's own names, with * and ?.
+	// Include, unless nil, and Exclude choose tools and prompts by the server's own
+	// names, and resources by their URIs, with * and ?.
 	Include, Exclude []string
 	// Overrides change tools, by the server's own names.
 	Overrides map[string]Override
