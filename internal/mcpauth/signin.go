@@ -22,12 +22,17 @@ type callback struct {
 
 // signIn answers the server's challenge with the authorization code flow.
 func (c *Client) signIn(ctx context.Context, resp *http.Response) (err error) {
-	if c.callback == nil {
-		c.callback = &callback{addr: fmt.Sprintf("127.0.0.1:%d", c.cfg.CallbackPort)}
-	}
+	var listen net.ListenConfig
 	cb := c.callback
-	if cb.listener, err = new(net.ListenConfig).Listen(ctx, "tcp", cb.addr); err != nil {
-		return fmt.Errorf("cannot listen for the sign-in: %w", err)
+	if cb != nil {
+		cb.listener, err = listen.Listen(ctx, "tcp", cb.addr)
+	}
+	if cb == nil || err != nil { // another program may have taken the port since, and a client is registered for one
+		cb = &callback{}
+		if cb.listener, err = listen.Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", c.cfg.CallbackPort)); err != nil {
+			return fmt.Errorf("cannot listen for the sign-in: %w", err)
+		}
+		c.callback, c.flow = cb, nil
 	}
 	defer func() { _ = cb.listener.Close() }()
 	cb.addr = cb.listener.Addr().String() // a later sign-in reuses the registered address

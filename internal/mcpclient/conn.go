@@ -80,9 +80,10 @@ type Dialer struct {
 	// OnChange is told that the resource at uri has changed or, with no uri, a list.
 	OnChange func(uri string)
 
-	skipProbe bool     // the server needs no probe, or does not survive one
-	habits    sync.Map // see turns.go
-	child     atomic.Pointer[proc.Process]
+	skipProbe    bool     // the server needs no probe, or does not survive one
+	answersProbe bool     // it has done so, however late
+	habits       sync.Map // see turns.go
+	child        atomic.Pointer[proc.Process]
 }
 
 // A transport carries messages. What it receives it gives to Conn.receive.

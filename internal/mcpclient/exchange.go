@@ -91,6 +91,12 @@ func (c *Conn) finish(id int64, result json.RawMessage, err error) {
 	}
 }
 
+func (c *Conn) isSettled(x *exchange) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return x.settled
+}
+
 // settle ends an exchange. The caller holds c.mu.
 func (c *Conn) settle(x *exchange, result json.RawMessage, err error) {
 	delete(c.pending, x.id)

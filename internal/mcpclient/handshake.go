@@ -22,7 +22,10 @@ const (
 	probePatience = 1500 * time.Millisecond
 )
 
-var errProbeFatal = errors.New("the server did not survive the probe")
+var (
+	errProbeFatal = errors.New("the server did not survive the probe")
+	errBothEras   = errors.New("it took both server/discover and initialize")
+)
 
 // modernMeta adds what every modern request says of its client.
 func modernMeta(meta mcpwire.Object, client mcpwire.Client) mcpwire.Object {
@@ -36,10 +39,16 @@ func (d *Dialer) Dial(ctx context.Context) (*Conn, error) {
 		return d.dialHTTP(ctx)
 	}
 	c, err := d.connect(ctx, startChild, d.skipProbe || d.Legacy)
+	// Which of the two holds is each server's own affair, so it starts again and gets only the probe.
+	if errors.Is(err, errBothEras) {
+		d.answersProbe = true
+		c, err = d.connect(ctx, startChild, false)
+	}
 	// Some servers exit or hang unless the first message is initialize.
 	if errors.Is(err, errProbeFatal) && ctx.Err() == nil {
 		c, err = d.connect(ctx, startChild, true)
 	}
+	d.answersProbe = err == nil && c.Modern()
 	d.skipProbe = errors.Is(err, errProbeFatal) || err == nil && !c.Modern()
 	return c, err
 }
@@ -99,7 +108,7 @@ func (c *Conn) negotiate(ctx context.Context) error {
 		probed <- err
 	}()
 	var ignored <-chan time.Time
-	if c.remote.URL == "" {
+	if c.remote.URL == "" && !c.dialer.answersProbe {
 		ignored = time.After(probePatience)
 	}
 	var err error
@@ -107,15 +116,19 @@ func (c *Conn) negotiate(ctx context.Context) error {
 	case err = <-probed:
 	case <-ignored:
 		// The child may only be slow to start, so the probe stays open.
-		if err = c.initialize(ctx); err == nil {
-			return nil
-		}
+		err = c.initialize(ctx)
+		modern := false
 		select {
 		case probeErr := <-probed:
-			if probeErr != nil {
-				return probeError{err}
-			}
+			modern = probeErr == nil
 		case <-time.After(probePatience / 10):
+		}
+		switch {
+		case err == nil && modern:
+			return errBothEras
+		case err == nil:
+			return nil
+		case !modern:
 			return probeError{err}
 		}
 		err = nil

@@ -215,9 +215,7 @@ func (c *Conn) resume(ctx context.Context, req *Request) (*exchange, error) {
 	if x == nil {
 		return nil, &Failure{Err: errLost}
 	}
-	c.mu.Lock()
-	over := x.settled
-	c.mu.Unlock()
+	over := c.isSettled(x)
 	answers := gjson.ParseBytes(req.Peer.Answers.In(mcpwire.Protocol))
 	var err error
 	x.questions = slices.DeleteFunc(x.questions, func(q message) bool {

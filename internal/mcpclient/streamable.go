@@ -37,7 +37,7 @@ func openStreamable(_ context.Context, c *Conn) error {
 func (s *streamable) send(ctx context.Context, msg []byte, x *exchange) error {
 	c := s.conn
 	if x == nil {
-		resp, err := s.do(ctx, http.MethodPost, http.Header{}, msg)
+		resp, err := s.do(ctx, http.MethodPost, repeatable(), msg)
 		if err != nil {
 			return err
 		}
@@ -62,6 +62,10 @@ func (s *streamable) send(ctx context.Context, msg []byte, x *exchange) error {
 	}()
 	return nil
 }
+
+// repeatable returns headers with which net/http sends a POST again if the server was
+// closing the pooled connection that it took. A key without a value is not sent.
+func repeatable() http.Header { return http.Header{"Idempotency-Key": nil} }
 
 // do makes a request in the session. A response that it returns is a success.
 func (s *streamable) do(ctx context.Context, method string, header http.Header, body []byte) (*http.Response, error) {
@@ -93,7 +97,10 @@ func (s *streamable) do(ctx context.Context, method string, header http.Header, 
 
 // exchange posts a request and reads what comes back.
 func (s *streamable) exchange(ctx context.Context, msg []byte, x *exchange) error {
-	header := http.Header{}
+	header := repeatable()
+	if x.method == "tools/call" {
+		header = http.Header{}
+	}
 	if x.modern {
 		maps.Copy(header, x.header)
 		header.Set("Mcp-Protocol-Version", mcpwire.Modern)
@@ -137,12 +144,9 @@ func (s *streamable) follow(ctx context.Context, body io.ReadCloser, x *exchange
 		var linger *time.Timer
 		err := readEvents(body, &at, func(name string, data []byte) bool {
 			if isMessage(name) && linger == nil {
-				c.receive(data, x)
-				c.mu.Lock()
-				if x.settled {
+				if c.receive(data, x); c.isSettled(x) {
 					linger = time.AfterFunc(streamLinger, x.hangUp)
 				}
-				c.mu.Unlock()
 			}
 			return true
 		})
@@ -160,6 +164,9 @@ func (s *streamable) follow(ctx context.Context, body io.ReadCloser, x *exchange
 		broken := &Failure{Err: errors.New("its stream ended before the answer")}
 		if x.modern || at.id == "" || resumes == maxResumes || !sleep(ctx, at.retry) {
 			return broken
+		}
+		if c.isSettled(x) { // the answer came on another stream
+			return nil
 		}
 		resp, err := s.do(ctx, http.MethodGet, http.Header{"Last-Event-Id": {at.id}}, nil) //nolint:bodyclose // the next round closes it
 		if err != nil {

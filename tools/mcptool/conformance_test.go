@@ -5,6 +5,7 @@ package mcptool_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -22,19 +23,13 @@ import (
 func TestInteropClientConformance(t *testing.T) {
 	for _, revision := range []string{mcpwire.Legacy, mcpwire.Modern} {
 		t.Run(revision, func(t *testing.T) {
-			// The suite runs its scenarios at once and times some of them, which a loaded machine can upset.
-			for attempt := 1; ; attempt++ {
-				suite := exec.CommandContext(t.Context(), "conformance", "client", "--requirements", revision, "--timeout", "120000",
-					"--command", strings.Join(program("conformance-client").Command, " "))
-				suite.Dir = t.TempDir()
-				out, err := suite.CombinedOutput()
-				_, summary, _ := strings.Cut(string(out), "SUMMARY")
-				if t.Log(summary); err == nil && summary != "" {
-					return
-				} else if attempt == 3 {
-					t.Fatalf("%v\n%s", err, out)
-				}
-				t.Logf("attempt %d failed: %v\n%s", attempt, err, out)
+			suite := exec.CommandContext(t.Context(), "conformance", "client", "--requirements", revision, "--timeout", "300000", "--verbose",
+				"--command", strings.Join(program("conformance-client").Command, " "))
+			suite.Dir = t.TempDir()
+			out, err := suite.CombinedOutput()
+			_, summary, _ := strings.Cut(string(out), "SUMMARY")
+			if t.Log(summary); err != nil || summary == "" {
+				t.Fatalf("%v\n%s", err, out)
 			}
 		})
 	}
@@ -48,7 +43,10 @@ func conformanceClient(args []string) {
 	ctx := context.Background()
 	given := gjson.Parse(os.Getenv("MCP_CONFORMANCE_CONTEXT"))
 	crib, err := toolcrib.New(ctx, &toolcrib.Options{Policy: allowAll}, mcptool.New("s", &mcptool.Options{
-		URL: args[0], Prefix: new(""), StartTimeout: time.Minute,
+		URL: args[0], Prefix: new(""), StartTimeout: 4 * time.Minute,
+		// One Node process is every scenario's server. Once starved, it closes idle connections that
+		// already hold a request, and serves those that it has before it accepts earlier ones.
+		HTTPClient: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}},
 		OAuth: mcptool.OAuth{
 			ClientID: given.Get("client_id").Str, ClientSecret: given.Get("client_secret").Str,
 			ClientMetadataURL: "https://conformance-test.local/client-metadata.json", // only named, never fetched

@@ -1,9 +1,12 @@
 package mcptool_test
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -17,6 +20,18 @@ import (
 
 func init() {
 	programs["modern"] = func([]string) { _ = sdkServer().Run(context.Background(), &mcp.StdioTransport{}) }
+	// A slow start finds initialize waiting behind the probe, and here takes it first.
+	programs["modern-late"] = func(args []string) {
+		in := bufio.NewReader(os.Stdin)
+		var head string
+		if read(args[0]) == "" {
+			_ = os.WriteFile(args[0], []byte("started"), 0o600) // or else the test hangs
+			probe, _ := in.ReadString('\n')
+			hello, _ := in.ReadString('\n')
+			head = hello + probe
+		}
+		_ = sdkServer().Run(context.Background(), &mcp.IOTransport{Reader: io.NopCloser(io.MultiReader(strings.NewReader(head), in)), Writer: os.Stdout})
+	}
 }
 
 // sdkServer is a peer that we did not write.
@@ -82,9 +97,7 @@ func TestServersOfTheSDK(t *testing.T) {
 			stop, err := crib.Resources()[0].Subscribe(t.Context(), "note://a")
 			must(t, err)
 			defer stop()
-			if result := call(t, crib, "s_change", "{}"); kind != "stdio" { // a child that starts slowly is spoken to as a legacy one
-				wantText(t, result, version)
-			}
+			wantText(t, call(t, crib, "s_change", "{}"), version)
 			eventually(t, "the news comes", func() bool { return strings.Contains(names(crib), "s_new") && updated.Load() })
 		})
 	}
@@ -104,8 +117,6 @@ func TestServerThatAsksInTheOldWay(t *testing.T) {
 			call(t, crib, "s_change", "{}")
 		}
 		switch first := ask(crib); {
-		case first.Err == nil:
-			t.Skip("the child started so slowly that it was taken for a legacy one")
 		case written: // it keeps running, with whatever it holds
 			wantFailure(t, first, toolcrib.Internal, "restarted toolcrib")
 		default:
@@ -114,4 +125,18 @@ func TestServerThatAsksInTheOldWay(t *testing.T) {
 		}
 		wantText(t, ask(mount(t, opts)), "you")
 	}
+}
+
+func TestReadThatAsksInTheOldWayIsRepeated(t *testing.T) {
+	t.Parallel()
+	opts := program("modern")
+	opts.Overrides = map[string]mcptool.Override{"ask_old": {Idempotent: true}}
+	result, _ := converse(as(t, "you"), t, mount(t, opts), asking("s_ask_old", "{}"))
+	wantText(t, result, "you")
+}
+
+func TestChildThatTakesBothHandshakes(t *testing.T) {
+	t.Parallel()
+	result, _ := converse(as(t, "you"), t, mount(t, program("modern-late", tempFile(t, ""))), asking("s_ask", "{}"))
+	wantText(t, result, "hello you")
 }

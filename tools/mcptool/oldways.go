@@ -35,7 +35,7 @@ func (o *oldWays) forget() {
 }
 
 // watch learns from the outcome of a request, and returns the error to give in its place, if any.
-// The request is not repeated, since it has run as far as its question.
+// Only a harmless request is repeated, since any has run as far as its question.
 func (o *oldWays) watch(conn *mcpclient.Conn, t target, result *toolcrib.Result, err error) error {
 	if err == nil && result.Err != nil {
 		err = result.Err
@@ -54,6 +54,8 @@ func (o *oldWays) watch(conn *mcpclient.Conn, t target, result *toolcrib.Result,
 	// A child may keep in its memory what it was told to write.
 	if o.written.Load() == conn || !conn.EndIfIdle(errOldWays) {
 		next = "It will work once the user has restarted toolcrib."
+	} else if t.harmless {
+		return &mcpclient.Failure{Err: errOldWays, Unsent: true}
 	}
 	return toolcrib.Errorf(toolcrib.Internal, "%s stopped at a question, which it can ask only in an earlier revision of MCP. %s", t.name, next)
 }

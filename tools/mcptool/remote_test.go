@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcptest"
@@ -166,4 +167,27 @@ func isCall(r *http.Request) bool {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	return bytes.Contains(body, []byte("tools/call"))
+}
+
+func TestConnectionThatClosesUnderARequest(t *testing.T) {
+	t.Parallel()
+	var server mcptest.HTTP
+	var used sync.Map // the connections that have had a request
+	var calls atomic.Int32
+	crib := mount(t, &mcptool.Options{StartTimeout: time.Minute, URL: listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		isCall := bytes.Contains(body, []byte("tools/call"))
+		if isCall {
+			calls.Add(1)
+		}
+		if _, reused := used.LoadOrStore(r.RemoteAddr, true); reused || isCall {
+			panic(http.ErrAbortHandler)
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		server.ServeHTTP(w, r)
+	})) + "/mcp"})
+	wantNames(t, crib, "s_read s_write")
+	if wantFailure(t, call(t, crib, "s_write", "{}"), toolcrib.OutcomeUnknown); calls.Load() != 1 {
+		t.Errorf("the write was sent %d times", calls.Load())
+	}
 }
