@@ -120,21 +120,29 @@ func startGateways(ctx context.Context, r *report, binary string) (gateways []*g
 		}},
 		{"go-sdk relay", helperArgv("mcp-relay", echo...)},
 	} {
-		p, err := proc.Start(proc.Spec{Argv: c.argv, Dir: r.dir, Env: envMap(r.env())})
+		p, session, err := startHTTP(ctx, proc.Spec{Argv: c.argv, Dir: r.dir, Env: envMap(r.env())}, gatewayToken)
 		if err != nil {
-			return gateways, err
+			return gateways, fmt.Errorf("%s: %w", c.name, err)
 		}
-		g := &gateway{name: c.name, Process: p}
-		gateways = append(gateways, g)
-		url, err := awaitURL(ctx, p)
-		if err == nil {
-			g.mcpSession, err = openSession(ctx, url, gatewayToken)
-		}
-		if err != nil {
-			return gateways, fmt.Errorf("%s: %w\n%s", c.name, err, p.StderrTail())
-		}
+		gateways = append(gateways, &gateway{c.name, p, session})
 	}
 	return gateways, nil
+}
+
+// startHTTP starts a server that prints its URL, and opens a session with it.
+func startHTTP(ctx context.Context, spec proc.Spec, token string) (p *proc.Process, session *mcpSession, err error) {
+	if p, err = proc.Start(spec); err != nil {
+		return nil, nil, err
+	}
+	url, err := awaitURL(ctx, p)
+	if err == nil {
+		session, err = openSession(ctx, url, token)
+	}
+	if err != nil {
+		p.Terminate(time.Second)
+		return nil, nil, fmt.Errorf("%w\n%s", err, p.StderrTail())
+	}
+	return p, session, nil
 }
 
 func envMap(env []string) map[string]string {

@@ -37,7 +37,10 @@ var lookupResult = strings.Repeat("invoice 1042, due in March, open\n", 63)[:204
 // A conversation makes one run of a loop.
 type conversation func(ctx context.Context) error
 
-func ourLoop(ctx context.Context, client anthropic.Client, ran func()) (conversation, error) {
+// A loopMaker sets a loop up. Its tools call ran.
+type loopMaker func(ctx context.Context, client anthropic.Client, prompt string, ran func()) (conversation, error)
+
+func ourLoop(ctx context.Context, client anthropic.Client, prompt string, ran func()) (conversation, error) {
 	var tools toolcrib.Listing
 	for i := range loopTools {
 		tools.Tools = append(tools.Tools, toolcrib.Func(fmt.Sprint("lookup_", i), lookupAbout, func(context.Context, lookupInput) (string, error) {
@@ -51,7 +54,7 @@ func ourLoop(ctx context.Context, client anthropic.Client, ran func()) (conversa
 	}
 	a := agent.New(client, crib, &agent.Options{MaxTurns: 1000})
 	return func(ctx context.Context) error {
-		for _, err := range a.Stream(ctx, "", &agent.Message{Text: "Which invoices are overdue?"}) {
+		for _, err := range a.Stream(ctx, "", &agent.Message{Text: prompt}) {
 			if err != nil {
 				return err
 			}
@@ -60,7 +63,7 @@ func ourLoop(ctx context.Context, client anthropic.Client, ran func()) (conversa
 	}, nil
 }
 
-func officialLoop(_ context.Context, client anthropic.Client, ran func()) (conversation, error) {
+func officialLoop(_ context.Context, client anthropic.Client, prompt string, ran func()) (conversation, error) {
 	schema := toolcrib.Func("", "", func(context.Context, lookupInput) (string, error) { return "", nil }).InputSchema
 	var tools []anthropic.BetaTool
 	for i := range loopTools {
@@ -77,7 +80,7 @@ func officialLoop(_ context.Context, client anthropic.Client, ran func()) (conve
 	return func(ctx context.Context) error {
 		runner := client.Beta.Messages.NewToolRunnerStreaming(tools, anthropic.BetaToolRunnerParams{DisableThread: true, BetaMessageNewParams: anthropic.BetaMessageNewParams{
 			Model: claude.DefaultModel, MaxTokens: 32_000,
-			Messages: []anthropic.BetaMessageParam{anthropic.NewBetaUserMessage(anthropic.NewBetaTextBlock("Which invoices are overdue?"))},
+			Messages: []anthropic.BetaMessageParam{anthropic.NewBetaUserMessage(anthropic.NewBetaTextBlock(prompt))},
 		}})
 		for events, err := range runner.AllStreaming(ctx) {
 			for _, eventErr := range events {
@@ -93,15 +96,15 @@ func officialLoop(_ context.Context, client anthropic.Client, ran func()) (conve
 
 // turnCosts returns the CPU time of a turn at the start, with the run's set-up and
 // end, and of a turn around the 200th.
-func turnCosts(ctx context.Context, client func(int) anthropic.Client, loop func(context.Context, anthropic.Client, func()) (conversation, error)) (first, late time.Duration, err error) {
+func turnCosts(ctx context.Context, client anthropic.Client, loop loopMaker) (first, late time.Duration, err error) {
 	const runs, from, to = 150, 175, 225
 	var marks []time.Duration
 	calls := 0
-	short, err := loop(ctx, client(1), func() { calls++ })
+	short, err := loop(ctx, client, fmt.Sprint(callsPrompt, 1), func() { calls++ })
 	if err != nil {
 		return 0, 0, err
 	}
-	long, err := loop(ctx, client(to), func() { marks = append(marks, cpuTime()) })
+	long, err := loop(ctx, client, fmt.Sprint(callsPrompt, to), func() { marks = append(marks, cpuTime()) })
 	if err != nil {
 		return 0, 0, err
 	}
@@ -117,15 +120,15 @@ func turnCosts(ctx context.Context, client func(int) anthropic.Client, loop func
 }
 
 func compareLoop(ctx context.Context, r *report) error {
-	client, stop, err := startModel(ctx)
+	url, stop, err := startModel(ctx)
 	if err != nil {
 		return err
 	}
 	defer stop()
 	var first, late [2][]time.Duration
 	for range loopRounds {
-		for i, loop := range []func(context.Context, anthropic.Client, func()) (conversation, error){ourLoop, officialLoop} {
-			a, b, err := turnCosts(ctx, client, loop)
+		for i, loop := range []loopMaker{ourLoop, officialLoop} {
+			a, b, err := turnCosts(ctx, modelClient(url), loop)
 			if err != nil {
 				return err
 			}
@@ -217,9 +220,7 @@ func dispatchCosts(ctx context.Context, r *report) error {
 		}
 		what := fmt.Sprintf("added by Dispatch to a 300-byte %s", crib.Tool(tool.Name).Effect)
 		r.row(what, percentile(wall, 50), percentile(cpu, 50))
-		if tool.Effect == toolcrib.Read { // a write is also claimed, which the store comparison budgets
-			r.atMost(what, percentile(wall, 50), 25*time.Microsecond)
-		}
+		r.atMost(what, percentile(wall, 50), 25*time.Microsecond)
 		if err := crib.Close(); err != nil {
 			return err
 		}

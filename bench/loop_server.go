@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"time"
 
@@ -20,8 +19,12 @@ import (
 
 func init() { registerHelper("model", serveModel) }
 
-// callsHeader tells the model how many calls to make before it answers.
-const callsHeader = "X-Calls"
+// A number after callsPrompt tells the model how many calls to make before it answers.
+const callsPrompt = "Which invoices are overdue? Lookups to make: "
+
+// wholeReply answers a request that is not streamed.
+const wholeReply = `{"id":"msg_1","type":"message","role":"assistant","model":"claude-opus-5-6","stop_reason":"tool_use",` +
+	`"content":[{"type":"tool_use","id":"toolu_1","name":"lookup_0","input":{"query":"overdue"}}],"usage":{"input_tokens":900,"output_tokens":40}}`
 
 // serveModel streams one call a turn, until its stdin closes. It judges nothing,
 // so that both clients wait as little as possible.
@@ -33,7 +36,14 @@ func serveModel([]string) error {
 	fmt.Println("http://" + listener.Addr().String())
 	server := &http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		calls, _ := strconv.Atoi(r.Header.Get(callsHeader))
+		if !bytes.Contains(body, []byte(`"stream":true`)) {
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = io.WriteString(w, wholeReply)
+			return
+		}
+		var calls int
+		_, prompt, _ := bytes.Cut(body, []byte(callsPrompt))
+		_, _ = fmt.Fscanf(bytes.NewReader(prompt), "%d", &calls)
 		turn := bytes.Count(body, []byte(`"tool_use_id"`))
 		w.Header().Set("Content-Type", "text/event-stream")
 		_, _ = w.Write(modelReply(turn, turn < calls, 4))
@@ -68,24 +78,24 @@ func modelReply(turn int, call bool, deltas int) []byte {
 }
 
 // startModel runs serveModel in another process, whose CPU time is not counted.
-// It returns a maker of clients for conversations of so many calls.
-func startModel(ctx context.Context) (client func(calls int) anthropic.Client, stop func(), err error) {
+func startModel(ctx context.Context) (url string, stop func(), err error) {
 	argv := helperArgv("model")
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
 	stdout, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
-		return nil, nil, err
+		return "", nil, err
 	}
-	url, err := bufio.NewReader(stdout).ReadString('\n')
-	return func(calls int) anthropic.Client {
-		return anthropic.NewClient(option.WithoutEnvironmentDefaults(), option.WithBaseURL(strings.TrimSpace(url)), option.WithAPIKey("dummy"),
-			option.WithHTTPClient(&http.Client{Transport: &http.Transport{}}), option.WithHeader(callsHeader, strconv.Itoa(calls)))
-	}, func() { _ = stdin.Close(); _ = cmd.Wait() }, err
+	url, err = bufio.NewReader(stdout).ReadString('\n')
+	return strings.TrimSpace(url), func() { _ = stdin.Close(); _ = cmd.Wait() }, err
+}
+
+func modelClient(url string) anthropic.Client {
+	return anthropic.NewClient(option.WithoutEnvironmentDefaults(), option.WithBaseURL(url), option.WithAPIKey("dummy"), option.WithHTTPClient(http.DefaultClient))
 }

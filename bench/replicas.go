@@ -71,19 +71,13 @@ func benchReplicas(ctx context.Context, r *report) (err error) {
 	}()
 	r.table("REPLICAS", "CALL", "CALLS/S", "ROUND TRIPS/CALL", "CPU/CALL IN SERVE", "P99")
 	for range 2 {
-		p, err := proc.Start(proc.Spec{Argv: []string{binary, "serve", "-c", path, "--http", "0"}, Dir: r.dir, Env: envMap(r.env())})
+		spec := proc.Spec{Argv: []string{binary, "serve", "-c", path, "--http", "0"}, Dir: r.dir, Env: envMap(r.env())}
+		p, session, err := startHTTP(ctx, spec, strings.TrimSpace(string(token)))
 		if err != nil {
 			return err
 		}
-		g := &gateway{Process: p}
+		g := &gateway{Process: p, mcpSession: session}
 		replicas = append(replicas, g)
-		url, err := awaitURL(ctx, p)
-		if err == nil {
-			g.mcpSession, err = openSession(ctx, url, strings.TrimSpace(string(token)))
-		}
-		if err != nil {
-			return fmt.Errorf("%w\n%s", err, p.StderrTail())
-		}
 		g.lastID.Store(int64(len(replicas)) << 40) // no call is like one of the other's
 		if err := errors.Join(loadReplicas(ctx, r, replicas, "read", "echo", &trips), loadReplicas(ctx, r, replicas, "write", "record", &trips)); err != nil {
 			return err
