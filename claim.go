@@ -30,7 +30,7 @@ type flightState struct {
 
 // undying is the state of a flight in the memory store, which ends with its
 // process: nobody can find it dead, so it needs no pulse and no draft.
-const undying = `{"alive":"9999-01-01T00:00:00Z","draft":{}}`
+var undying = []byte(`{"alive":"9999-01-01T00:00:00Z","draft":{}}`)
 
 // A flight is a claimed call of this process, which it keeps alive in the store.
 type flight struct {
@@ -57,7 +57,7 @@ func (d *dispatch) claim() error {
 	}
 	key := keys.Flight.Key(d.call.Caller.ID, d.call.Run, fingerprint, keys.NewID(""))
 	f := &flight{Condition: Condition{Key: key, Version: keys.NewVersion()}}
-	state := Record{Key: key, Version: f.Version, Value: []byte(undying)}
+	state := Record{Key: key, Version: f.Version, Value: undying}
 	var draft *AuditRecord
 	if _, inMemory := d.store.(*memoryStore); !inMemory {
 		draft = new(d.draft())
@@ -99,10 +99,10 @@ func (f *flight) keepAlive(store Store, draft *AuditRecord) {
 	})
 }
 
-// land commits batch with the end of the flight in it. The run's fence does not
+// land commits the batch with the end of the flight in it. The run's fence does not
 // apply: whoever holds the run now wants this result too.
-func (d *dispatch) land(result Result, batch *Batch) error {
-	f := d.flight
+func (d *dispatch) land(result Result) error {
+	f, batch := d.flight, &d.batch
 	f.mu.Lock()
 	if f.pulse != nil {
 		f.pulse.Stop()

@@ -87,7 +87,7 @@ func (r *Result) measure() (size int, digest string) {
 		h.Write(b.Data)
 		size += len(b.Text) + len(b.Data)
 	}
-	return size, hex.EncodeToString(h.Sum(nil))
+	return size, string(hex.AppendEncode(make([]byte, 0, 2*sha256.Size), h.Sum(make([]byte, 0, sha256.Size))))
 }
 
 // masked returns a peer that hears no secrets.

@@ -135,27 +135,27 @@ func (d *dispatch) settle(attempt func() (*Result, error)) (*Result, error) {
 
 // finish records the outcome of a call that has run.
 func (d *dispatch) finish(result Result) (Result, error) {
-	var batch Batch
+	d.batch = Batch{}
 	if result.Question != nil {
 		held := suspension{Fingerprint: cmp.Or(d.fingerprint, d.fingerprintOf()), Digest: d.entry.Digest(), Approval: d.approval, Approver: d.approver}
 		if d.edited {
 			held.Edited = d.call.Input
 		}
-		result.Question = held.suspend(d.call.Caller.ID, result.Question, &batch)
+		result.Question = held.suspend(d.call.Caller.ID, result.Question, &d.batch)
 	}
 	record := d.conclude(result)
 	if d.flight != nil {
-		batch.Audit = []AuditRecord{record}
-		if err := d.land(result, &batch); err != nil {
+		d.batch.Audit = []AuditRecord{record}
+		if err := d.land(result); err != nil {
 			// The effect has happened, so the result is still worth having. The
 			// claim stands, and keeps the call from running again.
 			d.log.Error("the outcome of a call could not be stored", "tool", d.entry.Name, "call", d.call.ID, "error", err)
 		}
 		return result, nil
 	}
-	if len(batch.Put) > 0 {
-		batch.Lazy = true
-		if err := d.store.Commit(d.ctx, &batch); err != nil {
+	if len(d.batch.Put) > 0 {
+		d.batch.Lazy = true
+		if err := d.store.Commit(d.ctx, &d.batch); err != nil {
 			return Result{}, err
 		}
 	}

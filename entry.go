@@ -134,6 +134,10 @@ func digestOf(parts ...string) string {
 	for _, part := range parts {
 		joined = append(append(strconv.AppendInt(joined, int64(len(part)), 10), ':'), part...)
 	}
-	sum := sha256.Sum256(joined)
-	return hex.EncodeToString(sum[:16])
+	return shortHash(joined)
+}
+
+func shortHash(data []byte) string {
+	sum := sha256.Sum256(data)
+	return string(hex.AppendEncode(make([]byte, 0, 32), sum[:16]))
 }

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/keys"
@@ -16,8 +14,6 @@ import (
 const (
 	maxAttempts = 3
 	firstRetry  = 100 * time.Millisecond
-	// grace is how long a handler has, once its context ends, to say how it fared.
-	grace = 250 * time.Millisecond
 )
 
 // execute runs the handler under the call's deadline, and retries what may be retried.
@@ -34,17 +30,19 @@ func (d *dispatch) execute() Result {
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(d.entry.Timeout, d.opts.Timeout))
 	defer cancel()
-	if !reads {
-		defer context.AfterFunc(d.ctx, func() {
-			if errors.Is(context.Cause(d.ctx), ErrAbort) {
-				cancel()
-			}
-		})()
-	}
 
 	retries := d.entry.IsIdempotent || reads && !d.entry.Foreign
 	for attempt := 1; ; attempt++ {
-		result := d.guard(ctx, d.entry.Name, reads || d.entry.IsIdempotent, func() (Result, error) { return d.entry.Handler(ctx, &call) })
+		t := startTask(func() (Result, error) { return d.entry.Handler(ctx, &call) })
+		select {
+		case <-t.done:
+		case <-ctx.Done():
+		case <-d.ctx.Done():
+			if errors.Is(context.Cause(d.ctx), ErrAbort) {
+				cancel()
+			}
+		}
+		result := d.outcome(ctx, t, d.entry.Name, reads || d.entry.IsIdempotent)
 		if !retries || attempt == maxAttempts || result.Err == nil || result.Err.Kind != TransientFailure {
 			return result
 		}
@@ -56,40 +54,14 @@ func (d *dispatch) execute() Result {
 	}
 }
 
-// guard runs a user's function, and makes a result of whatever it does: fail,
-// panic or outlast ctx. harmless says that half of its work is no worse than none.
-func (c *core) guard(ctx context.Context, name string, harmless bool, fn func() (Result, error)) Result {
-	type outcome struct {
-		result Result
-		err    error
+// outcome makes a result of whatever a task does: fail, panic or outlast ctx.
+// harmless says that half of its work is no worse than none.
+func (c *core) outcome(ctx context.Context, t *task, name string, harmless bool) Result {
+	result, err := t.wait(ctx)
+	if err == nil {
+		return result
 	}
-	done := make(chan outcome, 1)
-	go func() {
-		growStack()
-		out := outcome{err: errors.New("the handler ended its goroutine")}
-		defer func() {
-			if p := recover(); p != nil {
-				out.err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-			}
-			done <- out
-		}()
-		out.result, out.err = fn()
-	}()
-	var out outcome
-	select {
-	case out = <-done:
-	case <-ctx.Done():
-		select {
-		case out = <-done:
-		case <-time.After(grace):
-			out.err = ctx.Err()
-		}
-	}
-
-	if out.err == nil {
-		return out.result
-	}
-	if known, ok := errors.AsType[*Error](out.err); ok && known != nil {
+	if known, ok := errors.AsType[*Error](err); ok && known != nil {
 		return Result{Err: known}
 	}
 	kind := OutcomeUnknown
@@ -99,20 +71,11 @@ func (c *core) guard(ctx context.Context, name string, harmless bool, fn func() 
 	var timeout interface{ Timeout() bool }
 	switch {
 	case errors.Is(ctx.Err(), context.Canceled):
-		return Result{Err: &Error{Kind: kind, Message: name + " was cancelled before it finished.", Cause: out.err}}
-	case ctx.Err() != nil, errors.As(out.err, &timeout) && timeout.Timeout():
-		return Result{Err: &Error{Kind: kind, Message: name + " timed out.", Cause: out.err}}
+		return Result{Err: &Error{Kind: kind, Message: name + " was cancelled before it finished.", Cause: err}}
+	case ctx.Err() != nil, errors.As(err, &timeout) && timeout.Timeout():
+		return Result{Err: &Error{Kind: kind, Message: name + " timed out.", Cause: err}}
 	}
-	return Result{Err: c.internal(name, out.err)}
-}
-
-// growStack makes a new goroutine's stack as large as decoding JSON needs, while
-// there is nothing on it to copy. Growing step by step costs a tenth of a call.
-//
-//go:noinline
-func growStack() {
-	var room [6 << 10]byte
-	runtime.KeepAlive(&room)
+	return Result{Err: c.internal(name, err)}
 }
 
 // internal logs an error that the model must not see, and returns what it sees instead.

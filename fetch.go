@@ -147,7 +147,7 @@ func (c *Crib) fetch(ctx context.Context, kind string, fetch *Fetch, fn FetchFun
 	fetch.Peer = c.masked(fetch.Peer)
 	timed, cancel := context.WithTimeout(ctx, c.opts.Timeout)
 	defer cancel()
-	result := c.clean(c.guard(timed, fetch.Name, true, func() (Result, error) { return fn(timed, fetch) }))
+	result := c.clean(c.outcome(timed, startTask(func() (Result, error) { return fn(timed, fetch) }), fetch.Name, true))
 	result.Content = slices.Clone(result.Content)
 	result.Untrusted = result.Untrusted || untrusted
 	switch {

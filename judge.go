@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/nearest"
@@ -102,5 +103,6 @@ func nearestTool(name string, tools []*Entry) string {
 
 // fingerprintOf identifies the call by its tool and input, whatever the order of keys.
 func (d *dispatch) fingerprintOf() string {
-	return digestOf(d.entry.Name, string(d.input.AppendCanonical(make([]byte, 0, len(d.call.Input)))))
+	named := append(slices.Grow(make([]byte, 0, 512), len(d.entry.Name)+len(d.call.Input)), d.entry.Name...)
+	return shortHash(d.input.AppendCanonical(named)) // a name holds no brace
 }

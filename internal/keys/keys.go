@@ -64,5 +64,5 @@ func NewVersion() int64 { return mathrand.Int64() | 1 }
 func NewID(prefix string) string {
 	var b [8]byte
 	rand.Read(b[:])
-	return prefix + hex.EncodeToString(b[:])
+	return string(hex.AppendEncode(append(make([]byte, 0, 32), prefix...), b[:]))
 }
