@@ -120,3 +120,32 @@ func TestResourcesAndPrompts(t *testing.T) {
 		t.Errorf("a prompt without its argument: %v", err)
 	}
 }
+
+// closedTo denies every call at one door.
+type closedTo string
+
+func (c closedTo) Hides(_ toolcrib.Caller, door string, _ *toolcrib.Entry) bool {
+	return door == string(c)
+}
+
+func (c closedTo) Judge(_ context.Context, r *toolcrib.Request) toolcrib.Decision {
+	if r.Door == string(c) {
+		return toolcrib.Decision{Action: toolcrib.Deny}
+	}
+	return toolcrib.Decision{}
+}
+
+func TestADoorOffersOnlyWhatItMayCall(t *testing.T) {
+	var s spy
+	crib := newCrib(t, &toolcrib.Options{Policy: closedTo("mcp")}, s.tool("t"))
+	for door, offered := range map[string]int{"": 1, "agent": 1, "mcp": 0} {
+		view, err := crib.At(door).With()
+		if err != nil {
+			t.Fatal(err)
+		}
+		result := dispatch(t.Context(), t, view, call("t", `{"cents":5}`))
+		if got := len(view.Tools(t.Context())); got != offered || (result.Err == nil) != (offered == 1) {
+			t.Errorf("door %q offers %d tools, and its call ends with %v", door, got, result.Err)
+		}
+	}
+}

@@ -44,10 +44,11 @@ type Options struct {
 // A Crib holds tools and guards every call to them. It is safe for concurrent use.
 type Crib struct {
 	*core
+	door  string
 	extra []*Entry // a door's own tools
 }
 
-// core is what a Crib shares with the views that With makes of it.
+// core is what a Crib shares with the views that At and With make of it.
 type core struct {
 	opts   Options
 	store  Store
@@ -141,7 +142,7 @@ func (c *Crib) Tools(ctx context.Context) []*Entry {
 	tools := c.AllTools()
 	if hider, ok := c.opts.Policy.(Hider); ok {
 		caller := CallerFrom(ctx)
-		tools = slices.DeleteFunc(tools, func(e *Entry) bool { return hider.Hides(caller, e) })
+		tools = slices.DeleteFunc(tools, func(e *Entry) bool { return hider.Hides(caller, c.door, e) })
 	}
 	return tools
 }
@@ -162,11 +163,15 @@ func (c *Crib) Tool(name string) *Entry {
 // Problems returns what is wrong with the sources and the policy now.
 func (c *Crib) Problems() []Problem { return slices.Clone(c.catalog.Load().problems) }
 
+// At returns a view of the Crib for one way in, such as "mcp". Its calls have that
+// Door unless they name another, and it offers no tool that policy always denies there.
+func (c *Crib) At(door string) *Crib { return &Crib{core: c.core, door: door, extra: c.extra} }
+
 // With returns a view of the Crib that can also dispatch a door's own tools,
 // such as a search. They are validated and audited, but not listed, and policy
 // does not judge them: they must reveal only what the caller may see anyway.
 func (c *Crib) With(tools ...Tool) (*Crib, error) {
-	view := &Crib{core: c.core, extra: slices.Clone(c.extra)}
+	view := &Crib{core: c.core, door: c.door, extra: slices.Clone(c.extra)}
 	for _, t := range tools {
 		e, err := newEntry(t, maxName)
 		if err != nil {

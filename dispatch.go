@@ -85,7 +85,7 @@ func (c *Crib) along(ctx context.Context, call Call, path func(*dispatch) (Resul
 
 func (c *Crib) newDispatch(ctx context.Context, call Call) *dispatch {
 	d := &dispatch{Crib: c, ctx: ctx, call: call, stable: call.ID != "", start: time.Now()}
-	d.call.Caller = CallerFrom(ctx)
+	d.call.Caller, d.call.Door = CallerFrom(ctx), cmp.Or(call.Door, c.door)
 	if !d.stable {
 		d.call.ID = keys.NewID("call_")
 	}

@@ -71,6 +71,7 @@ type Binder interface {
 
 // A Hider is a [Policy] that knows when it would deny every call to a tool.
 type Hider interface {
-	// Hides reports whether the tool should not be offered to the caller.
-	Hides(caller Caller, tool *Entry) bool
+	// Hides reports whether the tool should not be offered to the caller at the
+	// door. An empty door means any.
+	Hides(caller Caller, door string, tool *Entry) bool
 }

@@ -130,11 +130,7 @@ func (r *rule) overrides(tool *toolcrib.Entry, effect toolcrib.Effect) bool {
 }
 
 // Hides implements [toolcrib.Hider].
-func (p *Policy) Hides(caller toolcrib.Caller, tool *toolcrib.Entry) bool {
-	return p.hides(caller, "", tool)
-}
-
-func (p *Policy) hides(caller toolcrib.Caller, door string, tool *toolcrib.Entry) bool {
+func (p *Policy) Hides(caller toolcrib.Caller, door string, tool *toolcrib.Entry) bool {
 	bindings := p.bindings(tool)
 	return !slices.ContainsFunc(effectsOf(tool), func(effect toolcrib.Effect) bool {
 		anyCall := &scope{req: &toolcrib.Request{Tool: tool, Caller: caller, Door: door}, open: true}

@@ -123,7 +123,7 @@ func TestDecisions(t *testing.T) {
 			}
 			var hidden []string
 			for name := range strings.FieldsSeq("bash files_write get_order publish refund wipe") {
-				if p.Hides(toolcrib.Caller{ID: "local"}, crib.Tool(name)) {
+				if p.Hides(toolcrib.Caller{ID: "local"}, "", crib.Tool(name)) {
 					hidden = append(hidden, name)
 				}
 			}
