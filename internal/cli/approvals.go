@@ -19,7 +19,11 @@ import (
 func init() { register(approvalsCommand) }
 
 func approvalsCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "approvals", Short: "Decide the calls that wait for a person"}
+	cmd := &cobra.Command{
+		Use: "approvals", Short: "Decide the calls that wait for a person",
+		Example: `  toolcrib approvals list
+  toolcrib approvals approve apr_5f0c2a9e41b7d386`,
+	}
 	cmd.AddCommand(a.approvalsList(), a.approvalsShow(), a.approvalsApprove(), a.approvalsDeny(), a.approvalsGrants(), a.approvalsRevoke())
 	return cmd
 }
@@ -41,7 +45,10 @@ func (a *app) withStore(ctx context.Context, use func(*config.Crib) error) error
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func (a *app) approvalsList() *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the pending approvals, oldest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the pending approvals, oldest first", Args: cobra.NoArgs,
+		Example: "  toolcrib approvals list --format json",
+	}
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
@@ -69,7 +76,10 @@ func (a *app) approvalsList() *cobra.Command {
 }
 
 func (a *app) approvalsShow() *cobra.Command {
-	cmd := &cobra.Command{Use: "show ID", Short: "Show an approval with its whole input", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use: "show ID", Short: "Show an approval with its whole input", Args: cobra.ExactArgs(1),
+		Example: "  toolcrib approvals show apr_5f0c2a9e41b7d386",
+	}
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
@@ -96,9 +106,13 @@ func (a *app) approvalsShow() *cobra.Command {
 }
 
 func (a *app) approvalsApprove() *cobra.Command {
-	cmd := &cobra.Command{Use: "approve ID", Short: "Let a call run once, as it is or with edited input", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use: "approve ID", Short: "Let a call run once, as it is or with edited input", Args: cobra.ExactArgs(1),
+		Example: `  toolcrib approvals approve apr_5f0c2a9e41b7d386
+  toolcrib approvals approve apr_5f0c2a9e41b7d386 --input '{"order_id": "ord_8a31", "cents": 500}'`,
+	}
 	verdict := toolcrib.Verdict{Approved: true}
-	format := verdictFlags(cmd, &verdict, "a note that is kept with the approval")
+	format := verdictFlags(cmd, &verdict, "a `NOTE` that is kept with the approval")
 	input := cmd.Flags().String("input", "", "run with this `JSON` instead; @FILE reads a file, and - stdin")
 	forRun := cmd.Flags().Bool("for-run", false, "also allow the tool for the rest of the call's run")
 	always := cmd.Flags().Bool("always", false, "also allow the tool for the call's caller, until revoked")
@@ -115,7 +129,7 @@ func (a *app) approvalsApprove() *cobra.Command {
 		}
 		verdict.Input = []byte(*input)
 		if name, isFile := strings.CutPrefix(*input, "@"); isFile || name == textfile.Stdin {
-			if verdict.Input, err = textfile.Read(name, a.stdin, 16*textfile.MiB); err != nil {
+			if verdict.Input, err = textfile.Read(name, a.input(cmd.Context()), maxCallInput); err != nil {
 				return err
 			}
 		}
@@ -128,9 +142,12 @@ func (a *app) approvalsApprove() *cobra.Command {
 }
 
 func (a *app) approvalsDeny() *cobra.Command {
-	cmd := &cobra.Command{Use: "deny ID", Short: "Refuse a call", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{
+		Use: "deny ID", Short: "Refuse a call", Args: cobra.ExactArgs(1),
+		Example: `  toolcrib approvals deny apr_5f0c2a9e41b7d386 --reason "It was refunded in May."`,
+	}
 	var verdict toolcrib.Verdict
-	format := verdictFlags(cmd, &verdict, "why; the model reads it")
+	format := verdictFlags(cmd, &verdict, "a `TEXT` that tells the model why")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error { return a.decide(cmd.Context(), crib, args[0], verdict, *format) })
 	}
@@ -177,7 +194,10 @@ func (a *app) decide(ctx context.Context, crib *config.Crib, id string, verdict 
 }
 
 func (a *app) approvalsGrants() *cobra.Command {
-	cmd := &cobra.Command{Use: "grants", Short: "List the tools that were allowed for a run, or always", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use: "grants", Short: "List the tools that were allowed for a run, or always", Args: cobra.NoArgs,
+		Example: "  toolcrib approvals grants",
+	}
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
@@ -204,6 +224,7 @@ func (a *app) approvalsGrants() *cobra.Command {
 func (a *app) approvalsRevoke() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke GRANT", Short: "Take a grant back, so that its tool asks again", Args: cobra.ExactArgs(1),
+		Example: "  toolcrib approvals revoke grant_9b1e44c07a2d5f68",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withStore(cmd.Context(), func(crib *config.Crib) error {
 				if err := crib.Revoke(cmd.Context(), args[0]); err != nil {

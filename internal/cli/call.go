@@ -50,6 +50,7 @@ approved, the same call runs it.`,
 			if *explain {
 				return a.explainCall(ctx, crib.Crib, call, *format)
 			}
+			defer a.explainWait(ctx)()
 			result, err := crib.Dispatch(ctx, call)
 			if err != nil {
 				return err

@@ -6,9 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -40,25 +38,14 @@ func Main() int {
 	a := &app{stdin: os.Stdin, stdout: newStream(os.Stdout, cancel), stderr: newStream(os.Stderr, func() {})}
 	a.log = slog.New(&logHandler{out: a.stderr, level: &a.level})
 	slog.SetDefault(a.log)
-	watchSignals(cancel)
+	interrupt := watchSignals(cancel)
 	cmd, err := a.root().ExecuteContextC(ctx)
 	a.flushTelemetry()
-	return a.report(cmd, err)
-}
-
-// watchSignals cancels at the first interrupt, which lets running writes finish, and
-// exits at the second.
-func watchSignals(cancel func()) {
-	// A closed pipe must fail a write, not end the process before its audit trail is flushed.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	interrupts := make(chan os.Signal, 2)
-	signal.Notify(interrupts, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		<-interrupts
-		cancel()
-		<-interrupts
-		os.Exit(exitFailure)
-	}()
+	status := a.report(cmd, err)
+	if sig := interrupt(); sig != nil && status != exitOK {
+		dieOf(sig)
+	}
+	return status
 }
 
 func (a *app) root() *cobra.Command {
@@ -69,9 +56,11 @@ func (a *app) root() *cobra.Command {
 		Long: `toolcrib gives Claude tools. Define a tool once, in toolcrib.yaml: every call then
 passes validation, policy, approval and audit, in the Claude loop and over MCP.
 
-Start with "toolcrib init".
-
 Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 waiting for approval.`,
+		Example: `  toolcrib init
+  toolcrib call get_time
+  toolcrib run "What time is it?"
+  toolcrib serve --http 8080`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -81,38 +70,43 @@ Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 waiting for a
 	root.SetErr(a.stderr)
 	root.PersistentFlags().StringArrayVarP(&a.configs, "config", "c", nil, "configuration `FILE`; may repeat (default ./toolcrib.yaml)")
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "log details to stderr")
+	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v, which reads as verbose
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
-	wrapRuns(root, func() {
-		a.started = true
-		a.level.Set(slog.LevelWarn)
-		if verbose {
-			a.level.Set(slog.LevelDebug)
+	arrangeHelp(root)
+	walk(root, func(cmd *cobra.Command) {
+		a.addCompletion(cmd)
+		explainArgs(cmd)
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			a.started = true
+			a.level.Set(slog.LevelWarn)
+			if verbose {
+				a.level.Set(slog.LevelDebug)
+			}
+			return run(cmd, args)
 		}
 	})
 	return root
 }
 
-// wrapRuns has start called once cobra has accepted a command line, and makes a
-// group of commands refuse an unknown one.
-func wrapRuns(parent *cobra.Command, start func()) {
+// walk visits all commands below parent.
+func walk(parent *cobra.Command, visit func(*cobra.Command)) {
 	for _, cmd := range parent.Commands() {
-		run := cmd.RunE
-		if run == nil {
-			cmd.Args = cobra.NoArgs
-			run = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-		}
-		cmd.RunE = func(cmd *cobra.Command, args []string) error {
-			start()
-			return run(cmd, args)
-		}
-		wrapRuns(cmd, start)
+		visit(cmd)
+		walk(cmd, visit)
 	}
 }
 
-// version is that of the module, or the commit that it was built from.
+// release is set by the linker, with -X, in a released binary.
+var release string
+
+// version is that of the release or of the module, which for a clone names the commit.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

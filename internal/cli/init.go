@@ -26,7 +26,9 @@ func initCommand(a *app) *cobra.Command {
 		Use:   "init",
 		Short: "Write a starter configuration",
 		Long:  "Write toolcrib.yaml, or the file that -c names. An existing file is never overwritten.",
-		Args:  cobra.NoArgs,
+		Example: `  toolcrib init
+  toolcrib init --from .mcp.json --from ~/.cursor/mcp.json`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := a.initPath()
 			switch {

@@ -1,5 +1,6 @@
 # Tools for Claude. "toolcrib tools" lists them, "toolcrib call" runs one,
 # "toolcrib run" hands them to Claude and "toolcrib serve" to any MCP client.
+# "toolcrib schema" prints a JSON Schema of this file, for your editor.
 
 tools:
   - name: get_time
@@ -45,4 +46,4 @@ tools:
 #     args: [-y, "@modelcontextprotocol/server-filesystem", ./docs]
 
 # policy:
-#   - {tool: save_note, when: 'input.text.contains("password")', then: deny}
+#   - {tool: save_note, when: 'input.text contains "password"', then: deny}

@@ -3,7 +3,6 @@ package term
 
 import (
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"unicode"
@@ -61,30 +60,4 @@ func hidden(r rune) bool {
 	const emojiStyle = 0xFE0F // follows many ordinary emoji
 	return r != emojiStyle && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp,
 		unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-}
-
-// A SafeWriter is [Safe] for text that arrives in pieces, which may split a character.
-type SafeWriter struct {
-	W    io.Writer
-	held []byte
-}
-
-func (s *SafeWriter) Write(p []byte) (int, error) {
-	s.held = append(s.held, p...)
-	whole := len(s.held)
-	for i := max(0, whole-utf8.UTFMax+1); i < whole; i++ {
-		if !utf8.FullRune(s.held[i:]) {
-			whole = i
-		}
-	}
-	_, err := io.WriteString(s.W, Safe(string(s.held[:whole])))
-	s.held = append(s.held[:0], s.held[whole:]...)
-	return len(p), err
-}
-
-// Flush writes the start of a character whose rest never came.
-func (s *SafeWriter) Flush() error {
-	_, err := io.WriteString(s.W, Safe(string(s.held)))
-	s.held = nil
-	return err
 }

@@ -18,22 +18,6 @@ func TestSafe(t *testing.T) {
 	}
 }
 
-func TestSafeWriterAtEverySplit(t *testing.T) {
-	text := hostile + "\xe2\x80"
-	for size := 1; size < 6; size++ {
-		var out strings.Builder
-		w := SafeWriter{W: &out}
-		for i := 0; i < len(text); i += size {
-			if _, err := w.Write([]byte(text[i:min(i+size, len(text))])); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if err := w.Flush(); err != nil || out.String() != Safe(text) {
-			t.Errorf("pieces of %d: got %q, %v", size, out.String(), err)
-		}
-	}
-}
-
 func TestJSONKeepsMeaning(t *testing.T) {
 	data, _ := json.Marshal(hostile)
 	safe, back := JSON(string(data)), ""

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// A lister offers words for the shell to complete. It starts no program, since a press
+// of Tab in a stranger's folder must run nothing.
+type lister func(ctx context.Context, offer func(word, about string))
+
+// addCompletion completes a command's arguments, by the words of its usage line.
+func (a *app) addCompletion(cmd *cobra.Command) {
+	if cmd.ValidArgsFunction != nil || strings.Contains(cmd.Use, "FILE") {
+		return
+	}
+	_, words, _ := strings.Cut(cmd.Use, " ")
+	var list lister
+	switch word, _, _ := strings.Cut(words, " "); strings.Trim(word, "[].…") {
+	case "NAME":
+		if cmd.Name() == "call" {
+			list = a.listToolNames
+		}
+	case "SERVER":
+		list = a.listServers
+	case "RUN":
+		list = a.fromStore(listRuns)
+	case "ID":
+		list = a.fromStore(listApprovals)
+	case "GRANT":
+		list = a.fromStore(listGrants)
+	}
+	many := strings.ContainsAny(words, ".…")
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) (found []string, _ cobra.ShellCompDirective) {
+		if list != nil && (many || len(args) == 0) {
+			ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
+			defer cancel()
+			list(ctx, func(word, about string) {
+				if strings.HasPrefix(word, typed) && shellQuote(word) == word {
+					found = append(found, word+"\t"+term.Line(cut.Short(about, 60)))
+				}
+			})
+		}
+		return found, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// configured returns the values of a top-level key in the files, as they are written.
+func (a *app) configured(key string) (values []*jsontree.Value) {
+	cfg, _ := a.loadFiles(".") // a faulty file still has names
+	for _, path := range cfg.Files() {
+		if node, err := textfile.Load(path, nil, 16*textfile.MiB); err == nil && node.Value.Get(key) != nil {
+			values = append(values, node.Value.Get(key))
+		}
+	}
+	return values
+}
+
+func (a *app) listToolNames(_ context.Context, offer func(word, about string)) {
+	for _, tools := range a.configured("tools") {
+		for _, tool := range tools.Elems() {
+			offer(tool.Get("name").Str(), tool.Get("description").Str())
+		}
+	}
+}
+
+func (a *app) listServers(_ context.Context, offer func(word, about string)) {
+	for _, servers := range a.configured("mcpServers") {
+		for _, server := range servers.Members {
+			offer(server.Key, "")
+		}
+	}
+}
+
+// fromStore lists what the store holds. A failure has nobody to tell, and offers nothing.
+func (a *app) fromStore(list func(context.Context, *toolcrib.Crib, func(word, about string))) lister {
+	return func(ctx context.Context, offer func(word, about string)) {
+		_ = a.withCrib(ctx, &config.OpenOptions{StoreOnly: true, Logger: slog.New(slog.DiscardHandler)}, func(crib *config.Crib) error {
+			list(ctx, crib.Crib, offer)
+			return nil
+		})
+	}
+}
+
+func listRuns(ctx context.Context, crib *toolcrib.Crib, offer func(word, about string)) {
+	runs, _ := agent.List(ctx, crib)
+	for _, run := range runs {
+		offer(run.ID, run.Title)
+	}
+}
+
+func listApprovals(ctx context.Context, crib *toolcrib.Crib, offer func(word, about string)) {
+	approvals, _ := crib.Approvals(ctx)
+	for _, approval := range approvals {
+		offer(approval.ID, approval.Tool)
+	}
+}
+
+func listGrants(ctx context.Context, crib *toolcrib.Crib, offer func(word, about string)) {
+	grants, _ := crib.Grants(ctx)
+	for _, grant := range grants {
+		offer(grant.ID, grant.Tool)
+	}
+}
