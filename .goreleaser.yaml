@@ -1,0 +1,26 @@
+# goreleaser release --snapshot --clean builds the archives into dist/.
+version: 2
+project_name: toolcrib
+
+builds:
+  - main: ./cmd/toolcrib
+    env: [CGO_ENABLED=0]
+    flags: [-trimpath]
+    ldflags: [-s] # Go itself stamps the version, from the tag
+    mod_timestamp: "{{ .CommitTimestamp }}"
+    goos: [linux, darwin, windows]
+    goarch: [amd64, arm64]
+
+archives:
+  - formats: [tar.gz]
+    format_overrides:
+      - {goos: windows, formats: [zip]}
+    name_template: "{{ .ProjectName }}_{{ .Os }}_{{ .Arch }}"
+    wrap_in_directory: true
+    files: [LICENSE, README.md, CHANGELOG.md, toolcrib.schema.json, docs/*.md, docs/*.png]
+
+checksum:
+  name_template: checksums.txt
+
+changelog:
+  disable: true # CHANGELOG.md is written for users
