@@ -49,7 +49,7 @@ func (c *core) clean(r Result) Result {
 
 // wellFormed checks the raw JSON that a handler wrote itself. A result with a
 // wire form was parsed by its source.
-func (r *Result) wellFormed() bool {
+func (r Result) wellFormed() bool {
 	valid := func(raw []byte) bool {
 		return len(raw) == 0 || jsontext.Value(raw).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	}
@@ -65,7 +65,7 @@ func (r Result) capped() Result {
 	if size <= maxResult && len(r.Wire.JSON) <= 2*maxResult {
 		return r
 	}
-	text := (&Result{Content: r.Content, Structured: r.Structured}).Text()
+	text := Result{Content: r.Content, Structured: r.Structured}.Text()
 	return Result{Err: r.Err, Untrusted: r.Untrusted, Content: []Block{
 		Text(cut.Head(text, maxResult)),
 		Text(fmt.Sprintf("[The result had %d bytes, over the limit of %d. Only text up to the limit was kept; ask for less.]", size, maxResult)),
@@ -74,13 +74,13 @@ func (r Result) capped() Result {
 
 // withNote puts a remark ahead of the result, which it must not hide.
 func (r Result) withNote(note string) Result {
-	r.Content = append([]Block{Text(note)}, (&Result{Content: r.Content, Structured: r.Structured}).Blocks()...)
+	r.Content = append([]Block{Text(note)}, Result{Content: r.Content, Structured: r.Structured}.Blocks()...)
 	r.Wire = Wire{}
 	return r
 }
 
 // measure returns the size and the SHA-256 of a result's texts and data, in order.
-func (r *Result) measure() (size int, digest string) {
+func (r Result) measure() (size int, digest string) {
 	h := sha256.New()
 	for _, b := range r.Blocks() {
 		h.Write(unsafe.Slice(unsafe.StringData(b.Text), len(b.Text))) //nolint:gosec // a hash only reads, and a copy costs as much again

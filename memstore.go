@@ -2,12 +2,15 @@ package toolcrib
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/tidwall/btree"
+
+	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
 // The memory store keeps the newest audit records, up to both of these.
@@ -16,15 +19,20 @@ const (
 	memoryAuditBytes   = 16 << 20
 )
 
-// NewMemoryStore returns a [Store] that lasts as long as the process. It keeps
-// runs until they are deleted, and the newest 10,000 audit records or 16 MiB of
-// their inputs.
-func NewMemoryStore() Store { return &memoryStore{} }
+// memoryRecordBytes bounds all else. Runs are never dropped, so a program that
+// deletes none would otherwise grow until it is killed.
+const memoryRecordBytes = 2 << 30
+
+// NewMemoryStore returns a [Store] that lasts as long as the process. It keeps the
+// newest 10,000 audit records or 16 MiB of their inputs. It keeps runs until they
+// are deleted, and starts no run or write once they fill 2 GiB.
+func NewMemoryStore() Store { return &memoryStore{room: memoryRecordBytes} }
 
 type memoryStore struct {
 	mu      sync.RWMutex
 	records btree.Map[string, *Record]
-	puts    int // since expired records were last dropped
+	room    int64 // bytes that records may still take
+	puts    int   // since expired records were last dropped
 
 	audit      []*AuditRecord
 	auditBytes int
@@ -65,14 +73,20 @@ func (s *memoryStore) Commit(_ context.Context, b *Batch) error {
 			return ErrConflict
 		}
 	}
+	if s.room < 0 && slices.ContainsFunc(b.Put, s.startsWork) {
+		if s.dropExpired(); s.room < 0 {
+			return errors.New("the memory store is full; delete runs that have ended, or use a store on disk")
+		}
+	}
 	for _, prefix := range b.Delete {
 		for _, r := range s.under(prefix) {
-			s.records.Delete(r.Key)
+			s.delete(&r)
 		}
 	}
 	for _, r := range b.Put {
 		r.Value = slices.Clone(r.Value)
-		s.records.Set(r.Key, &r)
+		old, _ := s.records.Set(r.Key, &r)
+		s.room += old.size() - r.size()
 	}
 	if s.puts += len(b.Put); s.puts > 1000+s.records.Len()/2 {
 		s.dropExpired()
@@ -95,9 +109,28 @@ func (s *memoryStore) dropExpired() {
 	now := time.Now()
 	for _, r := range s.records.Values() {
 		if !r.Expires.IsZero() && r.Expires.Before(now) {
-			s.records.Delete(r.Key)
+			s.delete(r)
 		}
 	}
+}
+
+func (s *memoryStore) delete(r *Record) {
+	s.records.Delete(r.Key)
+	s.room += r.size()
+}
+
+// startsWork reports whether r begins a run or a write. A full store still takes
+// the outcome of what has begun.
+func (s *memoryStore) startsWork(r Record) bool {
+	_, exists := s.records.Get(r.Key)
+	return !exists && (keys.Run.Holds(r.Key) || keys.Flight.Holds(r.Key))
+}
+
+func (r *Record) size() int64 {
+	if r == nil {
+		return 0
+	}
+	return int64(len(r.Key) + len(r.Value))
 }
 
 func (s *memoryStore) Audit(_ context.Context, q AuditQuery) ([]AuditRecord, error) {

@@ -37,11 +37,11 @@ type Question struct {
 func TextResult(text string) Result { return Result{Content: []Block{Text(text)}} }
 
 // Done reports whether the call has ended.
-func (r *Result) Done() bool { return r.Pending == nil && r.Question == nil }
+func (r Result) Done() bool { return r.Pending == nil && r.Question == nil }
 
 // Blocks returns all that a model should read: the error, the content, and the
 // structured result unless the content already has text.
-func (r *Result) Blocks() []Block {
+func (r Result) Blocks() []Block {
 	blocks := slices.Clip(r.Content)
 	hasText := slices.ContainsFunc(blocks, func(b Block) bool { return b.Type == TextBlock && strings.TrimSpace(b.Text) != "" })
 	if len(r.Structured) > 0 && !hasText {
@@ -54,7 +54,7 @@ func (r *Result) Blocks() []Block {
 }
 
 // Text returns [Result.Blocks] as text.
-func (r *Result) Text() string {
+func (r Result) Text() string {
 	var parts []string
 	for _, b := range r.Blocks() {
 		parts = append(parts, b.String())

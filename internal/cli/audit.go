@@ -149,6 +149,7 @@ func briefly(d time.Duration) string {
 
 func (a *app) auditSummary() *cobra.Command {
 	cmd := &cobra.Command{Use: "summary", Short: "Total the calls, errors and latency of each tool", Args: cobra.NoArgs}
+	cmd.Example = "  toolcrib audit summary --since 7d"
 	query, format := auditFlags(cmd), formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withTrail(cmd.Context(), func(crib *config.Crib) error {
@@ -177,6 +178,7 @@ func (a *app) auditSummary() *cobra.Command {
 
 func (a *app) auditPrograms() *cobra.Command {
 	cmd := &cobra.Command{Use: "programs", Short: "Rank the programs that shell commands start, to see which deserve a tool", Args: cobra.NoArgs}
+	cmd.Example = "  toolcrib audit programs --since 7d"
 	query, format := auditFlags(cmd), formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withTrail(cmd.Context(), func(crib *config.Crib) error {
@@ -198,6 +200,7 @@ func (a *app) auditPrograms() *cobra.Command {
 
 func (a *app) auditPrune() *cobra.Command {
 	cmd := &cobra.Command{Use: "prune --before TIME", Short: "Delete old audit records", Args: cobra.NoArgs}
+	cmd.Example = "  toolcrib audit prune --before 90d"
 	var before time.Time
 	cmd.Flags().Var(&moment{&before}, "before", "delete the records from before this age or time, such as 90d or 2027-01-31")
 	_ = cmd.MarkFlagRequired("before") // the flag exists
