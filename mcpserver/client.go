@@ -18,7 +18,8 @@ import (
 
 // Elicit asks the user of the MCP client to fill in a form, from within a tool's
 // handler. The form's fields are those of the struct T, with the tags of
-// toolcrib.Func; each must be a string, number, boolean or list of choices.
+// toolcrib.Func; each must be a string, number, boolean or list of choices, and
+// none may be secret.
 //
 // At first it returns a question, which the handler must return as its result.
 // The handler then runs again from its start, and Elicit returns the validated
@@ -89,6 +90,8 @@ func formOf(t reflect.Type) (shown []byte, fields *schema.Schema, err error) {
 			s.Set("type", types[0])
 		}
 		switch kind := s.Get("type").Str(); {
+		case s.Get("writeOnly").True(), s.Get("format").Str() == "password":
+			return nil, nil, fmt.Errorf("%s is a secret, which the protocol forbids a form to ask for", field.Key)
 		case kind == "string", kind == "integer", kind == "number", kind == "boolean":
 		case kind == "array" && s.Get("items").Get("enum").Is(jsontree.Array):
 		default:

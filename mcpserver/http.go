@@ -78,6 +78,10 @@ func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, session *s
 			reject(w, "null", rpcErrorf(mcpwire.CodeParse, "The body is not JSON."))
 			return
 		}
+		if failure := overfull(parsed); failure != nil {
+			reject(w, "null", failure)
+			return
+		}
 		m := messageOf(parsed)
 		if lasting && session.take(&m) {
 			w.WriteHeader(http.StatusAccepted)

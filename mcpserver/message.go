@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -44,7 +45,21 @@ func parseJSON(data []byte) (gjson.Result, bool) {
 	return gjson.ParseBytes(data), true
 }
 
+// maxBatch is small because all the answers to a batch are held until the last.
+const maxBatch = 100
+
+// overfull returns the refusal of a batch that has too many messages, or nil.
+func overfull(body gjson.Result) *mcpwire.RPCError {
+	if !body.IsArray() || !body.Get(strconv.Itoa(maxBatch)).Exists() {
+		return nil
+	}
+	return rpcErrorf(mcpwire.CodeInvalidRequest, "A batch may hold at most %d messages.", maxBatch)
+}
+
 func messageOf(object gjson.Result) (m message) {
+	if !object.IsObject() {
+		return m
+	}
 	for key, value := range object.ForEach {
 		switch key.Str {
 		case "jsonrpc":

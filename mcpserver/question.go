@@ -122,6 +122,8 @@ func missingCapabilities(client mcpwire.Client, requests gjson.Result) []byte {
 			name, want, has = "elicitation", `{"url":{}}`, client.Can("elicitation.url")
 		case method == methodElicit:
 			name, has = "elicitation", takesForms(client)
+		case method == "sampling/createMessage" && request.Get("params.tools").Exists():
+			name, want, has = "sampling", `{"tools":{}}`, client.Can("sampling.tools")
 		case method == "sampling/createMessage":
 			name, has = "sampling", client.Can("sampling")
 		case method == "roots/list":

@@ -112,6 +112,8 @@ func (c *stdio) takeLine(data []byte) {
 	switch {
 	case !ok:
 		c.reply(response("null", nil, rpcErrorf(mcpwire.CodeParse, "The line is not JSON.")))
+	case overfull(parsed) != nil:
+		c.reply(response("null", nil, overfull(parsed)))
 	case parsed.IsArray() && parsed.Get("0").Exists():
 		c.takeBatch(parsed.Array())
 	default:
@@ -125,10 +127,6 @@ func (c *stdio) takeLine(data []byte) {
 
 // takeBatch answers the messages of a batch, which only 2025-03-26 has, in one array.
 func (c *stdio) takeBatch(messages []gjson.Result) {
-	if len(messages) > maxInFlight {
-		c.reply(response("null", nil, rpcErrorf(mcpwire.CodeInvalidRequest, "A batch may hold at most %d messages.", maxInFlight)))
-		return
-	}
 	answers := make(chan frame, len(messages))
 	for _, m := range messages {
 		c.take(m, func(f frame) { answers <- f })

@@ -146,6 +146,8 @@ func canAnswer(client mcpwire.Client, method string, params gjson.Result) bool {
 	capability := capabilityFor[method]
 	if capability == "elicitation" && params.Get("mode").Str == "url" {
 		capability = "elicitation.url"
+	} else if capability == "sampling" && params.Get("tools").Exists() {
+		capability = "sampling.tools"
 	}
 	return client.Can(capability)
 }

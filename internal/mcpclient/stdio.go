@@ -108,7 +108,7 @@ func (s *stdio) ending(what string) error {
 		if err := s.child.Wait(); err != nil {
 			what += " (" + err.Error() + ")"
 		}
-	case <-time.After(stopGrace / 2):
+	case <-time.After(3 * stopGrace):
 	}
 	return exitError(what + stderrTail(s.child))
 }

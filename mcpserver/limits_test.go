@@ -1,0 +1,62 @@
+package mcpserver_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/mcpserver"
+)
+
+func TestLargestMessage(t *testing.T) {
+	s := serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{})
+	call := rpc("1", "tools/call", echoParams)
+	largest := call[:len(call)-1] + strings.Repeat(" ", 17<<20-len(call)) + "}"
+	equal(t, s.post(largest).get("result.content.0.text"), "hi")
+}
+
+func TestLargestBatch(t *testing.T) {
+	s := serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{})
+	id := s.post(initialize("2025-03-26")).header.Get("Mcp-Session-Id")
+	batch := func(n int) string {
+		pings := make([]string, n)
+		for i := range pings {
+			pings[i] = rpc(fmt.Sprint(i+1), "ping", "")
+		}
+		return "[" + strings.Join(pings, ",") + "]"
+	}
+	equal(t, s.post(batch(100), "Mcp-Session-Id", id).get("#"), "100")
+	equal(t, gjson.Get(s.pipe(initialize("2025-03-26"), batch(100))[""], "#").Int(), 100)
+	equal(t, s.post(batch(101), "Mcp-Session-Id", id).status, http.StatusBadRequest)
+	contains(t, s.pipe(initialize("2025-03-26"), batch(101))["null"], "at most 100")
+}
+
+func TestRequestsInFlight(t *testing.T) {
+	s := serve(t, newCrib(t, toolcrib.Options{}, echo().Ask()), mcpserver.Options{})
+	lines := []string{initialize(mcpwire.Legacy)}
+	for i := range 1025 { // all wait for one approval
+		lines = append(lines, rpc(fmt.Sprint(i+1), "tools/call", echoParams))
+	}
+	got := s.pipe(lines...)
+	contains(t, got["1024"], "approval_required")
+	contains(t, got["1025"], "1024 requests in flight")
+}
+
+func TestFormAsksForNoSecret(t *testing.T) {
+	type login struct {
+		Password string `json:"password" secret:"true"`
+	}
+	var refusal error
+	s := serve(t, newCrib(t, toolcrib.Options{}, toolcrib.Func("ask", "Asks.", func(ctx context.Context, _ struct{}) (question *toolcrib.Result, _ error) {
+		_, question, refusal = mcpserver.Elicit[login](ctx, "Password?")
+		return question, refusal
+	})), mcpserver.Options{})
+	equal(t, s.modernCall("ask", `"arguments":{}`).get("result.isError"), "true")
+	contains(t, fmt.Sprint(refusal), "password is a secret")
+}
