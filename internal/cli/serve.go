@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -93,6 +94,18 @@ func (s *service) serverOptions(e *edition) *mcpserver.Options {
 	}
 	opts.Search = opts.Search || s.flags.search
 	return opts
+}
+
+// maxClaudeCodeName is what is left of 128 characters once Claude Code has put the server's name first.
+const maxClaudeCodeName = 128 - len("mcp__toolcrib__")
+
+// warnOfLongNames names the tools that Claude Code would leave out without a word.
+func (s *service) warnOfLongNames(crib *config.Crib) {
+	for _, tool := range crib.AllTools() {
+		if len(tool.Name) > maxClaudeCodeName {
+			s.log.Warn(fmt.Sprintf("Claude Code omits %s for the length of its name; set limits.max_name_length to %d", tool.Name, maxClaudeCodeName))
+		}
+	}
 }
 
 // newService keeps the way to load the files again, and then makes the commands

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/mcptest"
 	"github.com/toolcrib/toolcrib/internal/proc"
 )
 
@@ -103,12 +104,7 @@ policy: [{tool: "*", then: allow}]
 
 // legacyFixture starts the fixture server with sessions, and returns its URL as JSON.
 func legacyFixture(t *testing.T, fixture string) string {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := free.Addr().String()
-	free.Close()
+	address := mcptest.FreeAddress(t)
 	p, err := proc.Start(proc.Spec{Argv: []string{fixture, "-http", address, "-stateless=false"}})
 	if err != nil {
 		t.Fatal(err)

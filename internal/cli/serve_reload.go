@@ -78,6 +78,7 @@ func (s *service) openEdition(ctx context.Context, cfg *config.Config, replaces 
 	if e.crib, err = s.open(ctx, cfg, &config.OpenOptions{Replaces: replaces}); err != nil {
 		return nil, err
 	}
+	s.warnOfLongNames(e.crib)
 	if s.flags.overHTTP {
 		if err := s.route(e); err != nil {
 			return nil, errors.Join(err, e.crib.Close())

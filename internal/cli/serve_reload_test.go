@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +15,8 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/cribtest"
 )
 
 const asksForRefunds = "store: memory\npolicy: [{tool: refund, then: ask}]\n"
@@ -104,4 +107,29 @@ func TestBadFileKeepsTheEarlierOne(t *testing.T) {
 	r.awaitLog("Reloaded the configuration: 2 tools")
 	wantText(t, r.call(sharedSecret, "added", 1), "^401")
 	wantText(t, r.call("another-token-for-all", "added", 1, "Origin", "https://app.example.com"), "did /added/1")
+}
+
+func TestLockFileIsReloaded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "store: memory\nmcpServers: {s: {command: mcp-fake, args: [file=tools.json], start_timeout: 1m}}\n")
+	describe := func(description string) {
+		cribtest.Write(t, filepath.Dir(s.config), map[string]string{
+			"tools.json": `{"tools":[{"name":"get","description":"` + description + `","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}]}`,
+		})
+	}
+	s.env["PATH"] = os.Getenv("PATH")
+	describe("Gets.")
+	s.run("lock")
+	describe("Gets more.")
+	r := s.serve("--no-auth")
+	wantText(t, r.call("", "s_get", 1), "withheld")
+	s.run("lock")
+	r.awaitLog("Reloaded the configuration")
+	wantText(t, r.call("", "s_get", 1), `"text":"get `)
+
+	// Losing the file does not lift the pins.
+	if err := os.Remove(strings.TrimSuffix(s.config, "yaml") + "lock"); err != nil {
+		t.Fatal(err)
+	}
+	r.awaitLog(`not reloaded.*toolcrib\.lock is missing`)
 }

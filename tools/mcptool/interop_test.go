@@ -4,7 +4,6 @@ package mcptool_test
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/mcptest"
 	"github.com/toolcrib/toolcrib/internal/proc"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
@@ -98,10 +98,7 @@ func TestInteropFastMCPOverHTTP(t *testing.T) {
 	for transport, path := range map[string]string{"http": "/mcp", "sse": "/sse"} {
 		t.Run(transport, func(t *testing.T) {
 			t.Parallel()
-			free, err := net.Listen("tcp", "127.0.0.1:0")
-			must(t, err)
-			addr := free.Addr().String()
-			must(t, free.Close())
+			addr := mcptest.FreeAddress(t)
 			var crib *toolcrib.Crib
 			for range 2 {
 				server, err := proc.Start(proc.Spec{

@@ -98,7 +98,10 @@ func TestServersOfTheSDK(t *testing.T) {
 			must(t, err)
 			defer stop()
 			wantText(t, call(t, crib, "s_change", "{}"), version)
-			eventually(t, "the news comes", func() bool { return strings.Contains(names(crib), "s_new") && updated.Load() })
+			eventually(t, "the news comes", func() bool { // a stream that opened late has missed the first
+				call(t, crib, "s_change", "{}")
+				return strings.Contains(names(crib), "s_new") && updated.Load()
+			})
 		})
 	}
 }
