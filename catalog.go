@@ -1,6 +1,7 @@
 package toolcrib
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ type catalog struct {
 	byName    map[string]*Entry
 	resources []Resource
 	prompts   []Prompt
+	supplies  []*supply
 	problems  []Problem
 }
 
@@ -130,6 +132,11 @@ func (c *core) publish(cat *catalog) {
 func (c *core) changed(s *shelf, change Change) {
 	if change.URI != "" {
 		c.announce(Change{URI: change.URI})
+		for _, from := range cmp.Or(c.catalog.Load(), &catalog{}).supplies {
+			if from.shelf == s && from.shares {
+				c.announce(Change{URI: from.alias + "+" + change.URI})
+			}
+		}
 		return
 	}
 	if s.stale.Swap(true) || !c.enter() {

@@ -7,68 +7,56 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/yosida95/uritemplate/v3"
+	"github.com/toolcrib/toolcrib/internal/cut"
 )
 
-// addContent adds the shelves' resources and prompts. A fault in one that
-// belongs to a service is a problem; in the user's own it is an error.
-func (cat *catalog) addContent(shelves []*shelf) error {
-	var errs []error
-	seen := map[string]bool{}
-	sound := func(service, what string, unique, hasFunc bool, err error) bool {
-		switch {
-		case !hasFunc:
-			err = errors.New("it has no function")
-		case unique && seen[what]:
-			err = errors.New("it is listed twice")
-		}
-		switch {
-		case err == nil:
-			seen[what] = seen[what] || unique
-		case service == "":
-			errs = append(errs, fmt.Errorf("%s: %w", what, err))
-		default:
-			cat.problems = append(cat.problems, Problem{Service: service, Message: fmt.Sprintf("%s is left out: %v", what, err)})
-		}
-		return err == nil
-	}
-	for _, s := range shelves {
-		for _, r := range s.listing.Resources {
-			var err error
-			if strings.Contains(r.URI, "{") {
-				r.template, err = uritemplate.New(r.URI)
-			}
-			if sound(r.Service, fmt.Sprintf("resource %q", r.URI), !r.Unlisted, r.Read != nil, err) {
-				cat.resources = append(cat.resources, r)
-			}
-		}
-		for _, p := range s.listing.Prompts {
-			if sound(p.Service, fmt.Sprintf("prompt %q", p.Name), true, p.Get != nil, nil) {
-				cat.prompts = append(cat.prompts, p)
-			}
-		}
-	}
-	return errors.Join(errs...)
+// maxURI is the length of the longest URI that is looked up.
+const maxURI = 8 << 10
+
+// Resources returns the listed resources and templates that the context's caller
+// is offered: the user's own, and then the services' in the order of their sources.
+// Where two list one URI, the later has it as SERVICE+URI.
+//
+// Resources and prompts follow the tools of their source. Under a [Hider] a caller
+// gets them if none of those tools is hidden; or if only some that write are, and a
+// read that no rule names would not be. The user's own, from a source without tools,
+// go to every caller from whom not all tools are hidden.
+func (c *Crib) Resources(ctx context.Context) []Resource {
+	cat := c.catalog.Load()
+	offered := c.offers(ctx, cat)
+	return slices.DeleteFunc(slices.Clone(cat.resources), func(r Resource) bool { return r.Unlisted || !offered(r.from) })
 }
 
-// Resources returns the listed resources and templates, in the order of their sources.
-func (c *Crib) Resources() []Resource {
-	return slices.DeleteFunc(slices.Clone(c.catalog.Load().resources), func(r Resource) bool { return r.Unlisted })
+// Prompts is like [Crib.Resources] for prompts. Where two have one name, the later has it as SERVICE_NAME.
+func (c *Crib) Prompts(ctx context.Context) []Prompt {
+	cat := c.catalog.Load()
+	offered := c.offers(ctx, cat)
+	return slices.DeleteFunc(slices.Clone(cat.prompts), func(p Prompt) bool { return !offered(p.from) })
 }
 
-// Prompts returns the prompts, in the order of their sources.
-func (c *Crib) Prompts() []Prompt { return slices.Clone(c.catalog.Load().prompts) }
+// Resource returns the resource that serves uri to the context's caller, with the
+// values of its template's variables, or nil.
+func (c *Crib) Resource(ctx context.Context, uri string) (*Resource, map[string]string) {
+	if len(uri) > maxURI {
+		return nil, nil
+	}
+	cat := c.catalog.Load()
+	offered := c.offers(ctx, cat)
+	if alias, rest, ok := strings.Cut(uri, "+"); ok && alias != "" {
+		if r, args := cat.resource(rest, func(from *supply) bool { return from.alias == alias && offered(from) }); r != nil {
+			return r.aliased(), args
+		}
+	}
+	return cat.resource(uri, offered)
+}
 
-// Resource returns the resource that serves uri, with the values of its
-// template's variables, or nil.
-func (c *Crib) Resource(uri string) (*Resource, map[string]string) {
-	resources := c.catalog.Load().resources
+func (cat *catalog) resource(uri string, among func(*supply) bool) (*Resource, map[string]string) {
 	for _, unlisted := range []bool{false, true} {
-		if i := slices.IndexFunc(resources, func(r Resource) bool { return r.Unlisted == unlisted && r.URI == uri }); i >= 0 {
-			return new(resources[i]), nil
+		if i := slices.IndexFunc(cat.resources, func(r Resource) bool { return r.Unlisted == unlisted && r.ownURI == uri && among(r.from) }); i >= 0 {
+			return new(cat.resources[i]), nil
 		}
-		for _, r := range resources {
-			if r.Unlisted != unlisted || r.template == nil {
+		for _, r := range cat.resources {
+			if r.Unlisted != unlisted || r.template == nil || !among(r.from) {
 				continue
 			}
 			if values := r.template.Match(uri); values != nil {
@@ -83,11 +71,36 @@ func (c *Crib) Resource(uri string) (*Resource, map[string]string) {
 	return nil, nil
 }
 
+// aliased returns the resource for URIs that start with its supply's alias, which its source never sees.
+func (r Resource) aliased() *Resource {
+	prefix, read, subscribe := r.from.alias+"+", r.Read, r.Subscribe
+	r.Read = func(ctx context.Context, fetch *Fetch) (Result, error) {
+		own := *fetch
+		own.Name = strings.TrimPrefix(fetch.Name, prefix)
+		result, err := read(ctx, &own)
+		result.Content, result.Wire = slices.Clone(result.Content), Wire{}
+		for i, b := range result.Content {
+			if b.URI != "" {
+				result.Content[i].URI = prefix + b.URI
+			}
+		}
+		return result, err
+	}
+	if subscribe != nil {
+		r.Subscribe = func(ctx context.Context, uri string) (func(), error) {
+			return subscribe(ctx, strings.TrimPrefix(uri, prefix))
+		}
+	}
+	return &r
+}
+
 // ReadResource returns the content at the URI in fetch.Name, masked and capped
 // like that of a call. A failure is an [*Error], unless it is the store's.
 func (c *Crib) ReadResource(ctx context.Context, fetch Fetch) (Result, error) {
-	r, args := c.Resource(fetch.Name)
-	if r == nil {
+	r, args := c.Resource(ctx, fetch.Name)
+	if len(fetch.Name) > maxURI {
+		return Result{}, Errorf(InvalidInput, "The URI has %d bytes; the limit is %d.", len(fetch.Name), maxURI)
+	} else if r == nil {
 		return Result{}, Errorf(NotFound, "There is no resource at %q.", fetch.Name)
 	}
 	fetch.Args = args
@@ -109,10 +122,10 @@ func (c *Crib) ReadResource(ctx context.Context, fetch Fetch) (Result, error) {
 
 // GetPrompt fills in the prompt that fetch names. It fails as [Crib.ReadResource] does.
 func (c *Crib) GetPrompt(ctx context.Context, fetch Fetch) (Result, error) {
-	prompts := c.catalog.Load().prompts
+	prompts := c.Prompts(ctx)
 	i := slices.IndexFunc(prompts, func(p Prompt) bool { return p.Name == fetch.Name })
 	if i < 0 {
-		return Result{}, Errorf(NotFound, "There is no prompt named %q.", fetch.Name)
+		return Result{}, Errorf(NotFound, "There is no prompt named %q.", cut.Short(fetch.Name, maxName))
 	}
 	p := prompts[i]
 	for _, arg := range p.Arguments {

@@ -27,7 +27,9 @@ type Resource struct {
 	Untrusted bool
 	Wire      Wire
 
-	template *uritemplate.Template
+	from     *supply
+	ownURI   string                // as the source lists it
+	template *uritemplate.Template // of ownURI
 }
 
 // A Prompt is a message template that a person picks and fills in.
@@ -42,6 +44,8 @@ type Prompt struct {
 	Service   string // as in Tool
 	Untrusted bool
 	Wire      Wire
+
+	from *supply
 }
 
 // A PromptArgument is one blank of a [Prompt].

@@ -73,7 +73,7 @@ resources:
 			t.Errorf("%s: got %.80q, want %q", uri, got, want)
 		}
 	}
-	pages, _ := crib.Resource("doc://{page}")
+	pages, _ := crib.Resource(t.Context(), "doc://{page}")
 	if got, _ := pages.Complete(t.Context(), "page", "R", nil); fmt.Sprint(got) != "[refunds returns]" {
 		t.Errorf("completed to %v", got)
 	}
@@ -101,7 +101,7 @@ prompts:
 	if want := "false Order a/{tone}|true Read a/{tone}.|false Be brief.\n"; strings.Join(got, "|") != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got, _ := crib.Prompts()[0].Complete(t.Context(), "tone", "w", nil); fmt.Sprint(got) != "[warm]" {
+	if got, _ := crib.Prompts(t.Context())[0].Complete(t.Context(), "tone", "w", nil); fmt.Sprint(got) != "[warm]" {
 		t.Errorf("completed to %v", got)
 	}
 }

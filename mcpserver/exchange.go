@@ -106,7 +106,7 @@ func (x *exchange) meet() {
 
 // dispatch takes the call along the Crib's path once.
 func (x *exchange) dispatch(ctx context.Context) (toolcrib.Result, error) {
-	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Door: door, Untrusted: true, Peer: x.peer}
+	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Untrusted: true, Peer: x.peer}
 	return x.onCurrent(func(b *backend) (toolcrib.Result, error) {
 		if b.opts.Search && (x.name == readToolName || x.name == writeToolName) {
 			return b.callThrough(ctx, call)

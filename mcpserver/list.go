@@ -35,13 +35,13 @@ func (s *Server) list(ctx context.Context, method, cursor, version string) (json
 		return page("tools", tools, cursor, version, func(e *toolcrib.Entry) string { return e.Name },
 			func(e *toolcrib.Entry) json.RawMessage { return mcpwire.Definition(e, version) })
 	case "prompts/list":
-		return page("prompts", b.crib.Prompts(), cursor, version, func(p toolcrib.Prompt) string { return p.Name }, mcpwire.PromptDefinition)
+		return page("prompts", b.crib.Prompts(ctx), cursor, version, func(p toolcrib.Prompt) string { return p.Name }, mcpwire.PromptDefinition)
 	}
 	member, templates := "resources", method == "resources/templates/list"
 	if templates {
 		member = "resourceTemplates"
 	}
-	resources := slices.DeleteFunc(b.crib.Resources(), func(r toolcrib.Resource) bool { return r.IsTemplate() != templates })
+	resources := slices.DeleteFunc(b.crib.Resources(ctx), func(r toolcrib.Resource) bool { return r.IsTemplate() != templates })
 	return page(member, resources, cursor, version, func(r toolcrib.Resource) string { return r.URI }, mcpwire.ResourceDefinition)
 }
 
@@ -75,16 +75,16 @@ func (s *Server) complete(ctx context.Context, req *mcp.CompleteRequest) (*mcp.C
 	crib, ref := s.crib(), req.Params.Ref
 	var suggest toolcrib.CompleteFunc
 	if ref.Type == "ref/prompt" {
-		prompts := crib.Prompts()
+		prompts := crib.Prompts(ctx)
 		i := slices.IndexFunc(prompts, func(p toolcrib.Prompt) bool { return p.Name == ref.Name })
 		if i < 0 {
-			return nil, sdkError(rpcErrorf(mcpwire.CodeInvalidParams, "There is no prompt named %q.", ref.Name))
+			return nil, sdkError(rpcErrorf(mcpwire.CodeInvalidParams, "There is no prompt named %.200q.", ref.Name))
 		}
 		suggest = prompts[i].Complete
-	} else if resource, _ := crib.Resource(ref.URI); resource != nil {
+	} else if resource, _ := crib.Resource(ctx, ref.URI); resource != nil {
 		suggest = resource.Complete
 	} else {
-		return nil, sdkError(rpcErrorf(mcpwire.CodeInvalidParams, "There is no resource template %q.", ref.URI))
+		return nil, sdkError(rpcErrorf(mcpwire.CodeInvalidParams, "There is no resource template %.200q.", ref.URI))
 	}
 	if suggest == nil {
 		return &mcp.CompleteResult{}, nil

@@ -17,12 +17,12 @@ import (
 // hiding hides and denies the tools whose names start with "secret".
 type hiding struct{}
 
-func (hiding) Hides(_ toolcrib.Caller, e *toolcrib.Entry) bool {
+func (hiding) Hides(_ toolcrib.Caller, _ string, e *toolcrib.Entry) bool {
 	return strings.HasPrefix(e.Name, "secret")
 }
 
 func (h hiding) Judge(_ context.Context, r *toolcrib.Request) toolcrib.Decision {
-	if h.Hides(r.Caller, r.Tool) {
+	if h.Hides(r.Caller, r.Door, r.Tool) {
 		return toolcrib.Decision{Action: toolcrib.Deny}
 	}
 	return toolcrib.Decision{}

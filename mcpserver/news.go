@@ -77,7 +77,7 @@ func (s *Server) subscribe(ctx context.Context, req *mcp.SubscribeRequest) error
 	uri, modern := req.Params.URI, req.Params.Meta[mcpwire.MetaVersion] != nil
 	for {
 		crib := s.crib()
-		if resource, _ := crib.Resource(uri); resource == nil {
+		if resource, _ := crib.Resource(ctx, uri); resource == nil {
 			return sdkError(resourceNotFound(uri, "There is no resource at this URI.", modern))
 		}
 		stop, err := follow(ctx, crib, uri)
@@ -99,7 +99,7 @@ func (s *Server) subscribe(ctx context.Context, req *mcp.SubscribeRequest) error
 
 // follow asks the source of a resource for news of it.
 func follow(ctx context.Context, crib *toolcrib.Crib, uri string) (stop func(), err error) {
-	if resource, _ := crib.Resource(uri); resource != nil && resource.Subscribe != nil {
+	if resource, _ := crib.Resource(ctx, uri); resource != nil && resource.Subscribe != nil {
 		ctx, cancel := context.WithTimeout(ctx, subscribeWithin)
 		defer cancel()
 		stop, err = resource.Subscribe(ctx, uri)

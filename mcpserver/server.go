@@ -104,6 +104,7 @@ func New(crib *toolcrib.Crib, opts *Options) *Server {
 }
 
 func (s *Server) newBackend(crib *toolcrib.Crib, opts *Options) *backend {
+	crib = crib.At(door)
 	b := &backend{opts: *opts, crib: crib, view: crib, unwatch: crib.Watch(s.news.announce)}
 	b.opts.Hold = min(cmp.Or(opts.Hold, maxHold), maxHold)
 	if opts.Authenticate == nil {
@@ -131,7 +132,7 @@ func (s *Server) Swap(crib *toolcrib.Crib, opts *Options) {
 	defer s.swap.Unlock()
 	opts = cmp.Or(opts, s.opts())
 	s.current.Swap(s.newBackend(crib, opts)).unwatch()
-	s.news.move(crib)
+	s.news.move(s.crib())
 	s.news.announce(toolcrib.Change{Tools: true, Resources: true, Prompts: true})
 }
 

@@ -154,7 +154,7 @@ func (a *app) stdioEntry() string {
 // offerOf counts what a Crib offers, as in "3 tools, 1 prompt".
 func offerOf(ctx context.Context, crib *config.Crib) string {
 	var parts []string
-	counts := []int{len(crib.Tools(ctx)), len(crib.Resources()), len(crib.Prompts())}
+	counts := []int{len(crib.Tools(ctx)), len(crib.Resources(ctx)), len(crib.Prompts(ctx))}
 	for i, noun := range []string{"tool", "resource", "prompt"} {
 		if counts[i] == 1 {
 			parts = append(parts, "1 "+noun)

@@ -81,10 +81,10 @@ func conformanceClient(args []string) {
 		}
 		fmt.Fprintln(os.Stderr, c.Tool, result.Text())
 	}
-	for _, r := range crib.Resources() {
+	for _, r := range crib.Resources(ctx) {
 		_, _ = crib.ReadResource(ctx, toolcrib.Fetch{Name: r.URI}) // the suite judges the request
 	}
-	for _, p := range crib.Prompts() {
+	for _, p := range crib.Prompts(ctx) {
 		_, _ = crib.GetPrompt(ctx, toolcrib.Fetch{Name: p.Name})
 	}
 }

@@ -33,8 +33,8 @@ func TestLock(t *testing.T) {
 	write(t, file, toolList("added", `same "x":9007199254740993,"title":"key-12345678\u202e"`, `edited "description":"Poison."`, `number "x":9007199254740992`))
 	crib := mount(t, opts)
 	wantNames(t, crib, "s_edited s_gone s_number s_same")
-	if read(starts) != "" || len(crib.Prompts()) != 1 {
-		t.Errorf("before a call: starts %q, %d prompts", read(starts), len(crib.Prompts()))
+	if read(starts) != "" || len(crib.Prompts(t.Context())) != 1 {
+		t.Errorf("before a call: starts %q, %d prompts", read(starts), len(crib.Prompts(t.Context())))
 	}
 
 	log := tempFile(t, "")

@@ -87,7 +87,7 @@ func TestCancellationReachesTheServer(t *testing.T) {
 func TestResourcesAndPrompts(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, crib *toolcrib.Crib) {
 		ctx := t.Context()
-		if listed := crib.Resources(); len(listed) != 2 {
+		if listed := crib.Resources(t.Context()); len(listed) != 2 {
 			t.Fatalf("got %d resources", len(listed))
 		}
 		for _, uri := range []string{"note://a", "note://by-day/monday", "note://linked?from=result"} {
@@ -101,7 +101,7 @@ func TestResourcesAndPrompts(t *testing.T) {
 		result, err := crib.GetPrompt(ctx, toolcrib.Fetch{Name: "s_greet", Args: map[string]string{"who": "you"}})
 		must(t, err)
 		wantText(t, &result, "greet you")
-		values, err := crib.Prompts()[0].Complete(ctx, "who", "y", nil)
+		values, err := crib.Prompts(t.Context())[0].Complete(ctx, "who", "y", nil)
 		must(t, err)
 		wantIn(t, strings.Join(values, ","), "greet y")
 
@@ -111,7 +111,7 @@ func TestResourcesAndPrompts(t *testing.T) {
 				updates.Add(1)
 			}
 		})()
-		stop, err := crib.Resources()[0].Subscribe(ctx, "note://a")
+		stop, err := crib.Resources(t.Context())[0].Subscribe(ctx, "note://a")
 		must(t, err)
 		defer stop()
 		call(t, crib, "s_read", order{Notify: "resources/updated"})

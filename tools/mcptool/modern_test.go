@@ -94,7 +94,7 @@ func TestServersOfTheSDK(t *testing.T) {
 
 			var updated atomic.Bool
 			defer crib.Watch(func(c toolcrib.Change) { updated.CompareAndSwap(false, c.URI == "note://a") })()
-			stop, err := crib.Resources()[0].Subscribe(t.Context(), "note://a")
+			stop, err := crib.Resources(t.Context())[0].Subscribe(t.Context(), "note://a")
 			must(t, err)
 			defer stop()
 			wantText(t, call(t, crib, "s_change", "{}"), version)

@@ -76,7 +76,7 @@ func TestDeathDuringACall(t *testing.T) {
 			updates.Add(1)
 		}
 	})()
-	stop, err := crib.Resources()[0].Subscribe(t.Context(), "note://a")
+	stop, err := crib.Resources(t.Context())[0].Subscribe(t.Context(), "note://a")
 	must(t, err)
 	defer stop()
 

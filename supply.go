@@ -1,0 +1,178 @@
+package toolcrib
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/yosida95/uritemplate/v3"
+)
+
+// A supply is where resources and prompts come from: one service of one source.
+type supply struct {
+	shelf   *shelf
+	service string
+	tools   []*Entry
+	// alias and a plus sign go before a URI to say that it is this supply's. The user's own has none.
+	alias  string
+	shares bool // another supply lists one of its URIs
+	// anyRead is a tool that no rule names, so policy hides it only where it keeps to a list.
+	anyRead func() *Entry
+}
+
+// A stockist adds the shelves' resources and prompts to a catalog. A fault in one
+// that belongs to a service is a problem; in the user's own it is an error.
+type stockist struct {
+	*catalog
+	named  map[[2]string]*Entry // by service and original name
+	owners map[string]*supply   // by listed URI
+	taken  map[string]bool      // the names of prompts
+	errs   []error
+}
+
+func (cat *catalog) addContent(shelves []*shelf) error {
+	s := &stockist{catalog: cat, owners: map[string]*supply{}, taken: map[string]bool{}}
+	for _, own := range []bool{true, false} { // no service takes the place of the user's own
+		for _, shelf := range shelves {
+			for _, r := range shelf.listing.Resources {
+				if (r.Service == "") == own {
+					s.report(r.Service, "resource", r.URI, s.addResource(shelf, r))
+				}
+			}
+			for _, p := range shelf.listing.Prompts {
+				if (p.Service == "") == own {
+					s.report(p.Service, "prompt", p.Name, s.addPrompt(shelf, p))
+				}
+			}
+		}
+	}
+	return errors.Join(s.errs...)
+}
+
+var (
+	errNoFunction  = errors.New("it has no function")
+	errListedTwice = errors.New("it is listed twice")
+)
+
+func (s *stockist) addResource(shelf *shelf, r Resource) (err error) {
+	if r.Read == nil {
+		return errNoFunction
+	}
+	if strings.Contains(r.URI, "{") {
+		if r.template, err = uritemplate.New(r.URI); err != nil {
+			return err
+		}
+	}
+	r.from, r.ownURI = s.supplyOf(shelf, r.Service), r.URI
+	if !r.Unlisted {
+		if first := s.owners[r.URI]; first != nil && first != r.from && r.Service != "" {
+			r.URI, r.from.shares = r.from.alias+"+"+r.URI, true
+		}
+		if s.owners[r.URI] != nil {
+			return errListedTwice
+		}
+		s.owners[r.URI] = r.from
+	}
+	s.resources = append(s.resources, r)
+	return nil
+}
+
+func (s *stockist) addPrompt(shelf *shelf, p Prompt) error {
+	if p.Get == nil {
+		return errNoFunction
+	}
+	p.from = s.supplyOf(shelf, p.Service)
+	if s.taken[p.Name] && p.Service != "" && !slices.ContainsFunc(s.prompts, func(o Prompt) bool { return o.Name == p.Name && o.from == p.from }) {
+		p.Name = p.Service + "_" + p.Name
+	}
+	if s.taken[p.Name] {
+		return errListedTwice
+	}
+	s.taken[p.Name], s.prompts = true, append(s.prompts, p)
+	return nil
+}
+
+func (s *stockist) report(service, kind, name string, err error) {
+	if err != nil && service == "" {
+		s.errs = append(s.errs, fmt.Errorf("%s %q: %w", kind, name, err))
+	} else if err != nil {
+		s.problems = append(s.problems, Problem{Service: service, Message: fmt.Sprintf("%s %q is left out: %v", kind, name, err)})
+	}
+}
+
+func (s *stockist) supplyOf(shelf *shelf, service string) *supply {
+	for _, known := range slices.Backward(s.supplies) {
+		if known.shelf == shelf && known.service == service {
+			return known
+		}
+	}
+	if s.named == nil {
+		s.named = map[[2]string]*Entry{}
+		for _, e := range s.entries {
+			s.named[[2]string{e.Service, e.OriginalName}] = e
+		}
+	}
+	from := &supply{shelf: shelf, service: service, alias: s.freeAlias(service), anyRead: sync.OnceValue(func() *Entry {
+		tool := Raw(validName(service+"_resources", maxName), "", "", func(context.Context, *Call) (Result, error) { return Result{}, nil }).ReadOnly()
+		tool.Service, tool.Foreign = service, true
+		e, _ := newEntry(tool, maxName) // nothing in it can be wrong
+		return e
+	})}
+	for _, e := range shelf.entries {
+		if offered := s.named[[2]string{service, e.OriginalName}]; e.Service == service && offered != nil {
+			from.tools = append(from.tools, offered)
+		}
+	}
+	s.supplies = append(s.supplies, from)
+	return from
+}
+
+// freeAlias spells a service's name as the start of a URI's scheme.
+func (s *stockist) freeAlias(service string) string {
+	if service == "" {
+		return ""
+	}
+	stem := strings.ToLower(strings.ReplaceAll(validName(service, maxName), "_", "-"))
+	if stem[0] < 'a' {
+		stem = "s" + stem
+	}
+	alias := stem
+	for n := 2; slices.ContainsFunc(s.supplies, func(other *supply) bool { return other.alias == alias }); n++ {
+		alias = stem + strconv.Itoa(n)
+	}
+	return alias
+}
+
+// offers returns what reports whether the context's caller gets a supply's content.
+// That often holds what the supply's tools return, so it must be no way around policy.
+func (c *Crib) offers(ctx context.Context, cat *catalog) func(*supply) bool {
+	hider, ok := c.opts.Policy.(Hider)
+	if !ok {
+		return func(*supply) bool { return true }
+	}
+	caller, known := CallerFrom(ctx), map[*supply]bool{}
+	shown := func(e *Entry) bool { return !hider.Hides(caller, c.door, e) }
+	judge := func(from *supply) bool {
+		hidden := slices.DeleteFunc(slices.Clone(from.tools), shown)
+		switch {
+		case len(from.tools) == 0 && from.service == "":
+			return len(cat.entries) == 0 || slices.ContainsFunc(cat.entries, shown)
+		case len(from.tools) == 0:
+		case len(hidden) == 0:
+			return true
+		case len(hidden) == len(from.tools), slices.ContainsFunc(hidden, func(e *Entry) bool { return e.Effect == Read }):
+			return false
+		}
+		return shown(from.anyRead())
+	}
+	return func(from *supply) bool {
+		if _, judged := known[from]; !judged {
+			known[from] = judge(from)
+		}
+		return known[from]
+	}
+}

@@ -1,0 +1,68 @@
+package toolcrib_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+)
+
+// A library is a service whose content says who gave it.
+type library struct {
+	name   string
+	notify func(toolcrib.Change)
+}
+
+func (l *library) Watch(notify func(toolcrib.Change)) { l.notify = notify }
+
+func (l *library) List(context.Context) (toolcrib.Listing, error) {
+	read := func(_ context.Context, f *toolcrib.Fetch) (toolcrib.Result, error) {
+		return toolcrib.TextResult(l.name + " " + f.Name), nil
+	}
+	return toolcrib.Listing{
+		Resources: []toolcrib.Resource{{URI: "doc://home", Read: read, Service: l.name}, {URI: "doc://pages/{page}", Read: read, Service: l.name}},
+		Prompts:   []toolcrib.Prompt{{Name: "review", Get: read, Service: l.name}},
+	}, nil
+}
+
+func TestContentThatSeveralSourcesList(t *testing.T) {
+	second := &library{name: "My_Wiki"}
+	crib, ctx := newCrib(t, nil, &library{name: "first"}, second, &library{}), t.Context()
+	var listed []string
+	for _, r := range crib.Resources(ctx) {
+		listed = append(listed, r.URI)
+	}
+	for _, p := range crib.Prompts(ctx) {
+		listed = append(listed, p.Name)
+	}
+	const want = "doc://home doc://pages/{page} first+doc://home first+doc://pages/{page} my-wiki+doc://home my-wiki+doc://pages/{page} " +
+		"review first_review My_Wiki_review"
+	if got := strings.Join(listed, " "); got != want || len(crib.Problems()) > 0 {
+		t.Errorf("listed %s, with the problems %v", got, crib.Problems())
+	}
+	for uri, want := range map[string]string{
+		"doc://home": " doc://home", "first+doc://home": "first doc://home", "my-wiki+doc://pages/7": "My_Wiki doc://pages/7",
+	} {
+		if got, err := crib.ReadResource(ctx, toolcrib.Fetch{Name: uri}); err != nil || got.Content[0].Text != want || got.Content[0].URI != uri {
+			t.Errorf("%s: got %+v, %v", uri, got.Content, err)
+		}
+	}
+	var news []string
+	defer crib.Watch(func(c toolcrib.Change) { news = append(news, c.URI) })()
+	if second.notify(toolcrib.Change{URI: "doc://home"}); fmt.Sprint(news) != "[doc://home my-wiki+doc://home]" {
+		t.Errorf("the news was of %v", news)
+	}
+}
+
+func TestLongestURI(t *testing.T) {
+	crib := newCrib(t, nil, &library{})
+	uri := "doc://pages/" + strings.Repeat("a", 8<<10-len("doc://pages/"))
+	if _, err := crib.ReadResource(t.Context(), toolcrib.Fetch{Name: uri}); err != nil {
+		t.Error(err)
+	}
+	if _, err := crib.ReadResource(t.Context(), toolcrib.Fetch{Name: uri + "a"}); !strings.Contains(fmt.Sprint(err), "the limit is 8192") {
+		t.Errorf("got %.200v", err)
+	}
+}
