@@ -30,10 +30,17 @@ type Lock struct {
 	Servers map[string]*Definitions `json:"servers"`
 }
 
-// ReadLock reads a lock file. It returns nil, and no error, if the file is absent or empty.
+// ReadLock reads a lock file. It returns nil, and no error, if the file is absent.
+// An empty one, such as a failed copy leaves, has pinned nothing and so withholds everything.
 func ReadLock(path string) (*Lock, error) {
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
+	case err != nil || info.Size() > 0:
+	case info.ModTime().Unix() == 1: // the sandbox's stand-in for an absent file that it protects
+		return nil, nil
+	default:
+		return &Lock{Servers: map[string]*Definitions{}}, nil
 	}
 	root, err := textfile.Load(path, nil, maxLockSize)
 	if err != nil {

@@ -2,8 +2,10 @@ package mcptool_test
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
@@ -53,12 +55,19 @@ func TestLock(t *testing.T) {
 
 func TestReadLock(t *testing.T) {
 	empty := tempFile(t, "")
-	for range 2 {
+	wantNone := func() {
+		t.Helper()
 		if lock, err := mcptool.ReadLock(empty); lock != nil || err != nil {
-			t.Errorf("an absent or empty file gave %v, %v", lock, err)
+			t.Errorf("got %v, %v", lock, err)
 		}
-		write(t, empty, "")
 	}
+	wantNone()
+	write(t, empty, "")
+	if lock, err := mcptool.ReadLock(empty); lock == nil || err != nil {
+		t.Errorf("an empty file lifts the pins: %v", err)
+	}
+	must(t, os.Chtimes(empty, time.Unix(1, 0), time.Unix(1, 0)))
+	wantNone()
 	for content, want := range map[string]string{
 		`{"version":2,"pins":{}}`:    "version 1, not 2",
 		`{"version":1}`:              "servers",
