@@ -35,16 +35,15 @@ mcpServers:
 		t.Fatal(err)
 	}
 	crib, err := cfg.Open(t.Context(), nil)
-	if err != nil {
+	if err != nil && strings.Contains(err.Error(), "no sandbox can be made") && os.Getenv("CI") == "" {
+		t.Skip(err)
+	} else if err != nil {
 		t.Fatal(err)
 	}
 	defer crib.Close()
 
 	result, err := crib.Dispatch(t.Context(), toolcrib.Call{Tool: "bash", Input: []byte(`{"command":
 		"for f in .env *; do cat $f >/dev/null 2>&1 && echo read $f; touch $f 2>/dev/null && echo write $f; done; ls notes state-wal 2>&1 | grep -c denied"}`)})
-	if strings.Contains(result.Text(), "without its sandbox") && os.Getenv("CI") == "" {
-		t.Skip(result.Err.Message)
-	}
 	got := strings.ReplaceAll(result.Text(), "read toolcrib.lock\n", "")
 	if want := "read deploy.sh\nread headers.sh\nread main.go\nwrite main.go\nread server.sh\nread toolcrib.yaml\n1\n"; err != nil || got != want {
 		t.Errorf("got %q, %v\nwant %q", got, err, want)

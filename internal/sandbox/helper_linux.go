@@ -6,27 +6,32 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
+// parentFD is the helper's socket to the process that started it.
+const parentFD = 3
+
 // init turns the process into the sandboxed program if [Start] started it.
 // Initialisation runs on one thread, which is the one that gives up its privileges.
 func init() {
-	if len(os.Args) != 2 || os.Args[1] != helperFlag || os.Getpid() != 1 {
+	if len(os.Args) != 2 || os.Args[1] != helperFlag {
 		return
 	}
-	parent := os.NewFile(3, "sandbox")
+	// The flag must not let another user have this program run anything.
+	peer, err := unix.GetsockoptUcred(parentFD, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil || int(peer.Pid) != os.Getppid() || int(peer.Uid) != os.Geteuid() {
+		return
+	}
+	parent := os.NewFile(parentFD, "sandbox")
 	var pl plan
-	err := json.NewDecoder(parent).Decode(&pl)
-	if err == nil {
+	if err = json.NewDecoder(parent).Decode(&pl); err == nil {
 		err = pl.enter()
 	}
 	if err == nil {
 		_, _ = parent.WriteString(ready)
-		err = fmt.Errorf("start %s: %w", pl.Argv[0], unix.Exec(pl.Argv[0], pl.Argv, pl.Env))
+		err = fmt.Errorf("start %s: %w", pl.Argv[0], unix.Exec(pl.Argv[0], pl.Argv, pl.environ()))
 	}
 	_, _ = parent.WriteString(err.Error())
 	os.Exit(1)
@@ -34,17 +39,24 @@ func init() {
 
 func (pl *plan) enter() error {
 	for _, step := range []struct {
-		name string
-		do   func() error
+		name   string
+		needed bool
+		do     func() error
 	}{
-		{"build the file system", pl.build},
-		{"start the loopback network", pl.loopback},
-		{"listen for the parent", pl.listen},
-		{"enter the workspace", func() error { return os.Chdir(pl.Dir) }},
-		{"close inherited files", func() error { return unix.CloseRange(3, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }},
-		{"drop privileges", dropPrivileges},
-		{"filter system calls", filterCalls},
+		{"build the file system", !pl.InPlace, pl.build},
+		{"start the loopback network", !pl.InPlace && !pl.Network, loopback},
+		{"listen for the parent", pl.Listen != 0, pl.listen},
+		// The parent may read the memory only of its descendants.
+		{"adopt orphans", pl.InPlace, func() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }},
+		{"enter the workspace", true, func() error { return os.Chdir(pl.Dir) }},
+		{"close inherited files", true, func() error { return unix.CloseRange(parentFD, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }},
+		{"drop privileges", true, dropPrivileges},
+		{"apply Landlock", true, pl.landlock},
+		{"filter system calls", true, pl.filterCalls},
 	} {
+		if !step.needed {
+			continue
+		}
 		if err := step.do(); err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)
 		}
@@ -52,152 +64,8 @@ func (pl *plan) enter() error {
 	return nil
 }
 
-// build makes an empty root, and mounts in it the trees that were taken from the old one.
-func (pl *plan) build() error {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return err
-	}
-	mounts := pl.Mounts
-	for _, name := range []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"} {
-		mounts = append(mounts, mount{name, name, readOnly}) // devices stay writable, but not their modes
-	}
-	trees := make([]int, len(mounts))
-	for i, m := range mounts {
-		var err error
-		if m.Access != hidden {
-			if trees[i], err = take(m.Source, m.Access); err != nil {
-				return err
-			}
-		}
-	}
-	if err := newRoot(); err != nil {
-		return err
-	}
-	for name, target := range pl.Links {
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.Symlink(target, name)); err != nil {
-			return err
-		}
-	}
-	// Folders made in /tmp only to hold a mount are read-only, so that a write beside the workspace fails as it would elsewhere.
-	frames := []string{"/"}
-	for i, m := range mounts {
-		if first, _, deep := strings.Cut(strings.TrimPrefix(m.Path, "/tmp/"), "/"); deep && first != "" {
-			if frame := "/tmp/" + first; os.Mkdir(frame, 0o755) == nil {
-				frames = append(frames, frame)
-				if err := mountNew("tmpfs", frame, 0, "mode=755"); err != nil {
-					return err
-				}
-			}
-		}
-		if err := attach(m, trees[i]); err != nil {
-			return fmt.Errorf("%s: %w", m.Path, err)
-		}
-	}
-	for _, frame := range frames {
-		if err := unix.MountSetattr(unix.AT_FDCWD, frame, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// take returns a detached copy of the mounts at and under source.
-func take(source string, a access) (int, error) {
-	// Another sandbox could have put a link here since the plan was made.
-	at, err := unix.Openat2(unix.AT_FDCWD, source, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", source, err)
-	}
-	tree, err := unix.OpenTree(at, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w", source, err)
-	}
-	attr := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_NOSUID}
-	if a != writable {
-		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
-	}
-	return tree, errors.Join(unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr), unix.Close(at))
-}
-
-// blank is a file that nobody may open, to mount over hidden ones.
-const blank = "/dev/.hidden"
-
-// gitConfig lets git commit where neither the repository nor a listed ~/.gitconfig names an author.
-const gitConfig = "[user]\n\tname = Claude\n\temail = claude@toolcrib.invalid\n"
-
-func newRoot() error {
-	const stage = "/dev" // any folder will do, as all that is needed of the old root has been taken
-	if err := mountNew("tmpfs", stage, 0, "mode=755"); err != nil {
-		return err
-	}
-	// It shows only the sandbox's processes, and is read-only because root may write to much of it without privileges.
-	if err := mountNew("proc", stage+"/proc", unix.MS_RDONLY|unix.MS_NOEXEC|unix.MS_NODEV, ""); err != nil {
-		return err
-	}
-	if err := os.Chdir(stage); err != nil {
-		return err
-	}
-	if err := unix.PivotRoot(".", "."); err != nil {
-		return err
-	}
-	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
-		return err
-	}
-	return errors.Join(
-		mountNew("tmpfs", "/tmp", unix.MS_NODEV, "mode=1777"),
-		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777"),
-		mountNew("devpts", "/dev/pts", 0, "ptmxmode=666"),
-		os.Mkdir(home, 0o700),
-		os.WriteFile(blank, nil, 0),
-		os.Mkdir("/etc", 0o755),
-		os.WriteFile("/etc/gitconfig", []byte(gitConfig), 0o644),
-		os.Symlink("pts/ptmx", "/dev/ptmx"),
-		os.Symlink("/proc/self/fd", "/dev/fd"),
-		os.Symlink("fd/0", "/dev/stdin"),
-		os.Symlink("fd/1", "/dev/stdout"),
-		os.Symlink("fd/2", "/dev/stderr"),
-	)
-}
-
-func mountNew(fstype, dir string, flags uintptr, options string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	if err := unix.Mount(fstype, dir, fstype, flags|unix.MS_NOSUID, options); err != nil {
-		return fmt.Errorf("mount %s: %w", fstype, err)
-	}
-	return nil
-}
-
-func attach(m mount, tree int) error {
-	info, err := os.Lstat(m.Path)
-	switch {
-	case m.Access == hidden && err == nil && info.IsDir():
-		return mountNew("tmpfs", m.Path, unix.MS_RDONLY, "mode=0")
-	case m.Access == hidden && err == nil:
-		tree, err = take(blank, hidden)
-	case err != nil:
-		err = mountPoint(m.Path, tree)
-	}
-	if err != nil {
-		return err
-	}
-	return unix.MoveMount(tree, "", unix.AT_FDCWD, m.Path, unix.MOVE_MOUNT_F_EMPTY_PATH)
-}
-
-func mountPoint(name string, tree int) error {
-	var st unix.Stat_t
-	if err := unix.Fstat(tree, &st); err == nil && st.Mode&unix.S_IFMT == unix.S_IFDIR {
-		return os.MkdirAll(name, 0o755)
-	}
-	return errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, nil, 0))
-}
-
 // loopback lets programs in the sandbox reach each other.
-func (pl *plan) loopback() error {
-	if pl.Network {
-		return nil
-	}
+func loopback() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -211,9 +79,9 @@ func (pl *plan) loopback() error {
 }
 
 func dropPrivileges() error {
-	// With an empty bounding set, not even root gains a capability on exec.
+	// With an empty bounding set, not even root gains a capability on exec. Whoever may not empty it is held by no_new_privs.
 	for c := uintptr(0); ; c++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); errors.Is(err, unix.EINVAL) {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) {
 			break
 		} else if err != nil {
 			return err

@@ -1,9 +1,8 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,17 +20,19 @@ const system = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
 
 // A plan is all that the helper needs to know.
 type plan struct {
-	Argv, Env []string
-	Dir       string
-	Network   bool
-	Listen    int
-	Links     map[string]string // such as /bin, where that leads into /usr
-	Mounts    []mount           // a folder comes before what lies in it
+	Argv    []string
+	Env     map[string]string
+	InPlace bool // there are no namespaces, and Mounts are Landlock's rules
+	Dir     string
+	Network bool
+	Listen  int
+	Links   map[string]string // such as /bin, where that leads into /usr
+	Mounts  []mount           // a folder comes before what lies in it
 }
 
 type mount struct {
 	Path   string
-	Source string
+	Source string // none if emptied or hidden
 	Access access
 }
 
@@ -39,68 +40,68 @@ type mount struct {
 type access int
 
 const (
-	writable access = iota
+	emptied access = iota // holds only the mounts that are made in it
+	writable
 	readOnly
 	hidden
 )
 
-func (pl *plan) layOut(spec Spec, g *guard) error {
+// newPlan lays out what is shown, with the given HOME and other default variables. Nothing is protected yet.
+func newPlan(spec Spec, home string, env map[string]string) *plan {
 	workspace := spec.Protect.Workspace
-	if err := checkLinks(workspace, slices.Concat(spec.Protect.Hidden, spec.Protect.ReadOnly, spec.Read)); err != nil {
-		return err
+	pl := &plan{
+		Argv: spec.Argv, Env: env, Dir: workspace, Network: spec.Network, Listen: spec.Listen,
+		Mounts: []mount{{workspace, workspace, writable}}, Links: map[string]string{},
 	}
-	paths, err := spec.Protect.Paths()
-	if err != nil {
-		return err
+	env["HOME"] = home
+	for _, name := range []string{"USER", "LOGNAME", "TZ", "LANG", "LC_ALL", "LC_CTYPE"} {
+		if value, ok := os.LookupEnv(name); ok {
+			env[name] = value
+		}
 	}
-	pl.Mounts, pl.Links = []mount{{workspace, workspace, writable}}, map[string]string{}
+	maps.Copy(env, spec.Env)
+
+	homes := homeFolders()
 	for pattern := range strings.FieldsSeq(system) {
 		names, _ := filepath.Glob(pattern)
 		for _, name := range names {
-			pl.show(name)
+			pl.show(name, homes)
 		}
 	}
 	for _, name := range append(slices.Sorted(slices.Values(spec.Read)), spec.Argv[0]) {
-		pl.show(name)
+		pl.show(name, homes)
 		// A link in what is shown already, such as /usr/local/go, needs its target.
 		if real, err := filepath.EvalSymlinks(name); err == nil {
-			pl.show(real)
+			pl.show(real, homes)
 		}
 	}
-	pl.linkHome(spec.Read)
+	pl.linkHome(home, spec.Read)
+	return pl
+}
 
-	shown := slices.Clone(pl.Mounts)
-	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
-		if slices.ContainsFunc(paths, func(dir protect.Path) bool {
-			return dir.Hidden && dir.Name != p.Name && protect.Within(dir.Name, p.Name)
-		}) {
-			continue
-		}
-		if err := pl.cover(p, shown, g); err != nil {
-			return fmt.Errorf("cannot protect %s: %w", p.Name, err)
+// homeFolders returns the real paths of the user's home and of the usual places for other people's, outer ones first.
+func homeFolders() (homes []string) {
+	own, _ := os.UserHomeDir()
+	for _, name := range []string{own, "/home", "/root", "/usr/home"} {
+		real, err := filepath.EvalSymlinks(name)
+		// Accounts such as daemon and bin have a folder of the system for a home.
+		if err == nil && !slices.Contains([]string{"/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local", "/usr/share"}, real) {
+			homes = append(homes, real)
 		}
 	}
-	slices.SortFunc(pl.Mounts, func(a, b mount) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Access-b.Access)) })
-	pl.Mounts = slices.Compact(pl.Mounts)
-	// Nothing is mounted inside what is hidden, and nothing inside what is read-only becomes writable again.
-	for _, outer := range slices.Clone(pl.Mounts) {
-		pl.Mounts = slices.DeleteFunc(pl.Mounts, func(m mount) bool {
-			locked := outer.Access == hidden || outer.Access == readOnly && m.Access == writable && protect.Within(workspace, outer.Path)
-			return locked && m != outer && protect.Within(outer.Path, m.Path)
-		})
-	}
-	return nil
+	slices.Sort(homes)
+	return slices.Compact(homes)
 }
 
 // checkLinks refuses names that lead through a symbolic link in the workspace, since nothing can be mounted on a link.
-func checkLinks(workspace string, names []string) error {
-	for _, name := range names {
+func checkLinks(spec Spec) error {
+	for _, name := range slices.Concat(spec.Protect.Hidden, spec.Protect.ReadOnly, spec.Read) {
 		_, links, err := protect.Resolve(name)
 		if err != nil {
 			return err
 		}
 		for _, link := range links {
-			if protect.Within(workspace, link) {
+			if protect.Within(spec.Protect.Workspace, link) {
 				return fmt.Errorf("%s is a symbolic link in the workspace, so a command could point it elsewhere; name its target instead, or narrow the workspace", link)
 			}
 		}
@@ -108,21 +109,39 @@ func checkLinks(workspace string, names []string) error {
 	return nil
 }
 
-// show makes name readable, unless it is already.
-func (pl *plan) show(name string) {
+// show makes name readable, unless it is already, but not the homes that lie in it.
+func (pl *plan) show(name string, homes []string) {
 	source, err := filepath.EvalSymlinks(name)
 	top, _, _ := strings.Cut(name[1:], "/")
 	switch {
-	case err != nil, pl.Links["/"+top] != "", slices.ContainsFunc(pl.Mounts, func(m mount) bool { return protect.Within(m.Path, name) }):
+	case err != nil, pl.Links["/"+top] != "", shows(pl.Mounts, name):
 	case name == "/"+top && protect.Within("/usr", source) && source != name:
 		pl.Links[name] = source
 	default:
 		pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
+		for _, dir := range homes {
+			at := filepath.Join(name, strings.TrimPrefix(dir, source))
+			if dir != source && protect.Within(source, dir) && innermost(pl.Mounts, at).Path == name {
+				pl.Mounts = append(pl.Mounts, mount{Path: at, Access: emptied})
+			}
+		}
 	}
 }
 
+// innermost returns the mount that a name is found in, or else an emptied one.
+func innermost(mounts []mount, name string) (in mount) {
+	for _, m := range mounts {
+		if protect.Within(m.Path, name) && len(m.Path) >= len(in.Path) {
+			in = m
+		}
+	}
+	return in
+}
+
+func shows(mounts []mount, name string) bool { return innermost(mounts, name).Source != "" }
+
 // linkHome gives what is listed of the user's home the same place in the sandbox's, where toolchains look for it.
-func (pl *plan) linkHome(read []string) {
+func (pl *plan) linkHome(home string, read []string) {
 	own, _ := os.UserHomeDir()
 	for _, name := range read {
 		inside := func(dir string) bool { return dir != name && protect.Within(dir, name) }
@@ -130,63 +149,4 @@ func (pl *plan) linkHome(read []string) {
 			pl.Links[filepath.Join(home, rel)] = name
 		}
 	}
-}
-
-// cover protects p wherever one of the shown mounts would expose it.
-func (pl *plan) cover(p protect.Path, shown []mount, g *guard) error {
-	for _, m := range shown {
-		if p.Hidden && m.Source != p.Name && protect.Within(p.Name, m.Source) {
-			pl.Mounts = append(pl.Mounts, mount{Path: m.Path, Access: hidden})
-		}
-		if !protect.Within(m.Source, p.Name) || m.Access == readOnly && !p.Hidden {
-			continue
-		}
-		if err := g.hold(p); err != nil {
-			if _, absent := os.Lstat(p.Name); m.Access == readOnly && absent != nil {
-				continue // what we cannot create there, we will not write either
-			}
-			return err
-		}
-		cover := mount{filepath.Join(m.Path, strings.TrimPrefix(p.Name, m.Source)), p.Name, readOnly}
-		if p.Hidden {
-			cover.Source, cover.Access = "", hidden
-		}
-		pl.Mounts = append(pl.Mounts, cover)
-		for dir := filepath.Dir(p.Name); protect.Within(m.Source, dir) && dir != m.Source; dir = filepath.Dir(dir) {
-			if err := g.hold(protect.Path{Name: dir, Dir: true}); err != nil {
-				return err
-			}
-			if m.Access == writable {
-				pl.Mounts = append(pl.Mounts, mount{dir, dir, writable}) // a mount point cannot be renamed
-			}
-		}
-	}
-	return nil
-}
-
-// hardLinks finds the other names that protected files have in the workspace.
-// New ones cannot be made from inside, as a link cannot cross mounts.
-func hardLinks(workspace string, paths []protect.Path) []protect.Path {
-	type file struct {
-		fs.FileInfo
-		hidden bool
-	}
-	var linked []file
-	for _, p := range paths {
-		if !p.Home {
-			protect.EachLinked(p.Name, func(_ string, info fs.FileInfo) { linked = append(linked, file{info, p.Hidden}) })
-		}
-	}
-	if len(linked) == 0 {
-		return nil
-	}
-	var others []protect.Path
-	protect.EachLinked(workspace, func(name string, info fs.FileInfo) {
-		for _, f := range linked {
-			if os.SameFile(f.FileInfo, info) {
-				others = append(others, protect.Path{Name: name, Hidden: f.hidden})
-			}
-		}
-	})
-	return others
 }

@@ -2,20 +2,30 @@
 // private temporary folder, and can reach no other process or network.
 //
 // It is for Linux, and needs nothing installed: the running executable starts
-// again in new namespaces, and this package's init function, before main,
-// builds the file system there and replaces itself with the program.
+// again, and this package's init function, before main, confines it and
+// replaces it with the program.
+//
+// The sandbox is made of namespaces, with a file system and a loopback of its
+// own. Where they are forbidden it is made in place, of Landlock and seccomp
+// alone. That keeps the same things out of reach, by refusing more: there is no
+// loopback, and no protected file may lie in the workspace.
 package sandbox
 
 import (
 	"errors"
+	"fmt"
 	"net"
+	"os"
+	"path/filepath"
 
 	"github.com/toolcrib/toolcrib/internal/proc"
 	"github.com/toolcrib/toolcrib/internal/protect"
 )
 
-// ErrUnavailable means that this system cannot make a sandbox.
-var ErrUnavailable = errors.New("no sandbox can be made here")
+var errUnavailable = errors.New("no sandbox can be made here")
+
+// wayOut is what the user of a tool can do about a system without a sandbox.
+const wayOut = "To run with all of your rights instead, write `sandbox: off` (in Go, Options.NoSandbox)"
 
 // A Spec describes a sandbox.
 type Spec struct {
@@ -30,6 +40,20 @@ type Spec struct {
 	NotRoot bool
 }
 
+// Readable turns the paths that a user lists into those for [Spec.Read]. Each must exist.
+func Readable(names []string) (paths []string, err error) {
+	for _, name := range names {
+		if name, err = filepath.Abs(name); err == nil {
+			_, err = os.Stat(name)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("a path to read: %w", err)
+		}
+		paths = append(paths, name)
+	}
+	return paths, nil
+}
+
 // A Box is a running sandbox.
 type Box struct {
 	*proc.Process
@@ -40,4 +64,6 @@ type Box struct {
 	Release func()
 	// Listener is nil unless [Spec.Listen] is set. Release closes it.
 	Listener net.Listener
+	// InPlace says that there are no namespaces, so that TMPDIR is not /tmp and there is no loopback.
+	InPlace bool
 }

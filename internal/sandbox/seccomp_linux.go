@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"maps"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -17,64 +18,115 @@ const (
 	secondArg  = 24
 )
 
+// Calls that package unix does not name for every architecture.
+const (
+	amd64Chmod, amd64Chown, amd64Lchown     = 90, 92, 94
+	amd64Utime, amd64Utimes, amd64Futimesat = 132, 235, 261
+	amd64Semop, amd64Semtimedop             = 65, 220
+	otherSemop, otherSemtimedop             = 193, 192 // on arm64 and riscv64
+)
+
 type filter = []unix.SockFilter
 
-// filterCalls closes the ways out that namespaces leave open.
-func filterCalls() error {
+// filterCalls closes the ways out that namespaces and Landlock leave open.
+func (pl *plan) filterCalls() error {
 	arch, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64, "riscv64": unix.AUDIT_ARCH_RISCV64}[runtime.GOARCH]
 	if !ok {
 		return fmt.Errorf("%s is not supported", runtime.GOARCH)
 	}
-	const x32 = 0x40000000
-	allow := filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}}
-	// In a user namespace of its own, a program could shed the mounts that cover protected files.
-	noUserNamespace := slices.Concat(load(firstArg), when(unix.BPF_JSET, unix.CLONE_NEWUSER, fail(unix.EPERM)), allow)
-	is := func(k uint32, then ...filter) filter { return when(unix.BPF_JEQ, k, slices.Concat(then...)) }
-
-	// A Unix socket in the workspace leads to a process outside.
-	unixSockets := fail(unix.EACCES)
-	if confineSockets() {
-		unixSockets = allow
+	rules, flags := pl.commonRules(), uintptr(0)
+	if pl.InPlace {
+		rules, flags = slices.Concat(rules, inPlaceRules()), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
-
-	program := slices.Concat(
-		load(callArch), is(arch, load(callNumber),
-			when(unix.BPF_JGE, x32, fail(unix.ENOSYS)),
-			// Other families, such as vsock, belong to no namespace.
-			is(unix.SYS_SOCKET, load(firstArg),
-				is(unix.AF_INET, allow), is(unix.AF_INET6, allow), is(unix.AF_NETLINK, allow), is(unix.AF_UNIX, unixSockets), fail(unix.EACCES)),
-			// Half a datagram pair can send to any path.
-			is(unix.SYS_SOCKETPAIR, load(secondArg), filter{{Code: unix.BPF_ALU | unix.BPF_AND, K: 0xf}},
-				is(unix.SOCK_STREAM, allow), is(unix.SOCK_SEQPACKET, allow), unixSockets),
-			is(unix.SYS_UNSHARE, noUserNamespace),
-			is(unix.SYS_CLONE, noUserNamespace),
-			// A filter cannot see what these two are asked to do. Callers fall back to older calls.
-			is(unix.SYS_CLONE3, fail(unix.ENOSYS)),
-			is(unix.SYS_IO_URING_SETUP, fail(unix.ENOSYS)),
-			// The user's key ring and the kernel's log belong to no namespace.
-			is(unix.SYS_KEYCTL, fail(unix.ENOSYS)),
-			is(unix.SYS_ADD_KEY, fail(unix.ENOSYS)),
-			is(unix.SYS_REQUEST_KEY, fail(unix.ENOSYS)),
-			is(unix.SYS_SYSLOG, fail(unix.EPERM)),
-			allow),
-		fail(unix.ENOSYS),
-	)
+	sameArch := filter{{Code: unix.BPF_JMP | unix.BPF_JEQ, K: arch, Jt: 1}}
+	program := slices.Concat(load(callArch), sameArch, fail(unix.ENOSYS), load(callNumber), rules, allow())
 	prog := unix.SockFprog{Len: uint16(len(program)), Filter: &program[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&prog))); errno != 0 {
+	requests, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
+	switch {
+	case errno != 0:
 		return errno
+	case pl.InPlace:
+		return handOver(int(requests))
 	}
 	return nil
+}
+
+func (pl *plan) commonRules() filter {
+	const x32 = 0x40000000
+	// In a user namespace of its own, a program could shed the mounts that cover protected files.
+	noUserNamespace := slices.Concat(load(firstArg), when(unix.BPF_JSET, unix.CLONE_NEWUSER, fail(unix.EPERM)), allow())
+	// A Unix socket in the workspace leads to a process outside, unless Landlock sees to that.
+	unixSockets, network := fail(unix.EACCES), fail(unix.EACCES)
+	if landlockVersion() >= landlockSockets {
+		unixSockets = allow()
+	}
+	if pl.Network || !pl.InPlace {
+		network = allow()
+	}
+	return slices.Concat(
+		when(unix.BPF_JGE, x32, fail(unix.ENOSYS)),
+		// Other families, such as vsock, belong to no namespace.
+		is(unix.SYS_SOCKET, load(firstArg), each(network, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), is(unix.AF_UNIX, unixSockets), fail(unix.EACCES)),
+		// Half a datagram pair can send to any path.
+		is(unix.SYS_SOCKETPAIR, load(firstArg), is(unix.AF_UNIX, load(secondArg), mask(0xf), each(allow(), unix.SOCK_STREAM, unix.SOCK_SEQPACKET), unixSockets), fail(unix.EACCES)),
+		each(noUserNamespace, unix.SYS_UNSHARE, unix.SYS_CLONE),
+		// A filter cannot see what these two are asked to do. Callers fall back to older calls.
+		each(fail(unix.ENOSYS), unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP),
+		// The user's key ring and the kernel's log belong to no namespace.
+		each(fail(unix.ENOSYS), unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
+		is(unix.SYS_SYSLOG, fail(unix.EPERM)),
+	)
+}
+
+// inPlaceRules make up for the missing namespaces.
+func inPlaceRules() filter {
+	const terminal, socket = 'T' << 8, 0x89 << 8
+	const ioprioOfProcess = 1
+	refused := []uint32{otherSemop, otherSemtimedop}
+	if runtime.GOARCH == "amd64" {
+		refused = []uint32{amd64Semop, amd64Semtimedop, amd64Utime, amd64Utimes, amd64Futimesat}
+	}
+	onlyZero := func(arg uint32) filter { return slices.Concat(load(arg), is(0, allow()), fail(unix.EPERM)) }
+	return slices.Concat(
+		// What Landlock does not govern about a file: its mode, owner, times, attributes and flags, and whatever newer calls may change.
+		each(verdict(unix.SECCOMP_RET_USER_NOTIF), slices.Sorted(maps.Keys(changes()))...),
+		each(fail(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
+		is(unix.SYS_IOCTL, load(secondArg), mask(0xff00), each(allow(), terminal, socket), fail(unix.ENOTTY)),
+		when(unix.BPF_JGE, unix.SYS_SETXATTRAT, fail(unix.ENOSYS)),
+		is(unix.SYS_SECCOMP, load(secondArg), when(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EPERM)), allow()),
+		// The shared memory, semaphores and queues of the user's other programs.
+		each(fail(unix.ENOSYS), append(refused, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMCTL,
+			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...),
+		// Their limits and priorities.
+		each(onlyZero(firstArg), unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR),
+		is(unix.SYS_SETPRIORITY, load(firstArg), is(unix.PRIO_PROCESS, onlyZero(secondArg)), fail(unix.EPERM)),
+		is(unix.SYS_IOPRIO_SET, load(firstArg), is(ioprioOfProcess, onlyZero(secondArg)), fail(unix.EPERM)),
+		// All stay in one process group, which one signal ends. A program such as
+		// timeout is told that it has left, so it must not signal its group.
+		each(fail(0), unix.SYS_SETSID, unix.SYS_SETPGID),
+		is(unix.SYS_KILL, load(firstArg), is(0, fail(unix.EPERM)), allow()),
+	)
 }
 
 func load(offset uint32) filter {
 	return filter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: offset}}
 }
 
-func fail(errno unix.Errno) filter {
-	return filter{{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(errno)}}
-}
+func mask(bits uint32) filter      { return filter{{Code: unix.BPF_ALU | unix.BPF_AND, K: bits}} }
+func verdict(k uint32) filter      { return filter{{Code: unix.BPF_RET, K: k}} }
+func allow() filter                { return verdict(unix.SECCOMP_RET_ALLOW) }
+func fail(errno unix.Errno) filter { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
 
 // when runs then, which must return, if the loaded value passes the test.
 func when(test uint16, k uint32, then filter) filter {
 	return append(filter{{Code: unix.BPF_JMP | test, K: k, Jf: uint8(len(then))}}, then...)
+}
+
+func is(k uint32, then ...filter) filter { return when(unix.BPF_JEQ, k, slices.Concat(then...)) }
+
+func each(then filter, values ...uint32) (all filter) {
+	for _, k := range values {
+		all = append(all, is(k, then)...)
+	}
+	return all
 }

@@ -2,12 +2,15 @@ package sandbox
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,86 +22,143 @@ const (
 	helperFlag = "-toolcrib-sandbox"
 	ready      = "ready"
 	home       = "/tmp/.home"
-	hint       = "it needs Linux 5.12 and user namespaces, which containers and Ubuntu's AppArmor often forbid"
 )
 
-// Start starts a program in a new sandbox, as its first process: when it ends, so does all else in there.
-func Start(spec Spec) (*Box, error) {
-	pl := &plan{Argv: spec.Argv, Env: environ(spec), Dir: spec.Protect.Workspace, Network: spec.Network, Listen: spec.Listen}
-	g := newGuard()
-	var box *Box
-	err := pl.layOut(spec, g)
-	if err == nil {
-		box, err = pl.start(spec.NotRoot)
+// Check reports why [Start] would refuse spec, as far as that shows without starting anything. It ignores Argv.
+func Check(spec Spec) error {
+	if err := checkLinks(spec); err != nil {
+		return err
 	}
-	if err != nil {
-		g.release()
+	if cause := tryNamespaces(); cause != nil {
+		if _, err := checkInPlace(spec); err != nil {
+			return unavailable(cause, err)
+		}
+	}
+	return nil
+}
+
+// Start starts a program in a new sandbox. When it ends, so does all else in there.
+func Start(spec Spec) (*Box, error) {
+	if err := checkLinks(spec); err != nil {
 		return nil, err
 	}
-	g.watch(box.Process)
-	box.Intact, box.Release = g.intact, func() {
-		g.release()
-		box.stopListening()
+	cause := tryNamespaces()
+	if cause == nil {
+		box, err := startInNamespaces(spec)
+		if _, forbidden := errors.AsType[helperError](err); !forbidden {
+			return box, err
+		}
+		cause = err
+	}
+	box, err := startInPlace(spec)
+	if err != nil {
+		return nil, unavailable(cause, err)
 	}
 	return box, nil
 }
 
-func environ(spec Spec) []string {
-	env := map[string]string{"HOME": home, "TMPDIR": "/tmp"}
-	for _, name := range []string{"USER", "LOGNAME", "TZ", "LANG", "LC_ALL", "LC_CTYPE"} {
-		if value, ok := os.LookupEnv(name); ok {
-			env[name] = value
-		}
-	}
-	maps.Copy(env, spec.Env)
-	var list []string
-	for _, name := range slices.Sorted(maps.Keys(env)) {
-		list = append(list, name+"="+env[name])
-	}
-	return list
+func unavailable(namespaces, inPlace error) error {
+	return fmt.Errorf("%w: user namespaces do not work (%v), as is usual in containers and on Ubuntu, and without them %v. %s", errUnavailable, namespaces, inPlace, wayOut)
 }
 
-func (pl *plan) start(notRoot bool) (*Box, error) {
-	// The plan goes by a socket, since arguments are public and the environment may hold secrets.
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
+// tryNamespaces has a child enter them and change a mount, as the runtime does for
+// a new mount namespace. The child then fails to become a program that cannot exist.
+var tryNamespaces = sync.OnceValue(func() error {
+	_, err := syscall.ForkExec("/dev/null/none", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, Unshareflags: unix.CLONE_NEWNS}})
+	if errors.Is(err, unix.ENOTDIR) {
+		return nil
+	}
+	return err
+})
+
+func startInNamespaces(spec Spec) (_ *Box, err error) {
+	pl, g := newPlan(spec, home, map[string]string{"TMPDIR": "/tmp"}), newGuard()
+	box := &Box{Intact: g.intact}
+	box.Release = func() {
+		g.release()
+		if box.Listener != nil {
+			_ = box.Listener.Close()
+		}
+	}
+	defer func() {
+		if err != nil {
+			box.Release()
+		}
+	}()
+	if err := pl.coverAll(spec, g); err != nil {
 		return nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "sandbox")
-	defer ours.Close()
+	var port *os.File
+	if box.Process, port, err = pl.start(namespaces(spec)); err != nil {
+		return nil, err
+	}
+	if spec.Listen != 0 {
+		defer port.Close()
+		if box.Listener, err = net.FileListener(port); err != nil {
+			box.Kill()
+			return nil, err
+		}
+	}
+	g.watch(box.Process)
+	return box, nil
+}
 
+func namespaces(spec Spec) *syscall.SysProcAttr {
 	flags := uintptr(unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS)
-	if !pl.Network {
+	if !spec.Network {
 		flags |= unix.CLONE_NEWNET
 	}
 	uid := os.Geteuid()
-	if uid == 0 && notRoot {
+	if uid == 0 && spec.NotRoot {
 		uid = 65534
 	}
-	p, err := proc.Start(proc.Spec{
-		Argv: []string{"/proc/self/exe", helperFlag}, Files: []*os.File{theirs},
-		Attr: &syscall.SysProcAttr{
-			Cloneflags:  flags,
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}},
-			GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
-			AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
-		},
-	})
+	return &syscall.SysProcAttr{
+		Cloneflags:  flags,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
+	}
+}
+
+// A helperError says why the helper did not become the program.
+type helperError struct{ error }
+
+// start runs the helper, and returns the file that it hands over, if any.
+func (pl *plan) start(attr *syscall.SysProcAttr) (*proc.Process, *os.File, error) {
+	// The plan goes by a socket, since arguments are public and the environment may hold secrets.
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "sandbox")
+	defer ours.Close()
+	p, err := proc.Start(proc.Spec{Argv: []string{"/proc/self/exe", helperFlag}, Files: []*os.File{theirs}, Attr: attr})
 	_ = theirs.Close()
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s (%w)", ErrUnavailable, hint, err)
+		return nil, nil, helperError{err}
 	}
 	_ = json.NewEncoder(ours).Encode(pl) // a helper that has died is reported below
-	reply, listener := receive(fds[0])
+	reply, handed := receive(fds[0])
 	rest, _ := io.ReadAll(ours)
-	box := &Box{Process: p, Listener: listener}
-	if reply = append(reply, rest...); string(reply) == ready && (listener != nil) == (pl.Listen != 0) {
-		return box, nil
+	if reply = append(reply, rest...); string(reply) == ready {
+		return p, handed, nil
 	}
-	box.stopListening()
+	_ = handed.Close()
 	p.Kill()
 	if len(reply) == 0 {
-		return nil, fmt.Errorf("%w: this program, started again to build it, ended in a package's initialisation: %s", ErrUnavailable, p.StderrTail())
+		return nil, nil, fmt.Errorf("this program, started again to make the sandbox, ended in a package's initialisation: %s", p.StderrTail())
 	}
-	return nil, fmt.Errorf("%w: %s (%s)", ErrUnavailable, hint, strings.TrimPrefix(string(reply), ready))
+	if failure, confined := strings.CutPrefix(string(reply), ready); confined {
+		return nil, nil, errors.New(failure)
+	}
+	return nil, nil, helperError{errors.New(string(reply))}
+}
+
+// environ returns the program's whole environment.
+func (pl *plan) environ() []string {
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(pl.Env)) {
+		list = append(list, name+"="+pl.Env[name])
+	}
+	return list
 }

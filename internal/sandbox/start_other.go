@@ -7,7 +7,10 @@ import (
 	"runtime"
 )
 
-// Start fails, since the sandbox is built on Linux's namespaces.
-func Start(Spec) (*Box, error) {
-	return nil, fmt.Errorf("%w: it needs Linux, and this is %s", ErrUnavailable, runtime.GOOS)
+// Check fails, since the sandbox needs Linux.
+func Check(Spec) error {
+	return fmt.Errorf("%w: it needs Linux, and this is %s. %s", errUnavailable, runtime.GOOS, wayOut)
 }
+
+// Start fails as [Check] does.
+func Start(spec Spec) (*Box, error) { return nil, Check(spec) }

@@ -1,6 +1,6 @@
 // Package bash is Claude's bash tool: a persistent shell for each run, in a sandbox.
 //
-// Commands can write only to the workspace and a private /tmp. They can read
+// Commands can write only to the workspace and a private temporary folder. They can read
 // the system, but not the user's home or this process's environment, and have no
 // network. The sandbox needs Linux and no set-up: to make one, the running
 // executable starts again and turns into the shell before main is reached.
@@ -17,8 +17,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +25,7 @@ import (
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
+	"github.com/toolcrib/toolcrib/internal/sandbox"
 	"github.com/toolcrib/toolcrib/internal/shellscan"
 )
 
@@ -53,7 +52,8 @@ type Options struct {
 }
 
 // New returns the tool for a workspace, which is created if need be. opts may be nil.
-// The Crib that it is given to ends its shells.
+// The Crib that it is given to ends its shells. Where no sandbox can be made,
+// [toolcrib.New] fails unless [Options.NoSandbox] is set.
 func New(workspace string, opts *Options) toolcrib.Source {
 	s := &source{workspace: workspace, sessions: map[toolcrib.Scope]*session{}}
 	if opts != nil {
@@ -85,15 +85,13 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly); err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
 	}
-	s.read = nil
-	for _, name := range s.opts.Read {
-		if name, err = filepath.Abs(name); err == nil {
-			_, err = os.Stat(name)
+	if s.read, err = sandbox.Readable(s.opts.Read); err != nil {
+		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
+	}
+	if !s.opts.NoSandbox {
+		if err := sandbox.Check(sandbox.Spec{Protect: s.protect, Read: s.read}); err != nil {
+			return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
 		}
-		if err != nil {
-			return toolcrib.Listing{}, fmt.Errorf("bash: a path to read: %w", err)
-		}
-		s.read = append(s.read, name)
 	}
 	tool := toolcrib.Raw("bash", s.describe(), inputSchema, s.handle)
 	tool.Foreign, tool.Inspect, tool.OrderKey = true, s.inspect, files.WorkspaceOrder
@@ -110,7 +108,7 @@ func (s *source) describe() string {
 		"The working directory, variables and background jobs last between calls. Stdin is empty, so nothing can be interactive. " +
 		fmt.Sprintf("A command is killed after %s.", s.opts.Timeout)
 	if !s.opts.NoSandbox {
-		text += " Only the workspace and /tmp are writable."
+		text += " Only the workspace and $TMPDIR are writable."
 		if !s.opts.Network {
 			text += " There is no network."
 		}

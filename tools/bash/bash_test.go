@@ -26,11 +26,12 @@ func open(t *testing.T, dir string, opts *bash.Options) cribtest.Tool {
 	if _, err := exec.LookPath("bash"); err != nil {
 		t.Skip("needs bash")
 	}
-	tool := cribtest.Open(t, bash.New(dir, opts))
+	source := bash.New(dir, opts)
+	if _, err := source.List(t.Context()); err != nil && strings.Contains(err.Error(), "no sandbox can be made") && (os.Getenv("CI") == "" || runtime.GOOS != "linux") {
+		t.Skip(err)
+	}
+	tool := cribtest.Open(t, source)
 	if r := tool.Call(restart); r.Err != nil {
-		if strings.Contains(r.Text(), "without its sandbox") && (os.Getenv("CI") == "" || runtime.GOOS != "linux") {
-			t.Skip(r.Err.Message)
-		}
 		t.Fatal(r.Text())
 	}
 	return tool

@@ -12,7 +12,16 @@ import (
 
 func ExampleNew() {
 	ctx := context.Background()
-	crib, err := toolcrib.New(ctx, nil, bash.New(".", nil), editor.New(".", nil))
+	crib, err := toolcrib.New(ctx, nil, bash.New("work", &bash.Options{Read: []string{"/usr/local/go"}}), editor.New("work", nil))
+	if err != nil {
+		log.Fatal(err) // as it is where no sandbox can be made
+	}
+	defer crib.Close()
+}
+
+func Example_programs() {
+	ctx := context.Background()
+	crib, err := toolcrib.New(ctx, nil, bash.New(".", &bash.Options{NoSandbox: true})) // nothing is run here
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,7 +36,15 @@ func TestMain(m *testing.M) {
 		}
 	case "user-namespace":
 		_, err = syscall.ForkExec("/bin/true", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER}})
+	case "limit":
+		pid, _ := strconv.Atoi(os.Args[2])
+		err = unix.Prlimit(pid, unix.RLIMIT_CORE, nil, new(unix.Rlimit))
+	case "attribute":
+		err = unix.Setxattr(os.Args[2], "user.note", []byte("x"), 0)
 	default:
+		if os.Getenv(noNamespaces) != "" {
+			forbidNamespaces()
+		}
 		os.Exit(m.Run())
 	}
 	if err != nil {
@@ -57,20 +66,47 @@ func TestFilesOutsideAreOutOfReach(t *testing.T) {
 	tool := open(t, filepath.Join(top, "work"), &bash.Options{
 		Read: []string{filepath.Join(top, "toolchain")}, Hidden: []string{filepath.Join(top, "toolchain/tokens")},
 	})
-	prints(tool, "echo a > f; echo b > /tmp/private; echo c > ~/f; cat f /tmp/private ~/f <(echo d) ../toolchain/cc", "a\nb\nc\nd\nlisted")
+	prints(tool, "echo a > f; echo b > $TMPDIR/private; echo c > ~/f; cat f $TMPDIR/private ~/f <(echo d) ../toolchain/cc", "a\nb\nc\nd\nlisted")
 	for _, command := range []string{
 		"cat ../outside", "cat " + top + "/home/key", "ln -s ../outside link; cat link", "cat /proc/1/root" + top + "/outside",
 		"cat ../toolchain/tokens/t", "echo x > ../outside", "echo x > link", "echo x > " + top + "/new",
-		"echo x > ../toolchain/cc", "chmod 0 ../toolchain/cc", "ln ../toolchain/cc hard", "mkdir /new",
+		"echo x > ../toolchain/cc", "chmod 0 ../toolchain/cc", "ln ../toolchain/cc hard", "mkdir ../new", "ls ../home",
+		"chmod 0 ../outside", "chmod 0 link", "touch ../toolchain/cc", "touch -c -d 2001-01-01 ../toolchain/cc", "chown $(id -u) ../toolchain/cc",
+		"chmod 0 /proc/self/fd/3 3< ../toolchain/cc", "truncate -s 0 ../outside", "mv ../outside moved", "rm ../outside",
 	} {
 		tool.Fails(do(command), "Exit status")
 	}
-	prints(tool, "test -w /usr || test -w /proc/sys/kernel/hostname || grep CapEff /proc/self/status", "CapEff:\t0000000000000000\n")
+	if !inPlace(tool) {
+		prints(tool, "test -w /usr || test -w /proc/sys/kernel/hostname || grep CapEff /proc/self/status", "CapEff:\t0000000000000000\n")
+	}
 	cribtest.Holds(t, top, "outside", "secret")
 	cribtest.Holds(t, top, "work/f", "a\n")
 }
 
+func TestOwnFilesCanBeChangedInEveryWay(t *testing.T) {
+	tool := open(t, t.TempDir(), nil)
+	prints(tool, `mkdir d; echo 'echo ran' > d/f; (cd d; chmod 751 f); d/f; touch -d @86400 "$PWD/d/f"; chown $(id -u):$(id -g) d/f; ln -s f d/l; touch -h d/l
+		cp -a d $TMPDIR/e; tar -C $TMPDIR -c e | tar -xp; stat -c '%a %Y' e/f; timeout 0.01 sleep 300; echo $?`, "ran\n751 86400\n124\n")
+}
+
+func TestHomeInAReadableFolderIsHidden(t *testing.T) {
+	top := t.TempDir()
+	at := func(name string) string { return filepath.Join(top, name) }
+	t.Setenv("HOME", at("users/me"))
+	cribtest.Write(t, top, map[string]string{"users/tool": "a", "users/me/key": "secret", "users/me/.cargo/bin/cargo": "b", "users/me/.cargo/token": "secret", "users/me/state/db": "secret"})
+	for _, workspace := range []string{"work", "users/me/work"} {
+		tool := open(t, at(workspace), &bash.Options{Read: []string{top, at("users/me/.cargo/bin")}, Hidden: []string{at("users/me/state")}})
+		prints(tool, "echo c > f; cat "+at("users/tool")+" ~/.cargo/bin/cargo f", "abc\n")
+		for _, name := range []string{"key", ".cargo/token", "state/db"} {
+			tool.Fails(do("cat "+at("users/me/"+name)), "Exit status")
+		}
+		tool.Fails(do("touch "+at("users/me/new")), "Exit status")
+	}
+	prints(open(t, at("work"), &bash.Options{Read: []string{top, at("users/me")}}), "cat "+at("users/me/key"), "secret")
+}
+
 func TestHomeInTheWorkspaceIsHidden(t *testing.T) {
+	needNamespaces(t)
 	dir := t.TempDir()
 	cribtest.Write(t, dir, map[string]string{"home/.ssh/key": "secret", "home/notes": "plain"})
 	t.Setenv("HOME", filepath.Join(dir, "home"))
@@ -83,11 +119,18 @@ func TestHomeInTheWorkspaceIsHidden(t *testing.T) {
 func TestOurProcessIsOutOfReach(t *testing.T) {
 	t.Setenv("ANTHROPIC_API_KEY", "dummy-key")
 	tool := open(t, t.TempDir(), withProbe(bash.Options{}))
-	if got := tool.OK(do(`env; cat /proc/1/environ`)); strings.Contains(got, "dummy-key") {
+	if got := tool.OK(do(fmt.Sprintf("env; cat /proc/{$$,%d}/environ; true", os.Getpid()))); strings.Contains(got, "dummy-key") {
 		t.Error("the key is in the sandbox")
 	}
-	prints(tool, "echo /proc/[0-9]*", "/proc/1\n")
-	tool.Fails(do(fmt.Sprint("kill -0 ", os.Getpid())), "No such process")
+	if !inPlace(tool) {
+		prints(tool, "echo /proc/[0-9]*", "/proc/1\n")
+	}
+	if os.Getpid() > 1000 { // a lower id may be given out again in the sandbox
+		for _, command := range []string{"kill -0 %d", "cat /proc/%d/cmdline", "$probe limit %d"} {
+			tool.Fails(do(fmt.Sprintf(command, os.Getpid())), "Exit status")
+		}
+	}
+	tool.Fails(do("$probe attribute $probe"), "Exit status")
 	tool.Fails(do("$probe user-namespace"), "not permitted")
 }
 
@@ -114,7 +157,9 @@ func TestNoConnections(t *testing.T) {
 	}
 	defer datagrams.Close()
 	closed.Fails(do("$probe datagram-pair d"), "permission denied")
-	closed.OK(do("$probe listen tcp 127.0.0.1:0"))
+	if !inPlace(closed) {
+		closed.OK(do("$probe listen tcp 127.0.0.1:0"))
+	}
 }
 
 func TestUnixSocketsOfItsOwn(t *testing.T) {
@@ -124,7 +169,7 @@ func TestUnixSocketsOfItsOwn(t *testing.T) {
 	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || version < 9 {
 		t.Skip("needs version 9 of Landlock")
 	}
-	tool.OK(do("$probe listen unix s && $probe listen unix /tmp/s && $probe listen unix @s"))
+	tool.OK(do("$probe listen unix s && $probe listen unix ~/s && $probe listen unix @$HOME"))
 }
 
 func TestListedToolchainsAreFound(t *testing.T) {
@@ -150,6 +195,7 @@ func TestGitCanCommit(t *testing.T) {
 }
 
 func governed(t *testing.T) (dir string, opts *bash.Options) {
+	needNamespaces(t)
 	dir = t.TempDir()
 	at := func(name string) string { return filepath.Join(dir, name) }
 	cribtest.Write(t, dir, map[string]string{"toolcrib.yaml": "policy", "a/b/state.db": "rows", "tokens/kb": "token"})
@@ -207,7 +253,9 @@ func TestLinkToAProtectedFileIsRefused(t *testing.T) {
 	if err := os.Symlink(filepath.Join(t.TempDir(), "real.yaml"), name); err != nil {
 		t.Fatal(err)
 	}
-	cribtest.Open(t, bash.New(dir, &bash.Options{ReadOnly: []string{name}})).Fails(do("true"), "symbolic link in the workspace")
+	if _, err := bash.New(dir, &bash.Options{ReadOnly: []string{name}}).List(t.Context()); !strings.Contains(fmt.Sprint(err), "symbolic link in the workspace") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestDaemonEndsWithTheShell(t *testing.T) {

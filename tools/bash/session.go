@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/sandbox"
 	"github.com/toolcrib/toolcrib/internal/shellscan"
 )
 
@@ -83,7 +82,11 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	result := s.run(ctx, se, sh, in.Command, se.learn(in.Command).Unparsed)
 	// Claude's own declaration has no description to name the folder, and a run that resumes in another process has lost its shell.
 	if fresh && call.Run != "" {
-		result.Content = append(result.Content, toolcrib.Text("[This ran in a new shell, started in "+s.protect.Workspace+".]"))
+		note := "This ran in a new shell, started in " + s.protect.Workspace + "."
+		if sh.inPlace {
+			note += " Put temporary files in $TMPDIR, not in /tmp."
+		}
+		result.Content = append(result.Content, toolcrib.Text("["+note+"]"))
 	}
 	return result, nil
 }
@@ -146,10 +149,7 @@ func (s *source) shellOf(ctx context.Context, scope toolcrib.Scope, se *session)
 		return sh, false, nil
 	}
 	s.makeRoom()
-	if sh, err = s.start(ctx); errors.Is(err, sandbox.ErrUnavailable) {
-		return nil, false, toolcrib.Errorf(toolcrib.PermissionDenied,
-			"bash does not start without its sandbox, and %w. The user can accept the risk with `sandbox: off` (in Go, Options.NoSandbox).", err)
-	} else if err != nil {
+	if sh, err = s.start(ctx); err != nil {
 		return nil, false, toolcrib.Errorf(toolcrib.Internal, "bash did not start: %w", err)
 	}
 	s.mu.Lock()

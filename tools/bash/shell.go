@@ -40,6 +40,7 @@ var errExited = errors.New("the shell has exited")
 type shell struct {
 	*proc.Process
 	path    string
+	inPlace bool
 	intact  func() error
 	close   func()
 	buf     []byte
@@ -65,7 +66,7 @@ func (s *source) start(ctx context.Context) (*shell, error) {
 	if err != nil {
 		return nil, err
 	}
-	sh := &shell{Process: box.Process, path: bash, intact: box.Intact, buf: make([]byte, 32<<10)}
+	sh := &shell{Process: box.Process, path: bash, inPlace: box.InPlace, intact: box.Intact, buf: make([]byte, 32<<10)}
 	sh.close = sync.OnceFunc(func() {
 		box.Kill()
 		box.Release()

@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/protect"
+	"github.com/toolcrib/toolcrib/internal/sandbox"
 	"github.com/toolcrib/toolcrib/internal/screen"
 )
 
@@ -41,7 +42,8 @@ type Options struct {
 }
 
 // New returns the toolset, whose programs work in workspace. opts may be nil.
-// The Crib that it is given to ends its displays.
+// The Crib that it is given to ends its displays. Where no sandbox can be made,
+// [toolcrib.New] fails unless [Options.NoSandbox] or [Options.Display] is set.
 func New(workspace string, opts *Options) toolcrib.Source {
 	s := &source{workspace: workspace, opts: *cmp.Or(opts, &Options{}), shared: make(chan struct{}, 1)}
 	s.Pool = &screen.Pool[*session]{What: "display", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 16), Idle: cmp.Or(s.opts.Idle, 30*time.Minute)}
@@ -54,6 +56,7 @@ type source struct {
 	opts      Options
 	frame     screen.Frame
 	protect   *protect.List
+	read      []string
 	shared    chan struct{} // held during an action on a named display
 }
 
@@ -83,6 +86,11 @@ func (s *source) prepare() (err error) {
 	if s.frame, err = screen.NewFrame(o.Width, o.Height); err != nil {
 		return err
 	}
-	s.protect, err = protect.New(s.workspace, o.Hidden, o.ReadOnly)
-	return err
+	if s.protect, err = protect.New(s.workspace, o.Hidden, o.ReadOnly); err != nil {
+		return err
+	}
+	if s.read, err = sandbox.Readable(o.Read); err != nil || o.NoSandbox || o.Display != "" {
+		return err
+	}
+	return sandbox.Check(sandbox.Spec{Protect: s.protect, Read: s.read, Listen: sandboxPort})
 }

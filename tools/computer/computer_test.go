@@ -15,7 +15,7 @@ import (
 
 func TestMissingXvfb(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	screentest.Open(t, "computer", computer.New(t.TempDir(), nil)).Refuses("Xvfb", "screenshot", `{}`)
+	screentest.Open(t, "computer", computer.New(t.TempDir(), &computer.Options{NoSandbox: true})).Refuses("Xvfb", "screenshot", `{}`)
 }
 
 func TestBadOptions(t *testing.T) {
@@ -31,7 +31,8 @@ func TestBadOptions(t *testing.T) {
 func Example() {
 	ctx := context.Background()
 	workspace, _ := os.MkdirTemp("", "work")
-	crib, err := toolcrib.New(ctx, nil, computer.New(workspace, &computer.Options{Programs: [][]string{{"xcalc"}}}))
+	// Nothing connects to the display before the first action. Without Display, each run gets its own.
+	crib, err := toolcrib.New(ctx, nil, computer.New(workspace, &computer.Options{Display: ":1"}))
 	if err != nil {
 		log.Fatal(err)
 	}

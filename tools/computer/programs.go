@@ -2,7 +2,6 @@ package computer
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"image"
 	"io"
@@ -31,9 +30,7 @@ func (s *source) startPrograms(ctx context.Context, se *session, at address) err
 	}
 	for _, argv := range programs {
 		p, err := s.startProgram(se, at, argv)
-		if errors.Is(err, sandbox.ErrUnavailable) {
-			return fmt.Errorf("its programs need a sandbox, and %w. The user can accept the risk with `sandbox: off` (in Go, Options.NoSandbox)", err)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		go func() { _, _ = io.Copy(io.Discard, p.Stdout) }()
@@ -73,7 +70,7 @@ func (s *source) startProgram(se *session, at address, argv []string) (*proc.Pro
 	box, err := sandbox.Start(sandbox.Spec{
 		Argv: argv, Env: env, Protect: s.protect, Listen: sandboxPort, NotRoot: true,
 		// The sandbox is a session of its own, so /dev/tty is only ever a terminal that was made in it.
-		Read: append([]string{at.authority, "/dev/tty", "/etc/X11/app-defaults"}, s.opts.Read...),
+		Read: append([]string{at.authority, "/dev/tty", "/etc/X11/app-defaults"}, s.read...),
 	})
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"errors"
-	"net"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -10,9 +9,6 @@ import (
 
 // listen opens the plan's port, and hands it to the parent. A socket stays in the network that it was made in.
 func (pl *plan) listen() error {
-	if pl.Listen == 0 {
-		return nil
-	}
 	if pl.Network {
 		return errors.New("the network is not the sandbox's own")
 	}
@@ -23,31 +19,23 @@ func (pl *plan) listen() error {
 	if err != nil {
 		return err
 	}
-	return unix.Sendmsg(3, []byte{0}, unix.UnixRights(fd), nil, 0)
+	return handOver(fd)
 }
 
-// receive reads the helper's first byte, which either carries a listener or begins its reply.
-func receive(helper int) (reply []byte, listener net.Listener) {
+// handOver gives the parent a file, at most once and before any reply.
+func handOver(fd int) error { return unix.Sendmsg(parentFD, []byte{0}, unix.UnixRights(fd), nil, 0) }
+
+// receive reads the helper's first byte, which either carries a file or begins its reply.
+func receive(helper int) (reply []byte, handed *os.File) {
 	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(4))
 	n, size, err := 0, 0, error(unix.EINTR)
 	for errors.Is(err, unix.EINTR) {
 		n, size, _, _, err = unix.Recvmsg(helper, first, control, unix.MSG_CMSG_CLOEXEC)
 	}
-	messages, _ := unix.ParseSocketControlMessage(control[:size])
-	if len(messages) == 0 {
-		return first[:max(n, 0)], nil
+	if messages, _ := unix.ParseSocketControlMessage(control[:size]); len(messages) > 0 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
+			return nil, os.NewFile(uintptr(fds[0]), "sandbox")
+		}
 	}
-	fds, _ := unix.ParseUnixRights(&messages[0])
-	for _, fd := range fds {
-		file := os.NewFile(uintptr(fd), "listener")
-		listener, _ = net.FileListener(file)
-		_ = file.Close()
-	}
-	return nil, listener
-}
-
-func (b *Box) stopListening() {
-	if b.Listener != nil {
-		_ = b.Listener.Close()
-	}
+	return first[:max(n, 0)], nil
 }

@@ -1,0 +1,106 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/protect"
+)
+
+// coverAll protects the paths of spec, and puts the mounts in order.
+func (pl *plan) coverAll(spec Spec, g *guard) error {
+	workspace := spec.Protect.Workspace
+	paths, err := spec.Protect.Paths()
+	if err != nil {
+		return err
+	}
+	shown := slices.Clone(pl.Mounts)
+	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
+		if slices.ContainsFunc(paths, func(dir protect.Path) bool {
+			return dir.Hidden && dir.Name != p.Name && protect.Within(dir.Name, p.Name)
+		}) {
+			continue
+		}
+		if err := pl.cover(p, shown, g); err != nil {
+			return fmt.Errorf("cannot protect %s: %w", p.Name, err)
+		}
+	}
+	slices.SortFunc(pl.Mounts, func(a, b mount) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Access-b.Access)) })
+	pl.Mounts = slices.Compact(pl.Mounts)
+	// Nothing is mounted inside what is hidden, and nothing inside what is read-only becomes writable again.
+	for _, outer := range slices.Clone(pl.Mounts) {
+		pl.Mounts = slices.DeleteFunc(pl.Mounts, func(m mount) bool {
+			locked := outer.Access == hidden || outer.Access == readOnly && m.Access == writable && protect.Within(workspace, outer.Path)
+			return locked && m != outer && protect.Within(outer.Path, m.Path)
+		})
+	}
+	return nil
+}
+
+// cover protects p wherever one of the shown mounts would expose it.
+func (pl *plan) cover(p protect.Path, shown []mount, g *guard) error {
+	for _, m := range shown {
+		if m.Access == emptied {
+			continue
+		}
+		if p.Hidden && m.Source != p.Name && protect.Within(p.Name, m.Source) {
+			pl.Mounts = append(pl.Mounts, mount{Path: m.Path, Access: hidden})
+		}
+		at := filepath.Join(m.Path, strings.TrimPrefix(p.Name, m.Source))
+		if !protect.Within(m.Source, p.Name) || m.Access == readOnly && !p.Hidden || !shows(shown, at) {
+			continue
+		}
+		if err := g.hold(p); err != nil {
+			if _, absent := os.Lstat(p.Name); m.Access == readOnly && absent != nil {
+				continue // what we cannot create there, we will not write either
+			}
+			return err
+		}
+		cover := mount{at, p.Name, readOnly}
+		if p.Hidden {
+			cover.Source, cover.Access = "", hidden
+		}
+		pl.Mounts = append(pl.Mounts, cover)
+		for dir := filepath.Dir(p.Name); protect.Within(m.Source, dir) && dir != m.Source; dir = filepath.Dir(dir) {
+			if err := g.hold(protect.Path{Name: dir, Dir: true}); err != nil {
+				return err
+			}
+			if m.Access == writable {
+				pl.Mounts = append(pl.Mounts, mount{dir, dir, writable}) // a mount point cannot be renamed
+			}
+		}
+	}
+	return nil
+}
+
+// hardLinks finds the other names that protected files have in the workspace.
+// New ones cannot be made from inside, as a link cannot cross mounts.
+func hardLinks(workspace string, paths []protect.Path) []protect.Path {
+	type file struct {
+		fs.FileInfo
+		hidden bool
+	}
+	var linked []file
+	for _, p := range paths {
+		if !p.Home {
+			protect.EachLinked(p.Name, func(_ string, info fs.FileInfo) { linked = append(linked, file{info, p.Hidden}) })
+		}
+	}
+	if len(linked) == 0 {
+		return nil
+	}
+	var others []protect.Path
+	protect.EachLinked(workspace, func(name string, info fs.FileInfo) {
+		for _, f := range linked {
+			if os.SameFile(f.FileInfo, info) {
+				others = append(others, protect.Path{Name: name, Hidden: f.hidden})
+			}
+		}
+	})
+	return others
+}
