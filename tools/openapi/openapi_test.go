@@ -16,6 +16,14 @@ import (
 	"github.com/toolcrib/toolcrib/tools/openapi"
 )
 
+// recorder keeps the last request instead of sending it.
+type recorder struct{ last *http.Request }
+
+func (r *recorder) RoundTrip(req *http.Request) (*http.Response, error) {
+	r.last = req
+	return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody, Request: req}, nil
+}
+
 func open(t *testing.T, location string, opts *openapi.Options) *toolcrib.Crib {
 	t.Helper()
 	allow := toolcrib.PolicyFunc(func(context.Context, *toolcrib.Request) toolcrib.Decision {
@@ -52,7 +60,7 @@ func document(t *testing.T, paths, components string) string {
 func exchange(t *testing.T, file string, opts openapi.Options, input string) string {
 	t.Helper()
 	var sent recorder
-	opts.BaseURL, opts.Client = "http://api.invalid/v1/", &http.Client{Transport: &sent}
+	opts.BaseURL, opts.HTTPClient = "http://api.invalid/v1/", &http.Client{Transport: &sent}
 	if result := call(t, open(t, file, &opts), "api_op", input); result.Err != nil {
 		return result.Err.Error()
 	}
@@ -200,6 +208,7 @@ func TestChoiceNamesAndEffects(t *testing.T) {
 	none := ""
 	for want, opts := range map[string]openapi.Options{
 		"api_drop:destructive api_list:read api_list_post:write 1": {},
+		"0":                                 {Include: []string{}},
 		"api_list:read 0":                   {Tags: []string{"X"}, Exclude: []string{"DELETE *"}},
 		"api_drop:destructive list:write 0": {Include: []string{"*drop", "POST /a"}, Prefix: &none},
 	} {

@@ -1,4 +1,4 @@
-package openapi_test
+package conformance
 
 import (
 	"bytes"
@@ -17,6 +17,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/cribtest"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 	"github.com/toolcrib/toolcrib/internal/shareddata"
@@ -41,10 +42,7 @@ func TestRealDocuments(t *testing.T) {
 			t.Fatal(err)
 		}
 		var sent recorder
-		crib := open(t, file, &openapi.Options{BaseURL: "http://api.invalid", Client: &http.Client{Transport: &sent}})
-		if problems := crib.Problems(); len(problems) > 0 {
-			t.Error(problems)
-		}
+		crib := cribtest.Open(t, openapi.New("api", file, &openapi.Options{BaseURL: "http://api.invalid", HTTPClient: &http.Client{Transport: &sent}})).Crib
 		for _, tool := range crib.Tools(t.Context()) {
 			operations++
 			offered, _ := jsontree.Parse(tool.Offer.InputSchema)
@@ -75,7 +73,10 @@ func validInput(t *testing.T, crib *toolcrib.Crib, tool *toolcrib.Entry, offered
 	for try := range 60 {
 		g := generator{rand.New(rand.NewPCG(uint64(try), 1)), offered, fullness * float64(59-try) / 59}
 		input := g.value(offered, 0).Bytes()
-		if result = call(t, crib, tool.Name, string(input)); result.Err == nil {
+		var err error
+		if result, err = crib.Dispatch(t.Context(), toolcrib.Call{Tool: tool.Name, Input: input}); err != nil {
+			t.Fatal(err)
+		} else if result.Err == nil {
 			return input
 		}
 	}
