@@ -20,8 +20,8 @@ type openapiEntry struct {
 	Spec    text               `json:"spec" required:"true" desc:"The file or URL of the OpenAPI 3.0 or 3.1 document."`
 	BaseURL text               `json:"base_url" desc:"Replaces the document's servers."`
 	Prefix  *string            `json:"prefix" desc:"Starts each tool's name. Default: the API's name."`
-	Tags    textfile.Strings   `json:"tags" desc:"Offers the operations with these tags."`
-	Include textfile.Strings   `json:"include" desc:"Offers the operations whose id or route, such as GET /pets/*, matches."`
+	Tags    *textfile.Strings  `json:"tags" desc:"Offers the operations with these tags."`
+	Include *textfile.Strings  `json:"include" desc:"Offers the operations whose id or route, such as GET /pets/*, matches."`
 	Exclude textfile.Strings   `json:"exclude" desc:"Leaves out the operations whose id or route matches."`
 	Auth    openapiAuth        `json:"auth" desc:"Credentials, sent where the document's security schemes say."`
 	Headers textfile.Map[text] `json:"headers" desc:"Headers for every call."`
@@ -72,7 +72,7 @@ func (e *openapiEntry) source(b *build, name string) (toolcrib.Source, error) {
 	}
 	headers, err := b.expandMap(e.Headers, false)
 	opts := &openapi.Options{
-		BaseURL: value(b.expandURL(e.BaseURL)), Prefix: e.Prefix, Tags: e.Tags, Include: e.Include, Exclude: e.Exclude,
+		BaseURL: value(b.expandURL(e.BaseURL)), Prefix: e.Prefix, Tags: listed(e.Tags), Include: listed(e.Include), Exclude: e.Exclude,
 		Headers: headers, Timeout: time.Duration(e.Timeout),
 		Auth: openapi.Auth{
 			Token: value(b.expandSecret(e.Auth.Token)), APIKey: value(b.expandSecret(e.Auth.APIKey)),
@@ -85,6 +85,14 @@ func (e *openapiEntry) source(b *build, name string) (toolcrib.Source, error) {
 		opts.Auth.Schemes[scheme.Key] = value(b.expandSecret(scheme.Value))
 	}
 	return openapi.New(name, location, opts), errors.Join(append(errs, err)...)
+}
+
+// listed tells an empty list, which chooses nothing, from one that is not there.
+func listed(list *textfile.Strings) []string {
+	if list == nil {
+		return nil
+	}
+	return append([]string{}, *list...)
 }
 
 // A placedSource gives its source's error the line of its entry.

@@ -65,19 +65,19 @@ func (op *operation) readBody() (*body, error) {
 		b.fields = []parameter{whole}
 		return b, nil
 	}
-	f := flattener{api: op.api, body: b, flat: true, declared: map[string]bool{}}
+	f := flattener{api: op.api, body: b, flat: true, declared: map[string]int{}, isRequired: map[string]bool{}}
 	f.add(s, true)
 	if b.flat = f.flat && len(f.props) > 0; !b.flat {
 		b.fields, b.extra = []parameter{whole}, nil
 		return b, nil
 	}
 	for _, name := range f.required { // a schema may require what it does not describe
-		if !f.declared[name] {
+		if _, ok := f.declared[name]; !ok {
 			f.addProperty(jsontree.Member{Key: name, Value: cmp.Or(b.extra, jsontree.NewObject())})
 		}
 	}
 	for _, p := range f.props {
-		b.fields = append(b.fields, parameter{name: p.Key, in: inBody, required: slices.Contains(f.required, p.Key), schema: p.Value})
+		b.fields = append(b.fields, parameter{name: p.Key, in: inBody, required: f.isRequired[p.Key], schema: p.Value})
 	}
 	return b, nil
 }
@@ -86,16 +86,17 @@ func (op *operation) readBody() (*body, error) {
 // finds out whether they are all that its schema says.
 type flattener struct {
 	*api
-	body     *body
-	flat     bool
-	props    []jsontree.Member
-	declared map[string]bool // read-only ones too
-	required []string
-	parts    int
+	body       *body
+	flat       bool
+	props      []jsontree.Member
+	declared   map[string]int // the place among props, or -1 if it is read-only
+	required   []string
+	isRequired map[string]bool
+	parts      int
 }
 
 func (f *flattener) add(s *jsontree.Value, always bool) {
-	if f.parts++; f.parts > maxParts || !s.Is(jsontree.Object) {
+	if f.parts++; f.parts > maxParts || !s.Is(jsontree.Object) || !f.step(len(s.Members)) {
 		f.flat = false
 		return
 	}
@@ -105,7 +106,7 @@ func (f *flattener) add(s *jsontree.Value, always bool) {
 			target, _ := f.target(m.Value.Text) // the bundler reports a broken reference
 			f.add(target, always)
 		case "allOf", "anyOf", "oneOf":
-			for _, part := range m.Value.Items {
+			for _, part := range m.Value.Items[:min(len(m.Value.Items), maxParts)] {
 				f.add(part, always && (m.Key == "allOf" || len(m.Value.Items) == 1))
 			}
 		case "properties":
@@ -115,7 +116,11 @@ func (f *flattener) add(s *jsontree.Value, always bool) {
 			}
 		case "required":
 			f.flat = f.flat && always
-			f.required = append(f.required, texts(m.Value)...)
+			for _, name := range texts(m.Value) {
+				if f.step(1) && !f.isRequired[name] {
+					f.required, f.isRequired[name] = append(f.required, name), true
+				}
+			}
 		case "additionalProperties":
 			if m.Value.True() || m.Value.Is(jsontree.Object) {
 				f.body.extra = m.Value
@@ -129,15 +134,19 @@ func (f *flattener) add(s *jsontree.Value, always bool) {
 }
 
 func (f *flattener) addProperty(p jsontree.Member) {
-	if f.declared[p.Key] = true; f.readOnly(p.Value) {
+	i, known := f.declared[p.Key]
+	if !known {
+		i, f.declared[p.Key] = -1, -1
+	}
+	if !f.step(1) || f.readOnly(p.Value) {
 		return
 	}
 	s, _ := f.deref(p.Value) // the bundler reports a broken reference
 	item, _ := f.deref(cmp.Or(s.Get("items"), s))
 	f.body.files[p.Key] = f.body.files[p.Key] || isFile(item)
-	if i := slices.IndexFunc(f.props, func(q jsontree.Member) bool { return q.Key == p.Key }); i < 0 {
-		f.props = append(f.props, p)
-	} else if !f.props[i].Value.Equal(p.Value) {
+	if i < 0 {
+		f.declared[p.Key], f.props = len(f.props), append(f.props, p)
+	} else if f.props[i].Value != p.Value && !f.props[i].Value.Equal(p.Value) {
 		f.props[i].Value = jsontree.NewObject().Set("allOf", jsontree.NewArray(f.props[i].Value, p.Value))
 	}
 }

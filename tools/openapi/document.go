@@ -21,11 +21,13 @@ const (
 	maxDocument  = 64 * textfile.MiB
 	fetchTimeout = 30 * time.Second
 	maxRefChain  = 32
+	maxAddress   = 8 << 10
 )
 
 // An api is a source with its document.
 type api struct {
 	*source
+	budget
 	client  *httpcall.Client
 	baseURL *url.URL // the user's, if any
 	remote  *url.URL // where the document came from, unless that is a file
@@ -33,11 +35,13 @@ type api struct {
 	secrets []string
 	doc     *jsontree.Value
 	finder  jsontree.Finder
+	targets map[string]*jsontree.Value // by reference
 	tokens  *tokenSource
 }
 
 func newAPI(s *source) (a *api, err error) {
-	a = &api{source: s, client: httpcall.NewClient(s.Client), header: http.Header{}, secrets: s.Auth.secrets(), finder: jsontree.Finder{}}
+	a = &api{source: s, client: httpcall.NewClient(s.HTTPClient), header: http.Header{}, secrets: s.Auth.secrets()}
+	a.finder, a.targets, a.sizes = jsontree.Finder{}, map[string]*jsontree.Value{}, map[*jsontree.Value]int{}
 	if s.BaseURL != "" {
 		if a.baseURL, err = httpcall.Origin(s.BaseURL); err != nil {
 			return nil, fmt.Errorf("the base URL %w", err)
@@ -121,6 +125,9 @@ func parseDocument(name string, text []byte) (*jsontree.Value, error) {
 
 // target returns what a reference leads to.
 func (a *api) target(ref string) (*jsontree.Value, error) {
+	if v := a.targets[ref]; v != nil {
+		return v, nil
+	}
 	pointer, local := strings.CutPrefix(ref, "#/")
 	if !local {
 		return nil, fmt.Errorf("the reference %s leads out of the document; bundle the document into one file", ref)
@@ -132,12 +139,14 @@ func (a *api) target(ref string) (*jsontree.Value, error) {
 	if v == nil {
 		return nil, fmt.Errorf("the reference %s leads nowhere", ref)
 	}
+	a.targets[ref] = v
 	return v, nil
 }
 
 // deref follows v while it is a reference.
 func (a *api) deref(v *jsontree.Value) (_ *jsontree.Value, err error) {
 	for range maxRefChain {
+		a.step(1 + len(v.Fields()))
 		ref := v.Get("$ref").Str()
 		if ref == "" {
 			return v, nil
@@ -154,13 +163,19 @@ func (a *api) server(op *operation) (*url.URL, error) {
 	if a.baseURL != nil {
 		return a.baseURL, nil
 	}
-	address := "/"
+	var server *jsontree.Value
 	for _, owner := range []*jsontree.Value{a.doc, op.item, op.spec} {
 		if servers := owner.Get("servers").Elems(); len(servers) > 0 {
-			address = servers[0].Get("url").Str()
-			for _, v := range servers[0].Get("variables").Fields() {
-				address = strings.ReplaceAll(address, "{"+v.Key+"}", cmp.Or(v.Value.Get("default"), jsontree.NewString("{"+v.Key+"}")).Text)
+			server = servers[0]
+		}
+	}
+	address := cmp.Or(server.Get("url").Str(), "/")
+	for _, v := range server.Get("variables").Fields() {
+		if value := v.Value.Get("default"); value != nil && a.step(1) {
+			if len(address)+strings.Count(address, "{"+v.Key+"}")*len(value.Text) > maxAddress {
+				return nil, fmt.Errorf("set a base URL: the document's server has more than %d bytes", maxAddress)
 			}
+			address = strings.ReplaceAll(address, "{"+v.Key+"}", value.Text)
 		}
 	}
 	u, err := a.locate(address, a.remote)

@@ -11,6 +11,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
+const maxParameters = 2000
+
 // A parameter is one value of a request, with its place in the tool's input.
 type parameter struct {
 	key      string // in the input
@@ -44,13 +46,14 @@ func (op *operation) readInput() (err error) {
 	b := newBundler(op.api)
 	for _, p := range inputs {
 		b.count(p.schema)
+		b.drawn, b.copied = b.drawn+len(p.name)+len(p.about), b.copied+len(p.name)+len(p.about)
 	}
 	if b.count(op.body.extra); b.err != nil {
 		return b.err
 	}
-	props, required, taken := jsontree.NewObject(), jsontree.NewArray(), map[string]bool{}
+	props, required, taken := jsontree.NewObject(), jsontree.NewArray(), claims{}
 	for _, p := range inputs {
-		p.key = claim(taken, p.name, p.in)
+		p.key = taken.claim(p.name, p.in)
 		s := b.bundle(p.schema, 0)
 		if s.Is(jsontree.Object) {
 			op.annotate(p, s)
@@ -87,7 +90,13 @@ func (op *operation) annotate(p *parameter, s *jsontree.Value) {
 }
 
 func (op *operation) readParameters() error {
-	for _, ref := range slices.Concat(op.item.Get("parameters").Elems(), op.spec.Get("parameters").Elems()) {
+	listed := slices.Concat(op.item.Get("parameters").Elems(), op.spec.Get("parameters").Elems())
+	n := len(listed) + strings.Count(op.path, "{")
+	if op.step(len(listed)); n > maxParameters {
+		return fmt.Errorf("it has %d parameters, and the limit is %d", n, maxParameters)
+	}
+	op.step(n * n / 100) // each is compared with all before it
+	for _, ref := range listed {
 		spec, err := op.deref(ref)
 		if err != nil {
 			return err
@@ -159,6 +168,9 @@ func (op *operation) supplies(p *parameter) bool {
 func (op *operation) chooseAccept() string {
 	for _, r := range op.spec.Get("responses").Fields() {
 		response, _ := op.deref(r.Value) // a call can do without
+		if !op.step(len(response.Get("content").Fields())) {
+			break
+		}
 		for _, media := range response.Get("content").Fields() {
 			if strings.HasPrefix(r.Key, "2") && httpcall.IsJSON(media.Key) && httpcall.CheckHeader("Accept", media.Key) == nil {
 				return media.Key + ", */*;q=0.5"

@@ -16,9 +16,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/httpcall"
 )
 
-// maxSchemas bounds all the tools of a document, each of which copies the schemas that it uses.
-const maxSchemas = 64 << 20
-
 // Options choose operations and say how to reach them.
 type Options struct {
 	// BaseURL replaces the document's servers.
@@ -27,7 +24,7 @@ type Options struct {
 	Prefix *string
 
 	// An operation becomes a tool if it has one of Tags or matches one of Include,
-	// or if both are empty, unless it matches one of Exclude. Patterns may have *,
+	// or if both are nil, unless it matches one of Exclude. Patterns may have *,
 	// and match the operationId or a method and path such as "GET /pets/*".
 	Tags, Include, Exclude []string
 
@@ -37,8 +34,8 @@ type Options struct {
 	Headers map[string]string
 	// Timeout is the deadline of each call. Zero means the Crib's.
 	Timeout time.Duration
-	// Client supplies the transport, and may be nil. Its rule for redirects is not used.
-	Client *http.Client
+	// HTTPClient supplies the transport, and may be nil. Its rule for redirects is not used.
+	HTTPClient *http.Client
 }
 
 // New returns the tools of the service whose document, in JSON or YAML, is the
@@ -79,6 +76,9 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 		return listing, err
 	}
 	operations, problems := a.operations()
+	if err := a.exceeded(); err != nil {
+		return listing, err
+	}
 	if operations, err = s.choose(operations); err != nil {
 		return listing, err
 	}
@@ -86,26 +86,27 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 		return listing, err
 	}
 	listing.Problems = problems
-	names, size := s.names(operations), 0
+	names := s.names(operations)
 	for i, op := range operations {
 		if op.base, err = a.server(op); err != nil {
 			return listing, err
 		}
 		if err := op.readInput(); err != nil {
 			listing.Problems = append(listing.Problems, toolcrib.Problem{Service: s.service, Tool: names[i], Message: "left out: " + err.Error()})
-			continue
+		} else {
+			listing.Tools = append(listing.Tools, op.tool(names[i]))
 		}
-		if size += len(op.schema); size > maxSchemas {
-			return listing, fmt.Errorf("the tools' schemas come to more than %d MiB; choose fewer operations by tag or id", maxSchemas>>20)
+		if err := a.exceeded(); err != nil {
+			return listing, err
 		}
-		listing.Tools = append(listing.Tools, op.tool(names[i]))
 	}
+	a.sizes = nil
 	return listing, nil
 }
 
 func (op *operation) tool(name string) toolcrib.Tool {
 	t := toolcrib.Tool{
-		Name: name, Title: op.spec.Get("summary").Str(), Description: op.description(), InputSchema: op.schema,
+		Name: name, Title: op.summary(), Description: op.description(), InputSchema: op.schema,
 		Effect: toolcrib.Write, Timeout: op.Timeout, Keywords: op.tags(),
 		Service: op.service, Foreign: true, Untrusted: true, Revision: op.route() + " " + op.base.Redacted(),
 	}

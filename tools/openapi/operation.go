@@ -41,9 +41,13 @@ func (a *api) operations() (all []*operation, problems []toolcrib.Problem) {
 		if err != nil {
 			problems = append(problems, toolcrib.Problem{Service: a.service, Message: fmt.Sprintf("%s is left out: %v", p.Key, err)})
 		}
+		if !a.step(1) {
+			break
+		}
 		for _, m := range item.Fields() {
 			if slices.Contains(methods, strings.ToLower(m.Key)) {
 				all = append(all, &operation{api: a, method: strings.ToUpper(m.Key), path: p.Key, item: item, spec: m.Value})
+				a.step(len(m.Value.Members) + len(m.Value.Get("tags").Elems()) + len(m.Value.Get("operationId").Str()))
 			}
 		}
 	}
@@ -68,9 +72,13 @@ func texts(list *jsontree.Value) (all []string) {
 	return all
 }
 
+func (op *operation) summary() string {
+	return cut.Short(strings.TrimSpace(op.spec.Get("summary").Str()), maxDescription)
+}
+
 // description ends with the route, which is all that many documents say of an operation.
 func (op *operation) description() string {
-	summary, details := strings.TrimSpace(op.spec.Get("summary").Str()), strings.TrimSpace(op.spec.Get("description").Str())
+	summary, details := op.summary(), strings.TrimSpace(op.spec.Get("description").Str())
 	if strings.HasPrefix(details, strings.TrimSuffix(summary, ".")) {
 		summary = ""
 	}
@@ -93,7 +101,7 @@ func (s *source) choose(all []*operation) ([]*operation, error) {
 		}
 		return matched
 	}
-	if !mark(len(s.Tags)+len(s.Include) == 0, func(*operation) bool { return true }) {
+	if !mark(s.Tags == nil && s.Include == nil, func(*operation) bool { return true }) {
 		return nil, errors.New("the document has no operations")
 	}
 	for _, tag := range s.Tags {
@@ -136,21 +144,25 @@ func (s *source) prefixed(id string) string {
 
 // names gives each operation a name of its own, even where a document repeats an id.
 func (s *source) names(operations []*operation) []string {
-	names, taken := make([]string, len(operations)), map[string]bool{}
+	names, taken := make([]string, len(operations)), claims{}
 	for i, op := range operations {
-		names[i] = claim(taken, s.prefixed(op.id()), strings.ToLower(op.method))
+		names[i] = taken.claim(s.prefixed(op.id()), strings.ToLower(op.method))
 	}
 	return names
 }
 
+// claims counts how often each name has been asked for.
+type claims map[string]int
+
 // claim takes name or, if that is taken, name with the qualifier and then a number.
-func claim(taken map[string]bool, name, qualifier string) string {
+func (c claims) claim(name, qualifier string) string {
 	free := name
-	for n := 1; taken[free]; n++ {
-		if free = name + "_" + qualifier; n > 1 {
-			free += "_" + strconv.Itoa(n)
+	for qualified := name + "_" + qualifier; c[free] > 0; {
+		if free = qualified; c[qualified] > 0 {
+			c[qualified]++
+			free += "_" + strconv.Itoa(c[qualified])
 		}
 	}
-	taken[free] = true
+	c[free] = 1
 	return free
 }

@@ -19,17 +19,28 @@ type bundler struct {
 	*api
 	uses  map[*jsontree.Value]int
 	names map[*jsontree.Value]string
-	taken map[string]bool
+	taken claims
 	defs  *jsontree.Value
+	drawn int // bytes
 	err   error
 }
 
 func newBundler(a *api) *bundler {
-	return &bundler{api: a, uses: map[*jsontree.Value]int{}, names: map[*jsontree.Value]string{}, taken: map[string]bool{}, defs: jsontree.NewObject()}
+	return &bundler{api: a, uses: map[*jsontree.Value]int{}, names: map[*jsontree.Value]string{}, taken: claims{}, defs: jsontree.NewObject()}
 }
 
 // count notes the references in s. It must see every schema before bundle sees any.
 func (b *bundler) count(s *jsontree.Value) {
+	if b.err != nil {
+		return
+	}
+	b.drawn, b.copied = b.drawn+b.size(s), b.copied+b.size(s)
+	if b.err = b.exceeded(); b.drawn > maxOperation {
+		b.err = errLargeOperation
+	}
+	if b.err != nil {
+		return
+	}
 	schema.Walk(s.Clone(), func(_ string, sub *jsontree.Value) {
 		b.dropReadOnly(sub)
 		if ref := sub.Get("$ref").Str(); ref != "" {
@@ -65,7 +76,7 @@ func (b *bundler) bundle(s *jsontree.Value, depth int) *jsontree.Value {
 	for _, holder := range holders {
 		ref := holder.Get("$ref").Text
 		target, _ := b.target(ref) // count has reported it
-		if depth < maxInlining && (b.uses[target] == 1 || isShortScalar(target)) {
+		if depth < maxInlining && (b.uses[target] == 1 || b.isShortScalar(target)) {
 			holder.Delete("$ref")
 			merge(holder, b.bundle(target, depth+1))
 		} else {
@@ -83,16 +94,16 @@ func (b *bundler) define(ref string, target *jsontree.Value) string {
 			}
 			return r
 		}, ref[strings.LastIndexByte(ref, '/')+1:])
-		b.names[target] = claim(b.taken, cmp.Or(name, "schema"), "schema")
+		b.names[target] = b.taken.claim(cmp.Or(name, "schema"), "schema")
 		definition := b.bundle(target, 0)
 		b.defs.Members = append(b.defs.Members, jsontree.Member{Key: b.names[target], Value: definition})
 	}
 	return b.names[target]
 }
 
-func isShortScalar(s *jsontree.Value) bool {
-	return slices.Contains([]string{"string", "integer", "number", "boolean"}, s.Get("type").Str()) &&
-		len(s.Bytes()) <= 120 && !strings.Contains(string(s.Bytes()), `"$ref"`)
+func (b *bundler) isShortScalar(s *jsontree.Value) bool {
+	return b.size(s) <= 120 && slices.Contains([]string{"string", "integer", "number", "boolean"}, s.Get("type").Str()) &&
+		!strings.Contains(string(s.Bytes()), `"$ref"`)
 }
 
 func isFile(s *jsontree.Value) bool {
@@ -127,6 +138,9 @@ func (b *bundler) dropReadOnly(s *jsontree.Value) {
 	}
 	dropped := map[string]bool{}
 	for _, part := range b.partsOf(s) {
+		if !b.step(0) {
+			return
+		}
 		for _, p := range part.Get("properties").Fields() {
 			if b.readOnly(p.Value) {
 				dropped[p.Key] = true
@@ -150,12 +164,14 @@ func (a *api) readOnly(s *jsontree.Value) bool {
 // partsOf returns s and the schemas that it takes in by reference and allOf.
 func (a *api) partsOf(s *jsontree.Value) []*jsontree.Value {
 	parts := []*jsontree.Value{s}
-	for i := 0; i < len(parts) && len(parts) < maxParts; i++ {
+	for i := 0; i < len(parts) && len(parts) < maxParts && a.step(1+len(parts[i].Fields())); i++ {
 		if ref := parts[i].Get("$ref").Str(); ref != "" {
 			target, _ := a.target(ref) // a broken reference is reported where it is used
 			parts = append(parts, target)
 		}
-		parts = append(parts, parts[i].Get("allOf").Elems()...)
+		all := parts[i].Get("allOf").Elems()
+		parts = append(parts, all[:min(len(all), maxParts)]...)
+		a.step(len(all))
 	}
 	return parts
 }
