@@ -147,5 +147,12 @@ func FuzzScan(f *testing.F) {
 		if again := first.After.Scan(command); first.Partial && !again.Partial {
 			t.Errorf("%q became known by running it", command)
 		}
+		// No wrapping hides a program, or makes an unknowable command known.
+		for _, wrapped := range []string{"eval " + Quote(" "+command), "env bash -c " + Quote(" "+command), "ls\n" + command} {
+			r := Shell{}.Scan(wrapped)
+			if !r.Partial && (first.Partial || slices.ContainsFunc(first.Programs, func(p string) bool { return !slices.Contains(r.Programs, p) })) {
+				t.Errorf("%q starts %q, partial %v; but %q starts %q", command, first.Programs, first.Partial, wrapped, r.Programs)
+			}
+		}
 	})
 }

@@ -38,7 +38,7 @@ func parseEntry(tools string, paths []string) ([]field, error) {
 // below returns what remains of the fields that lead through key, which may itself hold dots.
 func below(fields []field, key string) (rest []field) {
 	for _, f := range fields {
-		for _, step := range []string{key, "*"} {
+		for _, step := range slices.Compact([]string{key, "*"}) { // twice would double rest at each level
 			if after, ok := strings.CutPrefix(string(f), step); ok && (after == "" || after[0] == '.') {
 				rest = append(rest, field(strings.TrimPrefix(after, ".")))
 			}
