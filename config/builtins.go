@@ -31,12 +31,12 @@ type builtins struct {
 }
 
 type bashSettings struct {
-	Sandbox   string             `json:"sandbox" enum:"on,off,true,false" desc:"With off, commands have all of your rights, over the store and this file too."`
-	Read      []text             `json:"read" desc:"Further files and folders that commands may read, such as toolchains."`
-	Network   bool               `json:"network" desc:"Shares this machine's network with the sandbox."`
-	Env       textfile.Map[text] `json:"env" desc:"Environment variables of the shell."`
-	Timeout   textfile.Duration  `json:"timeout" desc:"The deadline of a command. Default 2m."`
-	MaxOutput textfile.Size      `json:"max_output" desc:"How much of a command's output is kept. Default 1MiB."`
+	Sandbox   *bool               `json:"sandbox" desc:"With off, commands have all of your rights, over the store and this file too."`
+	Read      textfile.List[text] `json:"read" desc:"Further files and folders that commands may read, such as toolchains."`
+	Network   bool                `json:"network" desc:"Shares this machine's network with the sandbox."`
+	Env       textfile.Map[text]  `json:"env" desc:"Environment variables of the shell."`
+	Timeout   textfile.Duration   `json:"timeout" desc:"The deadline of a command. Default 2m."`
+	MaxOutput textfile.Size       `json:"max_output" desc:"How much of a command's output is kept. Default 1MiB."`
 }
 
 type editorSettings struct {
@@ -57,11 +57,13 @@ type builtin[T any] struct {
 
 // DecodeNode implements [textfile.Decoder].
 func (s *builtin[T]) DecodeNode(n textfile.Node) error {
-	if n.Value.Is(jsontree.Bool) {
-		s.off = !n.Value.True()
-		return nil
+	if n.Value.Is(jsontree.Object) {
+		return n.Decode(&s.settings)
 	}
-	return n.Decode(&s.settings)
+	on := true
+	err := n.Decode(&on)
+	s.off = !on
+	return err
 }
 
 // enabled returns a tool's settings and the nearest file that names it, which is nil if the tool is off.
@@ -78,7 +80,7 @@ func enabled[T any](b *build, key string, get func(*builtins) builtin[T]) (setti
 
 func openBuiltins(_ context.Context, b *build) error {
 	// Memory comes first, so that the others stay out of its folder.
-	return errors.Join(openMemory(b), openBash(b), openEditor(b), openScreens(b))
+	return errors.Join(openMemory(b), openBash(b), openEditor(b), openBrowser(b), openComputer(b))
 }
 
 func (b *build) workspace(from *file) (string, error) {
@@ -101,7 +103,7 @@ func openMemory(b *build) error {
 		dir = filepath.Join(dir, "memory", fmt.Sprintf("%.8x", sha256.Sum256([]byte(from.path))))
 	}
 	b.protect(dir + string(filepath.Separator))
-	return b.addBuiltin(from, "memory", err, memory.New(dir, &memory.Options{MaxBytes: int64(s.MaxSize), MaxFiles: s.MaxFiles}))
+	return b.addBuiltin(from, "memory", err, memory.New(dir, &memory.Options{MaxSize: int64(s.MaxSize), MaxFiles: s.MaxFiles}))
 }
 
 func openBash(b *build) error {
@@ -110,19 +112,15 @@ func openBash(b *build) error {
 		return nil
 	}
 	opts := &bash.Options{
-		Network: s.Network, NoSandbox: s.Sandbox == "off" || s.Sandbox == "false",
+		Network: s.Network, NoSandbox: s.Sandbox != nil && !*s.Sandbox,
 		Timeout: time.Duration(s.Timeout), MaxOutput: int(s.MaxOutput),
 	}
 	dir, dirErr := b.workspace(from)
 	env, envErr := b.expandMap(s.Env, false)
-	errs := []error{dirErr, envErr}
-	for _, written := range s.Read {
-		path, err := b.expandPath(written)
-		opts.Read, errs = append(opts.Read, path), append(errs, err)
-	}
-	opts.Env = env
+	read, readErr := expandEach(s.Read, b.expandPath)
+	opts.Env, opts.Read = env, read
 	opts.Hidden, opts.ReadOnly = b.offLimits()
-	return b.addBuiltin(from, "bash", errors.Join(errs...), bash.New(dir, opts))
+	return b.addBuiltin(from, "bash", errors.Join(dirErr, envErr, readErr), bash.New(dir, opts))
 }
 
 func openEditor(b *build) error {

@@ -17,19 +17,10 @@ type httpSection struct {
 
 type httpEntry struct {
 	Method  string             `json:"method" desc:"Default GET, or POST if there is a body."`
-	URL     text               `json:"url" required:"true" desc:"Placeholders such as {order_id} may stand in its path and query."`
+	URL     text               `json:"url" required:"true" short:"true" desc:"Placeholders such as {order_id} may stand in its path and query."`
 	Query   textfile.Map[text] `json:"query" desc:"Query parameters. One whose placeholders are absent is left out."`
 	Headers textfile.Map[text] `json:"headers" desc:"Headers. One whose placeholders are absent is left out."`
 	Body    textfile.Node      `json:"body" desc:"A structure or a text with placeholders. By default, the input that no placeholder uses."`
-}
-
-// DecodeNode implements [textfile.Decoder].
-func (h *httpEntry) DecodeNode(n textfile.Node) error {
-	if n.Value.Is(jsontree.String) {
-		return n.Decode(&h.URL)
-	}
-	type long httpEntry
-	return n.Decode((*long)(h))
 }
 
 // httpTool completes a tool that has its definition.

@@ -23,16 +23,7 @@ type commandWord struct{}
 
 func (*commandWord) Forms() []any { return []any{"", barePlaceholder} }
 
-func (*httpEntry) Forms() []any {
-	type long httpEntry
-	return []any{long{}, ""}
-}
-
 func (*builtin[T]) Forms() []any { return []any{*new(T), false} }
-
-func (*texts) Forms() []any { return []any{textfile.Strings{}} }
-
-func (*folderList) Forms() []any { return []any{textfile.Strings{}} }
 
 func (*clientDuration) Forms() []any {
 	return []any{textfile.Duration(0), textfile.Literal(`{"type":["integer","string"],"minimum":1000,"pattern":"^\\+?\\d{4,}$"}`)}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/tools/browser"
 	"github.com/toolcrib/toolcrib/tools/computer"
@@ -21,35 +20,23 @@ type screenSettings struct {
 	Width       int               `json:"width" desc:"In pixels. Default 1280."`
 	Height      int               `json:"height" desc:"In pixels. Default 800."`
 	MaxSessions int               `json:"max_sessions" desc:"The most at once. Default 8 browsers, 16 displays."`
-	Idle        textfile.Duration `json:"idle" desc:"How long an unused one lasts. Default 30m."`
+	IdleTimeout textfile.Duration `json:"idle_timeout" desc:"How long an unused one lasts. Default 30m."`
 }
 
 type browserSettings struct {
 	screenSettings
-	Allow  texts            `json:"allow" desc:"All the sites that it may reach, such as example.com, *.example.com or localhost:3000. Default: any public site."`
-	Enable textfile.Strings `json:"enable" desc:"Members that are off by default: file_upload, javascript_exec, read_console, read_network."`
-	Path   text             `json:"path" desc:"Chromium's or Chrome's executable. Default: looked for on PATH."`
+	Allow  textfile.List[text] `json:"allow" desc:"All the sites that it may reach, such as example.com, *.example.com or localhost:3000. Default: any public site."`
+	Enable textfile.Strings    `json:"enable" desc:"Members that are off by default: file_upload, javascript_exec, read_console, read_network."`
+	Path   text                `json:"path" desc:"Chromium's or Chrome's executable. Default: looked for on PATH."`
 }
 
 type computerSettings struct {
 	screenSettings
-	Programs []texts            `json:"programs" desc:"What to start on each display, each a program or a list of it and its arguments. Default: xterm."`
-	Display  text               `json:"display" desc:"An X display to use, such as :1, in place of private ones. Claude can then do whatever its programs can."`
-	Sandbox  string             `json:"sandbox" enum:"on,off,true,false" desc:"With off, the programs have all of your rights, over the store and this file too."`
-	Read     []text             `json:"read" desc:"Further files and folders that the programs may read."`
-	Env      textfile.Map[text] `json:"env" desc:"Environment variables of the programs."`
-}
-
-// texts are written as one or as a list.
-type texts []text
-
-// DecodeNode implements [textfile.Decoder].
-func (t *texts) DecodeNode(n textfile.Node) error {
-	if n.Value.Is(jsontree.Array) {
-		return n.Decode((*[]text)(t))
-	}
-	*t = make(texts, 1)
-	return n.Decode(&(*t)[0])
+	Programs []textfile.List[text] `json:"programs" desc:"What to start on each display, each a program or a list of it and its arguments. Default: xterm."`
+	Display  text                  `json:"display" desc:"An X display to use, such as :1, in place of private ones. Claude can then do whatever its programs can."`
+	Sandbox  *bool                 `json:"sandbox" desc:"With off, the programs have all of your rights, over the store and this file too."`
+	Read     textfile.List[text]   `json:"read" desc:"Further files and folders that the programs may read."`
+	Env      textfile.Map[text]    `json:"env" desc:"Environment variables of the programs."`
 }
 
 func expandEach(written []text, expand func(text) (string, error)) (values []string, err error) {
@@ -60,8 +47,6 @@ func expandEach(written []text, expand func(text) (string, error)) (values []str
 	return values, err
 }
 
-func openScreens(b *build) error { return errors.Join(openBrowser(b), openComputer(b)) }
-
 func openBrowser(b *build) error {
 	s, from := enabled(b, "browser", func(all *builtins) builtin[browserSettings] { return all.Browser })
 	if from == nil {
@@ -70,7 +55,7 @@ func openBrowser(b *build) error {
 	if at := from.At.Key("builtins").Key("browser").Key("allow"); at.Value != nil && len(s.Allow) == 0 {
 		return at.Errorf("allow lists no site; name some, or leave it out to allow every public one")
 	}
-	opts := &browser.Options{Enable: s.Enable, Width: s.Width, Height: s.Height, MaxSessions: s.MaxSessions, Idle: time.Duration(s.Idle)}
+	opts := &browser.Options{Enable: s.Enable, Width: s.Width, Height: s.Height, MaxSessions: s.MaxSessions, IdleTimeout: time.Duration(s.IdleTimeout)}
 	var allowErr, pathErr, dirErr error
 	opts.Allow, allowErr = expandEach(s.Allow, b.expand)
 	if opts.Path, pathErr = b.expand(s.Path); strings.ContainsAny(opts.Path, `/\`) {
@@ -78,7 +63,7 @@ func openBrowser(b *build) error {
 	}
 	opts.Workspace, dirErr = b.workspace(from)
 	hidden, readOnly := b.offLimits()
-	opts.Protected = slices.Concat(hidden, readOnly)
+	opts.Hidden = slices.Concat(hidden, readOnly)
 	return b.addBuiltin(from, "browser", errors.Join(allowErr, pathErr, dirErr), browser.New(opts))
 }
 
@@ -88,8 +73,8 @@ func openComputer(b *build) error {
 		return nil
 	}
 	opts := &computer.Options{
-		Width: s.Width, Height: s.Height, MaxSessions: s.MaxSessions, Idle: time.Duration(s.Idle),
-		NoSandbox: s.Sandbox == "off" || s.Sandbox == "false",
+		Width: s.Width, Height: s.Height, MaxSessions: s.MaxSessions, IdleTimeout: time.Duration(s.IdleTimeout),
+		NoSandbox: s.Sandbox != nil && !*s.Sandbox,
 	}
 	dir, dirErr := b.workspace(from)
 	var displayErr, readErr, envErr error

@@ -16,6 +16,11 @@ func fail(kind toolcrib.Kind, format string, args ...any) error {
 	return &toolcrib.Error{Kind: kind, Message: fmt.Sprintf(format, args...), Verbatim: true}
 }
 
+// nothingAt is the error of delete and rename, whose words differ from those of view.
+func nothingAt(p Path) error {
+	return fail(toolcrib.NotFound, "Error: The path %s does not exist", p.Shown)
+}
+
 func refuse(p Path) error {
 	return toolcrib.Errorf(toolcrib.PermissionDenied, "%s is protected: it holds configuration, state or credentials.", p.Shown)
 }

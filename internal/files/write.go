@@ -193,7 +193,9 @@ func (e *entry) write(content string) error {
 func (f *Folder) Delete(ctx context.Context, p Path) error {
 	return explain(f.exclusively(ctx, func() error {
 		e, err := f.reach(p, toChange)
-		if err != nil {
+		if known, ok := errors.AsType[*toolcrib.Error](err); ok && known.Kind == toolcrib.NotFound {
+			return nothingAt(p)
+		} else if err != nil {
 			return err
 		}
 		defer e.dir.Close()
@@ -209,7 +211,9 @@ func (f *Folder) Rename(ctx context.Context, from, to Path) error {
 			return err
 		}
 		defer root.Close()
-		if _, err := root.Lstat(from.Rel); err != nil {
+		if _, err := root.Lstat(from.Rel); errors.Is(err, fs.ErrNotExist) {
+			return nothingAt(from)
+		} else if err != nil {
 			return err
 		}
 		if _, err := root.Lstat(to.Rel); err == nil {

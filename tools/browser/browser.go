@@ -37,12 +37,12 @@ type Options struct {
 	Width, Height int
 	// Workspace is the folder that file_upload takes files from.
 	Workspace string
-	// Protected lists files and folders that are never uploaded or shown, such as the store.
-	Protected []string
+	// Hidden lists files and folders that are never uploaded or shown, such as the store.
+	Hidden []string
 	// MaxSessions is the most browsers at once; the default is 8.
 	MaxSessions int
-	// Idle is how long an unused browser lasts; the default is 30 minutes.
-	Idle time.Duration
+	// IdleTimeout is how long an unused browser lasts; the default is 30 minutes.
+	IdleTimeout time.Duration
 }
 
 var optIns = []string{"file_upload", "javascript_exec", "read_console", "read_network"}
@@ -50,7 +50,7 @@ var optIns = []string{"file_upload", "javascript_exec", "read_console", "read_ne
 // New returns the toolset. opts may be nil. The Crib that it is given to ends its browsers.
 func New(opts *Options) toolcrib.Source {
 	s := &source{opts: *cmp.Or(opts, &Options{}), network: systemNetwork()}
-	s.Pool = &screen.Pool[*session]{What: "browser", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 8), Idle: cmp.Or(s.opts.Idle, 30*time.Minute)}
+	s.Pool = &screen.Pool[*session]{What: "browser", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 8), Idle: cmp.Or(s.opts.IdleTimeout, 30*time.Minute)}
 	return s
 }
 
@@ -80,7 +80,7 @@ func (s *source) enabled(member string) bool { return slices.Contains(s.opts.Ena
 
 func (s *source) prepare() (err error) {
 	o := &s.opts
-	if o.MaxSessions < 0 || o.Idle < 0 {
+	if o.MaxSessions < 0 || o.IdleTimeout < 0 {
 		return errors.New("the most sessions and the idle time cannot be negative")
 	}
 	for _, name := range o.Enable {
@@ -94,12 +94,12 @@ func (s *source) prepare() (err error) {
 	if s.allow, err = parseAllowlist(o.Allow); err != nil {
 		return err
 	}
-	s.protect = &protect.List{Hidden: o.Protected}
+	s.protect = &protect.List{Hidden: o.Hidden}
 	if s.enabled("file_upload") {
 		if o.Workspace == "" {
 			return errors.New("file_upload needs a workspace")
 		}
-		s.protect, err = protect.New(o.Workspace, o.Protected, nil)
+		s.protect, err = protect.New(o.Workspace, o.Hidden, nil)
 	}
 	return err
 }

@@ -111,7 +111,7 @@ func TestBadOptions(t *testing.T) {
 			t.Errorf("%q was accepted", entry)
 		}
 	}
-	for want, opts := range map[string]Options{"read_network": {Enable: []string{"navigate"}}, "4096": {Width: 5000}, "workspace": {Enable: optIns}, "negative": {Idle: -1}} {
+	for want, opts := range map[string]Options{"read_network": {Enable: []string{"navigate"}}, "4096": {Width: 5000}, "workspace": {Enable: optIns}, "negative": {IdleTimeout: -1}} {
 		if _, err := New(&opts).List(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: %v", opts, err)
 		}
@@ -144,7 +144,7 @@ func TestRefusals(t *testing.T) {
 		t.Fatal(err)
 	}
 	b := screentest.Open(t, "browser", New(&Options{
-		Allow: []string{"a.test", "file://" + work}, Enable: optIns, Workspace: work, Protected: []string{work + "/state.db"}, Path: filepath.Join(dir, "chromium"),
+		Allow: []string{"a.test", "file://" + work}, Enable: optIns, Workspace: work, Hidden: []string{work + "/state.db"}, Path: filepath.Join(dir, "chromium"),
 	}))
 	for _, url := range []string{
 		"chrome://version", "view-source:http://a.test", "javascript:1", "data:text/html,x", " FILE://" + dir + "/outside.txt", "b.test", "localhost:1", "http://a.test@b.test/",

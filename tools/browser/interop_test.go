@@ -234,7 +234,7 @@ func TestInteropFiles(t *testing.T) {
 	})
 	work := filepath.Join(dir, "work")
 	site, _ := serve(t, map[string]string{"/": `<input type=file id=f aria-label=Report>`})
-	b := open(t, Options{Allow: []string{site, "file://" + work}, Workspace: work, Protected: []string{filepath.Join(work, "state.db")}})
+	b := open(t, Options{Allow: []string{site, "file://" + work}, Workspace: work, Hidden: []string{filepath.Join(work, "state.db")}})
 	b.Do("navigate", `{"url":%q}`, site)
 	b.Do("file_upload", `{"target":%s,"paths":["report.txt"]}`, b.ref("Report"))
 	cribtest.Write(t, work, map[string]string{"report.txt": "changed since"})

@@ -150,7 +150,10 @@ func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitErr
 		e.Message = fmt.Sprintf("%s was ended from outside or crashed (%v).", program, exit)
 	default:
 		e.Message = fmt.Sprintf("%s failed with exit status %d.", program, exit.ExitCode())
-		if e.Kind = kinds[exit.ExitCode()]; e.Kind == "" {
+		if e.Kind = kinds[exit.ExitCode()]; e.Kind != "" && stderr != "" {
+			e.Message = stderr // the kind says all that the status does
+			return e
+		} else if e.Kind == "" {
 			// The usual advice, that another call will not help, is wrong for a mistyped name.
 			e.Kind, e.Verbatim = toolcrib.Internal, true
 		}

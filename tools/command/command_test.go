@@ -113,6 +113,7 @@ func TestFailures(t *testing.T) {
 		want string
 	}{
 		{script("echo partial; echo no such order >&2; exit 3"), toolcrib.Internal, "exit status 3.\nno such order\npartial"},
+		{script("echo There is no such order. >&2; exit 66"), toolcrib.NotFound, "not_found: There is no such order."},
 		{script("exit 66"), toolcrib.NotFound, "exit status 66"},
 		{script("kill -9 $$"), toolcrib.OutcomeUnknown, "killed"},
 		{command.Spec{Command: command.Args("no-such-program")}, toolcrib.Internal, `"no-such-program" is not on PATH`},

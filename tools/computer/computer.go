@@ -37,8 +37,8 @@ type Options struct {
 
 	// MaxSessions is the most displays at once; the default is 16.
 	MaxSessions int
-	// Idle is how long an unused display lasts; the default is 30 minutes.
-	Idle time.Duration
+	// IdleTimeout is how long an unused display lasts; the default is 30 minutes.
+	IdleTimeout time.Duration
 }
 
 // New returns the toolset, whose programs work in workspace. opts may be nil.
@@ -46,7 +46,7 @@ type Options struct {
 // [toolcrib.New] fails unless [Options.NoSandbox] or [Options.Display] is set.
 func New(workspace string, opts *Options) toolcrib.Source {
 	s := &source{workspace: workspace, opts: *cmp.Or(opts, &Options{}), shared: make(chan struct{}, 1)}
-	s.Pool = &screen.Pool[*session]{What: "display", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 16), Idle: cmp.Or(s.opts.Idle, 30*time.Minute)}
+	s.Pool = &screen.Pool[*session]{What: "display", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 16), Idle: cmp.Or(s.opts.IdleTimeout, 30*time.Minute)}
 	return s
 }
 
@@ -76,7 +76,7 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 func (s *source) prepare() (err error) {
 	o := &s.opts
 	switch {
-	case o.MaxSessions < 0 || o.Idle < 0:
+	case o.MaxSessions < 0 || o.IdleTimeout < 0:
 		return errors.New("the most sessions and the idle time cannot be negative")
 	case o.Display != "" && (len(o.Programs) > 0 || o.Width != 0 || o.Height != 0):
 		return errors.New("a named display has its own programs and size, so leave those out")

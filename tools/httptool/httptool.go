@@ -33,8 +33,8 @@ type Request struct {
 	// With no Body, the properties that no placeholder uses are the body of a POST,
 	// PUT or PATCH. For other methods they are the query, unless there is a Query.
 	Body string
-	// Client supplies the transport, and may be nil. Its rule for redirects is not used.
-	Client *http.Client
+	// HTTPClient supplies the transport, and may be nil. Its rule for redirects is not used.
+	HTTPClient *http.Client
 }
 
 // A RequestError is a mistake in one part of a [Request]: its method, url, query,
@@ -67,8 +67,8 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 		return toolcrib.Listing{}, &toolcrib.DefinitionError{Tool: tool.Name, Err: err}
 	}
 	client, harmless := defaultClient(), httpcall.Harmless(&tool)
-	if s.req.Client != nil {
-		client = httpcall.NewClient(s.req.Client)
+	if s.req.HTTPClient != nil {
+		client = httpcall.NewClient(s.req.HTTPClient)
 	}
 	tool.Untrusted = true
 	tool.Revision += fmt.Sprintf("%s %q %q %q", p.method, s.req.URL, s.req.Query, s.req.Body)

@@ -26,7 +26,7 @@ const root = "/memories"
 
 // Options configure the tool. Every field has a default.
 type Options struct {
-	MaxBytes int64 // for each caller; default 10 MiB
+	MaxSize  int64 // for each caller; default 10 MiB
 	MaxFiles int   // for each caller, folders included; default 1,000
 }
 
@@ -34,7 +34,7 @@ type Options struct {
 // out of the workspace of other tools, or hide it from them. opts may be nil.
 func New(dir string, opts *Options) toolcrib.Source {
 	s := &source{dir: dir, opts: *cmp.Or(opts, &Options{})}
-	s.opts.MaxBytes, s.opts.MaxFiles = cmp.Or(s.opts.MaxBytes, 10<<20), cmp.Or(s.opts.MaxFiles, 1000)
+	s.opts.MaxSize, s.opts.MaxFiles = cmp.Or(s.opts.MaxSize, 10<<20), cmp.Or(s.opts.MaxFiles, 1000)
 	return s
 }
 
@@ -54,7 +54,7 @@ const inputSchema = `{"type": "object", "required": ["command"], "additionalProp
 	"new_path": {"type": "string", "description": "For rename: its new path, which must not exist."}}}`
 
 func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
-	if s.dir == "" || s.opts.MaxBytes < 0 || s.opts.MaxFiles < 0 {
+	if s.dir == "" || s.opts.MaxSize < 0 || s.opts.MaxFiles < 0 {
 		return toolcrib.Listing{}, errors.New("memory: it needs a folder, and a quota that is not negative")
 	}
 	if s.dir, _, err = protect.Resolve(s.dir); err != nil {
@@ -148,10 +148,10 @@ func (s *source) admit(dir string, moreBytes int64, moreNames int) error {
 		}
 		return err
 	})
-	if err == nil && (moreBytes > 0 && bytes+moreBytes > s.opts.MaxBytes || moreNames > 0 && names+moreNames > s.opts.MaxFiles) {
+	if err == nil && (moreBytes > 0 && bytes+moreBytes > s.opts.MaxSize || moreNames > 0 && names+moreNames > s.opts.MaxFiles) {
 		return toolcrib.Errorf(toolcrib.InvalidInput,
 			"Nothing was changed, as memory would exceed its quota of %d bytes and %d files; it has %d bytes in %d files. Shorten or delete what is no longer needed.",
-			s.opts.MaxBytes, s.opts.MaxFiles, bytes, names)
+			s.opts.MaxSize, s.opts.MaxFiles, bytes, names)
 	}
 	return err
 }

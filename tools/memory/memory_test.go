@@ -50,8 +50,8 @@ func TestCommands(t *testing.T) {
 	tool.Fails(input{"command": "str_replace", "path": a, "old_str": "x"}, "in lines: 1, 2.")
 	tool.Fails(rename(a, b), "already exists")
 	tool.Fails(rename("/memories/old", "/memories/old/new/er"), "into itself")
-	tool.Fails(rename("/memories/absent", "/memories/c"), "does not exist")
-	tool.Fails(on("delete", "/memories/absent"), "does not exist")
+	tool.Fails(rename("/memories/absent", "/memories/c"), "Error: The path /memories/absent does not exist")
+	tool.Fails(on("delete", "/memories/absent"), "Error: The path /memories/absent does not exist")
 	tool.Fails(on("delete", "/memories/old/.."), "only be viewed")
 	tool.Fails(rename("/memories", "/memories/c"), "only be viewed")
 }
@@ -89,7 +89,7 @@ func TestConfinement(t *testing.T) {
 }
 
 func TestQuota(t *testing.T) {
-	tool := cribtest.Open(t, memory.New(t.TempDir(), &memory.Options{MaxBytes: 30, MaxFiles: 5}))
+	tool := cribtest.Open(t, memory.New(t.TempDir(), &memory.Options{MaxSize: 30, MaxFiles: 5}))
 	var written atomic.Int32
 	var wg sync.WaitGroup
 	for _, name := range "abcdefgh" {
