@@ -1,8 +1,10 @@
 package files
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib"
@@ -104,11 +106,34 @@ func findOnce(text, old, name string) (int, error) {
 	case 1:
 		return first, nil
 	case 0:
-		return 0, fail(toolcrib.InvalidInput, "No replacement was performed, old_str `%s` did not appear verbatim in %s.", quoted, name)
+		return 0, fail(toolcrib.InvalidInput, "No replacement was performed, old_str `%s` did not appear verbatim in %s.%s", quoted, name, nearMiss(text, old))
 	default:
 		return 0, fail(toolcrib.InvalidInput, "No replacement was performed. Multiple occurrences of old_str `%s` in lines: %s. Please ensure it is unique",
 			quoted, strings.Join(lines, ", "))
 	}
+}
+
+// nearMiss says where text has old but for white space, in which a view shows no difference that a reader would see.
+func nearMiss(text, old string) string {
+	squeeze := func(s string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsSpace(r) {
+				return -1
+			}
+			return r
+		}, s)
+	}
+	before := strings.Index(squeeze(text), squeeze(old))
+	if before < 0 || squeeze(old) == "" {
+		return ""
+	}
+	n := 0
+	for line := range strings.Lines(text) {
+		if n, before = n+1, before-len(squeeze(line)); before < 0 {
+			break
+		}
+	}
+	return fmt.Sprintf(" The text from line %d differs only in white space: tabs, trailing or no-break spaces, or line endings.", n)
 }
 
 func sharedHead(a, b string) int {

@@ -23,6 +23,7 @@ import (
 const (
 	maxImage   = 20 << 20
 	maxListing = 1000
+	sniffed    = 4096 // the bytes by which a file's kind is judged
 )
 
 func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result, error) {
@@ -52,7 +53,7 @@ func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result
 	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
 
 	buffered := bufio.NewReaderSize(file, 64<<10)
-	start, _ := buffered.Peek(4096)
+	start, _ := buffered.Peek(sniffed)
 	var r io.Reader = buffered
 	// Other kinds of image have marks that plain text can start with, and Claude takes none of them.
 	switch isImage := slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, http.DetectContentType(start)); {
@@ -61,7 +62,7 @@ func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result
 		return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Image(data)}}, err
 	case wide(string(start)) != nil:
 		r = wide(string(start)).NewDecoder().Reader(r)
-	case bytes.IndexByte(start, 0) >= 0:
+	case binary(string(start)):
 		return toolcrib.Result{}, fail(toolcrib.InvalidInput,
 			"Error: %s (%s) is neither text nor an image of at most %s.", p.Shown, size(e.info.Size()), size(maxImage))
 	case bytes.HasPrefix(start, []byte(bom)):

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/protect"
@@ -75,6 +76,9 @@ func (f *Folder) editOnce(p Path, why intent, change func(string) (string, error
 	case why != toCreate || known == nil || known.Kind != toolcrib.NotFound:
 		return err
 	}
+	if why != toCreate && binary(old[:min(len(old), sniffed)]) {
+		return fail(toolcrib.InvalidInput, "Error: %s has NUL bytes, so it is binary or UTF-16 without a byte order mark, and an edit would damage it.", p.Shown)
+	}
 	edited, err := inEncoding(old, change)
 	if err != nil {
 		return err
@@ -129,9 +133,13 @@ func (e *entry) read() (string, error) {
 	return text.String(), err
 }
 
-// wide returns the encoding of a file that starts with the byte order mark of UTF-16, and otherwise nil.
+// wide returns the encoding of a file that starts with the byte order mark of UTF-16 or UTF-32, and otherwise nil.
 func wide(start string) encoding.Encoding {
 	switch {
+	case strings.HasPrefix(start, "\xff\xfe\x00\x00"):
+		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case strings.HasPrefix(start, "\x00\x00\xfe\xff"):
+		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
 	case strings.HasPrefix(start, "\xff\xfe"):
 		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
 	case strings.HasPrefix(start, "\xfe\xff"):
@@ -139,6 +147,9 @@ func wide(start string) encoding.Encoding {
 	}
 	return nil
 }
+
+// binary reports whether a file that starts so is no text.
+func binary(start string) bool { return wide(start) == nil && strings.Contains(start, "\x00") }
 
 // inEncoding applies a change to the text of a file, and keeps its byte order mark and encoding.
 func inEncoding(raw string, change func(string) (string, error)) (string, error) {
@@ -151,7 +162,7 @@ func inEncoding(raw string, change func(string) (string, error)) (string, error)
 			}
 			return enc.NewEncoder().String(text)
 		}
-		return "", fail(toolcrib.InvalidInput, "Error: The file starts as UTF-16 but is not valid, so an edit would damage it.")
+		return "", fail(toolcrib.InvalidInput, "Error: The file starts as UTF-16 or UTF-32 but is not valid, so an edit would damage it.")
 	}
 	text, marked := strings.CutPrefix(raw, bom)
 	text, err := change(text)

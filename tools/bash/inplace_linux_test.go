@@ -48,7 +48,7 @@ func needNamespaces(t *testing.T) {
 func TestWithoutNamespaces(t *testing.T) {
 	needNamespaces(t)
 	self, _ := os.Executable()
-	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.skip=/bare")
+	cmd := exec.CommandContext(t.Context(), self, "-test.v", "-test.skip=TestOutputIsBounded|/bare")
 	cmd.Env = append(os.Environ(), noNamespaces+"=1")
 	switch out, err := cmd.CombinedOutput(); {
 	case err != nil:

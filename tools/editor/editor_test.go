@@ -62,6 +62,7 @@ func TestEdits(t *testing.T) {
 		"insert after an open line": {"a\r\nb", insert("f", 2, "c\n"), "a\r\nb\r\nc"},
 		"insert into nothing":       {"", insert("f", 0, "a"), "a\n"},
 		"UTF-16":                    {"\xff\xfea\x00\r\x00\n\x00", replace("f", "a\n", "b\n"), "\xff\xfeb\x00\r\x00\n\x00"},
+		"UTF-32":                    {"\xff\xfe\x00\x00a\x00\x00\x00", insert("f", 0, "b"), "\xff\xfe\x00\x00b\x00\x00\x00\n\x00\x00\x00a\x00\x00\x00"},
 		"create keeps the endings":  {"a\r\n", create("f", "b\nc\n"), "b\r\nc\r\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -73,7 +74,9 @@ func TestEdits(t *testing.T) {
 }
 
 func TestRefusedEditsChangeNothing(t *testing.T) {
-	tool, dir := open(t, nil, map[string]string{"f": "x\naaa\nx\n", "d/g": ""})
+	tool, dir := open(t, nil, map[string]string{"f": "x\naaa\nx\n", "d/g": "", "unmarked": "a\x00\n\x00b\x00", "spaced": "é\n\n\tone\u00a0two \rthree"})
+	tool.Fails(insert("unmarked", 1, "c"), "without a byte order mark")
+	tool.Fails(replace("spaced", "  one two\nthree", ""), "from line 3 differs only in white space")
 	tool.Fails(replace("f", "x", "y"), "in lines: 1, 3.")
 	tool.Fails(replace("f", "aa", "y"), "Multiple occurrences")
 	tool.Fails(replace("f", "z", "y"), "did not appear verbatim")

@@ -57,7 +57,7 @@ func (a *api) operations() (all []*operation, problems []toolcrib.Problem) {
 func (op *operation) route() string { return op.method + " " + op.path }
 
 func (op *operation) id() string {
-	if id := op.spec.Get("operationId").Str(); id != "" {
+	if id := strings.TrimSpace(op.spec.Get("operationId").Str()); id != "" {
 		return id
 	}
 	return strings.Join(strings.FieldsFunc(strings.ToLower(op.method)+"/"+op.path, func(r rune) bool { return strings.ContainsRune("/{}", r) }), "_")

@@ -27,7 +27,7 @@ func (s *skill) instructions() (toolcrib.Result, error) {
 		text = m.description
 	}
 	if len(files) > 0 && !s.manual {
-		text += "\n\nTo read a file of this skill, call " + ToolName + " with name \"" + s.name + "\" and one of these as path:\n- " +
+		text += "\n\nTo read a file of this skill, call " + toolName + " with name \"" + s.name + "\" and one of these as path:\n- " +
 			strings.Join(files, "\n- ")
 		if more {
 			text += "\nThere are more files than these."

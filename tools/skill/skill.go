@@ -24,8 +24,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// ToolName is the name of the tool that loads skills.
-const ToolName = "read_skill"
+// toolName is the name of the tool that loads skills.
+const toolName = "read_skill"
 
 // maxSkills bounds the tool's description, which is in every request.
 const maxSkills = 1000
@@ -129,7 +129,7 @@ func toolFor(skills []*skill) toolcrib.Tool {
 		lines = append(lines, "- "+s.name+": "+s.description)
 		names.Items = append(names.Items, jsontree.NewString(s.name))
 	}
-	tool := toolcrib.Raw(ToolName, strings.Join(lines, "\n"), fmt.Sprintf(toolSchema, names.Bytes()),
+	tool := toolcrib.Raw(toolName, strings.Join(lines, "\n"), fmt.Sprintf(toolSchema, names.Bytes()),
 		func(_ context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
 			var input struct{ Name, Path string }
 			if err := json.Unmarshal(call.Input, &input); err != nil {

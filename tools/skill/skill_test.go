@@ -46,7 +46,7 @@ func open(t *testing.T, paths ...string) *toolcrib.Crib {
 func read(t *testing.T, crib *toolcrib.Crib, name, path string) *toolcrib.Result {
 	t.Helper()
 	input, _ := json.Marshal(map[string]string{"name": name, "path": path})
-	result, err := crib.Dispatch(t.Context(), toolcrib.Call{Tool: skill.ToolName, Input: input})
+	result, err := crib.Dispatch(t.Context(), toolcrib.Call{Tool: "read_skill", Input: input})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +61,7 @@ func TestLoadsOnDemand(t *testing.T) {
 		"README.md":            "not a skill",
 	})
 	crib := open(t, dir, filepath.Join(dir, "refunds"))
-	tool := crib.Tool(skill.ToolName)
+	tool := crib.Tool("read_skill")
 	if !strings.HasSuffix(tool.Description, "Skills:\n- refunds: How to refund. Use for returns.") || tool.Effect != toolcrib.Read || !tool.AlwaysLoaded {
 		t.Errorf("the tool is %+v", tool.Tool)
 	}
@@ -167,7 +167,7 @@ Check the order first.`)}}
 	}
 	defer crib.Close()
 
-	result, _ := crib.Dispatch(ctx, toolcrib.Call{Tool: skill.ToolName, Input: []byte(`{"name": "refunds"}`)})
+	result, _ := crib.Dispatch(ctx, toolcrib.Call{Tool: "read_skill", Input: []byte(`{"name": "refunds"}`)})
 	fmt.Println(result.Text())
 	// Output: Check the order first.
 }
@@ -175,7 +175,7 @@ Check the order first.`)}}
 func TestFrontMatterAsPeopleWriteIt(t *testing.T) {
 	for _, description := range []string{`Reviews code. Use when: asked for a "review"`, `Posts to #général, or C:\notes.`, "`git` help"} {
 		crib := open(t, write(t, map[string]string{"SKILL.md": "---\nname: a\ndescription: " + description + "\nargument-hint: [issue] [priority]\n---\nGo."}))
-		if got := crib.Tool(skill.ToolName).Description; !strings.HasSuffix(got, "- a: "+description) {
+		if got := crib.Tool("read_skill").Description; !strings.HasSuffix(got, "- a: "+description) {
 			t.Errorf("%s is offered as %s", description, got)
 		}
 	}
