@@ -61,6 +61,11 @@ func (s *session) makeRoom() error {
 	return s.ctx.Err()
 }
 
+// makeSmaller reports whether it could shrink a context that has passed the window.
+func (s *session) makeSmaller() bool {
+	return s.shrink() || s.ctx.Err() == nil && (s.startEditing() || s.forget())
+}
+
 // shrink has the API summarize the run or, failing that, clear its old results.
 // It reports whether the next request will be smaller.
 func (s *session) shrink() bool {
@@ -90,17 +95,22 @@ func (s *session) shrink() bool {
 	summary := message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON })
 	s.checkpoint("The conversation neared the context window, and was replaced by a summary.", append([][]byte{summary}, s.messages[old:]...))
 	s.needBeta(betaCompact)
-	s.head.Tokens, s.head.Editing, s.head.Added = 0, false, nil // the announcements went with the messages
+	s.head.Tokens, s.head.Editing, s.head.Added = 0, false, nil // announcing them again does no harm
 	return true
 }
 
 // answered returns how many messages come before the user's that have had no reply.
 func (s *session) answered() int {
 	n := len(s.messages)
-	for n > 0 && markable(s.messages[n-1]) && gjson.GetBytes(s.messages[n-1], "content.0.type").Str != "tool_result" {
+	for n > 0 && written(s.messages[n-1]) {
 		n--
 	}
 	return n
+}
+
+// written reports whether a message is a user's, and not one of results.
+func written(message []byte) bool {
+	return markable(message) && gjson.GetBytes(message, "content.0.type").Str != "tool_result"
 }
 
 // dropOversized removes a message that did not fit the window, which would
@@ -115,7 +125,7 @@ func (s *session) dropOversized() {
 
 // startEditing turns on the clearing of old results, and reports whether it was off.
 func (s *session) startEditing() bool {
-	if !s.managed() || s.head.Editing {
+	if !s.managed() || s.head.Editing || s.head.NoEdits {
 		return false
 	}
 	s.head.Editing = true

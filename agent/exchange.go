@@ -22,6 +22,8 @@ import (
 )
 
 const (
+	statusOverloaded = 529
+
 	maxRetries = 3
 	maxSilence = 5 * time.Minute        // between two events of a stream
 	maxLinger  = 250 * time.Millisecond // for a stream to close after its last event, which keeps the connection
@@ -64,12 +66,21 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	if len(betas) > 0 {
 		opts = append(opts, option.WithHeaderAdd("anthropic-beta", strings.Join(betas, ",")))
 	}
-	// The SDK's streaming method would re-encode the body, decode each event into its
-	// own types, and skip its check for a missing credential. So this posts bytes.
+	if len(s.head.openConnectorCalls()) > 0 {
+		opts, s.head.Sent = append(opts, option.WithMaxRetries(0)), true // a retry could run them again
+		if err := s.save(); err != nil {
+			return nil, err
+		}
+	}
+	// The SDK's streaming method would re-encode the body, and decode each event into
+	// its own types. So this posts bytes.
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	var response *http.Response
 	if err := s.client.Post(ctx, "v1/messages", body, &response, opts...); err != nil {
+		if refusal, ok := errors.AsType[*anthropic.Error](err); ok && (refusal.StatusCode < http.StatusInternalServerError || refusal.StatusCode == statusOverloaded) {
+			s.head.Sent = false // it did nothing
+		}
 		return nil, err
 	}
 	calls := map[string]*Call{}
@@ -77,13 +88,21 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	for _, call := range s.head.Open { // they run as this reply begins
 		s.noteServerCall(calls, call)
 	}
+	shown := 0
 	reply, err := s.assemble(response, cancel, func(delta claude.Delta) error {
 		if req.compact {
 			return nil
 		}
+		shown += len(delta.Text)
 		return s.watch(delta, calls)
 	})
 	if err == nil {
+		if text := reply.Text(); shown != len(text) && !req.compact {
+			if shown > 0 {
+				s.discard("a part of the reply was withdrawn")
+			}
+			s.emit(Event{Type: EventText, Text: text})
+		}
 		return reply, nil
 	}
 	switch {
@@ -148,7 +167,7 @@ func (s *session) assemble(response *http.Response, hangUp func(), watch func(cl
 
 // noteServerCall notes a call that runs at Anthropic, until its result comes.
 func (s *session) noteServerCall(calls map[string]*Call, call *Call) {
-	if calls[call.ID] = call; !strings.HasPrefix(call.ID, "srvtoolu_") {
+	if calls[call.ID] = call; isConnectorCall(call.ID) {
 		s.connected = call.Tool
 	}
 }
@@ -168,6 +187,9 @@ func (s *session) watch(delta claude.Delta, calls map[string]*Call) error {
 	case b != nil && b.IsServerCall():
 		s.noteServerCall(calls, serverCall(b))
 		s.emit(Event{Type: EventServerCall, Call: calls[b.ID]})
+		if b.Type == "mcp_tool_use" {
+			return s.noteConnector(b.JSON)
+		}
 	case b != nil && b.Result != nil:
 		call := cmp.Or(calls[b.ID], &Call{ID: b.ID, Tool: strings.TrimSuffix(b.Type, "_tool_result"), Input: []byte("{}")})
 		s.emit(Event{Type: EventServerResult, Call: call, ServerResult: b.Result})
@@ -175,8 +197,12 @@ func (s *session) watch(delta claude.Delta, calls map[string]*Call) error {
 		if code := b.Result.ErrorCode; code != "" {
 			result.Err = &toolcrib.Error{Kind: kindOfCode(code), Message: code}
 		}
+		var err error
+		if b.Type == "mcp_tool_result" && calls[b.ID] != nil {
+			err = s.noteConnector(b.JSON)
+		}
 		delete(calls, b.ID)
-		return s.observed(call, result)
+		return cmp.Or(s.observed(call, result), err)
 	}
 	return nil
 }
@@ -188,7 +214,7 @@ func serverCall(b *claude.Block) *Call {
 
 func kindOfCode(code string) toolcrib.Kind {
 	switch code {
-	case "invalid_tool_input", "query_too_long", "url_too_long", "request_too_large":
+	case "invalid_tool_input", "query_too_long", "url_too_long", "request_too_large", "unsupported_content_type", "content_too_large", "output_file_too_large":
 		return toolcrib.InvalidInput
 	case "file_not_found", "url_not_accessible":
 		return toolcrib.NotFound
@@ -199,13 +225,4 @@ func kindOfCode(code string) toolcrib.Kind {
 	default:
 		return toolcrib.Internal
 	}
-}
-
-func refusedAsInvalid(err error) bool {
-	refusal, ok := errors.AsType[*anthropic.Error](err)
-	return ok && refusal.StatusCode == http.StatusBadRequest
-}
-
-func tooLong(err error) bool {
-	return refusedAsInvalid(err) && strings.Contains(err.Error(), "prompt is too long")
 }

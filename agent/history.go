@@ -109,7 +109,7 @@ func (s *session) mend(params []anthropic.MessageParam) (messages [][]byte, err 
 		}
 		messages = append(messages, m)
 	}
-	messages = append(messages, []byte(`{"role":"user","content":[{"type":"text","text":"`+more+`"}]}`))
+	messages = append(messages, userSays(more))
 	probe := session{Agent: s.Agent, ctx: s.ctx, setup: s.setup, head: s.head}
 	body, betas, err := probe.encode(nil, request{messages: messages, maxTokens: s.maxTokens()})
 	if err != nil {

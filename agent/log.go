@@ -19,10 +19,11 @@ import (
 // A run is stored as a head, which is replaced at each step, and a log, which only
 // grows. An entry of the log is its kind, a newline, and bytes that are sent as they are.
 const (
-	entrySetup      = "setup"      // the tools and system prompt; always the first
+	entrySetup      = "setup"      // the tools and system prompt: the first entry, and again if tools change
 	entryMessage    = "message"    // one element of messages
 	entryCheckpoint = "checkpoint" // the history starts anew; its bytes say why
 	entryResult     = "result"     // with a call's index: its result, while siblings are open
+	entryConnector  = "connector"  // a connector's call or result, before its reply is whole
 )
 
 // What a run does next.
@@ -44,6 +45,7 @@ type head struct {
 	Replied   time.Time `json:"replied,omitzero"`
 	// Open holds the server's calls that have no result yet, by the API's id.
 	Open             map[string]*Call `json:"open,omitempty"`
+	Sent             bool             `json:"sent,omitempty"`   // a request that runs a connector's open call has gone out
 	Failed           []string         `json:"failed,omitempty"` // tools that have failed in the open turn
 	Container        string           `json:"container,omitempty"`
 	ContainerExpires time.Time        `json:"container_expires,omitzero"`
@@ -52,6 +54,7 @@ type head struct {
 	Tokens  int               `json:"tokens,omitempty"` // the size of the context, as last reported
 	Weight  weight            `json:"weight,omitzero"`
 	Editing bool              `json:"editing,omitempty"`  // the API clears old results
+	NoEdits bool              `json:"no_edits,omitempty"` // the API has refused to
 	TooLong bool              `json:"too_long,omitempty"` // the last request did not fit the window
 	Betas   []string          `json:"betas,omitempty"`    // those that the history needs
 	Added   map[string]string `json:"added,omitempty"`    // digests of the tools announced since the setup
@@ -125,7 +128,9 @@ func (s *session) apply(kind string, data []byte) {
 	case entryCheckpoint:
 		s.messages = nil
 	case entryMessage:
-		s.messages, s.results, s.calls = append(s.messages, data), nil, nil
+		s.messages, s.results, s.calls, s.unkept = append(s.messages, data), nil, nil, nil
+	case entryConnector:
+		s.unkept = append(s.unkept, data)
 	default:
 		if index, err := strconv.Atoi(strings.TrimPrefix(kind, entryResult+" ")); err == nil {
 			if s.results == nil {
@@ -167,7 +172,6 @@ func (s *session) save() error {
 		return err
 	}
 	batch := s.batch
-	s.batch = toolcrib.Batch{}
 	batch.If = []toolcrib.Condition{s.lease.Condition}
 	batch.Put = append(batch.Put, toolcrib.Record{Key: s.key(keys.Run), Version: keys.NewVersion(), Value: value})
 	batch.Lazy = s.head.Status == Active && !s.single
@@ -176,6 +180,6 @@ func (s *session) save() error {
 	} else if err != nil {
 		return fmt.Errorf("saving run %q: %w", s.head.ID, err)
 	}
-	s.saved = s.head.snapshot()
+	s.saved, s.batch = s.head.snapshot(), toolcrib.Batch{}
 	return nil
 }

@@ -32,7 +32,7 @@ func (s *session) preflight() error {
 		return nil
 	}
 	probe := session{Agent: s.Agent, ctx: s.ctx, setup: s.setup, head: head{Run: s.head.Run, Ask: s.head.Ask}}
-	hello := [][]byte{[]byte(`{"role":"user","content":[{"type":"text","text":"."}]}`)}
+	hello := [][]byte{userSays(".")}
 	body, betas, err := probe.encode(nil, request{messages: hello, maxTokens: s.maxTokens()})
 	if err != nil {
 		return err
@@ -43,6 +43,11 @@ func (s *session) preflight() error {
 	}
 	if err := findings.Err(); err != nil {
 		return fmt.Errorf("the API would refuse the request: %w", err)
+	}
+	for _, f := range findings {
+		if f.Rule == "too-many-tools" {
+			s.crib.Logger().Warn("the API may refuse the request: " + f.Error())
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

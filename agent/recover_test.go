@@ -67,29 +67,6 @@ func TestAResumedRunGainsNoTools(t *testing.T) {
 	r.hasRun("get:a")
 }
 
-func TestEachChangeOfAToolIsAnnounced(t *testing.T) {
-	r := newRig(t, nil, ct.Say("1"), ct.Turn{Status: 400, Message: "scripted: no credit"}, ct.Turn{Status: 400, Message: "scripted: no credit"}, ct.Say("2"), ct.Say("3"))
-	source, changed := &liveSource{tools: []toolcrib.Tool{r.tool("get")}}, make(chan toolcrib.Change, 1)
-	r.with(nil, nil, source).send(agent.Done)
-	defer r.crib.Watch(func(c toolcrib.Change) { changed <- c })()
-	describe := func(description string) {
-		tool := r.tool("get")
-		tool.Description = description
-		source.mu.Lock()
-		source.tools = []toolcrib.Tool{tool}
-		source.mu.Unlock()
-		source.notify(toolcrib.Change{})
-		<-changed
-	}
-	describe("Reworded.")
-	_, err := r.Send(t.Context(), "run", "Go.")
-	r.has(fmt.Sprint(err), "no credit")
-	r.resume(agent.Done)
-	describe("A test tool.")
-	r.send(agent.Done)
-	r.equal(r.request(-1).Get(`messages.#(role=="system")#.content.0.tool.definition.description`), `["Reworded.","A test tool."]`)
-}
-
 func TestAPromptThatEndsWithTheAssistant(t *testing.T) {
 	r := newRig(t, nil, ct.Say("ok"))
 	m := &agent.Message{Content: []toolcrib.Block{toolcrib.Text("Help."), {Type: toolcrib.TextBlock, Text: "With what?", Assistant: true}}}
@@ -126,4 +103,56 @@ func TestAnAnswerIsAnObject(t *testing.T) {
 	r.has(fmt.Sprint(err), "a property of an object")
 	_, _, err = agent.Ask[keyInput](t.Context(), r.Agent, "run", "Go.")
 	r.has(fmt.Sprint(err), "the answer is not JSON")
+}
+
+// narrow plays an API with a window of so many bytes that neither compacts nor edits.
+func narrow(window int, reply func(ct.Request) ct.Turn) func(ct.Request) ct.Turn {
+	return func(req ct.Request) ct.Turn {
+		switch {
+		case req.Get("compaction")+req.Get("context_management") != "":
+			return ct.Turn{Status: 400, Message: "scripted: extra inputs are not permitted"}
+		case len(req.Get("messages")) > window:
+			return tooLong
+		}
+		return reply(req)
+	}
+}
+
+func TestARunGoesOnWhereTheAPIWillNotShrinkIt(t *testing.T) {
+	r, n := newRig(t, serverTools), 0
+	r.api.Respond(narrow(12_000, func(ct.Request) ct.Turn {
+		words := ct.Text(strings.Repeat("word ", 200))
+		if n++; n%2 == 0 {
+			return ct.Reply(ct.RawBlock(strings.ReplaceAll(searchResult, "_1", fmt.Sprint("_", n-1))), ct.Thinking("y"), words)
+		}
+		return ct.Reply(ct.Thinking("x"), words, ct.RawBlock(strings.ReplaceAll(searchCall, "_1", fmt.Sprint("_", n))), use("get", "a"))
+	}))
+	r.expect(agent.Done)(r.Send(t.Context(), "run", "The task."))
+	for range 12 {
+		r.send(agent.Done)
+	}
+	r.has(r.request(-1).Get("messages.0")+r.request(-1).Get("messages.2"), "The task.", "Earlier turns were left out")
+
+	// A message that cannot fit costs the history nothing.
+	before, _ := agent.Messages(t.Context(), r.crib, "run")
+	_, err := r.Send(t.Context(), "run", strings.Repeat("book ", 5000))
+	after, _ := agent.Messages(t.Context(), r.crib, "run")
+	r.has(fmt.Sprint(err), "too long")
+	r.equal(len(after), len(before)+1)
+}
+
+func TestResultsThatCannotFitAreLeftOut(t *testing.T) {
+	page := ct.ToolUse("page", `{}`)
+	r := newRig(t, nil, ct.Reply(page, page, page, page))
+	r.api.Respond(narrow(12_000, func(ct.Request) ct.Turn { return ct.Say("ok") }))
+	r.with(nil, nil, returning("page", toolcrib.TextResult(strings.Repeat("x", 5000)))).send(agent.Done)
+	results := r.request(-1).Results()
+	r.has(results[0].Text+results[3].Text, "has run", "xxxx")
+}
+
+func TestThinkingThatTheAPINoLongerTakesIsRemoved(t *testing.T) {
+	r := newRig(t, nil, ct.Reply(ct.Thinking("x"), ct.Text("One.")), ct.Turn{Status: 400, Message: "scripted: Invalid `signature` in `thinking` block"}, ct.Say("Two."))
+	r.send(agent.Done)
+	r.send(agent.Done)
+	r.equal(r.request(2).Get("messages.1.content.#.type"), `["text"]`)
 }

@@ -18,8 +18,11 @@ import (
 type request struct {
 	messages  [][]byte
 	maxTokens int
-	compact   bool   // ask for a summary instead of a reply
-	tail      []byte // a last message that is not stored yet
+	compact   bool          // ask for a summary instead of a reply
+	tail      *announcement // a last message that is not stored yet
+
+	// What was left out after a refusal: an announcement, context editing, thinking.
+	unannounced, unedited, unbound bool
 }
 
 // encode writes a request's body in the memory of the empty b, and returns the betas that it needs.
@@ -30,7 +33,12 @@ func (s *session) encode(b []byte, req request) (body []byte, betas []string, er
 		return nil, nil, err
 	}
 	marks := s.cacheMarks(req.messages, fields)
-	size := 1024 + len(s.setup.Tools) + len(s.setup.System) + len(req.tail)
+	size := 1024 + len(s.setup.Tools) + len(s.setup.System)
+	var tail []byte
+	if req.tail != nil {
+		tail = req.tail.message
+		size += len(tail)
+	}
 	for _, m := range req.messages {
 		size += len(m) + 1
 	}
@@ -53,7 +61,7 @@ func (s *session) encode(b []byte, req request) (body []byte, betas []string, er
 		}
 		b = append(marks.splice(b, m, at), ',')
 	}
-	b = append(bytes.TrimSuffix(append(b, req.tail...), []byte{','}), "]}"...)
+	b = append(bytes.TrimSuffix(append(b, tail...), []byte{','}), "]}"...)
 	return b, s.betas(fields, req), nil
 }
 
@@ -78,6 +86,10 @@ func object(key string, value *jsontree.Value) *jsontree.Value {
 }
 
 func typed(kind string) *jsontree.Value { return object("type", jsontree.NewString(kind)) }
+
+func textBlock(text string) *jsontree.Value {
+	return typed("text").Set("text", jsontree.NewString(text))
+}
 
 func number(n int) *jsontree.Value { return jsontree.NewNumber(strconv.Itoa(n)) }
 
@@ -105,7 +117,7 @@ func (s *session) fields(req request) (*jsontree.Value, error) {
 	if choice := s.choice(req); choice != nil {
 		f.Set("tool_choice", choice)
 	}
-	if h.Editing {
+	if h.Editing && !req.unedited {
 		trigger := typed("input_tokens").Set("value", number(s.contextTokens()/2))
 		f.Set("context_management", object("edits", jsontree.NewArray(typed("clear_tool_uses_20250919").Set("trigger", trigger))))
 	}
@@ -113,7 +125,7 @@ func (s *session) fields(req request) (*jsontree.Value, error) {
 	if err := cmp.Or(s.addContainer(f), s.addExtra(f)); err != nil {
 		return nil, err
 	}
-	if h.Resumption != "" {
+	if h.Resumption != "" && !req.compact {
 		merge(f, object("resumption", object("token", jsontree.NewString(h.Resumption))))
 	}
 	if req.compact {

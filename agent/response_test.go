@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -102,7 +103,33 @@ func TestAConnectorsCallIsNotRepeated(t *testing.T) {
 	records, _ := r.crib.Audit(t.Context(), toolcrib.AuditQuery{Door: "anthropic"})
 	r.equal(fmt.Sprint(len(r.api.Requests()), len(records), records[0].Outcome), "1 1outcome_unknown")
 	r.resume(agent.Done)
+	r.equal(r.request(1).Get("messages.1.content.#.type"), `["mcp_tool_use","mcp_tool_result"]`)
+	r.has(r.request(1).Get("messages.1.content.1"), "may have taken effect")
+
+	// A call that was left open runs as the next reply begins, but not if that is refused.
+	r = newRig(t, opts, ct.Reply(call, use("get", "a")), ct.Fail(529), ct.Turn{Blocks: []ct.Block{result}, Cut: true}, ct.Say("ok"))
+	_, _ = r.Send(t.Context(), "run", "Go.")
+	_, _ = r.Resume(t.Context(), "run")
+	r.equal(r.request(2).Get("messages"), r.request(1).Get("messages"))
+	r.send(agent.Done)
+	r.equal(r.request(3).Get("messages.3.content"), `[{"type":"mcp_tool_result","tool_use_id":"mcptoolu_1","content":[]}]`)
+
+	// The call is in the store before the reply ends, so a crash does not lose it.
+	r = newRig(t, opts, ct.Reply(call, result, ct.Text("ok")))
+	for e := range r.Stream(t.Context(), "run", &agent.Message{Text: "Go."}) {
+		if e.Type == agent.EventServerResult {
+			stored, _ := r.crib.Store().Get(t.Context(), "")
+			r.equal(slices.ContainsFunc(stored, func(r toolcrib.Record) bool { return strings.Contains(string(r.Value), "mcptoolu_1") }), true)
+		}
+	}
 
 	newRig(t, opts, stopping("max_tokens", call, result, use("put", "a"))).send(agent.Truncated)
 	newRig(t, opts, stopping("schema_enforcement_failed", call, result)).send(agent.Stopped)
+}
+
+func TestTextOfAWithdrawnBlockIsDiscarded(t *testing.T) {
+	r := newRig(t, nil)
+	r.answering("text/event-stream", strings.Replace(streamOf("{}", "{}", textHi, `{"type":"text","text":"Half"}`), `stop","index":1`, `stop","index":1,"incomplete":true`, 1))
+	events := r.events(agent.EventText, agent.EventDiscard)
+	r.equal(fmt.Sprint(len(events), events[2].Type, events[3].Text), "4discardHi.")
 }

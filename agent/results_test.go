@@ -2,7 +2,6 @@ package agent_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"fmt"
 	"image"
@@ -12,7 +11,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
@@ -118,39 +116,6 @@ func TestCompactionAndEditing(t *testing.T) {
 
 	r = newRig(t, nil, ct.Turn{Status: 400, Message: "scripted: prompt is too long: 2 tokens > 1 maximum"}, ct.Say("ok"))
 	r.send(agent.Done)
-}
-
-// A liveSource is a server whose list changes.
-type liveSource struct {
-	mu     sync.Mutex
-	tools  []toolcrib.Tool
-	notify func(toolcrib.Change)
-}
-
-func (s *liveSource) Watch(notify func(toolcrib.Change)) { s.notify = notify }
-
-func (s *liveSource) List(context.Context) (toolcrib.Listing, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return toolcrib.Listing{Tools: s.tools}, nil
-}
-
-func TestAListChangeKeepsTheHistoryAppendOnly(t *testing.T) {
-	r := newRig(t, nil, ct.Reply(ct.Thinking("x"), ct.ToolUse("grow", `{}`)), ct.Reply(use("late", "a")), ct.Say("ok"))
-	source, changed := &liveSource{}, make(chan toolcrib.Change, 1)
-	r.with(nil, nil, source, toolcrib.Func("grow", "", func(context.Context, struct{}) (string, error) {
-		source.mu.Lock()
-		source.tools = []toolcrib.Tool{r.tool("late")}
-		source.mu.Unlock()
-		source.notify(toolcrib.Change{})
-		<-changed
-		return "grown", nil
-	}))
-	defer r.crib.Watch(func(c toolcrib.Change) { changed <- c })()
-	r.send(agent.Done)
-	r.equal(r.request(2).Get("tools"), r.request(0).Get("tools"))
-	r.equal(r.request(2).Get("messages.#.role"), `["user","assistant","user","system","assistant","user"]`)
-	r.hasRun("late:a")
 }
 
 func TestConnectorsFollowPolicy(t *testing.T) {

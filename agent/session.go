@@ -30,6 +30,7 @@ type session struct {
 	cancel context.CancelCauseFunc
 	store  toolcrib.Store
 	emit   func(Event)
+	pinned bool // the API would not take the tools as they have changed
 	single bool // it ends after one step
 	lease  lease
 
@@ -40,6 +41,7 @@ type session struct {
 	messages [][]byte
 	calls    []claude.Block // those of the open turn, once parsed
 	results  map[int][]byte // of those that are done
+	unkept   [][]byte       // what connectors did since the last message
 	batch    toolcrib.Batch // what the next save stores
 
 	// Of the last exchange.
@@ -147,6 +149,7 @@ func (s *session) receive(m *Message) error {
 			return err
 		}
 	}
+	s.recoverConnector()
 	s.dropOversized()
 	s.dropOpenCalls("A server tool's call was left unfinished by a new message, and was removed.")
 	for _, message := range messages {

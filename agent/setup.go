@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -38,6 +39,11 @@ type setup struct {
 	Skills     []claude.Skill    `json:"skills,omitempty"`
 }
 
+// searches reports whether the model has a way to find deferred tools.
+func (s *setup) searches() bool {
+	return s.Searcher != "" || bytes.Contains(s.Tools, []byte(`{"type":"tool_search_tool_`))
+}
+
 func (s *setup) defers(name string) bool {
 	_, found := slices.BinarySearch(s.Deferred, name)
 	return found
@@ -64,15 +70,18 @@ func (s *setup) wireName(name string) string {
 
 // declare sets the tools array, and finds the place for its cache marker.
 func (s *setup) declare(tools []json.RawMessage) {
-	s.Tools, s.Mark = (&claude.Toolbox{Tools: tools}).JSON(), 0
+	s.Tools, s.Mark, s.Deferred = (&claude.Toolbox{Tools: tools}).JSON(), 0, nil
 	end := 0
 	for _, tool := range tools {
 		// Deferred tools are outside the cached prefix, and take no marker.
 		fields := gjson.GetManyBytes(tool, "defer_loading", "name", "cache_control")
-		if end += 1 + len(tool); !fields[0].Bool() && fields[1].Exists() && !fields[2].Exists() {
+		if end += 1 + len(tool); fields[0].Bool() {
+			s.Deferred = append(s.Deferred, fields[1].Str)
+		} else if fields[1].Exists() && !fields[2].Exists() {
 			s.Mark = end - 1
 		}
 	}
+	slices.Sort(s.Deferred)
 }
 
 // seal sets the ID, and returns the setup as it is stored.
@@ -129,12 +138,9 @@ func (a *Agent) render(ctx context.Context, model, forced string) (*rendering, e
 }
 
 func (a *Agent) newSetup(model string, entries []*toolcrib.Entry) (*setup, error) {
-	s := &setup{Digests: map[string]string{}, Skills: a.opts.HostedSkills}
+	s := &setup{Digests: digestsOf(entries), Skills: a.opts.HostedSkills}
 	if strings.TrimSpace(a.opts.System) != "" {
-		s.System = jsontree.NewArray(typed("text").Set("text", jsontree.NewString(a.opts.System))).Bytes()
-	}
-	for _, e := range entries {
-		s.Digests[e.Name] = e.Digest()
+		s.System = jsontree.NewArray(textBlock(a.opts.System)).Bytes()
 	}
 	mode, err := a.searchMode(entries)
 	if err != nil {
@@ -160,7 +166,7 @@ func (a *Agent) newSetup(model string, entries []*toolcrib.Entry) (*setup, error
 	for _, p := range box.Problems {
 		a.crib.Logger().Warn(p.String())
 	}
-	s.Routes, s.Deferred = box.Routes, box.Deferred
+	s.Routes = box.Routes
 	remote, err := a.remoteTools(s, model, mode, entries)
 	if tools := append(box.Tools, remote...); len(tools) > 0 {
 		s.declare(tools)

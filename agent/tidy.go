@@ -81,10 +81,7 @@ func (s *session) fits(messages [][]byte) error {
 func (s *session) tidy() error {
 	h := &s.head
 	if h.containerGone() && len(h.Open) > 0 {
-		s.dropOpenCalls("The container expired while a server tool's call was open, and that call was removed.")
-		if len(s.messages) == 0 || !markable(s.messages[len(s.messages)-1]) { // what is left of a paused turn cannot be continued
-			s.add(entryMessage, []byte(`{"role":"user","content":[{"type":"text","text":"[The turn was interrupted here. Go on.]"}]}`))
-		}
+		s.interrupt("The container expired while a server tool's call was open, and that call was removed.")
 	}
 	if h.Weight.Cited && h.Ask.Format != nil {
 		s.rewrite("Citations were turned off, since a typed answer excludes them.", func(block *jsontree.Value) *jsontree.Value {
@@ -104,7 +101,7 @@ func (s *session) tidy() error {
 	newest.add(s.messages[len(s.messages)-1])
 	keepPictures, keepBytes := min(max(maxPictures/2, newest.Pictures), maxPictures), min(max(room/2, newest.Bytes), room)
 	removed := func(block *jsontree.Value) *jsontree.Value {
-		return typed("text").Set("text", jsontree.NewString("["+block.Get("type").Str()+" removed to save space]"))
+		return textBlock("[" + block.Get("type").Str() + " removed to save space]")
 	}
 	s.rewrite("The oldest attachments and results were removed, to stay within the size of a request.", func(block *jsontree.Value) *jsontree.Value {
 		if block.Get("type").Str() == "tool_result" {
@@ -130,6 +127,18 @@ func (s *session) tidy() error {
 		return fmt.Errorf("run %q has grown to %d bytes, and a request holds at most %d; start a new run", h.ID, h.Weight.Bytes, room)
 	}
 	return nil
+}
+
+// interrupt ends a turn that cannot be continued, so that the model starts another.
+func (s *session) interrupt(why string) {
+	s.dropOpenCalls(why)
+	if len(s.messages) == 0 || !markable(s.messages[len(s.messages)-1]) {
+		s.add(entryMessage, userSays("[The turn was interrupted here. Go on.]"))
+	}
+}
+
+func userSays(text string) []byte {
+	return message("user", 1, func(int) []byte { return textBlock(text).Bytes() })
 }
 
 // dropOpenCalls removes the server's calls that will never get their results.

@@ -19,31 +19,25 @@ import (
 
 // askModel gets one reply and acts on the reason why it stopped.
 func (s *session) askModel() error {
+	if s.recoverConnector() {
+		s.interrupt("A server tool's call was left unfinished by a lost reply, and was removed.")
+	}
 	if err := cmp.Or(s.preflight(), s.tidy()); err != nil {
 		return err
 	}
 	if err := s.makeRoom(); err != nil {
 		return err
 	}
-	req := request{maxTokens: s.maxTokens()}
-	var added map[string]string
-	req.tail, added = s.announcement()
-	missed, unannounced := 0, false
-	for {
+	req := request{maxTokens: s.maxTokens(), tail: s.followTools()}
+	for missed := 0; ; {
 		req.messages = s.messages
 		reply, err := s.exchange(req)
-		switch s.head.TooLong = tooLong(err); {
-		case s.head.TooLong && (s.shrink() || s.ctx.Err() == nil && s.startEditing()):
-			req.tail = nil
+		if s.head.TooLong = refusedFor(err, "prompt is too long"); s.giveWay(&req, err) {
 			continue
-		case req.tail != nil && refusedAsInvalid(err):
-			unannounced, req.tail = true, nil
-			continue
-		case err != nil:
+		} else if err != nil {
 			return err
-		case unannounced:
-			s.head.Frozen = true // this model or route takes no tool changes
 		}
+		s.learn(&req)
 		again := s.connected == "" // asking again would repeat a connector's call
 		blocks := reply.Replayable()
 		switch reply.StopReason {
@@ -54,8 +48,8 @@ func (s *session) askModel() error {
 				continue
 			}
 		case "model_context_window_exceeded":
-			if again && missed == 0 && s.shrink() {
-				missed, req.tail = 1, nil
+			if again && missed < 2 && s.makeSmaller() {
+				missed, req.tail = missed+1, nil
 				s.discard("the reply ran into the context window, and is asked for again in a smaller one")
 				continue
 			}
@@ -72,10 +66,7 @@ func (s *session) askModel() error {
 			s.stopWith(reply, Refused, cmp.Or(details.Get("explanation").Str, details.Get("category").Str, "the model declined to answer"))
 			return nil
 		}
-		if req.tail != nil && len(blocks) > 0 { // stored only now, since a reply must follow it
-			s.announced(req.tail, added)
-		}
-		s.keep(reply, blocks)
+		s.keep(reply, blocks, req.tail)
 		return nil
 	}
 }
@@ -90,7 +81,7 @@ func (s *session) stopWith(reply *claude.Reply, status Status, reason string) {
 }
 
 // keep appends a reply, and decides what follows it.
-func (s *session) keep(reply *claude.Reply, blocks []claude.Block) {
+func (s *session) keep(reply *claude.Reply, blocks []claude.Block, tail *announcement) {
 	h := &s.head
 	h.Resumption = gjson.GetBytes(reply.StopDetails, "resumption.token").Str
 	cutOff := reply.StopReason == "max_tokens" || reply.StopReason == "model_context_window_exceeded"
@@ -99,6 +90,8 @@ func (s *session) keep(reply *claude.Reply, blocks []claude.Block) {
 	}
 	if !slices.ContainsFunc(blocks, func(b claude.Block) bool { return b.Type != "text" || strings.TrimSpace(b.Text) != "" }) {
 		blocks = nil
+	} else if tail != nil { // stored only now, since a reply must follow it
+		s.announced(tail)
 	}
 	s.appendReply(reply, blocks)
 
@@ -153,7 +146,7 @@ func (s *session) appendReply(reply *claude.Reply, blocks []claude.Block) {
 	if reply.Container != "" {
 		h.Container, h.ContainerExpires = reply.Container, reply.ContainerExpires
 	}
-	s.calls = nil
+	s.calls, h.Sent = nil, false
 	if len(blocks) > 0 {
 		s.add(entryMessage, message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON }))
 	}
@@ -169,15 +162,16 @@ func (s *session) appendReply(reply *claude.Reply, blocks []claude.Block) {
 			h.Open[b.ID] = serverCall(&b)
 		case b.Result != nil:
 			delete(h.Open, b.ID)
-			h.Untrusted = h.Untrusted || fromOutside(&b)
+			h.Untrusted = h.Untrusted || s.fromOutside(&b)
 		}
 	}
 	s.emit(Event{Type: EventTurn, StopReason: reply.StopReason, Usage: &reply.Usage})
 }
 
 // fromOutside reports whether a server's result holds what the web or another server said.
-func fromOutside(b *claude.Block) bool {
-	return b.Result != nil && (strings.HasPrefix(b.Type, "web_") || strings.HasPrefix(b.Type, "mcp_"))
+// With response_inclusion, a web tool's result may show only in that of the code that read it.
+func (s *session) fromOutside(b *claude.Block) bool {
+	return strings.HasPrefix(b.Type, "web_") || strings.HasPrefix(b.Type, "mcp_") || bytes.Contains(s.setup.Tools, []byte(`"response_inclusion":`))
 }
 
 // message encodes a message of n blocks.

@@ -29,8 +29,6 @@ type Toolbox struct {
 	// Routes maps the names that Claude calls, where they differ, to those in the
 	// Crib. A toolset's member is keyed as toolset.member.
 	Routes map[string]string
-	// Deferred lists the deferred tools.
-	Deferred []string
 	// Problems says which tools could not be declared as they asked.
 	Problems []toolcrib.Problem
 }
@@ -117,7 +115,6 @@ func (r *renderer) custom(e *toolcrib.Entry) []byte {
 		b = append(b, `,"allowed_callers":["direct","`+codeCaller+`"]`...)
 	case r.Defer && !e.AlwaysLoaded:
 		b = append(b, `,"defer_loading":true`...)
-		r.box.Deferred = append(r.box.Deferred, e.Name)
 	}
 	return append(b, '}')
 }

@@ -62,6 +62,7 @@ func (a activities) failure(r ref, err error) error {
 	a.crib.Logger().Error("a step failed", "run", r.Run, "caller", r.Caller, "error", err)
 	refusal, refused := errors.AsType[*anthropic.Error](err)
 	passing := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
-	final := errors.Is(err, agent.ErrNoRun) || refused && refusal.StatusCode/100 == 4 && !slices.Contains(passing, refusal.StatusCode)
+	final := errors.Is(err, agent.ErrNoRun) ||
+		refused && (refusal.StatusCode/100 == 4 && !slices.Contains(passing, refusal.StatusCode) || refusal.ErrorCode() == anthropic.ErrorCodeEnforcedSpendLimitReached)
 	return temporal.NewApplicationErrorWithOptions("the step failed; the worker's log says why", "Step", temporal.ApplicationErrorOptions{NonRetryable: final})
 }
