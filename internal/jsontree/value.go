@@ -175,3 +175,10 @@ func (v *Value) Any() any {
 		return nil
 	}
 }
+
+// Deeper reports whether anything lies more than so many levels below v.
+func (v *Value) Deeper(levels int) bool {
+	return levels < 0 ||
+		slices.ContainsFunc(v.Elems(), func(item *Value) bool { return item.Deeper(levels - 1) }) ||
+		slices.ContainsFunc(v.Fields(), func(m Member) bool { return m.Value.Deeper(levels - 1) })
+}

@@ -189,6 +189,11 @@ func FuzzAdapt(f *testing.F) {
 		if again := adapt(t, string(s.Offered())); string(again.Offered()) != string(s.Offered()) {
 			t.Errorf("adapting twice turns %s into %s", s.Offered(), again.Offered())
 		}
-		_, _, _ = schema.Strict(s.Offered())
+		if strict, cost, err := schema.Strict(s.Offered()); err == nil {
+			v := parse(t, string(strict))
+			if again, faults := schema.CheckStrict(v); again != cost || len(faults)+len(schema.Check(v))+len(schema.StrictDoubts(v)) > 0 {
+				t.Errorf("%s is made %s, which the API would refuse", s.Offered(), strict)
+			}
+		}
 	})
 }

@@ -1,6 +1,7 @@
 package schema_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,7 +59,7 @@ func mustBeAcceptable(t *testing.T, s *schema.Schema) {
 }
 
 func isFaults(err error) bool {
-	_, ok := err.(schema.Faults) //nolint:errorlint // it is never wrapped
+	_, ok := errors.AsType[schema.Faults](err)
 	return ok
 }
 

@@ -4,12 +4,16 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// Check says why the Messages API would refuse s as an input_schema.
+// Check says why the Messages API would refuse s as an input_schema. Of one that
+// is [Oversized], it judges only the root.
 func Check(s *jsontree.Value) Faults {
 	if !s.Is(jsontree.Object) {
 		return Faults{{"", `the schema must be an object such as {"type":"object"}`}}
 	}
 	faults := rootFaults(s)
+	if Oversized(s) != nil {
+		return faults
+	}
 	for _, f := range invalid(s, resolve(s)) {
 		if f.Path != "/type" {
 			faults = append(faults, f)

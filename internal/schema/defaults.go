@@ -29,9 +29,10 @@ func (v *validator) fill(value *jsontree.Value, s *jsonschema.Schema) *jsontree.
 	if !isContainer(value) {
 		return value
 	}
-	parts := slices.Concat(v.conjuncts(s), conditional(s, value))
+	v.spend((len(value.Items) + len(value.Members) + len(s.Properties)) / entriesPerStep)
+	parts := slices.Concat(v.conjuncts(s), v.conditional(s, value))
 	for _, branches := range [][]*jsonschema.Schema{s.AnyOf, s.OneOf} {
-		if i := slices.IndexFunc(branches, func(b *jsonschema.Schema) bool { return accepts(b, value) }); i >= 0 {
+		if i := slices.IndexFunc(branches, func(b *jsonschema.Schema) bool { return v.accepts(b, value) }); i >= 0 {
 			parts = append(parts, branches[i])
 		}
 	}
@@ -44,7 +45,7 @@ func (v *validator) fill(value *jsontree.Value, s *jsonschema.Schema) *jsontree.
 	if value.Is(jsontree.Object) {
 		given := keySet(value)
 		for _, key := range slices.Sorted(maps.Keys(s.Properties)) {
-			if d := v.defaultOf(s.Properties[key]); d != nil && given[key] == 0 && accepts(s.Properties[key], d) {
+			if d := v.defaultOf(s.Properties[key]); d != nil && given[key] == 0 && v.accepts(s.Properties[key], d) {
 				value.Members = append(value.Members, jsontree.Member{Key: key, Value: d})
 			}
 		}

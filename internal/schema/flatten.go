@@ -23,9 +23,23 @@ type choice struct {
 	options   []*outline
 }
 
+// maxMerged bounds the work of flattening, in bytes read: references let a small
+// schema hold the same large properties thousands of times.
+const (
+	maxMerged = 8 * maxBytes
+	entryCost = 64 // of a name in a list or map
+)
+
 type flattener struct {
 	refs  links
 	depth int
+	spent int
+}
+
+func (f *flattener) spend(bytes int) {
+	if f.spent += bytes; f.spent > maxMerged {
+		panic(overrun(tooLargeToMerge))
+	}
 }
 
 // flatten returns nil if s accepts no object.
@@ -34,6 +48,7 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 		return nil
 	}
 	f.depth++
+	f.spend(entryCost * (len(s.Get("properties").Fields()) + len(s.Get("required").Elems())))
 	defer func() { f.depth-- }()
 	o := &outline{
 		props: s.Get("properties").Index(), required: stringsOf(s.Get("required")),
@@ -46,22 +61,23 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 	for _, m := range s.Members {
 		switch m.Key {
 		case "$ref":
-			if !o.and(f.flatten(f.refs[s])) {
+			if !f.and(o, f.flatten(f.refs[s])) {
 				return nil
 			}
 		case "allOf":
 			for _, part := range m.Value.Items {
-				if !o.and(f.flatten(part)) {
+				if !f.and(o, f.flatten(part)) {
 					return nil
 				}
 			}
 		case "anyOf", "oneOf":
-			if !o.and(f.either(m)) {
+			if !f.and(o, f.either(m)) {
 				return nil
 			}
 		case "not", "if", "then", "else", "dependentRequired", "dependentSchemas", "minProperties", "maxProperties",
 			"patternProperties", "propertyNames":
 			rule.Members = append(rule.Members, m)
+			f.spend(len(m.Value.Bytes()))
 		}
 	}
 	o.required = distinct(o.required)
@@ -71,11 +87,12 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 	return o
 }
 
-// and adds the demands of p, and reports whether an object can meet them.
-func (o *outline) and(p *outline) bool {
+// and adds the demands of p to o, and reports whether an object can meet them.
+func (f *flattener) and(o, p *outline) bool {
 	if p == nil {
 		return false
 	}
+	f.spend(entryCost * (len(p.order) + len(p.required) + len(p.choices) + len(p.rules)))
 	if len(o.order) == 0 && o.extra == nil {
 		o.extra = p.extra
 	}
@@ -85,7 +102,11 @@ func (o *outline) and(p *outline) bool {
 		} else if p.partial[key] {
 			continue // the other alternatives take any value that o does
 		}
-		o.props[key] = combine("allOf", o.props[key], p.props[key])
+		parts := []*jsontree.Value{o.props[key]}
+		if all := parts[0].Get("allOf"); all != nil && len(parts[0].Members) == 1 {
+			parts = slices.Clip(all.Items) // or each further part would nest them deeper
+		}
+		o.props[key] = f.combine("allOf", append(parts, p.props[key]))
 	}
 	o.required = append(o.required, p.required...)
 	if o.description == nil {
@@ -112,6 +133,7 @@ func (f *flattener) either(m jsontree.Member) *outline {
 	o := &outline{props: map[string]*jsontree.Value{}, partial: map[string]bool{}, choices: []choice{{m.Key == "oneOf", options}}}
 	forms, demands := map[string][]*jsontree.Value{}, map[string]int{}
 	for _, option := range options {
+		f.spend(entryCost * (len(option.order) + len(option.required)))
 		for _, key := range option.order {
 			if isFalse(option.props[key]) {
 				continue
@@ -128,7 +150,7 @@ func (f *flattener) either(m jsontree.Member) *outline {
 		}
 	}
 	for key, all := range forms {
-		o.props[key], o.partial[key] = combine("anyOf", all...), len(all) < len(options)
+		o.props[key], o.partial[key] = f.combine("anyOf", all), len(all) < len(options)
 	}
 	if !slices.ContainsFunc(options, func(p *outline) bool { return !isFalse(p.extra) || len(p.rules) > 0 }) {
 		o.extra = jsontree.NewBool(false)
@@ -137,10 +159,11 @@ func (f *flattener) either(m jsontree.Member) *outline {
 }
 
 // combine joins the distinct schemas under keyword, or returns the only one.
-func combine(keyword string, schemas ...*jsontree.Value) *jsontree.Value {
+func (f *flattener) combine(keyword string, schemas []*jsontree.Value) *jsontree.Value {
 	all, seen := jsontree.NewArray(), map[string]bool{}
 	for _, s := range schemas {
-		if form := string(s.Canonical()); s != nil && !seen[form] {
+		form := string(s.Canonical())
+		if f.spend(entryCost + len(form)); s != nil && !seen[form] {
 			seen[form] = true
 			all.Items = append(all.Items, s)
 		}

@@ -53,7 +53,7 @@ func reshape(m jsontree.Member, sh shape) *jsontree.Value {
 	v := m.Value
 	if v.Is(jsontree.String) && sh != names && sh != typeNames {
 		if decoded, err := jsontree.Parse([]byte(v.Text)); err == nil {
-			if ok, _ := sh.fits(decoded); ok && !mentionsRef(decoded) && !deeper(decoded, 1) {
+			if ok, _ := sh.fits(decoded); ok && !mentionsRef(decoded) && !decoded.Deeper(1) {
 				return decoded
 			}
 		}

@@ -4,10 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-const maxNote = 2000
+const (
+	maxNote         = 2000
+	tooLargeToMerge = "the alternatives and references at the root are too large to merge into one object"
+)
 
 // offer derives the schema that the model sees: one object at the root, with valid keys.
 func (s *Schema) offer() Faults {
@@ -22,7 +26,10 @@ func (s *Schema) offer() Faults {
 
 	// The old root stays whole, since a reference may lead to it.
 	f := flattener{refs: refs}
-	merged := f.flatten(old)
+	var merged *outline
+	if faults := guard(func() { merged = f.flatten(old) }); faults != nil {
+		return faults
+	}
 	if merged == nil {
 		return Faults{{"", "a tool's input is an object, and this schema accepts none"}}
 	}
@@ -51,6 +58,9 @@ func (s *Schema) offer() Faults {
 	root = root.Clone() // it shares subschemas with its definitions
 	pruneDefinitions(root)
 	s.offered, s.note = root.Bytes(), s.explain(merged, refs)
+	if len(s.offered) > maxBytes || root.Deeper(maxDepth) || subschemas(root) > maxExpansion {
+		return Faults{{"", tooLargeToMerge}}
+	}
 	return nil
 }
 
@@ -105,7 +115,7 @@ func (s *Schema) explain(o *outline, refs links) string {
 	for _, rule := range o.rules {
 		sentences = append(sentences, "The arguments must also fit "+string(s.offerKeys(rule, refs).Bytes())+".")
 	}
-	return cut(strings.Join(sentences, " "), maxNote)
+	return cut.Short(strings.Join(sentences, " "), maxNote)
 }
 
 func (s *Schema) summary(o *outline, refs links) string {

@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -12,7 +13,7 @@ import (
 
 // Prepare parses a call's input, restores its original keys, repairs it without
 // loss and validates it. No input, or null, is an empty object. When the input is
-// at fault the error is a [Faults] written for the model. It names places and never
+// at fault the error is, or wraps, a [Faults] written for the model. It names places and never
 // repeats values, which may be secret.
 func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 	value, faults := parseInput(input)
@@ -27,7 +28,7 @@ func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 		return nil, err
 	}
 	if overran := v.run(len(input), func() {
-		if !respellable(value) && accepts(v.root, value) {
+		if !respellable(value) && v.root.Validate(value.Any()) == nil {
 			return
 		}
 		value = v.repair(value, v.root)
@@ -35,7 +36,7 @@ func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 			faults = s.report(failure, value)
 		}
 	}); overran != nil {
-		return nil, overran
+		return nil, Overrun{overran}
 	}
 	if faults != nil {
 		return nil, bounded(faults)
@@ -55,6 +56,8 @@ func parseInput(input []byte) (*jsontree.Value, Faults) {
 		return parseInput([]byte(value.Text))
 	case !value.Is(jsontree.Object):
 		return nil, Faults{{"", "the input must be a JSON object of named arguments, not " + article(value.Kind.String())}}
+	case len(input) > maxValues && nodes(value) > maxValues:
+		return nil, Faults{{"", fmt.Sprintf("the input has more than %d values; send less at a time", maxValues)}}
 	case unwieldy(value):
 		return nil, Faults{{pathTo(value, unwieldy), tooManyDigits}}
 	}

@@ -1,11 +1,14 @@
 package schema_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 	"github.com/toolcrib/toolcrib/internal/shareddata"
 )
@@ -148,6 +151,32 @@ func TestWithDefaults(t *testing.T) {
 	}
 }
 
+// keeps reports whether repaired says all that given does, by the documented repairs alone.
+func keeps(given, repaired *jsontree.Value, root bool) bool {
+	if given.Is(jsontree.String) && !repaired.Is(jsontree.String) {
+		given, _ = jsontree.Parse([]byte(given.Text))
+	}
+	switch {
+	case given.Type() != repaired.Type():
+		return false
+	case given.Is(jsontree.String):
+		return strings.EqualFold(given.Text, repaired.Text)
+	case given.Is(jsontree.Array):
+		return slices.EqualFunc(given.Items, repaired.Items, func(a, b *jsontree.Value) bool { return keeps(a, b, false) })
+	case !given.Is(jsontree.Object):
+		return given.Same(repaired)
+	}
+	rest := repaired.Members
+	for _, m := range given.Members {
+		if len(rest) > 0 && (root || rest[0].Key == m.Key) && keeps(m.Value, rest[0].Value, false) { // root keys may be mapped back
+			rest = rest[1:]
+		} else if !keeps(m.Value, jsontree.NewNull(), false) {
+			return false
+		}
+	}
+	return len(rest) == 0
+}
+
 func FuzzPrepare(f *testing.F) {
 	for _, c := range preparations {
 		f.Add(field(c[0]), `{"a":`+c[1]+`}`)
@@ -165,8 +194,15 @@ func FuzzPrepare(f *testing.F) {
 			return
 		}
 		s.Redact(s.WithDefaults(once))
-		if _, err := s.Prepare(once.Bytes()); err != nil && !strings.Contains(err.Error(), "too ") {
-			t.Errorf("%s was repaired to %s, which is refused: %v", input, once.Bytes(), err)
+		twice, err := s.Prepare(once.Bytes())
+		if errors.As(err, new(schema.Overrun)) {
+			return
+		}
+		if err != nil || !twice.Same(once) {
+			t.Errorf("%s was repaired to %s, and that to %s: %v", input, once.Bytes(), twice.Bytes(), err)
+		}
+		if given, err := jsontree.Parse([]byte(input)); err == nil && given.Is(jsontree.Object) && !keeps(given, once, true) {
+			t.Errorf("%s was repaired to %s, which loses something", input, once.Bytes())
 		}
 	})
 }

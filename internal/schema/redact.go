@@ -25,12 +25,13 @@ func (s *Schema) Redact(input *jsontree.Value) *jsontree.Value {
 	}
 	out := jsontree.NewString(redacted)
 	if v, err := s.validator(); err == nil {
-		_ = guard(func() { out = redact(input, related(v.root), s.keys.original) }) // after an overrun, all stays hidden
+		_ = v.run(len(input.Bytes()), func() { out = v.redact(input, related(v.root), s.keys.original) }) // after an overrun, all stays hidden
 	}
 	return out
 }
 
-func redact(value *jsontree.Value, schemas []*jsonschema.Schema, original map[string]string) *jsontree.Value {
+func (v *validator) redact(value *jsontree.Value, schemas []*jsonschema.Schema, original map[string]string) *jsontree.Value {
+	v.spend(len(schemas) * (1 + len(value.Items) + len(value.Members)) / 4)
 	if slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s.WriteOnly }) || misshapen(value, schemas) && holdsSecret(schemas) {
 		return jsontree.NewString(redacted)
 	}
@@ -47,7 +48,7 @@ func redact(value *jsontree.Value, schemas []*jsonschema.Schema, original map[st
 				subs = append(append(subs, s.UnevaluatedProperties), lookalikes(s, key)...)
 			}
 		}
-		return redact(child, related(subs...), nil)
+		return v.redact(child, related(subs...), nil)
 	})
 }
 

@@ -8,10 +8,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// maxExpansion bounds the subschemas of a schema, and those that apply to one value
-// once references are followed. Forty definitions that each use the next one twice make a trillion.
-const maxExpansion = 20_000
-
 // links maps each subschema that has a $ref to its target, or to nil if it has none.
 // Targets are held by identity, so a schema can be rearranged and then relinked.
 type links map[*jsontree.Value]*jsontree.Value

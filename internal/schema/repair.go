@@ -102,7 +102,7 @@ func (v *validator) repair(value *jsontree.Value, s *jsonschema.Schema) *jsontre
 			return v.recase(value, s)
 		}
 		decoded, err := jsontree.Parse([]byte(value.Text))
-		if err != nil || !allowed.has(decoded.Kind) || unwieldy(decoded) || deeper(decoded, maxDepth) {
+		if err != nil || !allowed.has(decoded.Kind) || unwieldy(decoded) || decoded.Deeper(maxDepth) {
 			return value
 		}
 		value = decoded
@@ -128,16 +128,17 @@ func (v *validator) recase(value *jsontree.Value, s *jsonschema.Schema) *jsontre
 			}
 		}
 	}
-	if len(matches) != 1 || matches[0] == value.Text || accepts(s, value) {
+	if len(matches) != 1 || matches[0] == value.Text || v.accepts(s, value) {
 		return value
 	}
 	return jsontree.NewString(matches[0])
 }
 
 func (v *validator) repairInside(value *jsontree.Value, s *jsonschema.Schema) *jsontree.Value {
+	v.spend((len(value.Items) + len(value.Members)) / 4)
 	value = rebuild(value, func(key string, index int, child *jsontree.Value) *jsontree.Value {
 		if prop := s.Properties[key]; prop != nil && index < 0 && child.Is(jsontree.Null) &&
-			!slices.Contains(s.Required, key) && !accepts(prop, child) {
+			!slices.Contains(s.Required, key) && !v.accepts(prop, child) {
 			return nil
 		}
 		for _, sub := range childSchemas(s, key, index) {
@@ -149,17 +150,17 @@ func (v *validator) repairInside(value *jsontree.Value, s *jsonschema.Schema) *j
 		value = v.repairInside(value, part)
 	}
 	value = v.repairEither(v.repairEither(value, s.AnyOf), s.OneOf)
-	for _, part := range conditional(s, value) {
+	for _, part := range v.conditional(s, value) {
 		value = v.repairInside(value, part)
 	}
 	return value
 }
 
 // conditional returns the subschemas that apply to value because of what it holds.
-func conditional(s *jsonschema.Schema, value *jsontree.Value) (parts []*jsonschema.Schema) {
+func (v *validator) conditional(s *jsonschema.Schema, value *jsontree.Value) (parts []*jsonschema.Schema) {
 	if s.If != nil {
 		part := s.Else
-		if accepts(s.If, value) {
+		if v.accepts(s.If, value) {
 			part = s.Then
 		}
 		if part != nil {
@@ -180,7 +181,7 @@ func (v *validator) repairEither(value *jsontree.Value, branches []*jsonschema.S
 	if len(branches) == 1 {
 		return v.repairInside(value, branches[0])
 	}
-	if i := slices.IndexFunc(branches, func(b *jsonschema.Schema) bool { return accepts(b, value) }); i >= 0 {
+	if i := slices.IndexFunc(branches, func(b *jsonschema.Schema) bool { return v.accepts(b, value) }); i >= 0 {
 		if !respellable(value) {
 			return value
 		}
@@ -189,7 +190,7 @@ func (v *validator) repairEither(value *jsontree.Value, branches []*jsonschema.S
 	best, kept := value, 0
 	for _, branch := range branches {
 		// Decoding a string and dropping a null both shorten, so the longest has changed least.
-		if repaired := v.repairInside(value, branch); accepts(branch, repaired) {
+		if repaired := v.repairInside(value, branch); v.accepts(branch, repaired) {
 			if n := len(repaired.Bytes()); n > kept {
 				best, kept = repaired, n
 			}

@@ -12,8 +12,15 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
+	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
+
+// A knownKey stands for the list of a schema's fields, which the root spells in its own way.
+type knownKey struct {
+	schema *jsontree.Value
+	root   bool
+}
 
 // A reporter turns the validator's tree of errors into faults.
 type reporter struct {
@@ -21,18 +28,20 @@ type reporter struct {
 	input *jsontree.Value
 	refs  links
 	find  jsontree.Finder
+	lists map[knownKey]string
 }
 
 func (s *Schema) report(failure *jsonschema.ValidationError, input *jsontree.Value) Faults {
-	r := reporter{s, input, resolve(s.normal), jsontree.Finder{}}
+	r := reporter{s, input, resolve(s.normal), jsontree.Finder{}, map[knownKey]string{}}
 	return r.faults(failure)
 }
 
 func (r *reporter) faults(e *jsonschema.ValidationError) (faults Faults) {
 	path := r.path(e.InstanceLocation)
 	missing := func(keys []string, why string) {
+		props := r.schemaAt(e).Get("properties")
 		for _, key := range keys {
-			faults.addf(r.member(path, key), "is required%s%s", why, r.expected(r.schemaAt(e).Get("properties").Get(key)))
+			faults.addf(r.member(path, key), "is required%s%s", why, r.expected(r.find.Child(props, key)))
 		}
 	}
 	switch k := e.ErrorKind.(type) {
@@ -53,9 +62,12 @@ func (r *reporter) faults(e *jsonschema.ValidationError) (faults Faults) {
 	case *kind.DependentRequired:
 		missing(k.Missing, " when "+r.member(path, k.Prop)+" is given")
 	case *kind.AdditionalProperties:
-		known := r.known(path, r.schemaAt(e))
+		list := knownKey{r.schemaAt(e), path == ""}
+		if r.lists[list] == "" {
+			r.lists[list] = "is not a known field; " + r.known(path, list.schema)
+		}
 		for _, key := range k.Properties {
-			faults.addf(r.member(path, key), "is not a known field; %s", known)
+			faults = append(faults, Fault{r.member(path, key), r.lists[list]})
 		}
 	case *kind.PropertyNames:
 		faults.addf(r.member(path, k.Property), "is not an allowed key; keys must fit %s", brief(r.schemaAt(e)))
@@ -99,9 +111,9 @@ func (r *reporter) alternatives(path string, e *jsonschema.ValidationError) Faul
 				faults[j].Path = ""
 			}
 		}
-		options[i] = "(" + cut(faults.Error(), maxMessage/3) + ")"
+		options[i] = "(" + cut.Short(faults.Error(), maxMessage/3) + ")"
 	}
-	return Faults{{path, cut("fits none of the alternatives; mend one: "+strings.Join(slices.Compact(options), " or "), maxMessage)}}
+	return Faults{{path, cut.Short("fits none of the alternatives; mend one: "+strings.Join(slices.Compact(options), " or "), maxMessage)}}
 }
 
 // wrongType returns the error that says that the value at depth has the wrong type, if e is only that.
@@ -232,7 +244,7 @@ func bounded(faults Faults) Faults {
 	repeats, size := map[string]int{}, 0
 	faults = sorted(faults)
 	for _, f := range faults {
-		f = Fault{clip(f.Path), cut(f.Message, maxMessage)}
+		f = Fault{clip(f.Path), cut.Short(f.Message, maxMessage)}
 		field := strings.Join(strings.FieldsFunc(f.Path, unicode.IsDigit), "")
 		if repeats[field+f.Message]++; size < maxReport && (repeats[field+f.Message] <= maxRepeats || !strings.Contains(f.Path, "[")) {
 			kept, size = append(kept, f), size+len(f.Path)+len(f.Message)

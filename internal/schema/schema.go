@@ -6,17 +6,10 @@ package schema
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-)
-
-const (
-	maxBytes = 4 << 20
-	// maxDepth leaves room for the request around a schema, within jsontree.MaxDepth.
-	maxDepth = 128
 )
 
 // A Fault is one thing wrong with a schema or an input. Path is a JSON pointer
@@ -71,15 +64,13 @@ func build(raw []byte, own bool) (*Schema, error) {
 		return nil, faults
 	}
 	s := &Schema{normal: root}
-	size := 0
+	if faults = Oversized(root); faults != nil { // mending may have made definitions of what lay under unknown keywords
+		return nil, faults
+	}
 	Walk(root, func(_ string, sub *jsontree.Value) {
-		size++
 		s.secrets = s.secrets || isSecret(sub)
 		s.defaults = s.defaults || sub.Get("default") != nil
 	})
-	if size > maxExpansion {
-		return nil, Faults{{"", fmt.Sprintf("the schema has more than %d subschemas", maxExpansion)}}
-	}
 	s.validator = sync.OnceValues(func() (*validator, error) { return newValidator(root, own) })
 	if faults = s.offer(); faults != nil {
 		return nil, faults
@@ -107,16 +98,8 @@ func read(raw []byte, own bool) (*jsontree.Value, Faults) {
 		return read([]byte(root.Text), own) // encoded twice
 	case !root.Is(jsontree.Object):
 		return nil, Faults{{"", "the schema must be a JSON object, not " + article(root.Kind.String())}}
-	case deeper(root, maxDepth):
-		return nil, Faults{{"", fmt.Sprintf("the schema is nested more than %d levels deep", maxDepth)}}
 	}
-	return root, nil
-}
-
-func deeper(v *jsontree.Value, levels int) bool {
-	return levels < 0 ||
-		slices.ContainsFunc(v.Items, func(item *jsontree.Value) bool { return deeper(item, levels-1) }) ||
-		slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return deeper(m.Value, levels-1) })
+	return root, Oversized(root)
 }
 
 // Offered returns the schema that the model sees, as compact JSON. A sound schema

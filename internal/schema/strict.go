@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"regexp/syntax"
 	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -113,14 +112,8 @@ func strictKeeps(m jsontree.Member) bool {
 		"$ref", "$defs", "definitions", "default", "description", "title", "format", "minItems":
 		return true
 	case "pattern":
-		re, err := syntax.Parse(m.Value.Text, syntax.Perl)
-		return err == nil && !anyOp(re, func(op *syntax.Regexp) bool {
-			return op.Op == syntax.OpRepeat && max(op.Min, op.Max) > maxStrictRepeat
-		})
+		_, linear := programSize(m.Value.Text)
+		return linear && !largeRepeat(m.Value.Text)
 	}
 	return false
-}
-
-func anyOp(re *syntax.Regexp, match func(*syntax.Regexp) bool) bool {
-	return match(re) || slices.ContainsFunc(re.Sub, func(sub *syntax.Regexp) bool { return anyOp(sub, match) })
 }

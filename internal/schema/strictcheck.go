@@ -3,6 +3,7 @@ package schema
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -12,7 +13,7 @@ import (
 var (
 	strictFormats = []string{"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
 	// patternTokens splits off escapes and classes, in which a bracket means nothing.
-	patternTokens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|\[(?:\\.|[^\]])*\]|\(\?<?[=!]`) })
+	patternTokens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|\[(?:\\.|[^\]])*\]|\(\?<?[=!]|\{\d+,?\d*\}`) })
 )
 
 // CheckStrict says why the API would refuse s in a strict tool, beyond what [Check]
@@ -27,12 +28,15 @@ func CheckStrict(s *jsontree.Value) (cost Cost, faults Faults) {
 				faults.addf(path+"/"+m.Key, "%s", why)
 			}
 		}
-		required := stringsOf(sub.Get("required"))
+		required := map[string]bool{}
+		for _, name := range sub.Get("required").Elems() {
+			required[name.Str()] = true
+		}
 		for _, p := range sub.Get("properties").Fields() {
 			if p.Value.True() {
 				faults.addf(path+"/properties/"+escapeToken(p.Key), "a strict schema cannot have true as a property's schema")
 			}
-			if !slices.Contains(required, p.Key) {
+			if !required[p.Key] {
 				cost.Optional++
 			}
 			if p.Value.Get("anyOf") != nil || len(p.Value.Get("type").Elems()) > 1 {
@@ -41,6 +45,24 @@ func CheckStrict(s *jsontree.Value) (cost Cost, faults Faults) {
 		}
 	})
 	return cost, append(faults, strictRefs(s, resolve(s))...)
+}
+
+// StrictDoubts lists what the API may refuse in a strict schema, by rules that it has not published in full.
+func StrictDoubts(s *jsontree.Value) (faults Faults) {
+	Walk(s, func(path string, sub *jsontree.Value) {
+		if largeRepeat(sub.Get("pattern").Str()) {
+			faults.addf(path+"/pattern", "a strict schema does not support a large {n,m} in a pattern, and this one is above %d", maxStrictRepeat)
+		}
+	})
+	return faults
+}
+
+func largeRepeat(pattern string) bool {
+	return slices.ContainsFunc(patternTokens().FindAllString(pattern, -1), func(token string) bool {
+		counts := strings.Split(strings.Trim(token, "{,}"), ",")
+		n, _ := strconv.Atoi(counts[len(counts)-1])
+		return token[0] == '{' && n > maxStrictRepeat
+	})
 }
 
 // strictRefusal says why strict mode is known to refuse a keyword, or returns "".

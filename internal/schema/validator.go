@@ -5,34 +5,18 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-const (
-	location = "schema:///input"
-	// stepFormat is a format that every value has. It marks references, so that
-	// following one can be counted: the library has no limit of its own.
-	stepFormat = "toolcrib-step"
-	// A call may follow baseSteps references, and stepsPerByte more for each byte of input.
-	baseSteps    = 100_000
-	stepsPerByte = 2
-)
-
-// An overrun unwinds a validation that costs too much. It is the fault's message.
-type overrun string
+const location = "schema:///input"
 
 // A validator is a compiled schema.
 type validator struct {
 	root *jsonschema.Schema
-	// Only references let the work outgrow schema times input, so only a schema
-	// that has them is metered, one call at a time.
-	metered bool
-	mu      sync.Mutex
-	steps   int
+	meter
 }
 
 type noLoader struct{}
@@ -43,9 +27,7 @@ func (noLoader) Load(string) (any, error) { return nil, errors.New("other docume
 // own: nothing says which of them another owner enforces, or how strictly.
 func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 	doc := normal.Clone()
-	refs := resolve(doc)
-	refs.relink(doc, nil)
-	var marked []*jsontree.Value
+	resolve(doc).relink(doc, nil)
 	Walk(doc, func(_ string, s *jsontree.Value) {
 		if isSecret(s) {
 			s.Set("writeOnly", jsontree.NewBool(true))
@@ -61,24 +43,16 @@ func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 				m.Value.Text = strconv.Itoa(int(min(n, math.MaxInt32))) // the library holds counts in an int
 			}
 		}
-		if refs[s] != nil {
-			marked = append(marked, s)
-		}
 	})
-	for _, s := range marked {
-		if format := s.Get("format"); format != nil {
-			conjoin(s, jsontree.NewObject().Set("format", format))
-		}
-		s.Set("format", jsontree.NewString(stepFormat))
-	}
 
-	c := jsonschema.NewCompiler()
-	v := &validator{metered: len(marked) > 0}
+	c, v := jsonschema.NewCompiler(), &validator{}
+	engine := &patterns{meter: &v.meter, compiled: map[string]jsonschema.Regexp{}}
+	defer func() { engine.compiled = nil }()
+	v.mark(doc, c)
 	c.DefaultDraft(jsonschema.Draft2020)
 	c.UseLoader(noLoader{})
-	c.UseRegexpEngine(compilePattern)
+	c.UseRegexpEngine(engine.compile)
 	c.AssertFormat()
-	c.RegisterFormat(&jsonschema.Format{Name: stepFormat, Validate: func(any) error { v.step(); return nil }})
 	err := c.AddResource(location, doc.Any())
 	if err == nil {
 		v.root, err = c.Compile(location)
@@ -89,54 +63,18 @@ func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 	return v, nil
 }
 
-func (v *validator) step() {
-	if v.steps--; v.steps < 0 {
-		panic(overrun("the input is too intricate to check against this schema; nest it less deeply"))
-	}
-}
-
-// run calls work with the allowance for an input of the given size.
-func (v *validator) run(size int, work func()) Faults {
-	if v.metered {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.steps = baseSteps + stepsPerByte*size
-	}
-	return guard(work)
-}
-
-// guard calls work, and returns an overrun as a fault.
-func guard(work func()) (faults Faults) {
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case overrun:
-			faults = Faults{{"", string(r)}}
-		default:
-			panic(r)
-		}
-	}()
-	work()
-	return nil
-}
-
-// follow returns the target of the reference in s, or nil.
-func (v *validator) follow(s *jsonschema.Schema) *jsonschema.Schema {
-	if s.Ref != nil {
-		v.step()
-	}
-	return s.Ref
-}
-
 // conjuncts returns the subschemas that a value of s must also fit.
 func (v *validator) conjuncts(s *jsonschema.Schema) []*jsonschema.Schema {
-	if target := v.follow(s); target != nil {
-		return append([]*jsonschema.Schema{target}, s.AllOf...)
+	if v.visit(s); s.Ref != nil {
+		return append([]*jsonschema.Schema{s.Ref}, s.AllOf...)
 	}
 	return s.AllOf
 }
 
-func accepts(s *jsonschema.Schema, value *jsontree.Value) bool { return s.Validate(value.Any()) == nil }
+func (v *validator) accepts(s *jsonschema.Schema, value *jsontree.Value) bool {
+	v.spend(nodes(value) / 4) // for the copy
+	return s.Validate(value.Any()) == nil
+}
 
 // childSchemas returns the subschemas that s itself has for a member, or for the
 // item at index if that is not negative.

@@ -7,6 +7,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
+	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -114,11 +115,4 @@ func series[T any](all []T, spell func(T) string) string {
 
 func brief(v *jsontree.Value) string { return clip(string(v.Bytes())) }
 
-func clip(s string) string { return cut(s, maxQuoted) }
-
-func cut(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	return strings.ToValidUTF8(s[:limit], "") + "…"
-}
+func clip(s string) string { return cut.Short(s, maxQuoted) }
