@@ -17,6 +17,9 @@ import (
 // MaxRequestBytes is the largest body that the API takes.
 const MaxRequestBytes = 32 << 20
 
+// maxFindings bounds the errors of one body, and its warnings.
+const maxFindings = 100_000
+
 // CheckOptions are the facts about a request that are not in its body.
 type CheckOptions struct {
 	Betas       []string // the anthropic-beta header
@@ -70,7 +73,9 @@ type checker struct {
 	refs        []*spot // the names in tool references
 	images      []picture
 	pages       int
-	signed      bool // a signed thinking block has been seen
+	overran     bool         // an example cost too much to check
+	listed      map[bool]int // findings, by whether they are errors
+	signed      bool         // a signed thinking block has been seen
 	inline      struct{ count, bytes int }
 }
 
@@ -96,7 +101,7 @@ func (b *breach) remove() *breach { return b.mend("removed it", b.where.drop) }
 func (b *breach) keepsPrefix() { b.neutral = true }
 
 func newChecker(opts *CheckOptions) *checker {
-	c := &checker{tools: map[string]*spot{}, kinds: map[string]*spot{}, renamed: map[string]string{}}
+	c := &checker{tools: map[string]*spot{}, kinds: map[string]*spot{}, renamed: map[string]string{}, listed: map[bool]int{}}
 	if opts != nil {
 		c.opts = *opts
 	}
@@ -140,6 +145,9 @@ func (c *checker) warn(s *spot, rule, format string, args ...any) *breach {
 }
 
 func (c *checker) report(certain bool, s *spot, rule, format string, args ...any) *breach {
+	if c.listed[certain]++; c.listed[certain] > maxFindings {
+		return &breach{where: s}
+	}
 	b := &breach{where: s, finding: Finding{Rule: rule, Severity: SeverityWarning, Path: s.path(c.origins), Message: fmt.Sprintf(format, args...)}}
 	if certain {
 		b.finding.Severity = SeverityError
@@ -155,6 +163,9 @@ func (c *checker) findings() Findings {
 	var fs Findings
 	for _, b := range c.breaches {
 		fs = append(fs, b.finding)
+	}
+	if n := c.listed[true]; n > maxFindings {
+		fs = append(fs, Finding{Rule: "request-too-large", Severity: SeverityError, Message: fmt.Sprintf("the body has %d errors; at most %d are listed or mended", n, maxFindings)})
 	}
 	return fs
 }

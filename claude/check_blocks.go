@@ -104,6 +104,10 @@ func (c *checker) blockOfKind(b *spot, kind string, where place) (unfit string) 
 		c.document(b)
 	case "tool_result":
 		c.resultContent(b)
+	case "compaction":
+		c.compactionBlock(b)
+	case "browser_state":
+		c.browserState(b)
 	case "tool_reference":
 		c.refs = append(c.refs, b.at("tool_name"))
 	case "tool_search_tool_result":

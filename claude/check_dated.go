@@ -32,7 +32,11 @@ func (c *checker) datedTool(tool *spot, kind string) {
 	case "advisor":
 		c.needBeta(tool, "advisor-tool-2026-03-01")
 	case "computer":
-		c.needBeta(tool, "computer-use-2025-11-24")
+		beta := "computer-use-2025-11-24"
+		if dated < "computer_20251124" {
+			beta = "computer-use-2025-01-24"
+		}
+		c.needBeta(tool, beta)
 	case "text_editor":
 		if name = "str_replace_based_edit_tool"; dated < "text_editor_20250429" {
 			name = "str_replace_editor"

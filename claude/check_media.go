@@ -16,11 +16,23 @@ const (
 	imageBase64Limit = 10 << 20 // half that on Bedrock and Vertex
 )
 
+// unscaledSide returns the longest side at which the models from 4.7 on read an
+// image of that shape without scaling it. They read it in patches, a token each.
+func unscaledSide(w, h int) int {
+	const maxSide, patch, maxPatches = 2576, 28, 4784
+	long, short := max(w, h, 1), min(w, h)
+	side := min(long, maxSide)
+	for ((side+patch-1)/patch)*((short*side/long+patch-1)/patch) > maxPatches {
+		side--
+	}
+	return side
+}
+
 // A picture is an image block. Its size is known only if its data is in the request.
 type picture struct {
 	block *spot
 	data  []byte
-	side  int
+	w, h  int
 }
 
 // sourceData decodes a base64 source, or reports why it cannot.
@@ -61,7 +73,7 @@ func (c *checker) image(block *spot) {
 	case label.Str() != mime:
 		c.fail(label, "image-format", "the image is labelled %s but is %s", excerpt(label.Str()), mime).mend("changed the label", label.putText(mime))
 	}
-	c.images = append(c.images, picture{block, data, max(w, h)})
+	c.images = append(c.images, picture{block, data, w, h})
 }
 
 func (c *checker) document(block *spot) {
@@ -115,16 +127,22 @@ func (c *checker) mediaLimits() {
 	for _, p := range c.images {
 		source := p.block.at("source")
 		var b *breach
+		long, fits := max(p.w, p.h), side
+		if p.block.up.up.str("toolset_name") != "" && c.model.Toolsets {
+			fits = min(side, unscaledSide(p.w, p.h))
+		}
 		switch encoded := base64.StdEncoding.EncodedLen(len(p.data)); {
-		case p.side > side:
-			b = c.fail(source, "image-size", "the image is %d pixels on a side; the limit is %d, or %d with over %d images in a request", p.side, imageSideLimit, crowdedSideLimit, crowdedImages)
+		case long > side:
+			b = c.fail(source, "image-size", "the image is %d pixels on a side; the limit is %d, or %d with over %d images in a request", long, imageSideLimit, crowdedSideLimit, crowdedImages)
+		case long > fits:
+			b = c.fail(source, "image-size", "the API does not scale a toolset's image, and %s reads %d×%d pixels at no more than %d on the long side", c.model.ID, p.w, p.h, fits)
 		case encoded > size:
 			b = c.fail(source, "image-size", "the image is %d bytes of base64, and the limit is %d MB", encoded, size>>20)
 		default:
 			continue
 		}
 		b.mend("scaled it down", func() {
-			small, mime, err := media.Shrink(p.data, side, base64.StdEncoding.DecodedLen(size))
+			small, mime, err := media.Shrink(p.data, fits, base64.StdEncoding.DecodedLen(size))
 			if err != nil {
 				c.leaveOut(b, p.block, "an image")
 				b.fix()

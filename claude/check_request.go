@@ -44,7 +44,9 @@ func (c *checker) request(body *jsontree.Value, size int) {
 	c.messages(r.at("messages"))
 	c.toolChoice(r.at("tool_choice"))
 	c.references()
-	if format := r.at("output_config").at("format").at("schema"); format.given() {
+	c.contextFields()
+	c.skills()
+	if format := r.at("output_config").at("format").at("schema"); format.given() && !c.oversized(format) {
 		c.strictSchema(format, nil)
 	}
 	c.strictLimits()
@@ -130,6 +132,9 @@ func (c *checker) thinking(s, effort *spot) {
 func (c *checker) betaFields() {
 	r := c.root
 	c.needBeta(r.at("context_management"), "context-management-2025-06-27", "compact-2026-01-12")
+	if s := r.at("server_timeout_minutes"); s.number() < 15 || s.number() > 60 {
+		c.fail(s, "invalid-value", "server_timeout_minutes must be from 15 to 60")
+	}
 	c.needBeta(r.at("compaction"), "compact-2026-09-04")
 	c.needBeta(r.at("thread"), "message-threads-2026-08-12")
 	c.needBeta(r.at("fallbacks"), "server-side-fallback-2026-07-01")
@@ -194,6 +199,9 @@ func (c *checker) mcpServers(list *spot) {
 	}
 	if len(declared) > 0 {
 		c.needBeta(list, "mcp-client-2026-11-21")
+	}
+	if named := slices.DeleteFunc(slices.Clone(c.opts.Betas), func(beta string) bool { return undatedBeta(beta) != "mcp-client" }); len(slices.Compact(named)) > 1 {
+		c.warn(list, "mcp-server", "send only one of the betas %s", strings.Join(named, " and "))
 	}
 	// The oldest beta has no toolsets, and later one can be added mid-conversation.
 	optional := slices.Contains(c.opts.Betas, "mcp-client-2025-04-04") || c.hasBeta("inline-tools") || c.continuesThread()

@@ -3,6 +3,8 @@ package claude
 import (
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -31,6 +33,26 @@ func (l *ledger) answered(call, result *spot, last bool) {
 			}
 		case toolset != "" && kind != "image":
 			l.fail(b, "toolset-result", "a toolset's result may hold only text and images, not %s", excerpt(kind))
+		}
+	}
+}
+
+// browserState judges the tabs and changes that a browser's result reports.
+func (c *checker) browserState(b *spot) {
+	const maxTabs, maxChanges, maxString = 100, 200, 4096
+	tabs, changes := b.at("tabs"), b.at("state_changes")
+	active := slices.DeleteFunc(tabs.each(), func(tab *spot) bool { return !tab.Get("active").True() })
+	if n := len(tabs.Elems()); n > maxTabs || n > 0 && len(active) != 1 {
+		c.fail(tabs, "toolset-result", "a browser_state has at most %d tabs, of which exactly one is active", maxTabs)
+	}
+	if n := len(changes.Elems()); changes.given() && (n == 0 || n > maxChanges) {
+		c.fail(changes, "toolset-result", "state_changes has 1 to %d entries, or is left out", maxChanges)
+	}
+	for _, entry := range append(tabs.each(), changes.each()...) {
+		for _, m := range entry.Fields() {
+			if text := m.Value.Str(); utf8.RuneCountInString(text) > maxString || strings.ContainsFunc(text, unicode.IsControl) {
+				c.fail(&spot{up: entry, key: m.Key}, "toolset-result", "a string in a browser_state has at most %d characters, and no control characters", maxString)
+			}
 		}
 	}
 }

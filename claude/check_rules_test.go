@@ -81,6 +81,10 @@ func ruleCases() []ruleCase {
 		"a{'type':'server_tool_use','id':'srvtoolu_1','name':'code_execution','input':{}},{'type':'tool_use','id':'a','name':'t','input':{},'caller':{'type':'code_execution_20260120','tool_id':'srvtoolu_1'}}", "u"+resultA)
 	server := "'mcp_servers':[{'type':'url','name':'s','url':'https://example.com'}]"
 	mcp := []string{"mcp-client-2026-11-21"}
+	compact, summary := []string{"compact-2026-09-04"}, "{'type':'compaction','content':'x','signature':'s'}"
+	browsed := func(blocks string) string {
+		return chatOf("u"+hi, "a{'type':'tool_use','id':'a','name':'zoom','toolset_name':'browser','input':{}}", "u{'type':'tool_result','tool_use_id':'a','toolset_name':'browser','content':["+blocks+"]}")
+	}
 	return []ruleCase{
 		{"", "'model':'claude-opus-9','tool_choice':{'type':'tool','name':'t'},'thinking':{'type':'novel'}," + tools(toolT), nil},
 		{"error missing-field messages.0.role", "'messages':[{'content':'x'}]", nil},
@@ -104,6 +108,24 @@ func ruleCases() []ruleCase {
 		{"error thinking-type thinking.type", "'thinking':{'type':'enabled','budget_tokens':1024}", nil},
 		{"error thinking-budget thinking.budget_tokens", "'model':'claude-opus-4-5','thinking':{'type':'enabled','budget_tokens':2048}", nil},
 		{"error effort output_config.effort", "'model':'claude-opus-5','thinking':{'type':'disabled'},'output_config':{'effort':'max'}", nil},
+		{"error invalid-value server_timeout_minutes", "'server_timeout_minutes':5", nil},
+		{"error context-edit context_management.edits.1", "'context_management':{'edits':[{'type':'clear_tool_uses_20250919'},{'type':'clear_thinking_20251015'}]}", compact},
+		{"error context-edit context_management.edits.0.trigger.value", "'context_management':{'edits':[{'type':'compact_20260112','trigger':{'value':49999}}]}", compact},
+		{"error compaction stop_sequences", "'compaction':{'type':'summarize'},'stop_sequences':['x']", compact},
+		{"error compaction messages.1.content.0", chatOf("u"+hi, "a"+summary, "u"+hi), compact},
+		{"", chatOf("a"+summary, "u"+hi), compact},
+		{"error thread system", "'thread':{'type':'continue'},'system':'x'", []string{"message-threads-2026-08-12"}},
+		{"error skills container.skills", "'container':{'skills':[{'type':'anthropic','skill_id':'pptx'}]}", nil},
+		{"error unknown-field tools.0.input_examples mended", tools("{'type':'tool_search_tool_bm25','name':'tool_search_tool_bm25','input_examples':[]}"), nil},
+		{"warning strict-schema tools.0.input_schema.properties.a.pattern", tools("{'name':'t'," + closed + ",'properties':{'a':{'type':'string','pattern':'^a{1,2000}$'}}}}"), nil},
+		{"", tools("{'name':'t'," + closed + ",'properties':{'a':{'type':'string','pattern':'^[{999}]a{1,100}$'}}}}"), nil},
+		{"warning input-schema tools.0.input_schema", tools("{'name':'t','input_schema':{'type':'object','properties':{" + repeated(20_000, "'p#':{}") + "}}}"), nil},
+		{"warning input-example tools.0.input_examples.0", tools("{'name':'t','input_schema':{'type':'object','properties':{'a':{'allOf':[{'$ref':'#'},{'$ref':'#'}]}}},'input_examples':[" + strings.Repeat("{'a':", 20) + "{}" + strings.Repeat("}", 20) + "],'description':'" + strings.Repeat("Too costly to splice or fuzz. ", 70) + "'}"), nil},
+		{"warning too-many-tools tools", tools(toolT + ",{'name':'u','defer_loading':true,'description':'" + strings.Repeat("x", 4<<20) + "'," + plain + "}"), nil},
+		{"warning mcp-server mcp_servers", server + "," + tools("{'type':'mcp_toolset','mcp_server_name':'s'}"), append(mcp, "mcp-client-2025-11-20")},
+		{"error image-size messages.2.content.0.content.0.source mended", browsed(pngBlock("image/png", 2577)), nil},
+		{"", browsed(pngBlock("image/png", 2576) + ",{'type':'browser_state','tabs':[{'tab_id':'1','active':true}]}"), nil},
+		{"error toolset-result messages.2.content.0.content.0.tabs", browsed("{'type':'browser_state','tabs':[{'tab_id':'1'}]}"), nil},
 
 		{"error tool-name tools.0.name mended", tools("{'name':'a.b'," + plain + "},{'name':'a_b'," + plain + "}"), nil},
 		{"", tools("{'name':'" + strings.Repeat("n", 128) + "'," + plain + "}"), nil},
@@ -228,6 +250,14 @@ func TestCheckUnreadableBodies(t *testing.T) {
 		if got := claude.Check([]byte(body), nil); len(got) != 1 || got[0].Rule != rule {
 			t.Errorf("%.20q: got %v, want %s", body, got, rule)
 		}
+	}
+}
+
+func TestFindingsAreBounded(t *testing.T) {
+	body := ruleCase{fields: "'top_k':1,'messages':[" + repeated(120_000, "0") + "]"}.body()
+	fixed, changes, err := claude.Repair(body, nil)
+	if !bytes.Equal(fixed, body) || changes != nil || !strings.Contains(fmt.Sprint(err), "has 120002 errors") {
+		t.Errorf("got %d changes, %.200v", len(changes), err)
 	}
 }
 

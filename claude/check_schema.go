@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"errors"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -29,6 +30,9 @@ func (c *checker) inputSchema(tool *spot) {
 			c.fail(s.below(f.Path), "input-schema", "%s", f.Message)
 		}
 	}
+	if c.oversized(s) {
+		return
+	}
 	valid := len(c.breaches) == before
 	if c.model.generation >= 56 && s.Is(jsontree.Object) {
 		for _, f := range schema.Unknown(s.Value) {
@@ -55,6 +59,14 @@ func (c *checker) inputSchema(tool *spot) {
 			c.fail(s.below(f.Path), "programmatic-tool", "a tool that code may call cannot have a recursive schema")
 		}
 	}
+}
+
+func (c *checker) oversized(s *spot) bool {
+	faults := schema.Oversized(s.Value)
+	if faults != nil {
+		c.warn(s, "input-schema", "%v, so it is not checked", faults)
+	}
+	return faults != nil
 }
 
 // adapt offers one mend for all the faults of a tool's schema, if there is one.
@@ -88,7 +100,7 @@ func (c *checker) adapt(tool *spot, faults []*breach) bool {
 
 func (c *checker) examples(tool *spot) {
 	examples := tool.at("input_examples").each()
-	if len(examples) == 0 {
+	if len(examples) == 0 || c.overran {
 		return
 	}
 	compiled, err := schema.Adapt(tool.Get("input_schema").Bytes())
@@ -98,6 +110,10 @@ func (c *checker) examples(tool *spot) {
 	}
 	for _, example := range examples {
 		switch repaired, err := compiled.Prepare(example.Bytes()); {
+		case errors.As(err, new(schema.Overrun)):
+			c.warn(example, "input-example", "this and all later examples are not checked: %v", err)
+			c.overran = true
+			return
 		case err != nil:
 			c.fail(example, "input-example", "the example does not match the schema: %v", err).remove()
 		case !repaired.Same(example.Value):
@@ -109,6 +125,9 @@ func (c *checker) examples(tool *spot) {
 
 func (c *checker) strictSchema(s, tool *spot) {
 	cost, faults := schema.CheckStrict(s.Value)
+	for _, f := range schema.StrictDoubts(s.Value) {
+		c.warn(s.below(f.Path), "strict-schema", "%s", f.Message)
+	}
 	var closed *jsontree.Value
 	if c.mending && len(faults) > 0 {
 		if strict, _, err := schema.Strict(s.Bytes()); err == nil {

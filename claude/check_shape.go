@@ -24,6 +24,7 @@ var fieldLists = map[string]string{
 		"fallback_credit_token: billing_policy:o resumption:o server_timeout_minutes:n anthropic_version:s anthropic_beta:a",
 	"message":        "role:s! content:",
 	"system message": "role:s! content: clear_at: output_config:o",
+	"skill":          "type:s! skill_id:s! version:s",
 	"cache_control":  "type:s! ttl:s",
 	"MCP server":     "type:s name:s! url:s! authorization_token:s tool_configuration:o",
 
@@ -46,7 +47,7 @@ var fieldLists = map[string]string{
 	"web_fetch tool":              webToolFields + "citations:o max_content_tokens:n use_cache:b url_sources:",
 	"code_execution tool":         commonToolFields,
 	"tool_search_tool_regex tool": commonToolFields,
-	"tool_search_tool_bm25 tool":  commonToolFields + "input_examples:a",
+	"tool_search_tool_bm25 tool":  commonToolFields,
 	"advisor tool":                commonToolFields + "model:s! max_tokens:n max_uses:n caching:",
 	"wait tool":                   "type:s name:s! cache_control:o max_wait_seconds:n",
 	"computer_toolset tool":       "type:s cache_control:o configs:o allowed_callers:a",

@@ -47,6 +47,10 @@ func (c *checker) toolList(list *spot) {
 	if deferred > lateToolsLimit {
 		c.fail(list, "too-many-tools", "%d tools are deferred, and the limit is %d", deferred, lateToolsLimit)
 	}
+	// How the API renders tools is not published; JSON is the nearest measure.
+	if size := len(list.Bytes()); size > lateBytesLimit && deferred <= lateToolsLimit {
+		c.warn(list, "too-many-tools", "the tools are %d bytes of JSON, and the API takes %d of their text", size, lateBytesLimit)
+	}
 	c.neighbours(tools)
 }
 

@@ -62,7 +62,8 @@ func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 	}
 	switch {
 	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIME, "image/"):
-		data, mime, err := media.Shrink(b.Data, fitSide, fitImage)
+		_, w, h, _ := media.Image(b.Data) // Shrink reports the same error
+		data, mime, err := media.Shrink(b.Data, min(fitSide, unscaledSide(w, h)), fitImage)
 		return stringsNode("type", "image").Set("source", base64Source(mime, data)), err
 	case b.Type == toolcrib.AudioBlock:
 		return nil, errors.New("the API takes no audio")

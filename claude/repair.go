@@ -37,7 +37,7 @@ func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, er
 		c.mending, c.origins = true, origins
 		c.request(root, len(body))
 		mends := slices.DeleteFunc(slices.Clone(c.breaches), func(b *breach) bool { return b.fix == nil })
-		if len(mends) == 0 {
+		if len(mends) == 0 || c.listed[true] > maxFindings {
 			return body, changes, c.findings().Err()
 		}
 		if origins == nil {

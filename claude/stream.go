@@ -8,13 +8,27 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// maxReply bounds the events of one stream, far above the longest real reply.
-const maxReply = 512 << 20
+const (
+	// maxReply bounds the events of one stream, far above the longest real reply.
+	maxReply = 512 << 20
+	// maxNesting leaves room for the request around a block, within jsontree.MaxDepth.
+	maxNesting = 240
+)
+
+// parsePart parses JSON that becomes part of a request.
+func parsePart(text string) (*jsontree.Value, error) {
+	v, err := jsontree.Parse([]byte(text))
+	if v.Deeper(maxNesting) {
+		return nil, fmt.Errorf("it is nested more than %d levels deep", maxNesting)
+	}
+	return v, err
+}
 
 // A StreamError is a failure after the response has begun: an error event, or a
 // stream that is malformed or ends early. Nothing of the reply may be used.
@@ -56,8 +70,9 @@ type openBlock struct {
 	value *jsontree.Value
 	// parts holds the pieces of each string field as the stream escaped them, so
 	// that a character split between two deltas comes out whole.
-	parts map[string]*[]byte
-	whole *Block
+	parts     map[string]*[]byte
+	whole     *Block
+	withdrawn bool
 }
 
 // Add takes the data of one event. Its error is a [*StreamError].
@@ -66,7 +81,7 @@ func (a *Assembler) Add(data []byte) (Delta, error) {
 		return Delta{}, &StreamError{Type: "request_too_large", Message: fmt.Sprintf("the stream is over %d bytes", maxReply)}
 	}
 	event := gjson.ParseBytes(data)
-	if !gjson.Valid(event.Raw) {
+	if !jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
 		return Delta{}, broken("an event is not JSON")
 	}
 	var kind string
@@ -95,7 +110,8 @@ func (a *Assembler) Add(data []byte) (Delta, error) {
 		case kind == "content_block_delta":
 			return b.extend(delta)
 		case event.Get("incomplete").Bool():
-			a.blocks = slices.DeleteFunc(a.blocks, func(other *openBlock) bool { return other == b })
+			b.withdrawn = true
+			delete(a.byIndex, index.Int())
 			return Delta{}, nil
 		}
 		return Delta{Block: b.close()}, nil
@@ -119,7 +135,9 @@ func (a *Assembler) Reply() (*Reply, error) {
 	}
 	reply := a.reply
 	for _, b := range a.blocks {
-		reply.Blocks = append(reply.Blocks, *b.close())
+		if !b.withdrawn {
+			reply.Blocks = append(reply.Blocks, *b.close())
+		}
 	}
 	return &reply, nil
 }
@@ -158,7 +176,7 @@ func (a *Assembler) update(fields, usage gjson.Result) {
 }
 
 func (a *Assembler) open(index int64, block gjson.Result) (Delta, error) {
-	value, err := jsontree.Parse([]byte(block.Raw))
+	value, err := parsePart(block.Raw)
 	if err == nil && !value.Is(jsontree.Object) {
 		err = errors.New("it is not an object")
 	}
@@ -192,7 +210,7 @@ func (b *openBlock) extend(delta gjson.Result) (seen Delta, err error) {
 			return true
 		}
 		var v *jsontree.Value
-		if v, err = jsontree.Parse([]byte(value.Raw)); err != nil {
+		if v, err = parsePart(value.Raw); err != nil {
 			err = broken("a delta: %v", err)
 		} else if key.Str == "citation" {
 			b.value.Set("citations", jsontree.NewArray(append(b.value.Get("citations").Elems(), v)...))
@@ -234,7 +252,7 @@ func (b *openBlock) close() *Block {
 	if kind := b.value.Get("type").Str(); !isBlank(input) || strings.HasSuffix(kind, "tool_use") {
 		v := b.value.Get("input")
 		if !isBlank(input) {
-			v, _ = jsontree.Parse([]byte(input))
+			v, _ = parsePart(input)
 		}
 		if !v.Is(jsontree.Object) {
 			if !v.Is(jsontree.Null) && (v != nil || !isBlank(input)) {

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -56,23 +58,55 @@ func TestAssembly(t *testing.T) {
 	}
 }
 
+func TestNestingIsBounded(t *testing.T) {
+	input := func(depth int) claude.Block {
+		nested := `{\"a\":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + "}"
+		reply, err := assemble(`{"type":"content_block_start","content_block":{"type":"tool_use"}}`,
+			`{"type":"content_block_delta","delta":{"partial_json":"`+nested+`"}}`, `{"type":"message_stop"}`)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return reply.Blocks[0]
+	}
+	if input(240).BadInput != "" || input(241).BadInput == "" || input(2400).BadInput == "" {
+		t.Error("the limit on an input's nesting is not 240")
+	}
+	if _, err := assemble(strings.Repeat("[", 8<<20)); err == nil {
+		t.Error("an event of brackets passed")
+	}
+}
+
+// A reply can be stored, read again and sent back, and its calls can be answered.
 func FuzzAssembly(f *testing.F) {
 	f.Add(interleaved)
+	f.Add(`{"type":"message_start","message":{"content":[{"type":"tool_use","id":"a.b","input":1},{"type":"fallback"},{"type":"tool_use","id":"a"},{"type":"tool_use","id":"a","name":"u"}]}}
+{"type":"content_block_start","index":4,"content_block":{"type":"thinking"}}
+{"type":"content_block_delta","index":4,"delta":{"signature":"s","citation":{}}}
+{"type":"message_stop"}`)
 	f.Fuzz(func(t *testing.T, stream string) {
 		reply, err := assemble(strings.Split(stream, "\n")...)
 		if err != nil {
+			if !errors.As(err, new(*claude.StreamError)) {
+				t.Fatal(err)
+			}
 			return
 		}
+		ids := map[string]bool{}
 		for _, b := range reply.Replayable() {
-			if !json.Valid(b.JSON) || b.IsCall() && !gjson.ParseBytes(b.Input).IsObject() {
+			_, again, err := claude.ParseMessage([]byte(`{"content":[` + string(b.JSON) + `]}`))
+			if err != nil || !json.Valid(b.JSON) || !utf8.Valid(b.JSON) || string(again[0].JSON) != string(b.JSON) || again[0].ID != b.ID || again[0].Text != b.Text {
+				t.Fatalf("%s is not read again as it was: %v", b.JSON, err)
+			}
+			if b.Type == "text" && b.Text == "" || b.IsCall() && (ids[b.ID] || !callID.MatchString(b.ID) || !gjson.ParseBytes(b.Input).IsObject()) {
 				t.Errorf("%s cannot be sent back", b.JSON)
 			}
+			ids[b.ID] = ids[b.ID] || b.IsCall()
 		}
 	})
 }
 
-// TestRecordedStreamsReplayWithoutLoss rebuilds each stream in the plainest way,
-// compares the two, and checks that no block is dropped on its way back.
+var callID = regexp.MustCompile(`^[\w-]+$`)
+
 func TestRecordedStreamsReplayWithoutLoss(t *testing.T) {
 	streams := 0
 	for _, file := range shareddata.Glob(t, "recordings/*/*.json") {
