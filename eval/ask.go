@@ -34,14 +34,14 @@ type haltError struct{ error }
 func (h haltError) Unwrap() error { return h.error }
 
 // ask sends one request, unless the journal has the answer under that key.
-// Of the body, the model reads inputBytes.
-func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputBytes, maxTokens int) (answer, error) {
+// The body counts at most inputTokens.
+func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputTokens, maxTokens int) (answer, error) {
 	if kept := e.journal.take(key); kept != nil {
 		a, _, err := readAnswer(kept)
 		a.used.Reused = 1
 		return a, err
 	}
-	held, err := e.meter.reserve(inputBytes, maxTokens)
+	held, err := e.meter.reserve(inputTokens, maxTokens)
 	if err != nil {
 		return answer{}, haltError{err}
 	}
@@ -117,7 +117,7 @@ func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into a
 	const maxTokens = 16_000
 	body := withMessages(fmt.Appendf(nil, `{"model":%s,"max_tokens":%d,"output_config":{"format":{"type":"json_schema","schema":%s}}}`,
 		e.request.Get("model").Bytes(), maxTokens, formSchema), jsontree.NewArray(message("user", jsontree.NewString(prompt))))
-	a, err := e.ask(ctx, digest(body), body, len(body), maxTokens)
+	a, err := e.ask(ctx, digest(body), body, len(body)+preambleTokens, maxTokens)
 	switch {
 	case err != nil:
 		e.unfinished = true

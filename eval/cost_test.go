@@ -60,8 +60,8 @@ func TestLostAnswersCountTowardsTheCap(t *testing.T) {
 		panic(http.ErrAbortHandler)
 	}))
 	defer dropping.Close()
-	// A request can cost about ten cents.
-	e := library(t, 1, &eval.Options{MaxCost: 0.25}, perfect, option.WithBaseURL(dropping.URL), option.WithMaxRetries(2))
+	// A request can cost about fifteen cents.
+	e := library(t, 1, &eval.Options{MaxCost: 0.35}, perfect, option.WithBaseURL(dropping.URL), option.WithMaxRetries(2))
 	if _, err := e.Run(t.Context(), numbered(1, "none")); !errors.Is(err, eval.ErrSpendingCap) || received.Load() != 2 {
 		t.Errorf("%d requests: %v", received.Load(), err)
 	}
@@ -82,5 +82,22 @@ func TestSuggestionIsSearchedByItsNewWords(t *testing.T) {
 	cases := numbered(2, "t1")
 	if s, err := e.Suggest(t.Context(), cases, run(t, e, cases)); err != nil || s.HeldOut.Verdict != eval.Improvement {
 		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestTheCapHoldsForTextOfOneByteAToken(t *testing.T) {
+	e := library(t, 10, &eval.Options{MaxCost: 1, MaxTokens: 10, Repeat: 20}, func(r request) turn {
+		reply := claudetest.Say("No tool.")
+		reply.Usage = &claudetest.Usage{CacheWrite: len(r.Body)}
+		return reply
+	})
+	if r, err := e.Run(t.Context(), numbered(1, "none")); !errors.Is(err, eval.ErrSpendingCap) || r.Usage.Cost > 1 || r.Usage.Cost < 0.7 {
+		t.Errorf("spent $%v: %v", r.Usage.Cost, err)
+	}
+}
+
+func TestTrialsAreBounded(t *testing.T) {
+	if _, err := library(t, 1, &eval.Options{Repeat: 1000}, perfect).Run(t.Context(), numbered(1001, "none")); !strings.Contains(fmt.Sprint(err), "at most 1000000") {
+		t.Error(err)
 	}
 }

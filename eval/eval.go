@@ -19,14 +19,18 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// The defaults and limits of [Options].
+// The defaults of [Options].
 const (
 	DefaultRepeat      = 5
 	DefaultConcurrency = 8
 	DefaultMaxTokens   = 4096
 	DefaultMaxCost     = 5.0
-	MaxRepeat          = 1000
-	MaxConcurrency     = 256
+)
+
+const (
+	maxRepeat      = 1000
+	maxConcurrency = 256
+	maxTrials      = 1_000_000
 )
 
 // ErrSpendingCap says that work stopped because more could pass [Options.MaxCost].
@@ -39,8 +43,8 @@ type Options struct {
 	// web search and connectors, is left out.
 	Agent *agent.Options
 
-	Repeat            int     // trials of each case
-	Concurrency       int     // requests under way at once
+	Repeat            int     // trials of each case, at most 1,000
+	Concurrency       int     // requests under way at once, at most 256
 	RequestsPerMinute int     // by default, as many as the API's own headers allow
 	MaxTokens         int     // of one reply, beyond any thinking budget
 	MaxCost           float64 // US dollars at list price, over the Evaluator's life
@@ -74,10 +78,10 @@ func New(ctx context.Context, client anthropic.Client, crib *toolcrib.Crib, opts
 	o.Repeat, o.Concurrency = cmp.Or(o.Repeat, DefaultRepeat), cmp.Or(o.Concurrency, DefaultConcurrency)
 	o.MaxTokens, o.MaxCost = cmp.Or(o.MaxTokens, DefaultMaxTokens), cmp.Or(o.MaxCost, DefaultMaxCost)
 	switch {
-	case o.Repeat < 1 || o.Repeat > MaxRepeat:
-		return nil, fmt.Errorf("the number of trials must be 1 to %d", MaxRepeat)
-	case o.Concurrency < 1 || o.Concurrency > MaxConcurrency:
-		return nil, fmt.Errorf("the concurrency must be 1 to %d", MaxConcurrency)
+	case o.Repeat < 1 || o.Repeat > maxRepeat:
+		return nil, fmt.Errorf("the number of trials must be 1 to %d", maxRepeat)
+	case o.Concurrency < 1 || o.Concurrency > maxConcurrency:
+		return nil, fmt.Errorf("the concurrency must be 1 to %d", maxConcurrency)
 	case o.MaxTokens < 0 || o.RequestsPerMinute < 0 || !(o.MaxCost > 0):
 		return nil, errors.New("the limits on tokens, rate and cost must be above zero")
 	}

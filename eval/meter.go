@@ -52,10 +52,9 @@ type hold struct {
 	refused error // why a retry could not be paid for; nothing is held then
 }
 
-// reserve sets aside the most that a request with so many bytes of input can cost.
-func (m *meter) reserve(inputBytes, maxTokens int) (*hold, error) {
-	// Two bytes to a token is dense even for JSON, and the API adds a preamble about tools.
-	h := &hold{meter: m, most: m.cost(claude.Usage{CacheWrite: inputBytes/2 + 1000, Output: maxTokens})}
+// reserve sets aside the most that a request with so many tokens of input can cost.
+func (m *meter) reserve(inputTokens, maxTokens int) (*hold, error) {
+	h := &hold{meter: m, most: m.cost(claude.Usage{CacheWrite: inputTokens, Output: maxTokens})}
 	return h, h.take()
 }
 

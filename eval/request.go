@@ -79,7 +79,12 @@ func newToolset(entries []*toolcrib.Entry, model string) *toolset {
 	}
 	for _, entry := range entries {
 		s.entries[entry.Name] = entry
-		s.schemas[entry.Name] = sync.OnceValues(func() (*schema.Schema, error) { return schema.Adapt(entry.InputSchema) })
+		s.schemas[entry.Name] = sync.OnceValues(func() (*schema.Schema, error) {
+			if entry.Foreign {
+				return schema.Adapt(entry.InputSchema)
+			}
+			return schema.Compile(entry.InputSchema) // as the Crib does, which then enforces formats
+		})
 	}
 	s.names = slices.Sorted(maps.Keys(s.entries))
 	return s
@@ -130,6 +135,9 @@ func (e *Evaluator) prepare(cases []Case) ([]*prepared, error) {
 	if len(cases) == 0 {
 		return nil, errors.New("there are no cases")
 	}
+	if n := len(cases) * e.opts.Repeat; n > maxTrials {
+		return nil, fmt.Errorf("%d cases × %d make %d trials; a run has at most %d", len(cases), e.opts.Repeat, n, maxTrials)
+	}
 	ready, seen := make([]*prepared, len(cases)), map[string]int{}
 	var errs []error
 	for i, c := range cases {
@@ -167,10 +175,10 @@ func (e *Evaluator) prepareOne(c *prepared) (err error) {
 	}
 	// The tools were checked once; here they matter only if the history refers to them.
 	request := jsontree.NewObject().Set("model", e.request.Get("model")).Set("max_tokens", e.request.Get("max_tokens"))
-	if len(c.History) > 0 {
-		request = e.request
+	if err = e.check(withMessages(request.Bytes(), c.messages)); err != nil && len(c.History) > 0 {
+		err = e.check(withMessages(e.request.Bytes(), c.messages))
 	}
-	return wrap("the API would refuse it", e.check(withMessages(request.Bytes(), c.messages)))
+	return wrap("the API would refuse it", err)
 }
 
 // knownArguments catches a misspelt argument, which would fail every trial.

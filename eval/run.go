@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
+	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -36,6 +38,7 @@ type batch struct {
 	request []byte
 	key     string
 	cases   []*prepared
+	shared  atomic.Int64 // the most tokens that request can count for
 
 	mu       sync.Mutex
 	trials   []Trial // round by round, so that a run cut short still covers every case
@@ -48,6 +51,7 @@ type batch struct {
 func (e *Evaluator) run(ctx context.Context, request *jsontree.Value, cases []*prepared) (*Report, error) {
 	b := &batch{Evaluator: e, request: request.Bytes(), cases: cases, trials: make([]Trial, len(cases)*e.opts.Repeat)}
 	b.key = digest(b.request, fmt.Append(nil, e.betas))
+	b.shared.Store(int64(len(b.request) - b.tools.deferredSize() + preambleTokens))
 	var wg sync.WaitGroup
 	slots := make(chan struct{}, e.opts.Concurrency)
 	for i := range b.trials {
@@ -102,7 +106,7 @@ func (b *batch) try(ctx context.Context, i int) {
 }
 
 func (s *toolset) calls(a answer) (calls []Call) {
-	for _, block := range a.blocks {
+	for _, block := range (&claude.Reply{Blocks: a.blocks}).Replayable() {
 		if !block.IsCall() || block.Name == s.searcher {
 			continue
 		}

@@ -30,22 +30,6 @@ func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
 	}
 }
 
-// unread returns the size of the deferred definitions that messages have not
-// loaded, which cost nothing. A search at the API may load any.
-func (s *toolset) unread(messages *jsontree.Value) (size int) {
-	if s.searcher == "" {
-		return 0
-	}
-	for _, n := range s.deferredBytes {
-		size += n
-	}
-	for _, after := range strings.Split(string(messages.Bytes()), `"tool_name":"`)[1:] {
-		name, _, _ := strings.Cut(after, `"`)
-		size -= s.deferredBytes[name]
-	}
-	return size
-}
-
 // rewritten returns the deferred tools with new descriptions, for search to find them by.
 func (s *toolset) rewritten(rewrites []Rewrite) []*toolcrib.Entry {
 	deferred := slices.Clone(s.deferred)
@@ -64,7 +48,8 @@ func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Val
 	var used Usage
 	for round := 0; ; round++ {
 		body := withMessages(b.request, messages)
-		a, err = b.ask(ctx, key+strings.Repeat("+", round), body, len(body)-b.tools.unread(messages), b.opts.MaxTokens)
+		a, err = b.ask(ctx, key+strings.Repeat("+", round), body, b.mostTokens(messages), b.opts.MaxTokens)
+		b.counted(a.used)
 		used.add(a.used)
 		if a.used = used; err != nil || a.stop != "tool_use" || len(b.tools.calls(a)) > 0 || round == maxSearches {
 			return a, err

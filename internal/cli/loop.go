@@ -202,6 +202,8 @@ func (a *app) resumeLine(run *agent.Run, flags ...string) string {
 func explainAPI(err error) error {
 	refusal, ok := errors.AsType[*anthropic.Error](err)
 	switch {
+	case errors.Is(err, errNoCredential):
+		return errNoCredential
 	case !ok:
 	case refusal.StatusCode == http.StatusNotFound && refusal.Request != nil && strings.HasSuffix(refusal.Request.URL.Path, "/v1/v1/messages"):
 		return errors.New("the server has nothing at /v1/v1/messages: remove /v1 from the end of ANTHROPIC_BASE_URL")
@@ -209,7 +211,7 @@ func explainAPI(err error) error {
 		return fmt.Errorf("the server answered %d %s, and not as the Messages API does: %s",
 			refusal.StatusCode, http.StatusText(refusal.StatusCode), cmp.Or(gist(refusal.RawJSON()), "(no body)"))
 	case refusal.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("%w\nSet ANTHROPIC_API_KEY to a valid key, or try the loop without one: --script FILE", err)
+		return fmt.Errorf("%w\n%s", err, keyAdvice)
 	}
 	return err
 }

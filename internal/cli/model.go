@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"slices"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -13,15 +16,28 @@ import (
 
 const maxScript = 16 * textfile.MiB
 
+var errNoCredential = errors.New("there is no credential for the API, so nothing was sent\n" + keyAdvice)
+
+const keyAdvice = "Set ANTHROPIC_API_KEY to a valid key, or go without a model: --script FILE"
+
+// needCredential does the SDK's own check, which any middleware turns off: that of
+// telemetry, and those of eval. The SDK has added its credential by now, if it found one.
+func needCredential(req *http.Request, send option.MiddlewareNext) (*http.Response, error) {
+	if req.Header.Get("X-Api-Key") == "" && req.Header.Get("Authorization") == "" {
+		return &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody}, errNoCredential // with no response, the SDK would retry
+	}
+	return send(req)
+}
+
 // modelClient returns the client that the environment describes or, given a
 // script, one for a stand-in that plays it. Call stop when done.
 func (a *app) modelClient(ctx context.Context, script string) (client anthropic.Client, stop func(), err error) {
 	var opts []option.RequestOption
-	if a.telemetry().Exporting() { // any middleware turns off the SDK's check for a missing credential
+	if a.telemetry().Exporting() {
 		opts = append(opts, a.telemetry().ClientOption())
 	}
 	if script == "" {
-		return anthropic.NewClient(opts...), func() {}, nil
+		return anthropic.NewClient(slices.Insert(opts, 0, option.WithMiddleware(needCredential))...), func() {}, nil
 	}
 	node, err := textfile.Load(script, a.input(ctx), maxScript)
 	if err != nil {
