@@ -14,18 +14,22 @@ import (
 	"sync"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/search"
 )
 
+const door = "agent"
+
 // An Agent is a model, its settings and its tools. It is safe for concurrent use,
 // and serves any number of runs and callers.
 type Agent struct {
-	client anthropic.Client
-	crib   *toolcrib.Crib
-	opts   Options
-	known  map[string]*toolcrib.Entry // the tools as they were when the agent was made
+	// Holding the client itself would make the linker keep every method of the SDK.
+	post  func(ctx context.Context, path string, body, response any, opts ...option.RequestOption) error
+	crib  *toolcrib.Crib
+	opts  Options
+	known map[string]*toolcrib.Entry // the tools as they were when the agent was made
 
 	mu      sync.Mutex
 	setups  []*rendering    // the latest few, so that runs share their encoding
@@ -35,11 +39,11 @@ type Agent struct {
 // New returns an agent. The client decides where requests go and with which
 // credential. opts may be nil; a mistake in them is reported before anything is sent.
 func New(client anthropic.Client, crib *toolcrib.Crib, opts *Options) *Agent {
-	a := &Agent{client: client, crib: crib, opts: *cmp.Or(opts, &Options{}), known: map[string]*toolcrib.Entry{}, checked: map[string]bool{}}
+	a := &Agent{post: client.Post, crib: crib.At(door), opts: *cmp.Or(opts, &Options{}), known: map[string]*toolcrib.Entry{}, checked: map[string]bool{}}
 	if a.opts.Ranker == nil {
 		a.opts.Ranker = search.New()
 	}
-	for _, e := range crib.Tools(context.Background()) {
+	for _, e := range a.crib.Tools(context.Background()) {
 		a.known[e.Name] = e
 	}
 	return a

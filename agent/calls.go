@@ -32,7 +32,7 @@ func (s *session) call(i int) toolcrib.Call {
 	b := &s.calls[i]
 	call := toolcrib.Call{
 		ID: fmt.Sprintf("call_%s_%d_%d", s.head.Nonce, s.head.Turns, i), Tool: s.setup.cribName(b), Input: b.Input,
-		Run: s.head.ID, Door: "agent", Untrusted: s.head.Untrusted, FromCode: b.Caller != "", Fence: &s.lease.Condition,
+		Run: s.head.ID, Door: door, Untrusted: s.head.Untrusted, FromCode: b.Caller != "", Fence: &s.lease.Condition,
 	}
 	if call.FromCode {
 		call.Expires = s.head.Replied.Add(codeTimeout)

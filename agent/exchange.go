@@ -77,7 +77,7 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
 	var response *http.Response
-	if err := s.client.Post(ctx, "v1/messages", body, &response, opts...); err != nil {
+	if err := s.post(ctx, "v1/messages", body, &response, opts...); err != nil {
 		if refusal, ok := errors.AsType[*anthropic.Error](err); ok && (refusal.StatusCode < http.StatusInternalServerError || refusal.StatusCode == statusOverloaded) {
 			s.head.Sent = false // it did nothing
 		}

@@ -72,14 +72,15 @@ func TestMistakesFailBeforeSending(t *testing.T) {
 		opts agent.Options
 		agent.Message
 	}{
-		"auto":          {Message: agent.Message{Text: "x", ToolChoice: agent.AnyTool()}},
-		"thinking":      {agent.Options{Model: "claude-opus-4-6", ThinkingBudget: 2000}, agent.Message{Text: "x", ToolChoice: agent.AnyTool()}},
-		"missing":       {agent.Options{Model: "claude-opus-5"}, agent.Message{Text: "x", ToolChoice: agent.Tool("missing")}},
-		"temperature":   {agent.Options{Request: []byte(`{"temperature":0}`)}, agent.Message{Text: "x"}},
-		"tools is set":  {agent.Options{Request: []byte(`{"tools":[]}`)}, agent.Message{Text: "x"}},
-		"is empty":      {Message: agent.Message{Text: " \n"}},
-		"not a JPEG":    {Message: agent.Message{Content: []toolcrib.Block{toolcrib.Image([]byte("<svg/>"))}}},
-		`mode "always"`: {agent.Options{Search: "always"}, agent.Message{Text: "x"}},
+		"auto":                {Message: agent.Message{Text: "x", ToolChoice: agent.AnyTool()}},
+		"thinking":            {agent.Options{Model: "claude-opus-4-6", ThinkingBudget: 2000}, agent.Message{Text: "x", ToolChoice: agent.AnyTool()}},
+		"missing":             {agent.Options{Model: "claude-opus-5"}, agent.Message{Text: "x", ToolChoice: agent.Tool("missing")}},
+		"temperature":         {agent.Options{Request: []byte(`{"temperature":0}`)}, agent.Message{Text: "x"}},
+		"tools is set":        {agent.Options{Request: []byte(`{"tools":[]}`)}, agent.Message{Text: "x"}},
+		"line 2 is not UTF-8": {Message: agent.Message{Content: []toolcrib.Block{toolcrib.Document("a.txt", []byte("a\ncaf\xe9"))}}},
+		"is empty":            {Message: agent.Message{Text: " \n"}},
+		"not a JPEG":          {Message: agent.Message{Content: []toolcrib.Block{toolcrib.Image([]byte("<svg/>"))}}},
+		`mode "always"`:       {agent.Options{Search: "always"}, agent.Message{Text: "x"}},
 	} {
 		r := newRig(t, &c.opts)
 		run, err := r.SendMessage(t.Context(), "run", &c.Message)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/claude"
 )
@@ -18,7 +19,9 @@ func (s *session) preflight() error {
 		return fmt.Errorf(`cache mode %q is not "", "1h" or "off"`, o.Cache)
 	case !slices.Contains([]ContextMode{ContextCompact, ContextEdit, ContextOff}, o.Context):
 		return fmt.Errorf(`context mode %q is not "", "edit" or "off"`, o.Context)
-	case min(o.MaxTurns, o.MaxTotalTokens, o.MaxResultSize, o.ContextTokens) < 0 || o.RetryDelay < 0:
+	case !utf8.ValidString(o.System):
+		return errors.New("the system prompt is not UTF-8")
+	case o.MaxDuration < 0 || min(o.MaxTurns, o.MaxTotalTokens, o.MaxResultSize, o.ContextTokens) < 0 || o.RetryDelay < 0:
 		return errors.New("a limit in the agent's options is negative")
 	}
 	if err := s.stillAllowed(); err != nil {

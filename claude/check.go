@@ -23,7 +23,7 @@ const maxFindings = 100_000
 // CheckOptions are the facts about a request that are not in its body.
 type CheckOptions struct {
 	Betas       []string // the anthropic-beta header
-	Version     string   // the anthropic-version header; the current version by default
+	APIVersion  string   // the anthropic-version header; the current version by default
 	CountTokens bool     // the body is for count_tokens, which takes no max_tokens
 }
 

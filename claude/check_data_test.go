@@ -109,7 +109,7 @@ func TestCheckRecordings(t *testing.T) {
 		}
 		name := filepath.Base(file)
 		for i, x := range cassette.Exchanges {
-			opts := &claude.CheckOptions{Betas: x.Betas, Version: x.Version}
+			opts := &claude.CheckOptions{Betas: x.Betas, APIVersion: x.Version}
 			found := claude.Check(x.Request, opts)
 			if slices.Contains(unpaired, name) {
 				found = slices.DeleteFunc(found, func(f claude.Finding) bool { return f.Rule == "orphan-result" || f.Rule == "server-call-pending" })

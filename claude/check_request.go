@@ -90,7 +90,7 @@ func (c *checker) maxTokens(s *spot) {
 }
 
 func (c *checker) onStrictVersion() bool {
-	return c.opts.Version >= strictVersion || c.opts.Version == "" && c.root.Get("anthropic_version") == nil
+	return c.opts.APIVersion >= strictVersion || c.opts.APIVersion == "" && c.root.Get("anthropic_version") == nil
 }
 
 func (c *checker) sampling() {

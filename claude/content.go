@@ -33,6 +33,9 @@ func Content(blocks []toolcrib.Block) ([]byte, error) {
 		if err == nil && b.Type == toolcrib.ToolBlock {
 			err = errors.New("only a tool's result can refer to a tool")
 		}
+		if line := invalidLine(b.Text); line > 0 {
+			err = fmt.Errorf("line %d is not UTF-8; save or convert the text as that", line)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s %s cannot be sent: %w", b.Type, cmp.Or(b.Title, b.URI, fmt.Sprint(i+1)), err)
 		}
@@ -44,6 +47,17 @@ func Content(blocks []toolcrib.Block) ([]byte, error) {
 		return nil, errors.New("the message is empty")
 	}
 	return content.Bytes(), nil
+}
+
+// invalidLine returns the number of the first line that is not UTF-8, or 0.
+func invalidLine(text string) int {
+	n := 0
+	for line := range strings.Lines(text) {
+		if n++; !utf8.ValidString(line) {
+			return n
+		}
+	}
+	return 0
 }
 
 // asText moves the data of a document that is text in all but name to its Text.
@@ -71,6 +85,9 @@ func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 		return stringsNode("type", "tool_reference", "tool_name", b.Text), nil
 	case b.Type == toolcrib.DocumentBlock && len(b.Data) > 0:
 		pages, err := media.PDF(b.Data)
+		if errors.Is(err, media.ErrNotPDF) {
+			err = errors.New("it is not an image, a PDF file or UTF-8 text")
+		}
 		if err == nil && (pages > fitPDFPages || len(b.Data) > fitPDF) {
 			err = fmt.Errorf("a PDF has at most %d pages and %d bytes", fitPDFPages, fitPDF)
 		}

@@ -100,7 +100,7 @@ func (s *Server) admit(x *exchange, method string) Turn {
 	if len(x.Body) > claude.MaxRequestBytes {
 		return Turn{Status: http.StatusRequestEntityTooLarge}
 	}
-	opts := &claude.CheckOptions{Betas: x.Betas(), Version: x.Header.Get("anthropic-version"), CountTokens: x.Path == countPath}
+	opts := &claude.CheckOptions{Betas: x.Betas(), APIVersion: x.Header.Get("anthropic-version"), CountTokens: x.Path == countPath}
 	for _, f := range claude.Check(x.Body, opts) {
 		if f.Rule == "unknown-field" && s.isScripted(f.Path[strings.LastIndex(f.Path, ".")+1:]) {
 			continue // the API takes back what it sent

@@ -45,18 +45,9 @@ type agentSection struct {
 }
 
 type thinking struct {
-	Type   string `json:"type" required:"true"`
-	Budget int    `json:"budget_tokens"`
-	Show   string `json:"display"`
-}
-
-// DecodeNode implements [textfile.Decoder].
-func (t *thinking) DecodeNode(n textfile.Node) error {
-	if n.Value.Is(jsontree.String) {
-		return n.Decode(&t.Type)
-	}
-	type long thinking
-	return n.Decode((*long)(t))
+	Type   string `json:"type" required:"true" short:"true" desc:"adaptive, enabled or disabled."`
+	Budget int    `json:"budget_tokens" desc:"With enabled, the most tokens spent on thinking."`
+	Show   string `json:"display" desc:"How thinking is returned, such as summarized."`
 }
 
 type toolChoice agent.Choice

@@ -29,14 +29,6 @@ func (*clientDuration) Forms() []any {
 	return []any{textfile.Duration(0), textfile.Literal(`{"type":["integer","string"],"minimum":1000,"pattern":"^\\+?\\d{4,}$"}`)}
 }
 
-func (*thinking) Forms() []any {
-	return []any{"", struct {
-		Type   string `json:"type" required:"true" desc:"adaptive, enabled or disabled."`
-		Budget int    `json:"budget_tokens" desc:"With enabled, the most tokens spent on thinking."`
-		Show   string `json:"display" desc:"How thinking is returned, such as summarized."`
-	}{}}
-}
-
 func (*toolChoice) Forms() []any {
 	return []any{"", struct {
 		Type string `json:"type" desc:"auto, any, none or tool."`

@@ -50,7 +50,7 @@ func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputToken
 		opts = append(opts, option.WithHeader("anthropic-beta", strings.Join(e.betas, ",")))
 	}
 	var reply []byte
-	if err := e.client.Post(ctx, "v1/messages", body, &reply, opts...); err != nil {
+	if err := e.post(ctx, "v1/messages", body, &reply, opts...); err != nil {
 		if held.abandon(); held.refused != nil {
 			return answer{}, haltError{held.refused}
 		}

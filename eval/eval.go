@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
@@ -59,7 +60,7 @@ type Options struct {
 // An Evaluator asks Claude about one set of tools. Its methods must not be called
 // concurrently.
 type Evaluator struct {
-	client     anthropic.Client
+	post       func(ctx context.Context, path string, body, response any, opts ...option.RequestOption) error // as in agent.Agent
 	opts       Options
 	model      string
 	betas      []string
@@ -85,8 +86,8 @@ func New(ctx context.Context, client anthropic.Client, crib *toolcrib.Crib, opts
 	case o.MaxTokens < 0 || o.RequestsPerMinute < 0 || !(o.MaxCost > 0):
 		return nil, errors.New("the limits on tokens, rate and cost must be above zero")
 	}
-	e := &Evaluator{client: client, opts: o, pacer: &pacer{}}
-	err := e.declare(ctx, crib)
+	e := &Evaluator{post: client.Post, opts: o, pacer: &pacer{}}
+	err := e.declare(ctx, crib.At("agent"))
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claude"
@@ -43,7 +45,7 @@ func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 	if loop.Cache == agent.Cache1h { // a run is over sooner
 		loop.Cache = agent.Cache5m
 	}
-	body, betas, err := agent.New(e.client, crib, &loop).Request(ctx, &agent.Message{Text: "Hello."})
+	body, betas, err := agent.New(anthropic.Client{}, crib, &loop).Request(ctx, &agent.Message{Text: "Hello."})
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bytes"
+	"encoding/json"
 	"regexp"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,9 @@ import (
 
 // shownRequestFindings bounds the text form, since one fault can repeat in every turn.
 const shownRequestFindings = 100
+
+// maxIndented keeps indentation from taking a body past the API's limit.
+const maxIndented = 100 << 10
 
 func init() { register(checkCommand) }
 
@@ -30,13 +35,13 @@ status is 1 if an error is found or, with --fix, remains.`,
 	}
 	cmd.Flags().BoolVar(&fix, "fix", false, "print the body, mended")
 	cmd.Flags().StringSliceVar(&opts.Betas, "beta", nil, "a `NAME` in the anthropic-beta header; may repeat")
-	cmd.Flags().StringVar(&opts.Version, "api-version", "", "the anthropic-version header, a `DATE` (default 2026-10-21)")
+	cmd.Flags().StringVar(&opts.APIVersion, "api-version", "", "the anthropic-version header, a `DATE` (default 2026-10-21)")
 	format := formatFlag(cmd, "text", "json")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if !regexp.MustCompile(`^(\d{4}-\d\d-\d\d)?$`).MatchString(opts.Version) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !regexp.MustCompile(`^(\d{4}-\d\d-\d\d)?$`).MatchString(opts.APIVersion) {
 			return usagef("--api-version takes a date, such as 2023-06-01")
 		}
-		body, err := textfile.Read(args[0], a.stdin, claude.MaxRepairBytes)
+		body, err := textfile.Read(args[0], a.input(cmd.Context()), claude.MaxRepairBytes)
 		if err != nil {
 			return err
 		}
@@ -49,8 +54,8 @@ status is 1 if an error is found or, with --fix, remains.`,
 			// What remains is reported below, with its warnings.
 			fixed, changes, _ := claude.Repair(body, &opts)
 			if out, result.Changes = a.stderr, append(claude.Findings{}, changes...); fixed != nil {
+				a.printBody(body, fixed)
 				body = fixed
-				a.printBody(body, len(changes) > 0)
 			}
 		}
 		result.Findings = append(claude.Findings{}, claude.Check(body, &opts)...)
@@ -73,8 +78,14 @@ status is 1 if an error is found or, with --fix, remains.`,
 	return cmd
 }
 
-func (a *app) printBody(body []byte, changed bool) {
-	text := string(body)
+// printBody prints a mended body, on several lines if the given one was.
+func (a *app) printBody(given, fixed []byte) {
+	text, changed := string(fixed), !bytes.Equal(given, fixed)
+	if changed && bytes.ContainsRune(bytes.TrimSpace(given), '\n') && len(fixed) < maxIndented {
+		var indented bytes.Buffer
+		_ = json.Indent(&indented, fixed, "", "  ") // Repair has encoded it
+		text = indented.String()
+	}
 	if a.stdout.terminal {
 		text = term.JSON(text)
 	}

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/spf13/cobra"
@@ -33,13 +32,14 @@ type loop struct {
 	crib  *config.Crib
 	agent *agent.Agent
 	typed *bufio.Reader
+	probe func(context.Context) error // says whether there is a credential
 }
 
 func loopFlags(a *app, cmd *cobra.Command) *loop {
 	l := &loop{app: a, format: formatFlag(cmd, "text", "json", "events")}
-	cmd.Flags().StringVar(&l.script, "script", "", "play the model's part from this `file`, with no key or network")
-	cmd.Flags().StringVar(&l.model, "model", "", "the model's `id`")
-	cmd.Flags().IntVar(&l.maxTurns, "max-turns", 0, "stop after `n` replies of the model (default 100)")
+	cmd.Flags().StringVar(&l.script, "script", "", "play the model's part from this `FILE`, with no key or network")
+	cmd.Flags().StringVar(&l.model, "model", "", "the model's `ID`")
+	cmd.Flags().IntVar(&l.maxTurns, "max-turns", 0, "stop after `N` replies of the model (default 100)")
 	cmd.Flags().BoolVar(&l.wait, "wait", false, "wait for approvals to be decided elsewhere, and then go on")
 	return l
 }
@@ -54,6 +54,7 @@ func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
 		return err
 	}
 	defer stop()
+	l.probe = credentialProbe(client)
 	return l.withCrib(ctx, nil, func(crib *config.Crib) error {
 		opts, err := crib.AgentOptions()
 		if err != nil {
@@ -132,15 +133,7 @@ func (l *loop) askAll(ctx context.Context, run *agent.Run) bool {
 
 func (l *loop) watch(ctx context.Context, message *agent.Message) (*agent.Run, error) {
 	view := &runView{app: l.app, crib: l.crib.Crib, format: *l.format}
-	over := make(chan struct{})
-	defer close(over)
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-over:
-		case <-time.After(time.Second):
-			l.stderr.printf("\nWaiting for running calls to finish. Interrupt again to quit now, with their outcome unknown.\n")
-		}
-	})()
+	defer l.explainWait(ctx)()
 	for event, err := range l.agent.Stream(ctx, l.id, message) {
 		view.show(event)
 		if event.Type == agent.EventEnd {

@@ -29,6 +29,14 @@ func needCredential(req *http.Request, send option.MiddlewareNext) (*http.Respon
 	return send(req)
 }
 
+// credentialProbe returns a test for a credential, which sends no request to the model.
+func credentialProbe(client anthropic.Client) func(context.Context) error {
+	post, stop := client.Post, option.WithMiddleware(func(*http.Request, option.MiddlewareNext) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+	})
+	return func(ctx context.Context) error { return explainAPI(post(ctx, "v1/messages", nil, nil, stop)) }
+}
+
 // modelClient returns the client that the environment describes or, given a
 // script, one for a stand-in that plays it. Call stop when done.
 func (a *app) modelClient(ctx context.Context, script string) (client anthropic.Client, stop func(), err error) {

@@ -15,7 +15,8 @@ func resumeCommand(a *app) *cobra.Command {
 		Long: `Go on with a run that waited for approval, reached a limit or was interrupted,
 with the tools and system prompt that it started with. To add a message to a run,
 use: toolcrib run --id RUN PROMPT`,
-		Args: cobra.ExactArgs(1),
+		Example: "  toolcrib resume ticket-42\n  toolcrib resume ticket-42 --wait",
+		Args:    cobra.ExactArgs(1),
 	}
 	l := loopFlags(a, cmd)
 	caller := callerFlag(cmd)

@@ -29,9 +29,9 @@ ANTHROPIC_BASE_URL.`,
   toolcrib run --id ticket-42 --attach invoice.pdf "Is this paid?"`,
 	}
 	l, m := loopFlags(a, cmd), messageFlags(cmd)
-	cmd.Flags().StringVar(&l.id, "id", "", "add to the run with this `id`, or start one under it")
-	cmd.Flags().StringVar(&l.system, "system", "", "the system `prompt` of a new run")
-	cmd.Flags().StringSliceVar(&l.offer, "offer", nil, "offer only the tools that match these `globs`")
+	cmd.Flags().StringVar(&l.id, "id", "", "add to the run with this `ID`, or start one under it")
+	cmd.Flags().StringVar(&l.system, "system", "", "the system `PROMPT` of a new run")
+	cmd.Flags().StringSliceVar(&l.offer, "offer", nil, "offer only the tools that match these `GLOBS`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, text := cmd.Context(), strings.Join(args, " ")
 		chat := text == "" && m.prompt == "" && a.interactive()
@@ -46,6 +46,9 @@ ANTHROPIC_BASE_URL.`,
 		}
 		return l.with(ctx, func(crib *config.Crib) error {
 			message, err := m.first(ctx, a, crib, text)
+			if err == nil {
+				err = l.probe(ctx) // or a run would be stored that cannot start
+			}
 			if err != nil {
 				return err
 			}

@@ -25,12 +25,12 @@ type messageSpec struct {
 
 func messageFlags(cmd *cobra.Command) *messageSpec {
 	m, flags := &messageSpec{}, cmd.Flags()
-	flags.StringArrayVar(&m.files, "attach", nil, "add an image, PDF or text `file` (repeatable)")
+	flags.StringArrayVar(&m.files, "attach", nil, "add an image, PDF or text `FILE` (repeatable)")
 	flags.StringArrayVar(&m.resources, "resource", nil, "add the resource at this `URI` (repeatable)")
-	flags.StringVar(&m.prompt, "prompt", "", "start with the configured or mounted prompt of this `name`")
-	flags.StringArrayVar(&m.args, "arg", nil, "an argument of that prompt, as `name=value` (repeatable)")
-	flags.StringVar(&m.choice, "tool-choice", "", "auto, any, none or a tool's `name`")
-	flags.StringVar(&m.schema, "answer-schema", "", "have the answer fit the JSON Schema in this `file`")
+	flags.StringVar(&m.prompt, "prompt", "", "start with the configured or mounted prompt of this `NAME`")
+	flags.StringArrayVar(&m.args, "arg", nil, "an argument of that prompt, as `NAME=VALUE` (repeatable)")
+	flags.StringVar(&m.choice, "tool-choice", "", "auto, any, none or a tool's `NAME`")
+	flags.StringVar(&m.schema, "answer-schema", "", "have the answer fit the JSON Schema in this `FILE`")
 	return m
 }
 

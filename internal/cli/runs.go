@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,19 +20,20 @@ func init() { register(runsCommand) }
 
 // callerFlag gives cmd a --caller, and returns what puts it in a context.
 func callerFlag(cmd *cobra.Command) func(context.Context) context.Context {
-	id := cmd.Flags().String("caller", toolcrib.LocalCaller, "the `id` of the caller whom the run belongs to")
+	id := cmd.Flags().String("caller", toolcrib.LocalCaller, "the `ID` of the caller whom the run belongs to")
 	return func(ctx context.Context) context.Context { return toolcrib.WithCaller(ctx, toolcrib.Caller{ID: *id}) }
 }
 
 func runsCommand(a *app) *cobra.Command {
 	cmd := runsListCommand(a)
 	cmd.Use, cmd.Short = "runs", "List, show and delete stored runs"
+	cmd.Example = "  toolcrib runs\n  toolcrib runs show ticket-42"
 	cmd.AddCommand(runsListCommand(a), runsShowCommand(a), runsDeleteCommand(a))
 	return cmd
 }
 
 func runsListCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the runs of all callers, the latest first", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "list", Short: "List the runs of all callers, the latest first", Example: "  toolcrib runs list --format json", Args: cobra.NoArgs}
 	format := formatFlag(cmd, "text", "json")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return a.withCrib(cmd.Context(), &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
@@ -56,7 +58,7 @@ func runsListCommand(a *app) *cobra.Command {
 }
 
 func runsShowCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "show RUN", Short: "Show a run's conversation", Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: "show RUN", Short: "Show a run's conversation", Example: "  toolcrib runs show ticket-42", Args: cobra.ExactArgs(1)}
 	format, caller := formatFlag(cmd, "text", "json"), callerFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := caller(cmd.Context())
@@ -76,7 +78,7 @@ func runsShowCommand(a *app) *cobra.Command {
 				}{run, messages})
 			}
 			for _, step := range transcript.Of(messages) {
-				a.stdout.printf("%s\n%s\n\n", a.stdout.color.Bold(term.Line(step.Label())), term.Safe(step.Text))
+				a.stdout.printf("%s\n%s\n\n", a.stdout.color.Bold(term.Line(step.Label())), term.Safe(strings.TrimRight(step.Text, "\r\n")))
 			}
 			a.stdout.printf("%s · %s\n", run.Status, usageLine(run))
 			if len(run.Pending) > 0 {
@@ -89,7 +91,7 @@ func runsShowCommand(a *app) *cobra.Command {
 }
 
 func runsDeleteCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "delete RUN…", Short: "Delete runs and withdraw their approvals", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{Use: "delete RUN...", Short: "Delete runs and withdraw their approvals", Example: "  toolcrib runs delete ticket-42", Args: cobra.MinimumNArgs(1)}
 	caller := callerFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := caller(cmd.Context())

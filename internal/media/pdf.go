@@ -12,11 +12,14 @@ var (
 	pageObject   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`/Type\s*/Page\b`) })
 )
 
+// ErrNotPDF reports data of another format.
+var ErrNotPDF = errors.New("not a PDF file")
+
 // PDF returns the number of pages of a PDF file, or 0 where only a full parser
 // could tell. It fails for other data and for an encrypted file.
 func PDF(data []byte) (pages int, err error) {
 	if !bytes.Contains(data[:min(len(data), 1024)], []byte("%PDF-")) {
-		return 0, errors.New("not a PDF file")
+		return 0, ErrNotPDF
 	}
 	// Streams hold the text of pages, which may well speak of PDF syntax.
 	var structure []byte
