@@ -225,7 +225,7 @@ func TestLimitsAndCancellationLeaveARunThatGoesOn(t *testing.T) {
 		r.hasRun("put:a")
 	}
 
-	r := newRig(t, &agent.Options{MaxDuration: 20 * time.Millisecond})
+	r := newRig(t, &agent.Options{MaxDuration: time.Millisecond})
 	r.api.Respond(func(ct.Request) ct.Turn { return ct.Turn{Delay: time.Hour} })
 	r.send(agent.Limited)
 

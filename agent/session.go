@@ -75,16 +75,16 @@ func (a *Agent) open(ctx context.Context, id string, emit func(Event)) (*session
 
 // drive is the one loop behind Send, Resume, Step and Stream.
 func (a *Agent) drive(ctx context.Context, id string, message *Message, single bool, emit func(Event)) (*Run, error) {
-	if a.opts.MaxDuration > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, a.opts.MaxDuration, errTimeLimit)
-		defer cancel()
-	}
 	s, err := a.open(ctx, id, emit)
 	if err != nil {
 		return nil, err
 	}
 	defer s.close()
+	if a.opts.MaxDuration > 0 {
+		var cancel context.CancelFunc
+		s.ctx, cancel = context.WithTimeoutCause(s.ctx, a.opts.MaxDuration, errTimeLimit)
+		defer cancel()
+	}
 	s.single = single
 	if message != nil && message.ID != "" && message.ID == s.head.Ask.ID {
 		if single {

@@ -230,7 +230,7 @@ func TestToolSearchIsFollowed(t *testing.T) {
 func TestSpendingCap(t *testing.T) {
 	e, server := setUp(t, eval.Options{MaxCost: 1, Concurrency: 32}, func(r request) turn {
 		reply := perfect(r)
-		reply.Usage = &claudetest.Usage{Output: 4000} // eight cents
+		reply.Usage = &claudetest.Usage{Input: 1, Output: 4000} // eight cents
 		return reply
 	})
 	r, err := e.Run(t.Context(), numbered(20, "weather"))
