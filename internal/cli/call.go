@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/term"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -64,11 +66,20 @@ approved, the same call runs it.`,
 func (a *app) callInput(ctx context.Context, tool *toolcrib.Entry, args []string) (json.RawMessage, error) {
 	switch {
 	case len(args) > 0 && args[0] != textfile.Stdin:
+		if text := args[0]; text != "" && !json.Valid([]byte(text)) && !strings.HasPrefix(text, `{"`) {
+			a.stderr.printf(`The input is JSON in quotes that the shell leaves whole, as in '{"id": 1}', or else comes on stdin.` + "\n")
+		}
 		return json.RawMessage(args[0]), nil
 	case len(args) == 0 && (tool == nil || takesNoInput(tool) || term.IsTerminal(a.stdin)):
 		return nil, nil // a script's open stdin must not hold up a call that needs none
 	}
-	return textfile.Read(textfile.Stdin, a.input(ctx), maxCallInput)
+	text, err := textfile.Read(textfile.Stdin, a.input(ctx), maxCallInput)
+	if err == nil && !json.Valid(text) { // a file may have comments; any other fault is for Dispatch to report
+		if node, err := textfile.Parse("stdin", text); err == nil && node.Value.Is(jsontree.Object) {
+			return node.Value.Bytes(), nil
+		}
+	}
+	return text, err
 }
 
 func takesNoInput(tool *toolcrib.Entry) bool {

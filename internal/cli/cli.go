@@ -99,14 +99,8 @@ func walk(parent *cobra.Command, visit func(*cobra.Command)) {
 	}
 }
 
-// release is set by the linker, with -X, in a released binary.
-var release string
-
-// version is that of the release or of the module, which for a clone names the commit.
+// version is the tag or the commit that Go has stamped into the binary.
 func version() string {
-	if release != "" {
-		return release
-	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -17,6 +17,19 @@ import (
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
+const bashHelp = `Print the completion script for bash. To load it, add this to ~/.bashrc:
+
+  eval "$(toolcrib completion bash)"`
+
+// bashAlone ends cobra's script, and replaces its one use of the package
+// bash-completion, which macOS and small containers lack.
+const bashAlone = `
+__toolcrib_init_completion()
+{
+    words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[COMP_CWORD]} prev=${COMP_WORDS[COMP_CWORD-1]}
+}
+`
+
 // A lister offers words for the shell to complete. It starts no program, since a press
 // of Tab in a stranger's folder must run nothing.
 type lister func(ctx context.Context, offer func(word, about string))

@@ -11,10 +11,31 @@ import (
 
 // formatFlag gives cmd a --format that takes one of formats, by default the first.
 func formatFlag(cmd *cobra.Command, formats ...string) *string {
-	c := &choice{value: formats[0], allowed: formats}
-	cmd.Flags().Var(c, "format", "the form of the output")
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return &c.value
+	format := formats[0]
+	choiceFlag(cmd, &format, "format", "the form of the output", formats...)
+	return &format
+}
+
+// choiceFlag gives cmd a flag that takes one of some words. Its default is what value holds.
+func choiceFlag(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
+	cmd.Flags().Var(&wordFlag{name, value, allowed}, name, usage)
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+}
+
+type wordFlag struct {
+	name    string
+	value   *string
+	allowed []string
+}
+
+func (f *wordFlag) String() string { return *f.value }
+func (f *wordFlag) Type() string   { return strings.Join(f.allowed, "|") }
+
+func (f *wordFlag) Set(value string) error {
+	if *f.value = strings.ToLower(value); !slices.Contains(f.allowed, *f.value) {
+		return textfile.Unknown("value", value, f.allowed)
+	}
+	return nil
 }
 
 type choice struct {

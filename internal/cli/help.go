@@ -33,6 +33,8 @@ func arrangeHelp(root *cobra.Command) {
 		switch cmd.Name() {
 		case "completion":
 			cmd.Short, cmd.Example = "Print a completion script for a shell", "  toolcrib completion bash --help   # says where to put it"
+			bash, _, _ := cmd.Find([]string{"bash"}) // cobra has just added it
+			bash.Long, bash.PostRun = bashHelp, func(cmd *cobra.Command, _ []string) { cmd.Print(bashAlone) }
 		case "help":
 			cmd.Use, cmd.Short, cmd.Long, cmd.Example = "help [COMMAND]", "Explain a command", "", "  toolcrib help approvals approve"
 			cmd.Run, cmd.RunE = nil, func(_ *cobra.Command, args []string) error {
@@ -63,7 +65,7 @@ func explainArgs(cmd *cobra.Command) {
 		case err == nil || !strings.Contains(err.Error(), "arg(s)") && !strings.HasPrefix(err.Error(), "unknown command"):
 			return err // it is not one of cobra's
 		case len(args) == 0:
-			return fmt.Errorf("%s is missing", strings.TrimSuffix(wanted[0], "..."))
+			return fmt.Errorf("%s is missing", strings.TrimRight(wanted[0], ".…"))
 		case cmd.HasSubCommands():
 			return unknownCommand(cmd, args[0])
 		}

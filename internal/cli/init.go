@@ -41,7 +41,7 @@ func initCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.stderr.printf("Wrote %s. Try:\n", term.Line(path))
-			for _, args := range [][]string{{"tools"}, {"call", "get_time", "{}"}, {"run", "What time is it?"}} {
+			for _, args := range [][]string{{"tools"}, {"call", "get_time"}, {"run", "What time is it?"}} {
 				a.stderr.printf("  %s\n", a.commandLine(args...))
 			}
 			return nil

@@ -7,14 +7,20 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
+
+const maxShownInput = 4000 // bytes
 
 // printPending tells the user how to decide approvals, and that next goes on afterwards.
 func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 	out := a.stderr
 	for _, approval := range approvals {
-		out.printf("%s %s %s\n", out.color.Yellow("Waiting for approval:"), term.Line(approval.Tool), term.JSON(string(approval.Input)))
+		out.printf("%s %s %s\n", out.color.Yellow("Waiting for approval:"), term.Line(approval.Tool), term.JSON(cut.Short(string(approval.Input), maxShownInput)))
+		if len(approval.Input) > maxShownInput {
+			out.printf("  That is only its start. Read it all first: %s\n", a.commandLine("approvals", "show", approval.ID))
+		}
 		if approval.Reason != "" {
 			out.printf("  %s\n", out.color.Dim(term.Line(approval.Reason)))
 		}

@@ -25,6 +25,9 @@ func escape(text, keep string, asJSON bool) string {
 	var out strings.Builder
 	done := 0
 	for i, r := range text {
+		if ' ' <= r && r <= '~' {
+			continue
+		}
 		size := utf8.RuneLen(r)
 		invalid := r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD")
 		if !invalid && (!hidden(r) || strings.ContainsRune(keep, r)) {
