@@ -36,7 +36,7 @@ func (r *reader) runFixture(script string) error {
 // runCommands runs commands of the page with the fixture's variables and stdin. Those whose
 // output is shown get no key, so that no page passes the stand-in's words off as Claude's.
 func (r *reader) runCommands(hc interp.HandlerContext, commands, shown string) error {
-	file, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(commands), "")
+	file, err := syntax.NewParser().Parse(strings.NewReader(commands), "")
 	if err != nil {
 		return err
 	}
@@ -140,7 +140,7 @@ func (r *reader) keepServing(next interp.ExecHandlerFunc) interp.ExecHandlerFunc
 		r.t.Cleanup(func() {
 			_ = cmd.Process.Signal(os.Interrupt) // Wait tells if it had ended
 			rest, _ := io.ReadAll(pipe)
-			if err := cmd.Wait(); err != nil {
+			if err := cmd.Wait(); cmd.ProcessState.ExitCode() > 0 && cmd.ProcessState.ExitCode() != 130 { // it may still have been starting
 				r.t.Errorf("%s: %v\n%s", args, err, rest)
 			}
 		})

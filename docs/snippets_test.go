@@ -18,6 +18,7 @@ import (
 	"mvdan.cc/sh/v3/interp"
 
 	"github.com/toolcrib/toolcrib/internal/cli"
+	"github.com/toolcrib/toolcrib/internal/sandbox"
 )
 
 // notRun has the start of each command or snippet that no test here runs, and why.
@@ -28,9 +29,15 @@ var notRun = map[string]string{
 	"temporal server ": "the interop test of the module temporal runs it",
 	"go test ":         "it would run these tests again",
 	"go -C bench ":     "benchmarks take minutes",
+	"go install ":      tryInstalls,
+	"go mod ":          tryInstalls,
+	"goreleaser ":      tryInstalls,
+	"git config ":      tryInstalls,
 	"find the tool ->": "it is a diagram",
 	"skills/\n":        "it is a diagram",
 }
+
+const tryInstalls = "it builds for minutes, so .ci/try-installs runs it"
 
 // interopPages need Chromium or Xvfb.
 var interopPages = []string{"browser", "computer"}
@@ -80,6 +87,9 @@ func playPages(t *testing.T, wanted func(name string) bool) {
 			err := r.runFixture(script + "\nplay")
 			if r.skipped != "" {
 				t.Skip(r.skipped)
+			}
+			if strings.Contains(fmt.Sprint(err), sandbox.ErrUnavailable.Error()) && (os.Getenv("CI") == "" || runtime.GOOS != "linux") {
+				t.Skip(err)
 			}
 			check(t, err)
 		})
