@@ -18,7 +18,6 @@ import (
 	"mvdan.cc/sh/v3/interp"
 
 	"github.com/toolcrib/toolcrib/internal/cli"
-	"github.com/toolcrib/toolcrib/internal/sandbox"
 )
 
 // notRun has the start of each command or snippet that no test here runs, and why.
@@ -88,7 +87,7 @@ func playPages(t *testing.T, wanted func(name string) bool) {
 			if r.skipped != "" {
 				t.Skip(r.skipped)
 			}
-			if strings.Contains(fmt.Sprint(err), sandbox.ErrUnavailable.Error()) && (os.Getenv("CI") == "" || runtime.GOOS != "linux") {
+			if strings.Contains(fmt.Sprint(err), "no sandbox can be made") && (os.Getenv("CI") == "" || runtime.GOOS != "linux") {
 				t.Skip(err)
 			}
 			check(t, err)
