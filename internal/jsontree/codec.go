@@ -13,33 +13,55 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxDepth is the deepest nesting that [Parse] accepts.
-const MaxDepth = 256
+// The limits of [Parse]. A value takes about 100 bytes of memory, however short its text.
+const (
+	MaxDepth  = 256
+	MaxValues = 4_000_000
+)
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+// ErrTooMany reports JSON with more values than the limit.
+var ErrTooMany = errors.New("JSON has too many values")
+
+// A parser is reused, with its decoder's buffers.
+type parser struct {
+	dec     jsontext.Decoder
+	room    int      // for values
+	members []Member // of the open objects, so that each gets one slice of the right size
+}
+
+var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 // Parse reads one JSON value. It refuses a repeated key, since readers disagree
 // on which one counts. Invalid UTF-8 and lone surrogates become U+FFFD.
-func Parse(data []byte) (*Value, error) {
-	dec := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(dec)
-	dec.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
-	v, err := parse(dec)
+func Parse(data []byte) (*Value, error) { return ParseAtMost(data, MaxValues) }
+
+// ParseAtMost is like [Parse] with a lower limit on the number of values.
+func ParseAtMost(data []byte, values int) (*Value, error) {
+	p := parsers.Get().(*parser)
+	defer parsers.Put(p)
+	p.dec.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	p.room = values
+	v, err := p.value()
 	if err != nil {
+		if p.members = nil; errors.Is(err, ErrTooMany) {
+			return nil, fmt.Errorf("%w: more than %d", err, values)
+		}
 		return nil, locate(data, err)
 	}
-	if rest := bytes.TrimLeft(data[dec.InputOffset():], " \t\r\n"); len(rest) > 0 {
+	if rest := bytes.TrimLeft(data[p.dec.InputOffset():], " \t\r\n"); len(rest) > 0 {
 		return nil, errorAt(data, int64(len(data)-len(rest)), "text follows the JSON value")
 	}
 	return v, nil
 }
 
-func parse(dec *jsontext.Decoder) (*Value, error) {
-	tok, err := dec.ReadToken()
-	if err != nil {
+func (p *parser) value() (*Value, error) {
+	tok, err := p.dec.ReadToken()
+	switch p.room--; {
+	case err != nil:
 		return nil, err
-	}
-	if dec.StackDepth() > MaxDepth {
+	case p.room < 0:
+		return nil, ErrTooMany
+	case p.dec.StackDepth() > MaxDepth:
 		return nil, fmt.Errorf("JSON is nested more than %d levels deep", MaxDepth)
 	}
 	switch tok.Kind() {
@@ -50,33 +72,44 @@ func parse(dec *jsontext.Decoder) (*Value, error) {
 	case 't', 'f':
 		return NewBool(tok.Bool()), nil
 	case '[':
-		v := NewArray()
-		for dec.PeekKind() != ']' {
-			item, err := parse(dec)
-			if err != nil {
-				return nil, err
-			}
-			v.Items = append(v.Items, item)
-		}
-		_, err = dec.ReadToken()
-		return v, err
+		return p.array()
 	case '{':
-		v := NewObject()
-		for dec.PeekKind() != '}' {
-			if tok, err = dec.ReadToken(); err != nil {
-				return nil, err
-			}
-			m := Member{Key: tok.String()}
-			if m.Value, err = parse(dec); err != nil {
-				return nil, err
-			}
-			v.Members = append(v.Members, m)
-		}
-		_, err = dec.ReadToken()
-		return v, err
+		return p.object()
 	default:
 		return NewNull(), nil
 	}
+}
+
+func (p *parser) array() (*Value, error) {
+	v := NewArray()
+	for p.dec.PeekKind() != ']' {
+		item, err := p.value()
+		if err != nil {
+			return nil, err
+		}
+		v.Items = append(v.Items, item)
+	}
+	_, err := p.dec.ReadToken()
+	return v, err
+}
+
+func (p *parser) object() (*Value, error) {
+	first := len(p.members)
+	for p.dec.PeekKind() != '}' {
+		tok, err := p.dec.ReadToken()
+		if err != nil {
+			return nil, err
+		}
+		m := Member{Key: tok.String()}
+		if m.Value, err = p.value(); err != nil {
+			return nil, err
+		}
+		p.members = append(p.members, m)
+	}
+	v := &Value{Kind: Object, Members: append([]Member(nil), p.members[first:]...)}
+	p.members = slices.Delete(p.members, first, len(p.members))
+	_, err := p.dec.ReadToken()
+	return v, err
 }
 
 // locate rewrites a decoder's error with the line and column that people look for.

@@ -16,8 +16,8 @@ const (
 	// maxExpansion bounds the subschemas of a schema, and those that apply to one value
 	// once references are followed. Forty definitions that each use the next one twice make a trillion.
 	maxExpansion = 20_000
-	// maxValues bounds an input, of which each value may be a fault.
-	maxValues = 500_000
+	// MaxValues bounds an input, of which each value may be a fault.
+	MaxValues = 250_000
 )
 
 // Oversized says why s is too large to be judged or used, or returns nil.

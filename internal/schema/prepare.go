@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -34,7 +35,9 @@ func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 		if !respellable(value) && v.root.Validate(value.Any()) == nil {
 			return
 		}
-		value = v.repair(value, v.root)
+		if len(input) <= MaxValues || decodedValues(value) <= MaxValues {
+			value = v.repair(value, v.root)
+		}
 		if failure, ok := errors.AsType[*jsonschema.ValidationError](v.root.Validate(value.Any())); ok {
 			faults = s.report(failure, value)
 		}
@@ -51,20 +54,37 @@ func parseInput(input []byte) (*jsontree.Value, Faults) {
 	if input = bytes.TrimSpace(input); len(input) == 0 || string(input) == "null" {
 		return jsontree.NewObject(), nil
 	}
-	value, err := jsontree.Parse(input)
+	value, err := jsontree.ParseAtMost(input, MaxValues)
 	switch {
+	case errors.Is(err, jsontree.ErrTooMany):
+		return nil, Faults{{"", fmt.Sprintf("the input has more than %d values; send less at a time", MaxValues)}}
 	case err != nil:
 		return nil, Faults{{"", "the input is not valid JSON: " + clip(err.Error())}}
 	case value.Is(jsontree.String) && (value.Text == "" || bytes.HasPrefix(bytes.TrimSpace([]byte(value.Text)), []byte("{"))):
 		return parseInput([]byte(value.Text))
 	case !value.Is(jsontree.Object):
 		return nil, Faults{{"", "the input must be a JSON object of named arguments, not " + article(value.Kind.String())}}
-	case len(input) > maxValues && nodes(value) > maxValues:
-		return nil, Faults{{"", fmt.Sprintf("the input has more than %d values; send less at a time", maxValues)}}
 	case unwieldy(value):
 		return nil, Faults{{pathTo(value, unwieldy), tooManyDigits}}
 	}
 	return value, nil
+}
+
+// decodedValues returns the most values that v can have once repair has decoded its strings.
+func decodedValues(v *jsontree.Value) int {
+	n := 1
+	if text := strings.TrimSpace(v.Str()); strings.HasPrefix(text, "[") || strings.HasPrefix(text, "{") {
+		for _, mark := range []string{",", "[", "{", `\u`} { // an escape may hide any of the others
+			n += strings.Count(text, mark)
+		}
+	}
+	for _, item := range v.Items {
+		n += decodedValues(item)
+	}
+	for _, m := range v.Members {
+		n += decodedValues(m.Value)
+	}
+	return n
 }
 
 // pathTo returns the path of the first leaf under v for which holds is true, as it is of v.
