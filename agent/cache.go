@@ -12,7 +12,7 @@ const lookBack = 20
 
 // marks says where a request's cache breakpoints go. They are never stored.
 type marks struct {
-	text          string
+	text          []byte
 	tools, system int   // offsets in the setup's arrays, or zero
 	messages      []int // those whose last block has one
 }
@@ -27,7 +27,7 @@ func (s *session) cacheMarks(messages [][]byte, fields *jsontree.Value) (m marks
 	if s.opts.Cache == Cache1h {
 		control.Set("ttl", jsontree.NewString("1h"))
 	}
-	m.text = `,"cache_control":` + string(control.Bytes())
+	m.text = control.Append([]byte(`,"cache_control":`))
 	if len(s.setup.System) > 0 {
 		m.system = len(s.setup.System) - len("}]")
 	} else {
@@ -58,10 +58,11 @@ func markable(message []byte) bool {
 	return bytes.HasPrefix(message, []byte(`{"role":"user","content":[`)) && bytes.HasSuffix(message, []byte("}]}"))
 }
 
-// splice appends data to b, with a marker at a nonzero offset.
-func (m marks) splice(b, data []byte, at int) []byte {
+// add adds lead and data to b, with a marker at a nonzero offset of data.
+func (m marks) add(b *body, lead, data []byte, at int) {
 	if at > 0 {
-		b, data = append(append(b, data[:at]...), m.text...), data[at:]
+		b.add(lead, data[:at], m.text, data[at:])
+	} else {
+		b.add(lead, data)
 	}
-	return append(b, data...)
 }

@@ -38,7 +38,7 @@ func (s *session) exchange(req request) (*claude.Reply, error) {
 		if err == nil {
 			return reply, nil
 		}
-		s.body = nil // the transport may still be reading it
+		s.body = body{} // the transport may still be reading it
 		if s.ctx.Err() != nil {
 			return nil, s.ctx.Err()
 		}
@@ -57,11 +57,10 @@ func (s *session) exchange(req request) (*claude.Reply, error) {
 }
 
 func (s *session) receiveReply(req request) (*claude.Reply, error) {
-	body, betas, err := s.encode(s.body[:0], req)
+	body, betas, err := s.encode(req)
 	if err != nil {
 		return nil, err
 	}
-	s.body = body
 	var opts []option.RequestOption
 	if len(betas) > 0 {
 		opts = append(opts, option.WithHeaderAdd("anthropic-beta", strings.Join(betas, ",")))

@@ -111,7 +111,7 @@ func (s *session) mend(params []anthropic.MessageParam) (messages [][]byte, err 
 	}
 	messages = append(messages, userSays(more))
 	probe := session{Agent: s.Agent, ctx: s.ctx, setup: s.setup, head: s.head}
-	body, betas, err := probe.encode(nil, request{messages: messages, maxTokens: s.maxTokens()})
+	body, betas, err := probe.encode(request{messages: messages, maxTokens: s.maxTokens()})
 	if err != nil {
 		return nil, err
 	}

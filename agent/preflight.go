@@ -36,7 +36,7 @@ func (s *session) preflight() error {
 	}
 	probe := session{Agent: s.Agent, ctx: s.ctx, setup: s.setup, head: head{Run: s.head.Run, Ask: s.head.Ask}}
 	hello := [][]byte{userSays(".")}
-	body, betas, err := probe.encode(nil, request{messages: hello, maxTokens: s.maxTokens()})
+	body, betas, err := probe.encode(request{messages: hello, maxTokens: s.maxTokens()})
 	if err != nil {
 		return err
 	}

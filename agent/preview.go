@@ -21,7 +21,7 @@ func (a *Agent) Request(ctx context.Context, message *Message) (body []byte, bet
 	if _, err := s.vet(messages); err != nil {
 		return nil, nil, err
 	}
-	return s.encode(nil, request{messages: messages, maxTokens: s.maxTokens()})
+	return s.encode(request{messages: messages, maxTokens: s.maxTokens()})
 }
 
 // Tools returns the tools array that a new run of the caller in ctx starts with.

@@ -25,44 +25,36 @@ type request struct {
 	unannounced, unedited, unbound bool
 }
 
-// encode writes a request's body in the memory of the empty b, and returns the betas that it needs.
-// The setup and the messages are copied as they are stored.
-func (s *session) encode(b []byte, req request) (body []byte, betas []string, err error) {
+// encode returns a request's body, which is good until the next call, and the betas that
+// it needs. The setup and the messages are copied as they are stored.
+func (s *session) encode(req request) (_ []byte, betas []string, err error) {
 	fields, err := s.fields(req)
 	if err != nil {
 		return nil, nil, err
 	}
-	marks := s.cacheMarks(req.messages, fields)
-	size := 1024 + len(s.setup.Tools) + len(s.setup.System)
-	var tail []byte
-	if req.tail != nil {
-		tail = req.tail.message
-		size += len(tail)
-	}
-	for _, m := range req.messages {
-		size += len(m) + 1
-	}
-	if size > cap(b) {
-		b = make([]byte, 0, size+size/2) // later requests of the run are longer
-	}
-	b = append(b, fields.Bytes()...)
-	b = b[:len(b)-1]
+	marks, b := s.cacheMarks(req.messages, fields), &s.body
+	b.restart()
+	b.add(bytes.TrimSuffix(fields.Bytes(), []byte("}")))
 	if tools := s.setup.Tools; len(tools) > 0 {
-		b = marks.splice(append(b, `,"tools":`...), tools, marks.tools)
+		marks.add(b, []byte(`,"tools":`), tools, marks.tools)
 	}
 	if system := s.setup.System; len(system) > 0 {
-		b = marks.splice(append(b, `,"system":`...), system, marks.system)
+		marks.add(b, []byte(`,"system":`), system, marks.system)
 	}
-	b = append(b, `,"messages":[`...)
+	lead, comma := []byte(`,"messages":[`), []byte(",")
 	for i, m := range req.messages {
 		at := 0
 		if slices.Contains(marks.messages, i) {
 			at = len(m) - len("}]}")
 		}
-		b = append(marks.splice(b, m, at), ',')
+		marks.add(b, lead, m, at)
+		lead = comma
 	}
-	b = append(bytes.TrimSuffix(append(b, tail...), []byte{','}), "]}"...)
-	return b, s.betas(fields, req), nil
+	if req.tail != nil {
+		b.add(comma, req.tail.message)
+	}
+	b.add([]byte("]}"))
+	return b.bytes(), s.betas(fields, req), nil
 }
 
 func (s *session) betas(fields *jsontree.Value, req request) []string {

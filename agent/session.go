@@ -45,7 +45,7 @@ type session struct {
 	batch    toolcrib.Batch // what the next save stores
 
 	// Of the last exchange.
-	body      []byte // its request, whose memory the next one reuses
+	body      body   // its request, whose memory the next one reuses
 	prompt    int    // the tokens in that, before any server tool added to the count
 	connected string // a connector's tool that may have run in it
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/ident"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -121,7 +122,7 @@ func (l *ledger) callID(call, result, twin *spot) bool {
 			b.mend("removed the copy", call.drop)
 			return false
 		}
-	case !isIdentifier(id):
+	case !ident.Valid(id):
 		b = l.fail(call.at("id"), "call-id", "a call's id must be letters, digits, '_' or '-', not %s", excerpt(id))
 	case l.calls[id] != nil:
 		// The API has been seen to accept this, so a missing result is a fault of its own.
@@ -132,7 +133,7 @@ func (l *ledger) callID(call, result, twin *spot) bool {
 		return true
 	}
 	b.mend("gave it a new id", func() {
-		fresh := jsontree.NewString(l.freshID(cmp.Or(asIdentifier(id), "toolu")))
+		fresh := jsontree.NewString(l.freshID(cmp.Or(ident.Nearest(id), "toolu")))
 		call.Set("id", fresh)
 		if result != nil {
 			result.Set("tool_use_id", fresh.Clone())

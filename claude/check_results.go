@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/toolcrib/toolcrib/internal/ident"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -95,7 +96,7 @@ func (l *ledger) serverCalls(asked, answer *stretch) {
 		case kind == "server_tool_use" || kind == "mcp_tool_use":
 			id := b.str("id")
 			rest, prefixed := strings.CutPrefix(id, "srvtoolu_")
-			if kind == "server_tool_use" && (!prefixed || !isIdentifier(rest) || strings.Contains(rest, "-")) {
+			if kind == "server_tool_use" && (!prefixed || !ident.Valid(rest) || strings.Contains(rest, "-")) {
 				// It was made by another provider, whose result the API could not read either.
 				l.fail(b.at("id"), "call-id", "a server call's id must be srvtoolu_ and then letters, digits or '_', not %s", excerpt(id)).mend("removed the call", b.drop)
 			}

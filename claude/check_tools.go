@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/ident"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 const (
-	toolNameLimit  = 128
 	lateToolsLimit = 10_000 // deferred, or defined mid-conversation
 	lateBytesLimit = 4 << 20
 )
@@ -114,35 +114,24 @@ func (c *checker) foreignShape(tool *spot) bool {
 
 func (c *checker) toolName(name *spot) {
 	old := name.Str()
-	if !name.Is(jsontree.String) || isIdentifier(old) && len(old) <= toolNameLimit {
+	if !name.Is(jsontree.String) || ident.Valid(old) && len(old) <= ident.MaxLen {
 		return
 	}
-	b := c.fail(name, "tool-name", "a name must be 1 to %d letters, digits, '_' or '-'", toolNameLimit)
+	b := c.fail(name, "tool-name", "a name must be 1 to %d letters, digits, '_' or '-'", ident.MaxLen)
 	if old == "" {
 		return
 	}
 	b.mend("renamed the tool", func() {
 		valid := c.renamed[old]
 		if valid == "" {
-			if valid = asIdentifier(old); len(valid) > toolNameLimit || c.tools[valid] != nil {
-				valid = fmt.Sprintf("%.*s_%08x", toolNameLimit-9, valid, crc32.ChecksumIEEE([]byte(old)))
+			if valid = ident.Nearest(old); len(valid) > ident.MaxLen || c.tools[valid] != nil {
+				valid = fmt.Sprintf("%.*s_%08x", ident.MaxLen-9, valid, crc32.ChecksumIEEE([]byte(old)))
 			}
 			c.tools[valid], c.renamed[old] = name.up, valid
 		}
 		b.did = "renamed the tool " + valid
 		name.put(jsontree.NewString(valid))
 	})
-}
-
-func isIdentifier(s string) bool { return s != "" && asIdentifier(s) == s }
-
-func asIdentifier(s string) string {
-	return strings.Map(func(r rune) rune {
-		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '-' {
-			return r
-		}
-		return '_'
-	}, s)
 }
 
 // undatedType turns "web_search_20250305" into "web_search".

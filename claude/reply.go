@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolcrib/toolcrib/internal/ident"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -121,7 +122,7 @@ func (r *Reply) Replayable() []Block {
 			b.IsCall() && calls[b.ID] == string(b.JSON)+b.BadInput:
 			continue
 		case b.IsCall():
-			id := cmp.Or(asIdentifier(b.ID), "call")
+			id := cmp.Or(ident.Nearest(b.ID), "call")
 			for calls[id] != "" {
 				id += "_" + strconv.Itoa(i)
 			}
