@@ -31,6 +31,7 @@ type Import struct {
 
 	path string
 	keys map[string]string
+	used map[string]bool
 	from *Config
 }
 
@@ -41,7 +42,7 @@ func (c *Config) Import(path string) (*Import, error) {
 	if err != nil {
 		return nil, err
 	}
-	im := &Import{path: path, keys: map[string]string{}, from: c}
+	im := &Import{path: path, keys: map[string]string{}, used: c.variablesUsed(), from: c}
 	mounts := im.merge()
 	if len(mounts) == 0 {
 		return nil, errors.New(strings.Join(append([]string{"the files name no MCP server to mount"}, im.Notes...), "; "))

@@ -120,25 +120,30 @@ func (im *Import) keep(name, key string) string {
 	for n, variable := 2, name; ; n, variable = n+1, name+"_"+strconv.Itoa(n) {
 		if value, taken := im.keys[variable]; taken && value == key {
 			return variable
-		} else if value, set := im.from.lookupEnv(variable); !taken && (!set || value == key) && !im.refersTo(variable) {
+		} else if value, set := im.from.lookupEnv(variable); !taken && (!set || value == key) && !im.used[variable] {
 			im.keys[variable], im.Variables = key, append(im.Variables, variable)
 			return variable
 		}
 	}
 }
 
-// refersTo reports whether the imported files already use a variable.
-func (im *Import) refersTo(variable string) (found bool) {
-	for _, f := range im.from.files {
+// variablesUsed returns the variables to which the servers of the files already refer.
+func (c *Config) variablesUsed() map[string]bool {
+	used := map[string]bool{}
+	var note func(raw string) string
+	note = func(raw string) string {
+		return replaceReferences(raw, func(inner string) string {
+			if match := reference().FindStringSubmatch(inner); match != nil {
+				used[match[1]] = true
+				note(match[3])
+			}
+			return ""
+		})
+	}
+	for _, f := range c.files {
 		for _, server := range f.MCPServers {
-			server.Value.rewrite(func(_ place, raw string) string {
-				return replaceReferences(raw, func(inner string) string {
-					match := reference().FindStringSubmatch(inner)
-					found = found || match != nil && match[1] == variable
-					return ""
-				})
-			})
+			server.Value.rewrite(func(_ place, raw string) string { return note(raw) })
 		}
 	}
-	return found
+	return used
 }

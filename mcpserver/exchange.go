@@ -14,6 +14,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
 
+const maxPromptArguments = 1000
+
 // A line carries messages to the client ahead of a request's response. It is safe
 // for concurrent use.
 type line interface{ send(frame) error }
@@ -127,7 +129,9 @@ func (x *exchange) prompt(ctx context.Context) (toolcrib.Result, error) {
 	}
 	args := map[string]string{}
 	for name, value := range x.arguments.ForEach {
-		if value.Type == gjson.String {
+		if len(args) == maxPromptArguments {
+			return toolcrib.Result{}, rpcErrorf(mcpwire.CodeInvalidParams, "A prompt takes at most %d arguments.", maxPromptArguments)
+		} else if value.Type == gjson.String {
 			args[name.Str] = value.Str
 		} else if value.Type != gjson.Null {
 			args[name.Str] = value.Raw

@@ -75,7 +75,7 @@ func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, session *s
 		}
 		parsed, ok := parseJSON(body)
 		if !ok {
-			reject(w, "null", rpcErrorf(mcpwire.CodeParse, "The body is not JSON."))
+			reject(w, "null", rpcErrorf(mcpwire.CodeParse, "The body is not JSON, or is nested more than 10,000 deep."))
 			return
 		}
 		if failure := overfull(parsed); failure != nil {

@@ -60,3 +60,27 @@ func TestFormAsksForNoSecret(t *testing.T) {
 	equal(t, s.modernCall("ask", `"arguments":{}`).get("result.isError"), "true")
 	contains(t, fmt.Sprint(refusal), "password is a secret")
 }
+
+func TestListensCountAsInFlight(t *testing.T) {
+	var lines []string
+	for i := range 1025 {
+		lines = append(lines, rpc(fmt.Sprint(i+1), "subscriptions/listen", `"notifications":{"toolsListChanged":true},`+modernMeta))
+	}
+	contains(t, serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{}).pipe(lines...)["1025"], "1024 requests are in flight")
+}
+
+func TestMostPromptArguments(t *testing.T) {
+	count := toolcrib.Prompt{Name: "count", Get: func(_ context.Context, f *toolcrib.Fetch) (toolcrib.Result, error) {
+		return toolcrib.TextResult(fmt.Sprint(len(f.Args))), nil
+	}}
+	s := serve(t, newCrib(t, toolcrib.Options{}, count), mcpserver.Options{})
+	var args mcpwire.Object
+	for i := range 1000 {
+		args = args.String(fmt.Sprint(i), "")
+	}
+	get := func(args mcpwire.Object) answer {
+		return s.post(rpc("1", "prompts/get", `"name":"count","arguments":`+string(args.Close())))
+	}
+	equal(t, get(args).get("result.messages.0.content.text"), "1000")
+	contains(t, get(args.String("more", "")).body, "at most 1000")
+}

@@ -111,7 +111,7 @@ func (c *stdio) takeLine(data []byte) {
 	parsed, ok := parseJSON(data)
 	switch {
 	case !ok:
-		c.reply(response("null", nil, rpcErrorf(mcpwire.CodeParse, "The line is not JSON.")))
+		c.reply(response("null", nil, rpcErrorf(mcpwire.CodeParse, "The line is not JSON, or is nested more than 10,000 deep.")))
 	case overfull(parsed) != nil:
 		c.reply(response("null", nil, overfull(parsed)))
 	case parsed.IsArray() && parsed.Get("0").Exists():

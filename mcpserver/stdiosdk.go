@@ -31,11 +31,15 @@ func (c *stdio) toSDK(m *message, raw string, done func(frame)) {
 			c.settle(id, nil) // the SDK may not answer it now
 		}
 	}
-	if !req.IsCall() || m.method == methodListen { // a listen is answered only when the connection ends
-		done(nil)
-	} else if !c.owe(req.ID, func(f frame) { done(f); close(answered) }) {
+	deliver := func(f frame) { done(f); close(answered) }
+	if m.method == methodListen { // it is answered only when the connection ends, so nothing waits for that
+		deliver = c.reply
+	}
+	if req.IsCall() && !c.owe(req.ID, deliver) {
 		done(response(m.id.Raw, nil, rpcErrorf(mcpwire.CodeInvalidRequest, "This id is in use, or %d requests are in flight.", maxInFlight)))
 		return
+	} else if !req.IsCall() || m.method == methodListen {
+		done(nil)
 	}
 	if m.method == methodInitialize {
 		c.session.update(func() { c.session.hello = m.params })

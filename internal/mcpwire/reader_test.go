@@ -31,3 +31,42 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+// FuzzRelay checks that whatever a server answers or lists goes to every client as JSON.
+func FuzzRelay(f *testing.F) {
+	for _, seed := range []string{
+		`{}`, `{"content":[{"type":"audio","data":"YQ=="},{"type":"resource","resource":{"blob":"?"}},7],"isError":true,"structuredContent":[1]}`,
+		`{"resultType":"complete","ttlMs":1,"_meta":{"io.modelcontextprotocol/serverInfo":{}},"contents":[{"text":"a"},null]}`,
+		`{"resultType":"input_required","inputRequests":{},"requestState":"s"}`, `{"messages":[{"role":"assistant"},{"content":{"type":"resource_link"}}]}`,
+		`{"name":"a","uri":"a://b","arguments":[{}],"annotations":[],"title":null}`,
+	} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		if !json.Valid(raw) {
+			return
+		}
+		sound := func(out []byte) {
+			if !json.Valid(out) || out[0] != '{' {
+				t.Fatalf("%s became %s", raw, out)
+			}
+		}
+		for _, version := range Versions {
+			if r, err := ParseCallResult(raw); err == nil {
+				sound(CallResult(&r, version))
+			}
+			if r, err := ParseReadResult(raw); err == nil {
+				sound(ReadResult(&r, version))
+			}
+			if r, err := ParsePromptResult(raw); err == nil {
+				sound(PromptResult(&r, version))
+			}
+		}
+		if r, err := ParseResource(raw); err == nil {
+			sound(ResourceDefinition(r))
+		}
+		if p, err := ParsePrompt(raw); err == nil {
+			sound(PromptDefinition(p))
+		}
+	})
+}

@@ -21,7 +21,7 @@ import (
 
 const (
 	lockVersion = 1
-	maxLockSize = 256 * textfile.MiB
+	maxLockSize = 64 * textfile.MiB
 )
 
 // A Lock pins the tools of servers, by the servers' names. It also holds their
@@ -79,8 +79,12 @@ func (l *Lock) Write(path string) error {
 	if err != nil {
 		return err
 	}
+	text := reviewable(data)
+	if textfile.Size(len(text)) > maxLockSize {
+		return fmt.Errorf("%s would be over the limit of %d MiB; narrow the servers with include", path, maxLockSize/textfile.MiB)
+	}
 	_, absent := os.Stat(path)
-	if err := atomic.WriteFile(path, bytes.NewBufferString(reviewable(data))); err != nil || absent == nil {
+	if err := atomic.WriteFile(path, bytes.NewBufferString(text)); err != nil || absent == nil {
 		return err
 	}
 	return os.Chmod(path, 0o644)
