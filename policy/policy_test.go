@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -156,6 +157,14 @@ func TestRate(t *testing.T) {
 	}
 }
 
+// onRefund makes rules of actions and conditions, in which C is the amount.
+func onRefund(pairs ...any) (all rules) {
+	for pair := range slices.Chunk(pairs, 2) {
+		all = append(all, rule{Tools: names{"refund"}, Then: pair[0].(toolcrib.Action), When: strings.ReplaceAll(pair[1].(string), "C", "(input.cents ?? 0)")})
+	}
+	return all
+}
+
 func TestMistakes(t *testing.T) {
 	for _, c := range []struct {
 		rules   rules
@@ -190,6 +199,16 @@ func TestMistakes(t *testing.T) {
 		{rules{{Tools: names{"web_search", "crm_delete"}, Then: deny}}, "", "nothing"},
 		{rules{{Tools: names{"refund"}, Effects: []toolcrib.Effect{toolcrib.Read}, Then: deny}}, "", "problem: rule 1: the rule matches no tool: the effect of refund is write"},
 		{rules{{Tools: names{"refund"}, When: "(input.cents ?? 0) < 5", Then: allow}, {Tools: names{"r*"}, Then: ask}}, "", "problem: rule 1: the rule is shadowed by rule 2"},
+		{onRefund(deny, "C > 100", ask, "C > 5000"), "", "problem: rule 2: the rule is shadowed by rule 1,"},
+		{onRefund(allow, `5000 <= C && door == "mcp"`, ask, `C > 100 || untrusted`), "", "problem: rule 1: the rule is shadowed by rule 2,"},
+		{onRefund(deny, "C > 100", deny, "untrusted", ask, "C <= 100", allow, ""), "", "problem: rule 4: the rule is shadowed by rule 1 and rule 3,"},
+		{onRefund(deny, `door in ["mcp", "call"]`, ask, `door == "mcp"`), "", "problem: rule 2: the rule is shadowed by rule 1,"},
+		{onRefund(deny, `caller.id startsWith "a"`, ask, `caller.id startsWith "ab"`), "", "problem: rule 2: the rule is shadowed by rule 1,"},
+		{onRefund(deny, `effect != "read"`, ask, "C > 1"), "", "problem: rule 2: the rule is shadowed by rule 1,"},
+		{onRefund(ask, "C > 100 && C < 10"), "", "problem: rule 1: when: the condition holds for no call"},
+		{onRefund(ask, "C > 100", deny, "C > 5000"), "", "nothing"},
+		{onRefund(deny, "C > 100", deny, "C < 100", allow, ""), "", "nothing"},
+		{onRefund(deny, `caller.id startsWith "ab"`, ask, `caller.id startsWith "a"`), "", "nothing"},
 		{rules{{Tools: names{"wip*"}, Then: allow}}, "", "problem: rule 1: the rule is shadowed by the default of wipe"},
 		{rules{{Tools: names{"refund"}, Rate: "1/s"}, {Tools: names{"refund"}, Then: ask}, {Then: allow}}, "", "nothing"},
 	} {

@@ -73,6 +73,11 @@ func (e *evaluation) compare(n ast.Node, a, b value) int {
 	return e.rational(a).Cmp(e.rational(b))
 }
 
+// satisfies reports whether an order of -1, 0 or 1 is one that an operator such as <= asks for.
+func satisfies(operator string, order int) bool {
+	return strings.Contains(operator, [...]string{"<", "=", ">"}[order+1])
+}
+
 func (e *evaluation) equal(n ast.Node, a, b value) bool {
 	if absent(a) || absent(b) {
 		return absent(a) == absent(b)

@@ -22,9 +22,10 @@ const maxSource = 16 << 10
 
 // A Condition is a parsed expression. It is safe for concurrent use.
 type Condition struct {
-	root     ast.Node
-	patterns map[ast.Node]*regexp.Regexp
-	names    []string
+	root      ast.Node
+	patterns  map[ast.Node]*regexp.Regexp
+	names     []string
+	canonical string
 }
 
 var (
@@ -49,6 +50,7 @@ func Parse(source string) (*Condition, error) {
 	}
 	c := &Condition{root: tree.Node, patterns: map[ast.Node]*regexp.Regexp{}}
 	ast.Walk(&c.root, visitor(func(node *ast.Node) { err = errors.Join(err, c.prepare(node)) }))
+	c.canonical = c.root.String()
 	return c, err
 }
 
@@ -99,7 +101,7 @@ func (c *Condition) Uses(names ...string) bool {
 }
 
 // String returns the expression in one canonical spelling.
-func (c *Condition) String() string { return c.root.String() }
+func (c *Condition) String() string { return c.canonical }
 
 // walk calls visit for each node.
 func (c *Condition) walk(visit func(ast.Node)) {

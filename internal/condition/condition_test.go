@@ -166,18 +166,33 @@ func TestAbsentFields(t *testing.T) {
 	}
 }
 
-// What passes the check must evaluate without a panic, whatever the input.
+// What passes the check must evaluate without a panic, whatever the input, and what
+// Implies claims of two conditions must be true of it.
 func FuzzEval(f *testing.F) {
-	f.Add(`any(input.a, # > 1) || (input.b?.c ?? "x") matches "y"`, `{"a": [1, "2"], "b": null}`)
-	f.Add(`sum(input.a) / len(input) in [1, input.a[0]] ? has(input.b) : -input.c < 1e3`, `{"a": [1.5]}`)
-	f.Fuzz(func(t *testing.T, source, input string) {
-		c, err := Parse(source)
-		v, inputErr := jsontree.Parse([]byte(input))
-		if err != nil || inputErr != nil || len(c.Check(map[string]Type{"input": TypeOf(nil)}).Faults) > 0 {
+	f.Add(`any(input.a, # > 1) || (input.b?.c ?? "x") matches "y"`, `true`, `{"a": [1, "2"], "b": null}`)
+	f.Add(`sum(input.a) / len(input) in [1, input.a[0]] ? has(input.b) : -input.c < 1e3`, `input.c != 1`, `{"a": [1.5]}`)
+	f.Add(`input.a > 5 && input.b in ["x", "y"]`, `!(-1.5 >= input.a) && (input.b startsWith "x" || input.c == true)`, `{"a": 6, "b": "y", "c": false}`)
+	f.Fuzz(func(t *testing.T, first, second, input string) {
+		v, err := jsontree.Parse([]byte(input))
+		if err != nil {
 			return
 		}
-		if holds, err := c.Eval(inputIs(v), &Report{}); holds && err != nil {
-			t.Errorf("it holds with the error %v", err)
+		var conditions [2]*Condition
+		var holds [2]bool
+		for i, source := range []string{first, second} {
+			c, err := Parse(source)
+			if err != nil || len(c.Check(map[string]Type{"input": TypeOf(nil)}).Faults) > 0 {
+				return
+			}
+			if holds[i], err = c.Eval(inputIs(v), &Report{}); holds[i] && err != nil {
+				t.Errorf("it holds with the error %v", err)
+			} else if err != nil {
+				return
+			}
+			conditions[i] = c
+		}
+		if holds[0] && (conditions[0].Implies(nil, nil) || !holds[1] && conditions[0].Implies(conditions[1:], nil)) {
+			t.Error("the input refutes an implication")
 		}
 	})
 }

@@ -196,7 +196,7 @@ func (e *evaluation) binary(n *ast.BinaryNode) value {
 		return boolValue(e.same(n) == (n.Operator == "=="))
 	case "<", "<=", ">", ">=":
 		order := e.compare(n, e.want(n.Left, number|text), e.want(n.Right, number|text))
-		return boolValue(strings.Contains(n.Operator, [...]string{"<", "=", ">"}[order+1]))
+		return boolValue(satisfies(n.Operator, order))
 	case "in":
 		return boolValue(e.in(n, e.want(n.Left, anyKind), e.want(n.Right, list|object)))
 	case "+":
