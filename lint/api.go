@@ -140,17 +140,17 @@ func (p *pass) reportAPI(f claude.Finding, tools []*tool, request *jsontree.Valu
 		found := p.report(tools[0], "", "%s", f.Message)
 		found.Severity, found.Tool, found.Path = Severity(f.Severity), "", f.Path
 		if line := tools[0].Line; line != nil && request != nil {
-			found.Line = line(pointerTo(request, f.Path), true)
+			found.Line = line(p.pointerTo(request, f.Path), true)
 		}
 		return
 	}
 	t := tools[i]
 	below, inSchema := strings.CutPrefix(rest, "input_schema")
-	pointer := pointerTo(t.root, rest)
+	pointer := p.pointerTo(t.root, rest)
 	if !verbatim && inSchema {
-		pointer = t.schemaPath + pointerTo(t.schema, strings.TrimPrefix(below, "."))
+		pointer = t.schemaPath + p.pointerTo(t.schema, strings.TrimPrefix(below, "."))
 	} else if !verbatim {
-		pointer = t.base + pointerTo(t.body, rest)
+		pointer = t.base + p.pointerTo(t.body, rest)
 	}
 	t.refused = t.refused || inSchema && f.Severity == claude.SeverityError
 	p.report(t, pointer, "%s", f.Message).Severity = Severity(f.Severity)
@@ -158,21 +158,25 @@ func (p *pass) reportAPI(f claude.Finding, tools []*tool, request *jsontree.Valu
 
 // pointerTo turns a dotted path into a JSON pointer. A key may hold dots itself,
 // so only the value shows where a step ends.
-func pointerTo(v *jsontree.Value, path string) string {
+func (p *pass) pointerTo(v *jsontree.Value, path string) string {
+	const maxDots = 32 // in one key
 	var pointer strings.Builder
-	for path != "" {
-		step, _, _ := strings.Cut(path, ".")
-		next := v.Get(step)
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(v.Elems()) {
-			next = v.Items[i]
+	for steps := strings.Split(path, "."); path != "" && len(steps) > 0; {
+		n := min(len(steps), maxDots+1)
+		for n > 1 && p.child(v, strings.Join(steps[:n], ".")) == nil {
+			n--
 		}
-		for _, m := range v.Fields() {
-			if rest, ok := strings.CutPrefix(path, m.Key); ok && len(m.Key) > len(step) && (rest == "" || rest[0] == '.') {
-				step, next = m.Key, m.Value
-			}
-		}
+		step := strings.Join(steps[:n], ".")
 		pointer.WriteString("/" + pointerEscapes.Replace(step))
-		v, path = next, strings.TrimPrefix(path[len(step):], ".")
+		v, steps = p.child(v, step), steps[n:]
 	}
 	return pointer.String()
+}
+
+// child indexes only a wide object, where a fault in each member would else take quadratic time.
+func (p *pass) child(v *jsontree.Value, step string) *jsontree.Value {
+	if v.Is(jsontree.Array) || len(v.Fields()) > 64 {
+		return p.finder.Child(v, step)
+	}
+	return v.Get(step)
 }

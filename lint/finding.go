@@ -89,11 +89,18 @@ func (fs Findings) Baseline() []Filter {
 	return filters
 }
 
-// filters holds those for one tool under its name, and the rest under "".
-type filters map[string][]Filter
+// filters are filed by their Tool and Path, with "" for one that has a wildcard, so
+// that a long baseline costs little for each finding.
+type filters map[[2]string][]Filter
 
 func newFilters(list []Filter) (filters, error) {
 	all, known := filters{}, map[string]bool{}
+	exact := func(pattern string) string {
+		if strings.Contains(pattern, "*") {
+			return ""
+		}
+		return pattern
+	}
 	for _, f := range list {
 		if f.Rule != "" && !known[f.Rule] {
 			if _, err := LookupRule(f.Rule); err != nil {
@@ -104,16 +111,15 @@ func newFilters(list []Filter) (filters, error) {
 		if f == (Filter{}) {
 			return nil, errors.New("a lint filter needs a rule, a tool or a path")
 		}
-		key := f.Tool
-		if strings.Contains(key, "*") {
-			key = ""
-		}
+		key := [2]string{exact(f.Tool), exact(f.Path)}
 		all[key] = append(all[key], f)
 	}
 	return all, nil
 }
 
-func (all filters) off(rule string) bool { return slices.Contains(all[""], Filter{Rule: rule}) }
+func (all filters) off(rule string) bool {
+	return slices.Contains(all[[2]string{}], Filter{Rule: rule})
+}
 
 func (all filters) match(f Finding) bool {
 	matches := func(filter Filter) bool {
@@ -126,8 +132,10 @@ func (all filters) match(f Finding) bool {
 		return glob(filter.Tool, f.Tool) && slices.Contains(f.Related, filter.Related) ||
 			filter.Related == f.Tool && slices.Contains(f.Related, filter.Tool)
 	}
-	return slices.ContainsFunc(all[""], matches) || slices.ContainsFunc(all[f.Tool], matches) ||
-		len(f.Related) > 0 && slices.ContainsFunc(all[f.Related[0]], matches)
+	under := func(tool string) bool {
+		return slices.ContainsFunc(all[[2]string{tool, ""}], matches) || slices.ContainsFunc(all[[2]string{tool, f.Path}], matches)
+	}
+	return under("") || under(f.Tool) || slices.ContainsFunc(f.Related, under)
 }
 
 // literals leaves "*" as the only character with a meaning to path.Match.

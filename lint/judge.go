@@ -29,9 +29,12 @@ func judge(a, b *profile, likeness float64) verdict {
 		return distinct
 	case a.description.text != "" && a.description.text == b.description.text && (a.action == b.action || len(a.summaryTerms) > 1):
 		return same
-	case !sameAction(a, b) && !saySameAction(a, b), a.batch != b.batch, reversed(a, b), a.bearsOutNamespace(b), b.bearsOutNamespace(a):
+	}
+	reworded := paraphrases(a, b) || searchAlike(a, b)
+	switch {
+	case !reworded && !sameAction(a, b) && !saySameAction(a, b), a.batch != b.batch, reversed(a, b), a.bearsOutNamespace(b), b.bearsOutNamespace(a):
 		return distinct
-	case a.vague && b.vague, !sameAction(a, b):
+	case reworded, a.vague && b.vague, !sameAction(a, b):
 		return same
 	}
 	return judgeObjects(a, b, likeness)
@@ -128,9 +131,9 @@ func sameAction(a, b *profile) bool {
 // bearsOutNamespace reports whether a summary says whose tool it is, as in
 // "Create a Jira issue", in a word that the other tool lacks.
 func (f *profile) bearsOutNamespace(other *profile) bool {
-	return slices.ContainsFunc(without(f.namespace, other.terms), f.summarises) ||
+	return slices.ContainsFunc(f.ownNamespace, func(term string) bool { return !other.has(term) }) ||
 		slices.ContainsFunc(f.brands, func(brand string) bool {
-			return !strings.Contains(strings.ToLower(other.name+" "+other.description.opening), brand) &&
+			return !strings.Contains(other.heading, brand) &&
 				(f.Service != other.Service || len(other.brands) > 0)
 		})
 }
@@ -154,16 +157,17 @@ func without(terms []string, others ...[]string) []string {
 	return rest
 }
 
+func directed(text []string) bool {
+	return slices.ContainsFunc(text, func(word string) bool { return word == "to" || word == "from" || word == "into" })
+}
+
 // reversed tells csv_to_json from json_to_csv, by name or by summary.
 func reversed(a, b *profile) bool {
-	directed := func(text []string) bool {
-		return slices.ContainsFunc(text, func(word string) bool { return word == "to" || word == "from" || word == "into" })
-	}
 	shuffled := func(x, y []string) bool { return len(x) == len(y) && !slices.Equal(x, y) && len(without(x, y)) == 0 }
-	if directed(a.nameWords) && directed(b.nameWords) {
+	if a.directedName && b.directedName {
 		return slices.Contains(a.nameWords, "from") != slices.Contains(b.nameWords, "from") || shuffled(a.nameWords, b.nameWords)
 	}
-	return directed(a.summary()) && directed(b.summary()) && a.action == "convert" &&
+	return a.directedSummary && b.directedSummary && a.action == "convert" &&
 		shuffled(without(a.summaryTerms, without(a.summaryTerms, b.summaryTerms)), without(b.summaryTerms, without(b.summaryTerms, a.summaryTerms)))
 }
 
@@ -171,14 +175,14 @@ func reversed(a, b *profile) bool {
 func (pr pair) guided() bool {
 	a, b := pr.a, pr.b
 	return slices.Contains(a.named, b.tool) || slices.Contains(b.named, a.tool) ||
-		a.bounded && b.bounded && a.description.text != b.description.text
+		(a.bounded && b.bounded || a.disowns(b) || b.disowns(a)) && a.description.text != b.description.text
 }
 
 func (p *pass) sharedWords(pr pair) []string {
 	var shared, terms []string
 	for _, word := range slices.Concat(pr.a.nameWords, pr.a.summary()) {
 		term := p.actionTerm(word)
-		if !words.Stop(word) && (pr.b.has(term) || slices.Contains(pr.b.summary(), word)) && !slices.Contains(terms, term) && len(terms) < maxTerms {
+		if !words.Stop(word) && (pr.b.has(term) || p.conceptOf(word).among(pr.b.gist.said) || slices.Contains(pr.b.summary(), word)) && !slices.Contains(terms, term) && len(terms) < maxTerms {
 			shared, terms = append(shared, word), append(terms, term)
 		}
 	}

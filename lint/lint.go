@@ -82,7 +82,8 @@ type pass struct {
 	all    []*tool
 	tools  []*tool            // those with prose of their own to judge
 	byName map[string][]*tool // by words.Key of each name that a description may use
-	terms  map[string]string  // termOf, remembered
+	vocabulary
+	finder jsontree.Finder
 	// These are made on first use.
 	comparison func() *comparison
 	choices    map[string]bool
@@ -92,7 +93,7 @@ type pass struct {
 }
 
 func newPass(definitions []Definition) *pass {
-	p := &pass{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}, terms: map[string]string{}}
+	p := &pass{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}, vocabulary: vocabulary{}, finder: jsontree.Finder{}}
 	var wg sync.WaitGroup
 	workers := min(runtime.GOMAXPROCS(0), len(definitions))
 	for first := range workers {
@@ -116,7 +117,7 @@ func newPass(definitions []Definition) *pass {
 	}
 	decideLanguages(p.tools)
 	// It has a pass of its own, so that it can run beside the rules.
-	p.comparison = sync.OnceValue((&pass{tools: p.tools, byName: p.byName, terms: map[string]string{}}).compare)
+	p.comparison = sync.OnceValue((&pass{tools: p.tools, byName: p.byName, vocabulary: vocabulary{}}).compare)
 	return p
 }
 

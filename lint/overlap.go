@@ -117,7 +117,7 @@ func settle(alike []pair) []pair {
 	var overlaps []pair
 	reported := map[*profile]int{}
 	for _, pr := range alike {
-		a, b := strings.Join(pr.a.namespace, " "), strings.Join(pr.b.namespace, " ")
+		a, b := pr.a.space, pr.b.space
 		spaces := [2]string{min(a, b), max(a, b)}
 		if pr.verdict == same {
 			common[spaces]++
@@ -125,7 +125,7 @@ func settle(alike []pair) []pair {
 			continue
 		}
 		taken[side{pr.a, b}], taken[side{pr.b, a}] = true, true
-		if !pr.guided() && reported[pr.a] < maxPairs {
+		if reported[pr.a] < maxPairs && !pr.guided() {
 			reported[pr.a]++
 			overlaps = append(overlaps, pr)
 		}
@@ -134,8 +134,19 @@ func settle(alike []pair) []pair {
 	return overlaps
 }
 
-// vagueTerm files the vague tools together, since they may share no other term.
-const vagueTerm = " "
+// filed returns the further terms under which a tool meets those that may share no
+// word with it: the senses of its subject, and one for all vague tools.
+func (f *profile) filed() (terms []string) {
+	if f.vague || f.pitch != nil {
+		terms = append(terms, " ")
+	}
+	if len(f.gist.said) > 0 {
+		for _, sense := range f.gist.said[0].senses {
+			terms = append(terms, "="+string(sense))
+		}
+	}
+	return terms
+}
 
 // profiles returns the tools' profiles, and which of them hold each term.
 func (p *pass) profiles() ([]*profile, map[string][]int) {
@@ -148,11 +159,8 @@ func (p *pass) profiles() ([]*profile, map[string][]int) {
 	profiles, holders := make([]*profile, len(p.tools)), map[string][]int{}
 	for i, t := range p.tools {
 		profiles[i] = p.profileOf(t, openers)
-		for _, term := range profiles[i].terms {
+		for _, term := range slices.Concat(profiles[i].terms, profiles[i].filed()) {
 			holders[term] = append(holders[term], i)
-		}
-		if profiles[i].vague {
-			holders[vagueTerm] = append(holders[vagueTerm], i)
 		}
 	}
 	return profiles, holders
@@ -161,13 +169,10 @@ func (p *pass) profiles() ([]*profile, map[string][]int) {
 // candidates returns the tools worth comparing with tool i, which it marks in chosenFor.
 func candidates(i int, f *profile, holders map[string][]int, chosenFor []*profile) []int {
 	var lists [][]int
-	for _, term := range f.terms {
+	for _, term := range slices.Concat(f.filed(), f.terms) {
 		lists = append(lists, holders[term])
 	}
 	slices.SortStableFunc(lists, func(a, b []int) int { return cmp.Compare(len(a), len(b)) })
-	if f.vague {
-		lists = slices.Insert(lists, 0, holders[vagueTerm])
-	}
 	found := make([]int, 0, maxCandidates)
 	for _, list := range lists {
 		// Of too many, take those nearest in order, which are most often of the same service.

@@ -18,31 +18,43 @@ type phrase [][]string
 // maxGap words, and a first step of "^" is the sentence's start. On 10,000 tools
 // this is many times faster than a regular expression.
 func phrases(list string) func(sentence []string) bool {
-	byFirstWord := sync.OnceValue(func() map[string][]phrase {
-		all := map[string][]phrase{}
-		for text := range strings.SplitSeq(list, ",") {
-			var p phrase
-			for step := range strings.FieldsSeq(text) {
-				p = append(p, strings.FieldsFunc(step, func(r rune) bool { return r == '/' || r == '*' }))
-			}
-			for _, first := range p[0] {
-				all[first] = append(all[first], p[1:])
-			}
-		}
-		return all
-	})
+	parsed := sync.OnceValue(func() *phraseSet { return newPhraseSet(list) })
 	return func(sentence []string) bool {
-		all := byFirstWord()
-		opens := func(first string, rest []string) bool {
-			return slices.ContainsFunc(all[first], func(p phrase) bool { return p.opens(rest) })
-		}
+		set := parsed()
 		for i, word := range sentence {
-			if opens(word, sentence[i+1:]) {
+			if set.opens(word, sentence[i+1:]) {
 				return true
 			}
 		}
-		return opens("^", sentence)
+		return set.opens("^", sentence)
 	}
+}
+
+type phraseSet struct {
+	byFirstWord map[string][]phrase
+	// lengths has, by first byte, a bit for the length of each first word. It
+	// turns most words away before they are hashed.
+	lengths [256]uint32
+}
+
+func newPhraseSet(list string) *phraseSet {
+	set := &phraseSet{byFirstWord: map[string][]phrase{}}
+	for text := range strings.SplitSeq(list, ",") {
+		var p phrase
+		for step := range strings.FieldsSeq(text) {
+			p = append(p, strings.FieldsFunc(step, func(r rune) bool { return r == '/' || r == '*' }))
+		}
+		for _, first := range p[0] {
+			set.byFirstWord[first] = append(set.byFirstWord[first], p[1:])
+			set.lengths[first[0]] |= 1 << len(first)
+		}
+	}
+	return set
+}
+
+func (s *phraseSet) opens(first string, rest []string) bool {
+	return first != "" && s.lengths[first[0]]&(1<<len(first)) != 0 &&
+		slices.ContainsFunc(s.byFirstWord[first], func(p phrase) bool { return p.opens(rest) })
 }
 
 func (p phrase) opens(sentence []string) bool {

@@ -16,6 +16,7 @@ type profile struct {
 	saidAction string
 	// namespace is the terms of the name before its verb, and objects the rest.
 	namespace, objects []string
+	space              string // the namespace as one text
 	summaryTerms       []string
 	// subject is the first thing that the summary speaks of.
 	subject string
@@ -31,6 +32,14 @@ type profile struct {
 	bounded  bool
 	named    []*tool
 	required string
+	// ownNamespace is the part of the namespace that the summary bears out.
+	ownNamespace []string
+	heading      string // the name and the summary, in lower case
+	// These say that the name or the summary has "to", "from" or "into".
+	directedName, directedSummary bool
+	denied                        []string // the terms that follow a "not" in the description
+	gist                          gist
+	pitch                         *pitch // set for a search of prose
 }
 
 // containers are words for a store of information that do not say what is in it.
@@ -45,9 +54,9 @@ const briefSummary = 6
 func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	f := &profile{tool: t, summaryTerms: p.termsOf(t.summary()), bounded: t.description.says(boundary), named: p.mentions(t)}
 	var at int
-	if f.verb, _, at = t.action(); f.verb == "" {
-		// A verb that is not known shows itself by opening the description too.
-		opening := p.termOf(t.openingWord())
+	// A verb that is not known shows itself by opening the description too.
+	opening := p.termOf(t.openingWord())
+	if f.verb, _, at = t.action(); f.verb == "" || at > 0 && actionWords()[t.nameWords[0]] && p.termOf(t.nameWords[0]) == opening {
 		if at = slices.IndexFunc(t.nameWords, func(word string) bool { return p.termOf(word) == opening }); at >= 0 {
 			f.verb = t.nameWords[at]
 		}
@@ -96,7 +105,15 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	}
 	slices.Sort(required)
 	f.required = strings.Join(required, " ")
-	f.vague = f.isVague()
+	f.space = strings.Join(f.namespace, " ")
+	f.ownNamespace = without(f.namespace, without(f.namespace, f.summaryTerms))
+	f.heading = strings.ToLower(t.name + " " + t.description.opening)
+	f.directedName, f.directedSummary = directed(t.nameWords), directed(t.summary())
+	f.denied = p.deniedBy(t.description)
+	f.vague, f.gist = f.isVague(), p.gistOf(f)
+	if f.searchesProse() {
+		f.pitch = p.pitchOf(f)
+	}
 	return f
 }
 
@@ -172,13 +189,4 @@ func (p *pass) termsOf(all []string) []string {
 		}
 	}
 	return terms
-}
-
-func (p *pass) termOf(word string) string {
-	term, ok := p.terms[word]
-	if !ok {
-		term = termOf(word)
-		p.terms[word] = term
-	}
-	return term
 }

@@ -3,6 +3,7 @@ package lint
 import (
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -125,8 +126,8 @@ func identifiers(text string, visit func(before, identifier, after string)) {
 
 // compound reports whether a word is written as code: get_user, get-user or getUser.
 func compound(word string) bool {
-	return len(word) > 2 && (strings.ContainsAny(word[1:len(word)-1], "_-") ||
-		word[0] >= 'a' && strings.ToLower(word) != word)
+	return len(word) > 2 && (strings.ContainsFunc(word[1:len(word)-1], func(r rune) bool { return r == '_' || r == '-' }) ||
+		word[0] >= 'a' && strings.ContainsFunc(word, unicode.IsUpper))
 }
 
 // decideLanguages marks the tools that are described in English. One whose

@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/internal/term"
@@ -126,13 +130,25 @@ func withoutEchoes(findings lint.Findings) lint.Findings {
 	return slices.DeleteFunc(findings, func(f lint.Finding) bool { return f.Rule == lint.NotLoadedRule && explained[place{f.File, f.Line}] })
 }
 
+// safeJSON escapes for a terminal the whole tokens that an encoder writes.
+type safeJSON struct{ *bufio.Writer }
+
+func (w safeJSON) Write(tokens []byte) (int, error) {
+	_, err := w.WriteString(term.JSON(string(tokens)))
+	return len(tokens), err
+}
+
 func (a *app) printLint(findings lint.Findings, tools int, f *lintFlags) error {
 	switch *f.format {
 	case "json":
-		return a.stdout.json(struct {
+		// A large set gives tens of megabytes, which are not gathered first.
+		buffered := bufio.NewWriterSize(a.stdout, 64<<10)
+		out := jsontext.NewEncoder(safeJSON{buffered}, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+		err := json.MarshalEncode(out, struct {
 			Tools    int           `json:"tools"`
 			Findings lint.Findings `json:"findings"`
 		}{tools, findings})
+		return cmp.Or(err, buffered.Flush())
 	case "sarif":
 		log, err := findings.SARIF()
 		a.stdout.printf("%s\n", term.JSON(string(log)))
@@ -148,7 +164,7 @@ func (a *app) printLint(findings lint.Findings, tools int, f *lintFlags) error {
 		}
 		a.stdout.printf("%s", line)
 	}
-	if !f.all && text != findings.Text(true) {
+	if strings.Contains(text, " more\n  fix: ") {
 		a.stderr.printf("--all shows every finding, and --explain RULE gives the reason for a rule.\n")
 	}
 	return nil

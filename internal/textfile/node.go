@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,9 +24,10 @@ type Node struct {
 
 // A document finds its lines only when asked, since most files have no fault.
 type document struct {
-	name   string
-	places func() places
-	curly  bool // it has typographic quotes somewhere
+	name    string
+	places  func() places
+	curly   bool     // it has typographic quotes somewhere
+	indexes sync.Map // of wide objects
 }
 
 type places map[*jsontree.Value]place
@@ -48,7 +50,20 @@ func (n Node) child(v *jsontree.Value, step string) Node {
 }
 
 // Key returns the value under a key of an object.
-func (n Node) Key(key string) Node { return n.child(n.Value.Get(key), "."+key) }
+func (n Node) Key(key string) Node { return n.child(n.doc.get(n.Value, key), "."+key) }
+
+// get indexes a wide object, since a fault in each member would else take quadratic time to place.
+func (d *document) get(object *jsontree.Value, key string) *jsontree.Value {
+	const wide = 64
+	if d == nil || len(object.Fields()) < wide {
+		return object.Get(key)
+	}
+	index, ok := d.indexes.Load(object)
+	if !ok {
+		index, _ = d.indexes.LoadOrStore(object, object.Index())
+	}
+	return index.(map[string]*jsontree.Value)[key]
+}
 
 // Index returns an item of a list.
 func (n Node) Index(i int) Node {
