@@ -2,6 +2,7 @@ package search
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unicode/utf8"
@@ -59,9 +60,9 @@ type index struct {
 	size     int
 	stems    map[string]term
 	meanings map[string]term
-	pairs    map[[2]term]term
-	words    map[string]word // as written; most repeat, and stemming is the dearest step
-	postings [][]posting     // by term
+	pairs    table[term]
+	words    lexicon     // as written; most repeat, and stemming is the dearest step
+	postings [][]posting // by term
 	spelling *spelling
 	variants []atomic.Pointer[[]match] // by term, filled as queries ask
 	scorers  sync.Pool
@@ -70,37 +71,40 @@ type index struct {
 // A document is the text of one tool, by field.
 type document [fieldCount][]string
 
-// An occurrence is one use of a term in a field of a tool.
-type occurrence struct {
-	term  term
-	field field
+// An analysis is the terms of one tool, field after field.
+type analysis struct {
+	terms   []term
+	ends    [fieldCount]int32 // of each field in terms
+	lengths [fieldCount]float32
 }
 
-type analysis struct {
-	occurrences []occurrence
-	lengths     [fieldCount]float32
+// A compound is a run of letters that holds several words, such as userId.
+type compound struct {
+	whole term
+	parts []word
 }
 
 // newIndex indexes size tools. read appends a tool's text to an empty document.
 func newIndex(size int, read func(tool int, into *document)) *index {
 	ix := &index{
 		size: size, stems: make(map[string]term, size), meanings: map[string]term{},
-		pairs: make(map[[2]term]term, 4*size), words: make(map[string]word, 2*size),
+		pairs: newTable[term](4 * size), words: newLexicon(2 * size),
 	}
 	tools := make([]analysis, size)
+	compounds := map[string]compound{}
 	var doc document
-	var buffer []occurrence
+	var buffer []term
 	for i := range tools {
 		read(i, &doc)
-		a := analysis{occurrences: buffer[:0]}
+		a := &tools[i]
+		a.terms = buffer[:0]
 		for f, texts := range doc {
 			for _, text := range texts {
-				ix.analyse(&a, field(f), text)
+				ix.analyse(a, field(f), text, compounds)
 			}
-			doc[f] = texts[:0]
+			doc[f], a.ends[f] = texts[:0], int32(len(a.terms))
 		}
-		buffer = a.occurrences
-		tools[i] = analysis{append([]occurrence(nil), buffer...), a.lengths}
+		buffer, a.terms = a.terms, slices.Clone(a.terms)
 	}
 	ix.post(tools)
 	ix.weigh()
@@ -109,59 +113,79 @@ func newIndex(size int, read func(tool int, into *document)) *index {
 	return ix
 }
 
-func (ix *index) analyse(a *analysis, f field, text string) {
+func (ix *index) analyse(a *analysis, f field, text string, compounds map[string]compound) {
 	previous := noTerm
 	add := func(w word) {
 		if w == noWord {
 			return
 		}
-		a.occurrences = append(a.occurrences, occurrence{w.stem, f})
+		a.terms = append(a.terms, w.stem)
 		if w.meaning != w.stem {
-			a.occurrences = append(a.occurrences, occurrence{w.meaning, f})
+			a.terms = append(a.terms, w.meaning)
 		}
 		if previous != noTerm && f <= queryField {
-			a.occurrences = append(a.occurrences, occurrence{intern(ix, ix.pairs, [2]term{previous, w.meaning}), f})
+			a.terms = append(a.terms, ix.internPair(previous, w.meaning))
 		}
 		previous = w.meaning
 		a.lengths[f]++
 	}
 	for letters := range words.Runs(text) {
-		if w, ok := ix.words[letters]; ok {
+		if w, ok := ix.words.get(letters); ok {
 			add(w)
 			continue
 		}
-		parts, whole := wordsOf(letters)
-		if whole != "" {
-			a.occurrences = append(a.occurrences, occurrence{intern(ix, ix.stems, words.Stem(whole)), f})
-		}
-		for _, part := range parts {
-			w := ix.word(part)
-			if add(w); len(parts) == 1 && part != letters {
-				ix.words[letters] = w
+		c, ok := compounds[letters]
+		if !ok {
+			parts, whole := wordsOf(letters)
+			if len(parts) == 1 {
+				w := ix.word(parts[0])
+				ix.words.set(letters, w)
+				add(w)
+				continue
+			}
+			if c = ix.compound(parts, whole); f != nameField { // where none repeats
+				compounds[letters] = c
 			}
 		}
+		if c.whole != noTerm {
+			a.terms = append(a.terms, c.whole)
+		}
+		for _, w := range c.parts {
+			add(w)
+		}
 	}
+}
+
+func (ix *index) compound(parts []string, whole string) compound {
+	c := compound{noTerm, make([]word, len(parts))}
+	if whole != "" {
+		c.whole = ix.intern(ix.stems, words.Stem(whole))
+	}
+	for i, part := range parts {
+		c.parts[i] = ix.word(part)
+	}
+	return c
 }
 
 // firstUnspaced is where Thai starts, the first script in Unicode that has no spaces.
 const firstUnspaced = 0xE00
 
 func (ix *index) word(text string) word {
-	w, ok := ix.words[text]
+	w, ok := ix.words.get(text)
 	if ok {
 		return w
 	}
 	if w = noWord; !words.Stop(text) {
 		stem := words.Stem(text)
-		w.stem = intern(ix, ix.stems, stem)
+		w.stem = ix.intern(ix.stems, stem)
 		w.meaning = w.stem
 		if meaning := words.Meaning(stem); meaning != "" {
-			w.meaning = intern(ix, ix.meanings, meaning)
+			w.meaning = ix.intern(ix.meanings, meaning)
 		}
 	}
 	// A pair of Chinese characters is a word here, but as a run it is three.
 	if first, _ := utf8.DecodeRuneInString(text); first < firstUnspaced || utf8.RuneCountInString(text) == 1 {
-		ix.words[text] = w
+		ix.words.set(text, w)
 	}
 	return w
 }
@@ -178,10 +202,23 @@ func wordsOf(letters string) (parts []string, whole string) {
 	return parts, whole
 }
 
-func intern[K comparable](ix *index, terms map[K]term, key K) term {
+func (ix *index) terms() term { return term(len(ix.stems) + len(ix.meanings) + ix.pairs.used) }
+
+func pairKey(first, second term) uint64 { return uint64(uint32(first))<<32 | uint64(second+2) }
+
+func (ix *index) internPair(first, second term) term {
+	t, ok := ix.pairs.get(pairKey(first, second))
+	if !ok {
+		t = ix.terms()
+		ix.pairs.set(pairKey(first, second), t)
+	}
+	return t
+}
+
+func (ix *index) intern(terms map[string]term, key string) term {
 	t, ok := terms[key]
 	if !ok {
-		t = term(len(ix.stems) + len(ix.meanings) + len(ix.pairs))
+		t = ix.terms()
 		terms[key] = t
 	}
 	return t
@@ -192,33 +229,37 @@ func (ix *index) post(tools []analysis) {
 	// A field's mean length is over the tools that have it, or else the few with
 	// keywords would all look long-winded.
 	var total, users [fieldCount]float32
-	room, all := make([]int32, len(ix.stems)+len(ix.meanings)+len(ix.pairs)), 0
-	for _, a := range tools {
+	room, all := make([]int32, ix.terms()), 0
+	for i := range tools {
+		a := &tools[i]
 		for f, length := range a.lengths {
 			total[f] += length
 			users[f] += min(length, 1)
 		}
-		for _, o := range a.occurrences {
-			room[o.term]++
+		for _, t := range a.terms {
+			room[t]++
 		}
-		all += len(a.occurrences)
+		all += len(a.terms)
 	}
 	ix.postings = make([][]posting, len(room))
 	space := make([]posting, all)
 	for t, n := range room {
 		ix.postings[t], space = space[:0:n], space[n:]
 	}
-	for i, a := range tools {
-		var weights [fieldCount]float32
-		for f, length := range a.lengths {
-			weights[f] = fieldWeights[f] / (1 - lengthBias + lengthBias*length*users[f]/max(total[f], 1))
+	// A tool's terms are summed first, so that each list is touched once for it.
+	sums := make([]float32, len(room))
+	for i := range tools {
+		a, start := &tools[i], int32(0)
+		for f, end := range a.ends {
+			weight := fieldWeights[f] / (1 - lengthBias + lengthBias*a.lengths[f]*users[f]/max(total[f], 1))
+			for _, t := range a.terms[start:end] {
+				sums[t] += weight
+			}
+			start = end
 		}
-		for _, o := range a.occurrences {
-			list := ix.postings[o.term]
-			if last := len(list) - 1; last >= 0 && list[last].tool == int32(i) {
-				list[last].score += weights[o.field]
-			} else {
-				ix.postings[o.term] = append(list, posting{int32(i), weights[o.field]})
+		for _, t := range a.terms {
+			if sums[t] > 0 {
+				ix.postings[t], sums[t] = append(ix.postings[t], posting{int32(i), sums[t]}), 0
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/searchdata"
+	"github.com/toolcrib/toolcrib/internal/searchtool"
 	"github.com/toolcrib/toolcrib/internal/shareddata"
 	"github.com/toolcrib/toolcrib/search"
 )
@@ -63,13 +64,13 @@ func TestShortQueriesOnRealServers(t *testing.T) {
 		}
 		return n
 	}
-	r, described, most := search.New(), len(search.Describe(tools)), 0
+	r, described, most := search.New(), len(searchtool.Describe(tools)), 0
 	for _, q := range queries {
-		found, err := r.Rank(t.Context(), q.Query, tools, 5)
+		found, err := searchtool.Input{Query: q.Query}.Find(t.Context(), r, tools)
 		if err != nil {
 			t.Fatal(err)
 		}
-		most = max(most, described+size(search.Trim(found)))
+		most = max(most, described+size(found))
 	}
 	share := 100 * float64(most) / float64(size(tools))
 	t.Logf("five results are at most %.1f%% of the definitions", share)

@@ -109,11 +109,13 @@ func (s *scorer) match(sentence string) {
 		if w.stem != noTerm {
 			s.matches = append(s.matches, s.variantsOf(w.stem)...)
 		}
-		s.add(find(s.pairs, [2]term{previous, w.meaning}), pairWeight)
+		if pair, ok := s.pairs.get(pairKey(previous, w.meaning)); ok {
+			s.add(pair, pairWeight)
+		}
 		previous = w.meaning
 	}
 	for letters := range words.Runs(sentence) {
-		if w, ok := s.words[letters]; ok {
+		if w, ok := s.words.get(letters); ok {
 			add(w)
 			continue
 		}
@@ -163,7 +165,7 @@ func (s *scorer) add(t term, weight float32) {
 	}
 }
 
-func find[K comparable](terms map[K]term, key K) term {
+func find(terms map[string]term, key string) term {
 	if t, ok := terms[key]; ok {
 		return t
 	}

@@ -16,8 +16,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 )
 
-// MaxQueryBytes is the longest query that the default ranker takes.
-const MaxQueryBytes = 64 << 10
+const maxQueryBytes = 64 << 10
 
 // A Ranker chooses tools for a query.
 type Ranker interface {
@@ -40,7 +39,8 @@ func (f RankerFunc) Rank(ctx context.Context, query string, tools []*toolcrib.En
 //
 // The result depends only on the query and the tools given, so a tool that one
 // caller may not see has no effect on that caller's ranking. The ranker keeps an
-// index for each of the lists of entries that it saw last.
+// index for each of the lists of entries that it saw last. It refuses a query
+// of more than 64 KiB.
 func New() Ranker { return new(ranker) }
 
 // Bounds on the indexes kept. The newest is kept whatever its size.
@@ -66,8 +66,8 @@ type catalog struct {
 }
 
 func (r *ranker) Rank(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error) {
-	if len(query) > MaxQueryBytes {
-		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "the query has %d bytes, and the limit is %d", len(query), MaxQueryBytes)
+	if len(query) > maxQueryBytes {
+		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "the query has %d bytes, and the limit is %d", len(query), maxQueryBytes)
 	}
 	if err := ctx.Err(); err != nil || k <= 0 || len(tools) == 0 {
 		return nil, err
@@ -106,20 +106,6 @@ func (r *ranker) catalogOf(tools []*toolcrib.Entry) *catalog {
 		}
 	}
 	return r.catalogs[0]
-}
-
-// Trim returns the first of a ranking, and those of the rest that keep the
-// definitions within about 4,000 tokens. A few tools have schemas so large that
-// five would take up much of the room that searching is meant to save.
-func Trim(ranked []*toolcrib.Entry) []*toolcrib.Entry {
-	room := 16 << 10
-	var kept []*toolcrib.Entry
-	for i, tool := range ranked {
-		if size := len(tool.Name) + len(tool.Description) + len(tool.InputSchema); i == 0 || size <= room {
-			kept, room = append(kept, tool), room-size
-		}
-	}
-	return kept
 }
 
 func read(tool *toolcrib.Entry, doc *document) {

@@ -3,7 +3,6 @@ package search_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -106,7 +105,7 @@ func TestLimits(t *testing.T) {
 			t.Errorf("k = %d gives %q, want the start of %q", k, got, all)
 		}
 	}
-	_, err := r.Rank(t.Context(), strings.Repeat("a ", search.MaxQueryBytes), shop, 1)
+	_, err := r.Rank(t.Context(), strings.Repeat("a ", (64<<10)), shop, 1)
 	if failure, ok := errors.AsType[*toolcrib.Error](err); !ok || failure.Kind != toolcrib.InvalidInput {
 		t.Errorf("a long query gives %v", err)
 	}
@@ -142,33 +141,6 @@ func TestCallerMayReuseItsSlice(t *testing.T) {
 	tools[len(tools)-1] = &toolcrib.Entry{Tool: toolcrib.Tool{Name: "courier_call"}}
 	if got := rank(t, r, "courier", tools, 5); !slices.Equal(got, []string{"courier_call"}) {
 		t.Errorf("got %q from a stale index", got)
-	}
-}
-
-func TestDescribe(t *testing.T) {
-	tools := entries(
-		toolcrib.Tool{Name: "jira_get_issue", Service: "jira"},
-		toolcrib.Tool{Name: "jira_search_issues", Service: "jira"},
-		toolcrib.Tool{Name: "git_log", Service: "git"},
-		toolcrib.Tool{Name: "refund_order"},
-	)
-	const want = "Tools to be found: 4. Services: git (log), jira (issue, search). Topics: order, refund."
-	for range 2 {
-		if got := search.Describe(tools); got != want {
-			t.Errorf("got %q, want %q", got, want)
-		}
-		slices.Reverse(tools)
-	}
-	for _, services := range []int{1, 4, 29, 59, 5000} {
-		tools = nil
-		for i := range 5000 {
-			tools = append(tools, entries(
-				toolcrib.Tool{Name: fmt.Sprintf("w%019d", i), Service: fmt.Sprint(i%services, strings.Repeat("é", 99))},
-				toolcrib.Tool{Name: fmt.Sprintf("w%019d", i)})...)
-		}
-		if got := search.Describe(tools); len(got) >= 4000 {
-			t.Errorf("%d services take %d bytes", services, len(got))
-		}
 	}
 }
 

@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,6 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/searchtool"
 	"github.com/toolcrib/toolcrib/internal/term"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/search"
@@ -21,7 +25,7 @@ const maxQueriesFile = 64 * textfile.MiB
 
 func searchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "search QUERY",
+		Use:   "search QUERY... [-- COMMAND...]",
 		Short: "Rank tools for a query, as the search tool does",
 		Example: `  toolcrib search refund an order
   toolcrib search --tools tools.json -k 10 "create issue"
@@ -30,7 +34,7 @@ func searchCommand(a *app) *cobra.Command {
 	o := originFlags(cmd)
 	format := formatFlag(cmd, "text", "json")
 	cmd.Flags().StringArrayVar(&o.files, "tools", nil, "search the definitions in `FILE`, not the configuration; may repeat")
-	k := cmd.Flags().IntP("limit", "k", 5, "show at most `N` tools")
+	k := cmd.Flags().IntP("limit", "k", searchtool.DefaultLimit, "show at most `N` tools")
 	file := cmd.Flags().String("queries", "", "answer each line of `FILE`, such as {\"query\": \"create issue\"}")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		queries := []string{strings.TrimSpace(strings.Join(o.takeCommand(cmd, args), " "))}
@@ -40,7 +44,7 @@ func searchCommand(a *app) *cobra.Command {
 		case (queries[0] == "") == (*file == ""):
 			return usagef("give either a query or --queries FILE")
 		case *file != "":
-			if queries, err = a.readQueries(*file); err != nil {
+			if queries, err = a.readQueries(cmd.Context(), *file); err != nil {
 				return err
 			}
 		}
@@ -51,27 +55,42 @@ func searchCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) readQueries(name string) (queries []string, err error) {
-	text, err := textfile.Read(name, a.stdin, maxQueriesFile)
+// readQueries reads JSON Lines, or a JSON array of the same objects.
+func (a *app) readQueries(ctx context.Context, name string) (queries []string, err error) {
+	text, err := textfile.Read(name, a.input(ctx), maxQueriesFile)
 	if err != nil {
 		return nil, err
 	}
+	add := func(item textfile.Node, at textfile.Pos) error {
+		query := item.Value.Get("query")
+		if !query.Is(jsontree.String) {
+			return usagef(`%s: expected an object with text under "query"`, at)
+		}
+		if _, err := search.New().Rank(ctx, query.Text, nil, 1); err != nil { // before any answer is printed
+			return usagef("%s: %w", at, err)
+		}
+		queries = append(queries, query.Text)
+		return nil
+	}
 	at := textfile.Pos{File: textfile.Label(name)}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
+		list, err := textfile.Parse(at.File, text)
+		for _, item := range list.Items() {
+			err = cmp.Or(err, add(item, item.Pos()))
+		}
+		return queries, err
+	}
 	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
 		at.Line++
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
 			continue
 		}
-		v, err := jsontree.Parse([]byte(strings.TrimSuffix(line, ",")))
-		switch query := v.Get("query"); {
-		case err != nil:
-			return nil, usagef(`%s: expected a JSON object on each line, such as {"query": "create issue"}: %s`, at, strings.TrimPrefix(err.Error(), "line 1, "))
-		case !query.Is(jsontree.String):
-			return nil, usagef(`%s: expected an object with text under "query"`, at)
-		case len(query.Text) > search.MaxQueryBytes:
-			return nil, usagef("%s: the query is longer than the limit of %v", at, textfile.Size(search.MaxQueryBytes))
-		default:
-			queries = append(queries, query.Text)
+		item, err := textfile.Parse("", []byte(strings.TrimSuffix(line, ",")))
+		if err != nil {
+			return nil, usagef(`%s: expected a JSON object on each line, such as {"query": "create issue"}: %w`, at, errors.Unwrap(err))
+		}
+		if err := add(item, at); err != nil {
+			return nil, err
 		}
 	}
 	if len(queries) == 0 {

@@ -10,13 +10,22 @@ import (
 
 // Stem returns the Snowball English stem of a word from [Split].
 func Stem(word string) string {
-	// Every suffix that the stemmer knows ends in one of these, and most words are spared the work.
-	if len(word) < 3 || len(word) > 40 || strings.IndexByte("cdegilmnrsty", word[len(word)-1]) < 0 {
+	if len(word) < 3 || len(word) > 40 || !maySuffix(word) {
 		return word
 	}
 	env := snowballstem.NewEnv(word)
 	english.Stem(env)
 	return env.Current()
+}
+
+// maySuffix reports whether a word ends like a suffix that the stemmer knows, which
+// spares most words the work.
+func maySuffix(word string) bool {
+	switch word[len(word)-2:] {
+	case "ed", "ng", "ic", "sm", "on", "er", "or", "nt", "al", "ul", "ll", "li", "ci", "ti", "gi":
+		return true
+	}
+	return strings.IndexByte("esy", word[len(word)-1]) >= 0
 }
 
 // Stop reports whether a word from [Split] says nothing about a tool: English
