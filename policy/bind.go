@@ -20,15 +20,18 @@ const slipEdits = 2
 // A binding is a rule that can match calls to one tool.
 type binding struct {
 	*rule
-	condition.Report
+	*condition.Report
 	tool *toolcrib.Entry
 }
+
+// faultless is the report for a rule that does not depend on a tool's schema. It never changes.
+var faultless condition.Report
 
 func (b *binding) holds(env condition.Env) (bool, error) {
 	if b.when == nil {
 		return true, nil
 	}
-	return b.when.Eval(env, &b.Report)
+	return b.when.Eval(env, b.Report)
 }
 
 func (p *Policy) bindings(tool *toolcrib.Entry) []binding {
@@ -46,15 +49,16 @@ func (p *Policy) bind(tool *toolcrib.Entry) (bindings []binding) {
 		if !r.matchesName(tool.Name) || !slices.ContainsFunc(effectsOf(tool), r.matchesEffect) {
 			continue
 		}
-		b := binding{rule: r, tool: tool}
+		b := binding{rule: r, tool: tool, Report: &faultless}
 		if r.when != nil && r.when.Uses("input") {
 			if variables == nil {
 				variables = variablesOf(tool)
 			}
-			b.Report = r.when.Check(variables)
+			b.Report = new(r.when.Check(variables))
 		}
 		if r.usesFacts && tool.Inspect == nil {
-			b.Faults = map[int]string{0: "it reads facts, and the tool gives none"}
+			report := *b.Report
+			report.Faults, b.Report = map[int]string{0: "it reads facts, and the tool gives none"}, &report
 		}
 		bindings = append(bindings, b)
 	}

@@ -46,6 +46,9 @@ var (
 
 const unmatchedRule = "unmatched: deny"
 
+// maxRules bounds start-up, where each rule is tried on each tool.
+const maxRules = 5000
+
 // New checks the rules, as far as it can without the tools. The most trusted set
 // comes first. Each mistake is a [*RuleError]; several are joined.
 func New(sets ...Set) (*Policy, error) {
@@ -55,6 +58,9 @@ func New(sets ...Set) (*Policy, error) {
 		for _, written := range set.Rules {
 			r := &rule{Rule: written, set: i, shared: set.Shared}
 			r.Name = cmp.Or(r.Name, fmt.Sprint("rule ", len(p.rules)+1))
+			if len(p.rules) == maxRules {
+				return nil, r.errorf("there are more than the limit of %d rules; one rule can list many tools, or test caller.id in a list", maxRules)
+			}
 			if err := r.compile(); err != nil {
 				errs = append(errs, &RuleError{Rule: r.Name, Err: err})
 			}

@@ -81,8 +81,8 @@ func (r *rule) compile() (err error) {
 		return errors.New("a rule that denies lets no call through for its rate to count; leave out then to deny only past the rate")
 	case len(r.Approvers) > 0 && r.Then != toolcrib.Ask:
 		return errors.New("approvers belong to a rule with then: ask")
-	case slices.Contains(r.Approvers, "") || slices.Contains(r.Approvers, "group:"):
-		return errors.New("an approver is an id or group:NAME")
+	case slices.ContainsFunc(r.Approvers, func(who string) bool { return who == "" || who == "group:" || strings.Contains(who, ", ") }):
+		return errors.New("an approver is an id or group:NAME; give several as a list")
 	}
 	if r.When != "" {
 		if r.when, err = condition.Parse(r.When); err != nil {

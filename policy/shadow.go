@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -17,14 +18,14 @@ func (p *Policy) checkShadow(r *rule, bindings []binding, bound map[*toolcrib.En
 	if r.shared {
 		return nil // it may decide elsewhere
 	}
-	winner := ""
+	winner, memo := "", map[string][]string{}
 	for _, b := range bindings {
 		for _, effect := range effectsOf(b.tool) {
 			known := map[string]string{"tool": b.tool.Name, "effect": string(effect)}
 			if !r.matchesEffect(effect) || r.when.Implies(nil, known) {
 				continue
 			}
-			if winner = p.beats(r, bound[b.tool], b.tool, effect, known); winner == "" {
+			if winner = p.beats(r, bound[b.tool], b.tool, effect, known, memo); winner == "" {
 				return nil
 			}
 		}
@@ -36,7 +37,7 @@ func (p *Policy) checkShadow(r *rule, bindings []binding, bound map[*toolcrib.En
 }
 
 // beats names what wins over r for all its calls with that tool and effect, if anything does.
-func (p *Policy) beats(r *rule, rivals []binding, tool *toolcrib.Entry, effect toolcrib.Effect, known map[string]string) string {
+func (p *Policy) beats(r *rule, rivals []binding, tool *toolcrib.Entry, effect toolcrib.Effect, known map[string]string, memo map[string][]string) string {
 	var names []string
 	var conditions []*condition.Condition
 	listed, earlier := false, true
@@ -58,7 +59,16 @@ func (p *Policy) beats(r *rule, rivals []binding, tool *toolcrib.Entry, effect t
 			names, conditions = append(names, rival.Name), append(conditions, rival.when)
 		}
 	}
-	if needed := covering(r.when, conditions, names, known); needed != nil {
+	key := fmt.Sprint(effect, conditions) // most tools have the same rivals
+	if slices.ContainsFunc(append(conditions, r.when), func(c *condition.Condition) bool { return c != nil && c.Uses("tool") }) {
+		key += tool.Name
+	}
+	needed, ok := memo[key]
+	if !ok {
+		needed = covering(r.when, conditions, names, known)
+		memo[key] = needed
+	}
+	if needed != nil {
 		return strings.Join(needed, " and ")
 	}
 	switch {

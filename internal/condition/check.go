@@ -93,7 +93,7 @@ func (k *checker) check(node ast.Node) Type {
 		return Type{kinds: list}
 	case *ast.IdentifierNode:
 		t, ok := k.variables[n.Value]
-		if k.require(ok, "there is no %s%s", n, hint{n.Value, slices.Sorted(maps.Keys(k.variables))}); ok {
+		if k.require(ok, "there is no %s%s", n, hint{n.Value, append(slices.Sorted(maps.Keys(k.variables)), "true", "false")}); ok {
 			return t
 		}
 	case *ast.PointerNode:

@@ -18,7 +18,10 @@ import (
 	"github.com/expr-lang/expr/parser"
 )
 
-const maxSource = 16 << 10
+const (
+	maxSource = 16 << 10
+	maxNodes  = 20_000
+)
 
 // A Condition is a parsed expression. It is safe for concurrent use.
 type Condition struct {
@@ -40,18 +43,52 @@ func Parse(source string) (*Condition, error) {
 	}
 	tree, err := parser.Parse(source)
 	if located, ok := errors.AsType[*file.Error](err); ok {
-		advice := ""
-		if strings.Contains(located.Message, "escape") {
-			advice = "; write a pattern between `backticks`, or double each backslash"
-		}
-		return nil, fmt.Errorf("%s, at character %d%s", located.Message, located.From+1, advice)
+		return nil, fmt.Errorf("%s, at character %d%s", located.Message, located.From+1, advice(located.Message))
 	} else if err != nil {
 		return nil, err
+	}
+	if tooLarge(tree.Node) {
+		return nil, fmt.Errorf("written out, it has more than the limit of %d parts", maxNodes)
 	}
 	c := &Condition{root: tree.Node, patterns: map[ast.Node]*regexp.Regexp{}}
 	ast.Walk(&c.root, visitor(func(node *ast.Node) { err = errors.Join(err, c.prepare(node)) }))
 	c.canonical = c.root.String()
 	return c, err
+}
+
+// advice names the usual cause behind one of the parser's messages.
+func advice(message string) string {
+	for _, known := range [][2]string{
+		{"escape", "write a pattern between `backticks`, or double each backslash"},
+		{"U+201", "use straight quotes"},
+		{`Operator("=")`, "compare with =="},
+		{`Operator(",")`, "write a number without commas, and a list between [ ]"},
+		{`Identifier("AND")`, "write and in lower case"},
+		{`Identifier("OR")`, "write or in lower case"},
+	} {
+		if strings.Contains(message, known[0]) {
+			return "; " + known[1]
+		}
+	}
+	return ""
+}
+
+// tooLarge counts nodes as a walk meets them. The parser shares one between the halves
+// of a < b < c and of a ?: b, so nesting those doubles the work at each level.
+func tooLarge(root ast.Node) (large bool) {
+	defer func() {
+		if large {
+			_ = recover() // the only way out of a walk
+		}
+	}()
+	nodes := 0
+	ast.Walk(&root, visitor(func(*ast.Node) {
+		if nodes++; nodes > maxNodes {
+			large = true
+			panic(nodes)
+		}
+	}))
+	return false
 }
 
 type visitor func(*ast.Node)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -164,7 +165,9 @@ func (n Node) Expected(want string) error {
 	found := "nothing"
 	switch n.Value.Type() {
 	case jsontree.String:
-		found = "text"
+		if found = "text"; strings.Contains(n.Value.Text, ":\u00a0") {
+			found = "text with a no-break space (U+00A0) after a colon; use a plain space"
+		}
 	case jsontree.Bool:
 		found = n.Value.Text
 	case jsontree.Number:

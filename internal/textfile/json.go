@@ -2,6 +2,9 @@ package textfile
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
@@ -14,14 +17,33 @@ import (
 const maxBrackets = 200_000
 
 func parseJSON(text []byte) (*jsontree.Value, func() places, error) {
+	if err := checkValues(text, ",", "[", "{"); err != nil {
+		return nil, nil, err
+	}
 	value, err := jsontree.Parse(text)
-	if err != nil && bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxBrackets {
+	if err != nil && count(text, "[", "{") <= maxBrackets {
 		// Comments and trailing commas become spaces, so lines stay where they are.
 		if text, err = hujson.Standardize(append(bytes.Clone(text), '\n')); err == nil {
 			value, err = jsontree.Parse(text)
+		} else {
+			err = explainJSON(err)
 		}
 	}
 	return value, func() places { return jsonPlaces(text, value) }, err
+}
+
+// explainJSON names the usual causes behind the parser's terse messages.
+func explainJSON(err error) error {
+	place, literal, invalid := strings.Cut(err.Error(), "invalid literal: ")
+	switch {
+	case strings.HasPrefix(literal, `"`): // it may be a credential, so it is not repeated
+		return errors.New(place + `a text holds a line break, a tab or a lone backslash; write \n, \t or \\`)
+	case invalid:
+		return errors.New(place + "a word has no quotes, and is not a number, true, false or null")
+	case strings.ContainsAny(err.Error(), "“”‘’") || strings.Contains(err.Error(), `'\''`):
+		return fmt.Errorf(`%w; JSON takes only straight double quotes`, err)
+	}
+	return err
 }
 
 // jsonPlaces reads valid JSON again, in step with its tree.

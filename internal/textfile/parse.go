@@ -64,6 +64,24 @@ func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
 	return value, index, err
 }
 
+// maxValues bounds memory, since a value of two bytes takes a hundred or more as a tree.
+const maxValues = 3_000_000
+
+// checkValues estimates the number of values by the marks that start one.
+func checkValues(text []byte, marks ...string) error {
+	if len(text) > maxValues && count(text, marks...) > maxValues {
+		return fmt.Errorf("it has more than the limit of %d values, going by its commas, brackets and lines; split it", maxValues)
+	}
+	return nil
+}
+
+func count(text []byte, marks ...string) (n int) {
+	for _, mark := range marks {
+		n += bytes.Count(text, []byte(mark))
+	}
+	return n
+}
+
 func notText(b []byte) bool { return !utf8.Valid(b) || bytes.IndexByte(b, 0) >= 0 }
 
 var linePrefix = sync.OnceValue(func() *regexp.Regexp {

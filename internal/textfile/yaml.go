@@ -15,6 +15,9 @@ import (
 )
 
 func parseYAML(text []byte) (*jsontree.Value, func() places, error) {
+	if err := checkValues(text, ",", "[", "{", "\n", "- -"); err != nil {
+		return nil, nil, err
+	}
 	root, err := soleDocument(text)
 	if err != nil || root == nil {
 		return nil, func() places { return nil }, err
@@ -89,6 +92,8 @@ func explainYAML(text []byte, err error) error {
 	switch {
 	case strings.Contains(message, "mapping values are not allowed"):
 		return fmt.Errorf(`%w; check the indentation, and put text that holds ": " in quotes`, err)
+	case strings.Contains(message, "could not find expected ':'"):
+		return fmt.Errorf("%w; put a colon and a space after each key, and indent text that goes on from the line above", err)
 	case strings.Contains(message, "expected ',' or"):
 		return fmt.Errorf("%w; inside [ ] and { }, put text that holds a brace, bracket or comma in quotes", err)
 	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"), strings.Contains(message, "unknown anchor"):

@@ -3,6 +3,7 @@
 package yamltree
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"strings"
@@ -12,25 +13,31 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// maxAliased bounds the values that aliases may add, since ten lines can stand for a billion.
-const maxAliased = 1_000_000
+// Bounds on what aliases may add, since ten lines can stand for a billion values.
+const (
+	maxAliased      = 1_000_000
+	maxAliasedBytes = 64 << 20
+)
 
 // FromNode converts a node, with its aliases and merge keys expanded. Dates stay strings.
 func FromNode(n *yaml.Node) (*jsontree.Value, error) {
 	return new(converter).convert(n, 0, false)
 }
 
-type converter struct{ aliased int }
+type converter struct{ aliased, aliasedBytes int }
 
 func (c *converter) convert(n *yaml.Node, depth int, aliased bool) (*jsontree.Value, error) {
 	if aliased {
 		c.aliased++
+		c.aliasedBytes += len(n.Value)
 	}
 	switch {
 	case depth > jsontree.MaxDepth:
 		return nil, fmt.Errorf("line %d: YAML is nested more than %d levels deep", n.Line, jsontree.MaxDepth)
 	case c.aliased > maxAliased:
 		return nil, fmt.Errorf("line %d: aliases expand to more than %d values", n.Line, maxAliased)
+	case c.aliasedBytes > maxAliasedBytes:
+		return nil, fmt.Errorf("line %d: aliases expand to more than %d MiB", n.Line, maxAliasedBytes>>20)
 	case n.Kind == yaml.AliasNode:
 		return c.convert(n.Alias, depth, true)
 	case n.Kind == yaml.MappingNode:
@@ -54,8 +61,9 @@ func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) (*jsontree.Va
 	var merged []*jsontree.Value
 	for i := 0; i < len(n.Content); i += 2 {
 		key := n.Content[i]
-		if key.Alias != nil {
-			key = key.Alias
+		if aliased || key.Alias != nil {
+			key = cmp.Or(key.Alias, key)
+			c.aliasedBytes += len(key.Value)
 		}
 		value, err := c.convert(n.Content[i+1], depth+1, aliased)
 		switch {
@@ -83,6 +91,9 @@ func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) (*jsontree.Va
 	return object, nil
 }
 
+// maxDigits bounds a number that JSON does not write as YAML does.
+const maxDigits = 1000
+
 func scalar(n *yaml.Node) (*jsontree.Value, error) {
 	switch n.ShortTag() {
 	case "!!null":
@@ -95,6 +106,9 @@ func scalar(n *yaml.Node) (*jsontree.Value, error) {
 		}
 		if len(n.Value) > 1 && n.Value[0] == '0' && strings.Trim(n.Value, "0123456789") == "" {
 			break // 00731 is a code, and reading it as octal or decimal would lose it
+		}
+		if _, exponent, _ := strings.Cut(strings.ToLower(n.Value), "e"); len(n.Value) > maxDigits || len(exponent) > len("-308") && !strings.HasPrefix(n.Value, "0x") {
+			break // it would take long to spell out
 		}
 		r, ok := new(big.Rat).SetString(n.Value)
 		if !ok {
