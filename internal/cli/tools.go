@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,7 +22,8 @@ func toolsCommand(a *app) *cobra.Command {
 		Short: "Show the tools of the configuration, of files or of a live server",
 		Long: `Show tools as they are offered. A FILE is a tools/list result, a tools array or a
 request body; - is stdin. --format claude prints the tools array of a Messages
-request, with other people's schemas adapted, and --format mcp a tools/list result.`,
+request, with other people's schemas adapted, and --format mcp a tools/list result.
+The table is followed by the configuration's resources and prompts, if it has any.`,
 		Example: `  toolcrib tools
   toolcrib tools server.json --format claude
   toolcrib tools -- ./my-server --stdio`,
@@ -45,7 +47,7 @@ request, with other people's schemas adapted, and --format mcp a tools/list resu
 			case "json":
 				return a.stdout.json(listTools(tools, crib.Problems()))
 			}
-			return a.printToolTable(tools)
+			return errors.Join(a.printToolTable(tools), a.printContentTables(crib.Resources(ctx), crib.Prompts(ctx)))
 		})
 	}
 	return cmd
@@ -86,11 +88,37 @@ func (a *app) printToolTable(tools []*toolcrib.Entry) error {
 	}
 	table := a.stdout.table("NAME", "EFFECT", "DEFAULT", "DESCRIPTION")
 	for _, e := range tools {
-		summary := ""
-		if sentences := words.Sentences(e.Description); len(sentences) > 0 {
-			summary = cut.Short(strings.Join(strings.Fields(sentences[0]), " "), 200)
-		}
-		table.Row(e.Name, string(e.Effect), string(e.DefaultFor(e.Effect)), summary)
+		table.Row(e.Name, string(e.Effect), string(e.DefaultFor(e.Effect)), firstSentence(e.Description))
 	}
 	return table.Print(a.stdout)
+}
+
+// printContentTables lists what run takes as --resource and --prompt, if there is any.
+func (a *app) printContentTables(resources []toolcrib.Resource, prompts []toolcrib.Prompt) (err error) {
+	if len(resources) > 0 {
+		table := a.stdout.table("RESOURCE", "DESCRIPTION")
+		for _, r := range resources {
+			table.Row(r.URI, firstSentence(r.Description))
+		}
+		a.stdout.printf("\n")
+		err = table.Print(a.stdout)
+	}
+	if len(prompts) > 0 && err == nil {
+		table := a.stdout.table("PROMPT", "ARGUMENTS", "DESCRIPTION")
+		for _, p := range prompts {
+			var names []string
+			for _, argument := range p.Arguments {
+				names = append(names, argument.Name)
+			}
+			table.Row(p.Name, strings.Join(names, " "), firstSentence(p.Description))
+		}
+		a.stdout.printf("\n")
+		err = table.Print(a.stdout)
+	}
+	return err
+}
+
+func firstSentence(description string) string {
+	sentences := append(words.Sentences(description), "")
+	return cut.Short(strings.Join(strings.Fields(sentences[0]), " "), 200)
 }
