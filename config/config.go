@@ -40,13 +40,14 @@ type Config struct {
 	files     []*file // the farthest first, so that the last wins
 	lookupEnv func(string) (string, bool)
 	protected []string // where a file would be read, had it existed
+	faults    error    // what Load returned
 }
 
 // Load reads the user's file and the project's, if opts asks for them, and then
 // paths. Where files set the same thing, the last wins. opts may be nil.
 //
-// With an error Load also returns what it could read, which is fit only for
-// reporting further faults.
+// With an error Load also returns what it could read. That cannot be opened, but
+// [Config.Definitions] finds further faults in it.
 func Load(paths []string, opts *Options) (*Config, error) {
 	o := cmp.Or(opts, &Options{})
 	c := &Config{lookupEnv: o.LookupEnv}
@@ -64,7 +65,8 @@ func Load(paths []string, opts *Options) (*Config, error) {
 	for _, path := range paths {
 		errs = append(errs, c.add(path, namedScope))
 	}
-	return c, errors.Join(errs...)
+	c.faults = errors.Join(errs...)
+	return c, c.faults
 }
 
 // FilesIn returns the configuration files in a folder: toolcrib.yaml, .yml or .json.

@@ -117,6 +117,8 @@ func TestFaultsHaveLines(t *testing.T) {
 		{tool + "  - {name: b c, http: 'http://127.0.0.1:1/y'}", `such as "b_c"`, 4},
 		{tool + "  - {name: b}", "needs http or command", 4},
 		{tool + "  - name: b\n    http: ${ABSENT_URL}/y", "ABSENT_URL is not set", 5},
+		{"tools:\n  - name: a\n    command: x\n    cwd: \"C:\\temp\\new\"", "use single quotes", 4},
+		{"tools:\n  - name: a\n    command: x\n    cwd: " + strings.Repeat("${A:-x}", maxReferences+1), "limit of 1000 variables", 4},
 		{"limits:\n  concurrency: 0", "not from 1 to", 2},
 		{"limits:\n  max_name_length: 500", "not from 16 to 128", 2},
 	} {
@@ -178,8 +180,8 @@ func TestCredentialsAreMasked(t *testing.T) {
 	}
 }
 
-// FuzzLoad checks that any file loads or gives errors with places. It opens only the
-// tools, since a source would start a program.
+// FuzzLoad checks that any file gives errors with places, or else loads and fits the
+// schema. It opens only the tools and the policy, since a source would start a program.
 func FuzzLoad(f *testing.F) {
 	example, err := os.ReadFile("../examples/repo/toolcrib.yaml")
 	if err != nil {
@@ -189,12 +191,18 @@ func FuzzLoad(f *testing.F) {
 	f.Add(`{"tools": [{"name": "a", "http": {"url": "${A:-http://h}/{b}", "body": {"k": ["${B}"]}},}]} // end`)
 	f.Add("x-a: &a {name: n, secret: a.b, command: [x]}\ntools: [{<<: [*a]}, *a]\nlimits: {timeout: 1d}")
 	f.Add("policy: [{tool: a, then: ask}]\nmcpServers: {s: {command: x, env: {K: '${V}'}}}\nbuiltins: {bash: }")
+	f.Add("serve: {hold: 0, search: yes}\nmax_result_size: 1.5 KiB\nlimits: {concurrency: '8', timeout: 1h 30 min}\nthinking: adaptive\ncache: OFF")
+	f.Add("tools: [{name: a, command: [x, {id}, {if: b, then: [-b]}], select: a, effect: Read}]\nserver_tools: [web_search]\nconnectors: {c: u}")
+	f.Add("policy: [{when: 'input.a > 1', effect: [read], rate: 1/s}, {then: deny, when: door == \"mcp\"}]\nunmatched: deny")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, content string) {
 		cfg, err := Load([]string{saved(t, dir, content)}, &Options{LookupEnv: func(name string) (string, bool) { return "{" + name + "}", len(name) < 3 }})
-		cfg.Written()
+		for _, e := range cfg.toolEntries() {
+			e.definition()
+		}
 		if err == nil {
-			err = openTools(t.Context(), cfg.newBuild(nil))
+			b := cfg.newBuild(&OpenOptions{Ephemeral: true})
+			err = errors.Join(openTools(t.Context(), b), openPolicy(t.Context(), b))
 		}
 		for _, fault := range textfile.Split(err) {
 			if placed, ok := errors.AsType[*Error](fault); !ok || placed.File == "" {

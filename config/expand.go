@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/toolcrib/toolcrib/internal/template"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -47,11 +48,16 @@ var reference = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?s)^(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(:-(.*))?$`)
 })
 
-// maxNesting bounds defaults within defaults.
-const maxNesting = 8
+const (
+	maxNesting    = 8    // of defaults within defaults
+	maxReferences = 1000 // in one text
+)
 
 // split resolves the references in s. Values are not scanned for further ones.
 func (c *Config) split(s string, depth int) (pieces []piece, err error) {
+	if strings.Count(s, "${") > maxReferences {
+		return nil, fmt.Errorf("it holds more than the limit of %d variables", maxReferences)
+	}
 	for {
 		before, rest, found := strings.Cut(s, "${")
 		if !found {
@@ -85,10 +91,17 @@ func (c *Config) resolve(inner string, depth int) ([]piece, error) {
 	case value == "" && hasDefault:
 		return c.split(match[3], depth+1)
 	case !ok:
-		return nil, fmt.Errorf("the environment variable %s is not set; set it, or give a default as in ${%[1]s:-value}", name)
+		return nil, unsetError(name)
 	default:
 		return []piece{{text: value, variable: name, literal: true}}, nil
 	}
+}
+
+// An unsetError is the name of a variable that has no value.
+type unsetError string
+
+func (e unsetError) Error() string {
+	return fmt.Sprintf("the environment variable %s is not set; set it, or give a default as in ${%[1]s:-value}", string(e))
 }
 
 func closingBrace(s string) int {
@@ -174,7 +187,12 @@ func (b *build) expandPath(t text) (string, error) {
 	if err != nil || path == "" {
 		return "", err
 	}
-	if path == "~" || strings.HasPrefix(path, "~/") {
+	switch {
+	case strings.ContainsFunc(t.raw, unicode.IsControl):
+		return "", t.at.Errorf(`the path holds a control character; between double quotes \n and \t are escapes, so use single quotes or /`)
+	case filepath.Separator == '/' && strings.Contains(t.raw, `\`):
+		return "", t.at.Errorf(`the path holds a backslash, which separates folders only on Windows; / works everywhere`)
+	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
 		home, err := os.UserHomeDir()
 		return filepath.Join(home, path[1:]), t.at.Wrap(err)
 	}

@@ -86,6 +86,9 @@ func (b *build) afterOpen(fn func(context.Context) error) { b.after = append(b.a
 
 // Open builds the Crib that the files describe. opts may be nil. Close the Crib when done.
 func (c *Config) Open(ctx context.Context, opts *OpenOptions) (*Crib, error) {
+	if c.faults != nil { // what could not be read may be the policy
+		return nil, c.faults
+	}
 	b := c.newBuild(opts)
 	if err := b.run(ctx); err != nil {
 		return nil, b.masked(errors.Join(err, b.crib.Close()))

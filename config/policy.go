@@ -58,10 +58,8 @@ func openPolicy(_ context.Context, b *build) error {
 			rule, err := written.rule()
 			set.Rules, errs = append(set.Rules, rule), append(errs, err)
 		}
-		for _, key := range []string{"mcpServers", "servers"} {
-			for name := range f.At.Key(key).Members() {
-				services = append(services, name)
-			}
+		for _, server := range f.MCPServers {
+			services = append(services, server.Key)
 		}
 	}
 	rules, err := policy.New(sets...)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -72,8 +73,9 @@ func TestSchemaAcceptsEveryConfigurationInTheRepository(t *testing.T) {
 		}
 	}
 	err := filepath.WalkDir("..", func(name string, entry fs.DirEntry, err error) error {
-		ext := filepath.Ext(name)
-		if err != nil || entry.IsDir() || !strings.Contains(".md .txtar .yaml ", ext+" ") || ext == "" {
+		if err == nil && entry.IsDir() && name != ".." && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir // such as .git, whose files come and go
+		} else if err != nil || entry.IsDir() || !slices.Contains([]string{".md", ".txtar", ".yaml"}, filepath.Ext(name)) {
 			return err
 		}
 		content, err := os.ReadFile(name)

@@ -75,16 +75,6 @@ func (c *Config) toolEntries() []*toolEntry {
 	return slices.DeleteFunc(entries, func(e *toolEntry) bool { return !e.At.Set() || nearest[e.Name] != e.file })
 }
 
-// Written returns the items of tools as they stand in the files, each with its lines.
-// It serves this module's linter, and its type may change.
-func (c *Config) Written() []textfile.Node {
-	var nodes []textfile.Node
-	for _, e := range c.toolEntries() {
-		nodes = append(nodes, e.At)
-	}
-	return nodes
-}
-
 func openTools(_ context.Context, b *build) error {
 	var listing toolcrib.Listing
 	var errs []error

@@ -44,7 +44,7 @@ func (o *origin) live() bool { return o.url != "" || len(o.command) > 0 }
 func (o *origin) configured() bool { return len(o.files) == 0 && !o.live() }
 
 // definitions returns the definitions of the files or the live server as written,
-// and none for a configuration (see [config.Config.Written]).
+// and none for a configuration (see [config.Config.Definitions]).
 func (a *app) definitions(ctx context.Context, o *origin) ([]defs.Def, error) {
 	switch {
 	case o.url != "" && len(o.command) > 0:

@@ -20,7 +20,7 @@ func init() { register(lintCommand) }
 
 type lintFlags struct {
 	format                  *string
-	failOn                  choice
+	failOn                  string
 	all, rules              bool
 	explain, model          string
 	disable                 []string
@@ -37,8 +37,8 @@ func lintCommand(a *app) *cobra.Command {
   toolcrib lint --explain overlap`,
 	}
 	o := originFlags(cmd)
-	f := &lintFlags{format: formatFlag(cmd, "text", "json", "sarif"), failOn: choice{value: "error", allowed: []string{"error", "warning", "never"}}}
-	cmd.Flags().Var(&f.failOn, "fail-on", "exit 1 for a finding of this severity or worse")
+	f := &lintFlags{format: formatFlag(cmd, "text", "json", "sarif"), failOn: "error"}
+	choiceFlag(cmd, &f.failOn, "fail-on", "exit 1 for a finding of this severity or worse", "error", "warning", "never")
 	cmd.Flags().BoolVar(&f.all, "all", false, "show every finding, not a few of each rule")
 	cmd.Flags().BoolVar(&f.rules, "rules", false, "list the rules")
 	cmd.Flags().StringVar(&f.explain, "explain", "", "explain a `RULE`")
@@ -109,7 +109,7 @@ func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) (err error) {
 	if err := a.printLint(findings, len(definitions), f); err != nil {
 		return err
 	}
-	if f.failOn.value != "never" && findings.Count(lint.Severity(f.failOn.value)) > 0 {
+	if f.failOn != "never" && findings.Count(lint.Severity(f.failOn)) > 0 {
 		return errFailed
 	}
 	return nil

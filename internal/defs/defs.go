@@ -15,6 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/lint"
 )
 
 // MaxSize is the largest file of definitions.
@@ -128,6 +129,20 @@ func (d Def) Tool() toolcrib.Tool {
 	return tool
 }
 
+// ForLint returns the definition as it was written, with its lines.
+func (d Def) ForLint() lint.Definition {
+	written, wrapper := d.Value, ""
+	if strings.HasSuffix(d.Path(), "function") {
+		written, wrapper = jsontree.NewObject().Set("type", jsontree.NewString("function")).Set("function", d.Value), "/function"
+	}
+	return lint.Definition{JSON: written.Bytes(), File: d.File(), Line: func(pointer string, inRequest bool) int {
+		if inRequest {
+			return d.Request.At(pointer).Pos().Line
+		}
+		return d.At(strings.TrimPrefix(pointer, wrapper)).Pos().Line
+	}}
+}
+
 func texts(list *jsontree.Value) (items []string) {
 	for _, item := range list.Elems() {
 		items = append(items, item.Str())
@@ -138,12 +153,15 @@ func texts(list *jsontree.Value) (items []string) {
 // Reach reads allowed_callers: direct, and code or its dated spelling in the API.
 // It also returns the index of a caller that is neither, or -1.
 func Reach(callers []string) (reach toolcrib.Reach, unknown int) {
-	isCode := func(caller string) bool { return caller == "code" || strings.HasPrefix(caller, "code_execution") }
-	unknown = slices.IndexFunc(callers, func(caller string) bool { return caller != "direct" && !isCode(caller) })
+	isCode := func(caller string) bool {
+		return strings.EqualFold(caller, "code") || strings.HasPrefix(caller, "code_execution")
+	}
+	isDirect := func(caller string) bool { return strings.EqualFold(caller, "direct") }
+	unknown = slices.IndexFunc(callers, func(caller string) bool { return !isDirect(caller) && !isCode(caller) })
 	switch {
 	case !slices.ContainsFunc(callers, isCode):
 		return toolcrib.Direct, unknown
-	case slices.Contains(callers, "direct"):
+	case slices.ContainsFunc(callers, isDirect):
 		return toolcrib.DirectOrCode, unknown
 	}
 	return toolcrib.FromCode, unknown
