@@ -58,7 +58,7 @@ An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
 	cmd.Flags().BoolVar(&flags.noAuth, "no-auth", false, "ask HTTP clients for no token (loopback only)")
 	cmd.Flags().BoolVar(&flags.search, "search", false, "offer a search tool and two call tools in place of the full list")
 	cmd.Flags().BoolVar(&flags.noWatch, "no-watch", false, "reload the configuration only at SIGHUP")
-	cmd.Flags().Var(&oneOf{value: &logFormat, what: "format", allowed: []string{"text", "json"}}, "log-format", "write stderr as text or json")
+	choiceFlag(cmd, &logFormat, "log-format", "the form of stderr", "text", "json")
 	return cmd
 }
 

@@ -16,7 +16,7 @@ import (
 
 const demoConfig = `store: state.db
 workspace: ./work
-builtins: {bash: {}, text_editor: {}}
+builtins: {bash: {sandbox: off}, text_editor: {}}
 policy:
   - {tool: refund_order, when: input.cents > 5000, then: ask, reason: Refunds over $50 need a second look.}
   - {tool: bash, then: ask}
