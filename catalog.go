@@ -49,7 +49,7 @@ func (c *core) stock(ctx context.Context, sources []Source) error {
 		}
 		wg.Go(func() {
 			defer s.relist.Unlock()
-			s.listing, s.entries, errs[i] = c.list(ctx, source)
+			s.listing, s.entries, errs[i] = c.list(ctx, s)
 		})
 	}
 	wg.Wait()
@@ -64,13 +64,16 @@ func (c *core) stock(ctx context.Context, sources []Source) error {
 }
 
 // list asks one source what it offers, and checks that.
-func (c *core) list(ctx context.Context, source Source) (Listing, []*Entry, error) {
-	listing, err := source.List(ctx)
+func (c *core) list(ctx context.Context, s *shelf) (Listing, []*Entry, error) {
+	listing, err := s.source.List(ctx)
 	c.masker.Add(listing.Secrets...)
 	errs := []error{err}
 	listing.Problems = slices.Clip(listing.Problems)
 	var entries []*Entry
 	for _, t := range listing.Tools {
+		if t.Service != "" && t.Handler != nil && len(listing.Resources) > 0 {
+			t.Handler = c.withOwnLinks(s, t.Service, t.Handler)
+		}
 		switch e, err := newEntry(t, c.opts.MaxNameLength); {
 		case err == nil:
 			entries = append(entries, e)
@@ -149,7 +152,7 @@ func (c *core) changed(s *shelf, change Change) {
 		s.stale.Store(false)
 		ctx, cancel := context.WithTimeout(context.Background(), c.opts.Timeout)
 		defer cancel()
-		listing, entries, err := c.list(ctx, s.source)
+		listing, entries, err := c.list(ctx, s)
 		if err != nil {
 			c.log.Error("a source keeps its earlier listing", "error", err)
 			return

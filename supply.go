@@ -147,6 +147,31 @@ func (s *stockist) freeAlias(service string) string {
 	return alias
 }
 
+// withOwnLinks gives a service's alias to each link in a result that would
+// otherwise be read from another source.
+func (c *core) withOwnLinks(s *shelf, service string, handler Handler) Handler {
+	own := func(from *supply) bool { return from.shelf == s && from.service == service }
+	return func(ctx context.Context, call *Call) (Result, error) {
+		result, err := handler(ctx, call)
+		cat, copied := c.catalog.Load(), false
+		for i, b := range result.Content {
+			if b.Type != LinkBlock || len(b.URI) > maxURI {
+				continue
+			}
+			if first, _ := cat.resource(b.URI, func(*supply) bool { return true }); first == nil || own(first.from) {
+				continue
+			}
+			if meant, _ := cat.resource(b.URI, own); meant != nil {
+				if !copied {
+					result.Content, result.Wire, copied = slices.Clone(result.Content), Wire{}, true
+				}
+				result.Content[i].URI, result.Content[i].Wire = meant.from.alias+"+"+b.URI, Wire{}
+			}
+		}
+		return result, err
+	}
+}
+
 // offers returns what reports whether the context's caller gets a supply's content.
 // That often holds what the supply's tools return, so it must be no way around policy.
 func (c *Crib) offers(ctx context.Context, cat *catalog) func(*supply) bool {

@@ -21,7 +21,12 @@ func (l *library) List(context.Context) (toolcrib.Listing, error) {
 	read := func(_ context.Context, f *toolcrib.Fetch) (toolcrib.Result, error) {
 		return toolcrib.TextResult(l.name + " " + f.Name), nil
 	}
+	link := toolcrib.Raw("link"+l.name, "Links to a page.", "", func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
+		return toolcrib.Result{Content: []toolcrib.Block{{Type: toolcrib.LinkBlock, URI: "doc://pages/1"}, {Type: toolcrib.LinkBlock, URI: "other://1"}}}, nil
+	})
+	link.Service = l.name
 	return toolcrib.Listing{
+		Tools:     []toolcrib.Tool{link},
 		Resources: []toolcrib.Resource{{URI: "doc://home", Read: read, Service: l.name}, {URI: "doc://pages/{page}", Read: read, Service: l.name}},
 		Prompts:   []toolcrib.Prompt{{Name: "review", Get: read, Service: l.name}},
 	}, nil
@@ -47,6 +52,11 @@ func TestContentThatSeveralSourcesList(t *testing.T) {
 	} {
 		if got, err := crib.ReadResource(ctx, toolcrib.Fetch{Name: uri}); err != nil || got.Content[0].Text != want || got.Content[0].URI != uri {
 			t.Errorf("%s: got %+v, %v", uri, got.Content, err)
+		}
+	}
+	for tool, want := range map[string]string{"link": "doc://pages/1", "linkfirst": "first+doc://pages/1"} {
+		if got, err := crib.Dispatch(ctx, toolcrib.Call{Tool: tool}); err != nil || got.Content[0].URI != want || got.Content[1].URI != "other://1" {
+			t.Errorf("%s: got %+v, %v", tool, got.Content, err)
 		}
 	}
 	var news []string
