@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
 )
 
 // maxAuditInput is the most of an input that an audit record keeps.
@@ -93,7 +94,7 @@ func (c *Crib) MaskInput(tool string, input json.RawMessage) json.RawMessage {
 // auditInput returns an input in the form that a record keeps.
 func (c *Crib) auditInput(entry *Entry, parsed *jsontree.Value, raw []byte) json.RawMessage {
 	if parsed == nil {
-		parsed, _ = jsontree.Parse(raw[:min(len(raw), maxInput)])
+		parsed, _ = jsontree.ParseAtMost(raw[:min(len(raw), maxInput)], schema.MaxValues)
 		if parsed == nil && entry != nil && entry.hasSecrets() {
 			return jsontree.AppendString(nil, fmt.Sprintf("[%d bytes that are not JSON and may hold a secret]", len(raw)))
 		}

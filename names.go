@@ -2,19 +2,15 @@ package toolcrib
 
 import (
 	"errors"
-	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/ident"
 )
 
-const maxName = 128
+const maxName = ident.MaxLen
 
 // validName returns the name nearest to name that every model accepts.
 func validName(name string, limit int) string {
-	valid := strings.Map(func(r rune) rune {
-		if r == '-' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' {
-			return r
-		}
-		return '_'
-	}, name)
+	valid := ident.Nearest(name)
 	if len(valid) > limit {
 		return tagged(valid, limit, name)
 	}
