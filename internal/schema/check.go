@@ -88,7 +88,7 @@ func Unknown(s *jsontree.Value) (faults Faults) {
 
 // unusable says why calls could not be judged by s, even if it is valid.
 func unusable(s *jsontree.Value, refs links) (faults Faults) {
-	size, blamed := refs.measure(inPlace), false
+	size, lengths, blamed := refs.measure(inPlace), map[*jsontree.Value]int{}, false
 	Walk(s, func(path string, sub *jsontree.Value) {
 		for _, m := range sub.Members {
 			if why := unenforceable(m); why != "" {
@@ -103,6 +103,9 @@ func unusable(s *jsontree.Value, refs links) (faults Faults) {
 			blamed = true
 		} else if n > maxExpansion {
 			faults.addf(path, "its references expand to more than %d subschemas", maxExpansion)
+			blamed = true
+		} else if refs.chain(sub, lengths) > maxDepth { // the validator looks back along the chain at each link
+			faults.addf(path, "its references lead through more than %d subschemas in a row", maxDepth)
 			blamed = true
 		}
 	})

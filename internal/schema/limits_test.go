@@ -22,7 +22,16 @@ func TestLimitsOfASchema(t *testing.T) {
 		raw := strings.Replace(doubling(11), `"properties":{"a":{"$ref":"#/$defs/d0"}}`, `"$ref":"#/$defs/d0"`, 1)
 		return strings.TrimSuffix(raw, "{}}}") + leaf + "}}"
 	}
+	chain := func(n int) string {
+		var defs strings.Builder
+		for i := range n {
+			fmt.Fprintf(&defs, `"d%d":{"$ref":"#/$defs/d%d"},`, i, i+1)
+		}
+		return fmt.Sprintf(`{"$defs":{%s"d%d":{}}}`, &defs, n)
+	}
 	for _, c := range [][2]string{
+		{chain(127), ""},
+		{chain(1280), "more than 128 subschemas in a row"},
 		{`{"properties":{` + many(19_999, `"p#":{}`) + `}}`, ""},
 		{`{"properties":{` + many(20_000, `"p#":{}`) + `}}`, "more than 20000 subschemas"},
 		{field(`{"properties":{"` + strings.Repeat("k", 8000) + `":{}}}`), ""},

@@ -210,6 +210,22 @@ func (l links) measure(follow func(keyword string) bool) func(*jsontree.Value) i
 	return size
 }
 
+// chain returns how many subschemas in a row, at most, judge the same value as s.
+// They must form no circle. Lengths holds those that are known.
+func (l links) chain(s *jsontree.Value, lengths map[*jsontree.Value]int) int {
+	if n, known := lengths[s]; known || s == nil {
+		return n
+	}
+	longest := l.chain(l[s], lengths)
+	for _, m := range s.Members {
+		if inPlace(m.Key) {
+			eachSubschema(m, func(_ string, sub *jsontree.Value) { longest = max(longest, l.chain(sub, lengths)) })
+		}
+	}
+	lengths[s] = longest + 1
+	return longest + 1
+}
+
 // inPlace reports whether a keyword's subschemas judge the same value as their parent.
 func inPlace(keyword string) bool {
 	return slices.Contains(combinators, keyword) ||
