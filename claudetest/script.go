@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -29,9 +31,9 @@ func Play(turns []Turn) (*Server, error) {
 	}
 	s.Respond(func(r Request) Turn {
 		if len(matched) > 0 && len(r.Results()) == 0 {
-			prompt := strings.ToLower(r.Prompt())
+			prompt := fold(r.Prompt())
 			for _, turn := range matched {
-				if strings.Contains(prompt, strings.ToLower(turn.When)) {
+				if strings.Contains(prompt, fold(turn.When)) {
 					return turn
 				}
 			}
@@ -43,6 +45,8 @@ func Play(turns []Turn) (*Server, error) {
 	})
 	return s, nil
 }
+
+func fold(text string) string { return strings.ToLower(norm.NFC.String(text)) }
 
 // ParseScript reads a JSON list of turns. Each may have the keys thinking, say,
 // calls (a list of name and input), stop and when. In say, {{results}} stands

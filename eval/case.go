@@ -152,7 +152,7 @@ func (a *argumentCheck) fault(input *jsontree.Value) string {
 		}
 	}
 	for _, m := range a.exact {
-		if v := input.Get(m.Key); !v.Same(m.Value) {
+		if v := input.Get(m.Key); !composed(v).Same(composed(m.Value)) {
 			return fmt.Sprintf("%s is %s, and should be %s", m.Key, brief(v), brief(m.Value))
 		}
 	}

@@ -28,6 +28,7 @@ type toolset struct {
 	names   []string
 	routes  map[string]string
 	schemas map[string]func() (*schema.Schema, error)
+	singles map[string]func() *schema.Schema
 
 	// The loop's own search tool, if it defers tools and searches them itself.
 	searcher      string
@@ -78,9 +79,11 @@ func newToolset(entries []*toolcrib.Entry, model string) *toolset {
 		entries: map[string]*toolcrib.Entry{},
 		routes:  claude.Render(entries, &claude.RenderOptions{Model: model}).Routes,
 		schemas: map[string]func() (*schema.Schema, error){},
+		singles: map[string]func() *schema.Schema{},
 	}
 	for _, entry := range entries {
 		s.entries[entry.Name] = entry
+		s.singles[entry.Name] = sync.OnceValue(func() *schema.Schema { return singleArguments(entry) })
 		s.schemas[entry.Name] = sync.OnceValues(func() (*schema.Schema, error) {
 			if entry.Foreign {
 				return schema.Adapt(entry.InputSchema)
@@ -170,6 +173,11 @@ func (e *Evaluator) prepareOne(c *prepared) (err error) {
 		if err := knownArguments(entry, check.names); err != nil {
 			return err
 		}
+		if len(check.exact) > 0 {
+			if err := check.repair(e.tools.singles[entry.Name]()); err != nil {
+				return err
+			}
+		}
 		c.checks = append(c.checks, check)
 	}
 	if c.messages, err = c.Case.messages(); err != nil {
@@ -181,29 +189,4 @@ func (e *Evaluator) prepareOne(c *prepared) (err error) {
 		err = e.check(withMessages(e.request.Bytes(), c.messages))
 	}
 	return wrap("the API would refuse it", err)
-}
-
-// knownArguments catches a misspelt argument, which would fail every trial.
-func knownArguments(entry *toolcrib.Entry, names []string) error {
-	if len(names) == 0 {
-		return nil
-	}
-	s, err := jsontree.Parse(entry.NormalSchema())
-	if err != nil {
-		return err
-	}
-	var known []string
-	open := false
-	schema.Walk(s, func(_ string, sub *jsontree.Value) {
-		for _, m := range sub.Get("properties").Fields() {
-			known = append(known, m.Key)
-		}
-		open = open || sub == s && (s.Get("patternProperties") != nil || s.Get("additionalProperties").True() || s.Get("additionalProperties").Is(jsontree.Object))
-	})
-	for _, name := range names {
-		if !open && len(known) > 0 && !slices.Contains(known, name) {
-			return wrap(entry.Name, textfile.Unknown("argument", name, known))
-		}
-	}
-	return nil
 }
