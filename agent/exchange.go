@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/toolcrib/toolcrib"
@@ -22,8 +21,6 @@ import (
 )
 
 const (
-	statusOverloaded = 529
-
 	maxRetries = 3
 	maxSilence = 5 * time.Minute        // between two events of a stream
 	maxLinger  = 250 * time.Millisecond // for a stream to close after its last event, which keeps the connection
@@ -42,10 +39,13 @@ func (s *session) exchange(req request) (*claude.Reply, error) {
 		if s.ctx.Err() != nil {
 			return nil, s.ctx.Err()
 		}
-		if broke, ok := errors.AsType[*claude.StreamError](err); !ok || !broke.Temporary() || retry == maxRetries {
+		broke, _ := errors.AsType[*claude.StreamError](err)
+		// The client has not retried a request that runs a connector's call.
+		busy := len(s.head.openConnectorCalls()) > 0 && (statusOf(err) == http.StatusTooManyRequests || statusOf(err) == statusOverloaded)
+		switch {
+		case retry == maxRetries || !busy && (broke == nil || !broke.Temporary()):
 			return nil, err
-		}
-		if s.connected != "" {
+		case !busy && s.connected != "":
 			return nil, fmt.Errorf("%w; it was not asked for again, since a connector's tool, %s, may have run in it and would run again", err, s.connected)
 		}
 		select {
@@ -77,7 +77,7 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	defer cancel()
 	var response *http.Response
 	if err := s.post(ctx, "v1/messages", body, &response, opts...); err != nil {
-		if refusal, ok := errors.AsType[*anthropic.Error](err); ok && (refusal.StatusCode < http.StatusInternalServerError || refusal.StatusCode == statusOverloaded) {
+		if status := statusOf(err); status/100 == 4 || status == statusOverloaded {
 			s.head.Sent = false // it did nothing
 		}
 		return nil, err

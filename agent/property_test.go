@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/claude"
 	ct "github.com/toolcrib/toolcrib/claudetest"
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
@@ -50,7 +51,18 @@ func (c *chaos) turn(req ct.Request) ct.Turn {
 	if c.calm.Load() {
 		return ct.Say("Calm.")
 	}
+	if req.Get("compaction") != "" || req.Get("context_management") != "" && c.roll(4) == 0 {
+		return ct.Turn{Status: 400, Message: "scripted: not here"}
+	} else if c.roll(12) == 0 {
+		return tooLong
+	}
 	var turn ct.Turn
+	var opened []string // a connector's calls, which this reply runs
+	for _, call := range strings.Split(req.Get("messages"), `"type":"mcp_tool_use","id":"`)[1:] {
+		if id, _, _ := strings.Cut(call, `"`); !strings.Contains(req.Get("messages"), `"tool_use_id":"`+id+`"`) {
+			opened, turn.Blocks = append(opened, id), append(turn.Blocks, connectorResult(id))
+		}
+	}
 	for _, call := range strings.Split(req.Get("messages"), `"type":"server_tool_use","id":"`)[1:] {
 		if id, _, _ := strings.Cut(call, `"`); !strings.Contains(req.Get("messages"), `"tool_use_id":"`+id+`"`) {
 			turn.Blocks = append(turn.Blocks, ct.RawBlock(strings.ReplaceAll(searchResult, "srvtoolu_1", id)))
@@ -66,6 +78,17 @@ func (c *chaos) turn(req ct.Request) ct.Turn {
 	c.next++
 	if fault <= 1 && (calls > 0 || fault == 0) {
 		turn.Blocks = append(turn.Blocks, ct.RawBlock(strings.ReplaceAll(searchCall, "_1", fmt.Sprint("_", c.next))))
+	}
+	if id := fmt.Sprint("mcptoolu_", c.next); c.random.IntN(4) == 0 {
+		turn.Blocks = append(turn.Blocks, ct.RawBlock(`{"type":"mcp_tool_use","id":"`+id+`","name":"add","server_name":"kb","input":{}}`))
+		if calls == 0 || fault >= 2 && fault <= 6 || c.random.IntN(2) == 0 {
+			turn.Blocks = append(turn.Blocks, connectorResult(id))
+		}
+	}
+	for _, id := range opened {
+		if fault != 9 {
+			c.runs[id]++
+		}
 	}
 	for i := range calls {
 		key := fmt.Sprint(c.next, "-", i)
@@ -89,6 +112,10 @@ func (c *chaos) turn(req ct.Request) ct.Turn {
 		(*c.cancel.Load())()
 	}
 	return turn
+}
+
+func connectorResult(id string) ct.Block {
+	return ct.RawBlock(`{"type":"mcp_tool_result","tool_use_id":"` + id + `","content":[]}`)
 }
 
 func (c *chaos) tool(t *testing.T, name string) toolcrib.Tool {
@@ -121,7 +148,8 @@ func TestEveryRequestIsValidAndNoCallRunsTwice(t *testing.T) {
 			r.crib, err = toolcrib.New(t.Context(), &toolcrib.Options{Store: c, Logger: slog.New(slog.DiscardHandler)})
 			r.must(err)
 			r.api.Respond(c.turn)
-			opts := &agent.Options{ServerTools: serverTools.ServerTools, MaxTurns: 4, MaxResultSize: 100, Context: agent.ContextOff}
+			opts := &agent.Options{ServerTools: serverTools.ServerTools, MaxTurns: 4, MaxResultSize: 100}
+			opts.Connectors = []claude.Connector{{Name: "kb", URL: "https://kb.example.com/mcp"}}
 			r.with(opts, nil, c.tool(t, "get").ReadOnly(), c.tool(t, "put"), c.tool(t, "pay").Ask())
 			for range 10 {
 				ctx, cancel := context.WithCancel(t.Context())
@@ -145,6 +173,13 @@ func TestEveryRequestIsValidAndNoCallRunsTwice(t *testing.T) {
 			c.calm.Store(true)
 			r.api.Respond(c.turn)
 			r.equal(r.send(agent.Done).Text, "Calm.")
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			for id, runs := range c.runs {
+				if strings.HasPrefix(id, "mcptoolu_") && runs > 1 {
+					t.Errorf("%s ran %d times", id, runs)
+				}
+			}
 		})
 	}
 }

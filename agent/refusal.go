@@ -10,10 +10,17 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-func refusedAsInvalid(err error) bool {
-	refusal, ok := errors.AsType[*anthropic.Error](err)
-	return ok && refusal.StatusCode == http.StatusBadRequest
+const statusOverloaded = 529
+
+// statusOf returns the status with which the API refused a request, or 0.
+func statusOf(err error) int {
+	if refusal, ok := errors.AsType[*anthropic.Error](err); ok {
+		return refusal.StatusCode
+	}
+	return 0
 }
+
+func refusedAsInvalid(err error) bool { return statusOf(err) == http.StatusBadRequest }
 
 // refusedFor goes by the wording, since the API has no code for these faults.
 func refusedFor(err error, words string) bool {

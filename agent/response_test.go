@@ -107,12 +107,12 @@ func TestAConnectorsCallIsNotRepeated(t *testing.T) {
 	r.has(r.request(1).Get("messages.1.content.1"), "may have taken effect")
 
 	// A call that was left open runs as the next reply begins, but not if that is refused.
-	r = newRig(t, opts, ct.Reply(call, use("get", "a")), ct.Fail(529), ct.Turn{Blocks: []ct.Block{result}, Cut: true}, ct.Say("ok"))
+	r = newRig(t, opts, ct.Reply(call, use("get", "a")), ct.Fail(401), ct.Fail(529), ct.Turn{Blocks: []ct.Block{result}, Cut: true}, ct.Say("ok"))
 	_, _ = r.Send(t.Context(), "run", "Go.")
 	_, _ = r.Resume(t.Context(), "run")
-	r.equal(r.request(2).Get("messages"), r.request(1).Get("messages"))
+	r.equal(r.request(3).Get("messages"), r.request(1).Get("messages"))
 	r.send(agent.Done)
-	r.equal(r.request(3).Get("messages.3.content"), `[{"type":"mcp_tool_result","tool_use_id":"mcptoolu_1","content":[]}]`)
+	r.equal(r.request(4).Get("messages.3.content"), `[{"type":"mcp_tool_result","tool_use_id":"mcptoolu_1","content":[]}]`)
 
 	// The call is in the store before the reply ends, so a crash does not lose it.
 	r = newRig(t, opts, ct.Reply(call, result, ct.Text("ok")))

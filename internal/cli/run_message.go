@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -93,6 +94,9 @@ func attachment(name string) (toolcrib.Block, error) {
 	data, err := io.ReadAll(io.LimitReader(f, int64(maxAttachment)+1))
 	if err == nil && len(data) > int(maxAttachment) {
 		return toolcrib.Block{}, usagef("%s is over %s", name, maxAttachment)
+	}
+	if err == nil && len(bytes.TrimSpace(data)) == 0 {
+		return toolcrib.Block{}, usagef("%s is empty", name)
 	}
 	block := toolcrib.Document(filepath.Base(name), data)
 	if err == nil && block.Text != "" { // it may have a byte order mark, or be UTF-16
