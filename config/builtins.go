@@ -141,5 +141,6 @@ func (b *build) addBuiltin(from *file, key string, err error, source toolcrib.So
 	}
 	b.addSource(source)
 	_, err = source.List(context.Background())
+	err = cmp.Or(errors.Unwrap(err), err) // the place names the tool
 	return from.At.Key("builtins").Key(key).Wrap(err)
 }

@@ -6,6 +6,7 @@
 package openapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,7 +97,7 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 		} else {
 			listing.Tools = append(listing.Tools, op.tool(names[i]))
 		}
-		if err := a.exceeded(); err != nil {
+		if err := cmp.Or(a.exceeded(), ctx.Err()); err != nil {
 			return listing, err
 		}
 	}

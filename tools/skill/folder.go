@@ -11,15 +11,17 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
 // Limits on a folder.
 const (
 	maxFileBytes = 5 << 20
-	maxListed    = 200  // bundled files named with the instructions
-	maxVisited   = 5000 // entries looked at to name them
-	maxNesting   = 3    // levels of folders searched for skills
+	maxListed    = 200     // bundled files named with the instructions
+	maxVisited   = 5000    // entries looked at to name them
+	maxNesting   = 3       // levels of folders searched for skills
+	maxSearched  = 100_000 // entries looked at in them
 )
 
 // A folder is a place on disk, or in a file system that the user gave.
@@ -68,14 +70,31 @@ func skipped(name string) bool {
 	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__pycache__"
 }
 
-// find returns the skill that the folder is, or else those below it.
-func (f folder) find(depth int) ([]*skill, error) {
+// A search looks for skills below one folder.
+type search struct {
+	entries, skills int
+	seen            map[string]int // the least depth of each real path, since links may lead in a circle
+}
+
+func (se *search) exceeded() bool { return se.entries > maxSearched || se.skills > maxSkills }
+
+// find returns the skill that f is, or else those below it. It stops short at a limit.
+func (se *search) find(f folder, depth int) ([]*skill, error) {
+	real := f.path
+	if f.fsys == nil {
+		real, _, _ = protect.Resolve(f.path) // a path that does not resolve cannot be read either
+	}
+	if before, ok := se.seen[real]; ok && before <= depth {
+		return nil, nil
+	}
+	se.seen[real] = depth
 	var entries []fs.DirEntry
 	if err := f.with(func(fsys fs.FS) (err error) { entries, err = fs.ReadDir(fsys, "."); return err }); err != nil {
 		return nil, fmt.Errorf("cannot read the skills folder %s: %w", f.path, cause(err))
 	}
 	for _, entry := range entries {
 		if strings.EqualFold(entry.Name(), manifestName) {
+			se.skills, se.seen[real] = se.skills+1, 0
 			s := &skill{folder: f, file: entry.Name()}
 			m, err := s.manifest()
 			s.name, s.description, s.manual = m.name, m.description, m.manual
@@ -85,8 +104,11 @@ func (f folder) find(depth int) ([]*skill, error) {
 	var skills []*skill
 	var errs []error
 	for _, entry := range entries {
+		if se.entries++; se.exceeded() {
+			break
+		}
 		if child := f.child(entry.Name()); depth < maxNesting && !skipped(entry.Name()) && child.isDir() {
-			found, err := child.find(depth + 1)
+			found, err := se.find(child, depth+1)
 			skills, errs = append(skills, found...), append(errs, err)
 		}
 	}

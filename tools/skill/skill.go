@@ -30,6 +30,8 @@ const toolName = "read_skill"
 // maxSkills bounds the tool's description, which is in every request.
 const maxSkills = 1000
 
+var errManySkills = errors.New("there are more than 1000 skills, which is the limit")
+
 // Folders returns the skills on disk. Each path is a skill, or a folder that
 // holds skills. An invalid skill fails the listing, with its file and line.
 func Folders(paths ...string) toolcrib.Source {
@@ -74,8 +76,13 @@ func (src *source) load() ([]*skill, error) {
 	var errs []error
 	byName := map[string]*skill{}
 	for _, f := range src.folders {
-		found, err := f.find(0)
-		if err == nil && len(found) == 0 {
+		se := search{seen: map[string]int{}}
+		found, err := se.find(f, 0)
+		if se.entries > maxSearched {
+			return nil, fmt.Errorf("%s has more than %d files and folders to search; name a folder nearer to the skills", f.path, maxSearched)
+		} else if se.skills > maxSkills {
+			return nil, errManySkills
+		} else if err == nil && len(found) == 0 {
 			err = fmt.Errorf("there is no %s in %s, or in the %d levels of folders below it", manifestName, f.path, maxNesting)
 		}
 		errs = append(errs, err)
@@ -87,7 +94,7 @@ func (src *source) load() ([]*skill, error) {
 		}
 	}
 	if len(byName) > maxSkills {
-		errs = append(errs, fmt.Errorf("there are %d skills, and the limit is %d", len(byName), maxSkills))
+		errs = append(errs, errManySkills)
 	}
 	return slices.SortedFunc(maps.Values(byName), func(a, b *skill) int { return strings.Compare(a.name, b.name) }), errors.Join(errs...)
 }

@@ -55,11 +55,11 @@ func trimJSON(data []byte, fields []field) (trimmed []byte, note string) {
 		return nil, ""
 	}
 	var p pruner
-	trimmed = p.prune(v, fields).Bytes()
+	p.prune(v, fields)
 	if !p.found && p.dropped != nil {
 		note = "[The result has none of the fields that this tool is set to keep. It had: " + cut.Short(strings.Join(p.dropped, ", "), 500) + "]"
 	}
-	return trimmed, note
+	return v.Bytes(), note
 }
 
 type pruner struct {
@@ -67,23 +67,25 @@ type pruner struct {
 	dropped []string // the first few keys
 }
 
-func (p *pruner) prune(v *jsontree.Value, fields []field) *jsontree.Value {
+// prune changes v in place, since a copy would double the memory that a large result takes.
+func (p *pruner) prune(v *jsontree.Value, fields []field) {
 	if slices.Contains(fields, "") || len(v.Items)+len(v.Members) == 0 {
 		p.found = true
-		return v
+		return
 	}
-	out := &jsontree.Value{Kind: v.Kind}
 	for _, item := range v.Items {
-		out.Items = append(out.Items, p.prune(item, fields))
+		p.prune(item, fields)
 	}
+	kept := v.Members[:0]
 	for _, m := range v.Members {
 		rest := below(fields, m.Key)
 		leadsOn := m.Value.Is(jsontree.Object) || m.Value.Is(jsontree.Array) || m.Value.Is(jsontree.Null)
 		if rest != nil && (leadsOn || slices.Contains(rest, "")) {
-			out.Members = append(out.Members, jsontree.Member{Key: m.Key, Value: p.prune(m.Value, rest)})
+			p.prune(m.Value, rest)
+			kept = append(kept, m)
 		} else if len(p.dropped) < 20 && !slices.Contains(p.dropped, m.Key) {
 			p.dropped = append(p.dropped, m.Key)
 		}
 	}
-	return out
+	v.Members = kept
 }
