@@ -35,13 +35,15 @@ type api struct {
 	secrets []string
 	doc     *jsontree.Value
 	finder  jsontree.Finder
-	targets map[string]*jsontree.Value // by reference
+	targets map[string]*jsontree.Value   // by reference
+	refs    map[*jsontree.Value][]string // by schema
 	tokens  *tokenSource
 }
 
 func newAPI(s *source) (a *api, err error) {
 	a = &api{source: s, client: httpcall.NewClient(s.HTTPClient), header: http.Header{}, secrets: s.Auth.secrets()}
-	a.finder, a.targets, a.sizes = jsontree.Finder{}, map[string]*jsontree.Value{}, map[*jsontree.Value]int{}
+	a.finder, a.targets = jsontree.Finder{}, map[string]*jsontree.Value{}
+	a.refs, a.sizes = map[*jsontree.Value][]string{}, map[*jsontree.Value]int{}
 	if s.BaseURL != "" {
 		if a.baseURL, err = httpcall.Origin(s.BaseURL); err != nil {
 			return nil, fmt.Errorf("the base URL %w", err)

@@ -26,33 +26,38 @@ type parameter struct {
 	about    string
 }
 
-// readInput derives the input schema, and all that a call needs to know.
-func (op *operation) readInput() (err error) {
+// readInput finds all that a call needs to know, and counts the schemas that it draws on.
+func (op *operation) readInput() (b *bundler, err error) {
 	op.security, op.accept = op.chooseSecurity(), op.chooseAccept()
 	if err = op.readParameters(); err != nil {
-		return err
+		return nil, err
 	}
 	if op.body, err = op.readBody(); err != nil {
-		return err
+		return nil, err
 	}
-	inputs := make([]*parameter, 0, len(op.params))
-	for i := range op.params {
-		inputs = append(inputs, &op.params[i])
-	}
-	for i := range op.body.fields {
-		inputs = append(inputs, &op.body.fields[i])
-	}
-
-	b := newBundler(op.api)
-	for _, p := range inputs {
+	b = newBundler(op.api)
+	for _, p := range op.inputs() {
 		b.count(p.schema)
 		b.drawn, b.copied = b.drawn+len(p.name)+len(p.about), b.copied+len(p.name)+len(p.about)
 	}
-	if b.count(op.body.extra); b.err != nil {
-		return b.err
+	b.count(op.body.extra)
+	return b, b.err
+}
+
+func (op *operation) inputs() (all []*parameter) {
+	for i := range op.params {
+		all = append(all, &op.params[i])
 	}
+	for i := range op.body.fields {
+		all = append(all, &op.body.fields[i])
+	}
+	return all
+}
+
+// inputSchema gives each input its key, and returns the schema of them all.
+func (op *operation) inputSchema(b *bundler) []byte {
 	props, required, taken := jsontree.NewObject(), jsontree.NewArray(), claims{}
-	for _, p := range inputs {
+	for _, p := range op.inputs() {
 		p.key = taken.claim(p.name, p.in)
 		s := b.bundle(p.schema, 0)
 		if s.Is(jsontree.Object) {
@@ -71,8 +76,7 @@ func (op *operation) readInput() (err error) {
 	if len(b.defs.Members) > 0 {
 		root.Set("$defs", b.defs)
 	}
-	op.schema = root.Bytes()
-	return nil
+	return root.Bytes()
 }
 
 func (op *operation) annotate(p *parameter, s *jsontree.Value) {

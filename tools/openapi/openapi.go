@@ -87,27 +87,36 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 		return listing, err
 	}
 	listing.Problems = problems
-	names := s.names(operations)
+	// All is counted before anything is copied, so that too large a document is refused at once.
+	names, bundlers := s.names(operations), make([]*bundler, len(operations))
 	for i, op := range operations {
 		if op.base, err = a.server(op); err != nil {
 			return listing, err
 		}
-		if err := op.readInput(); err != nil {
+		if b, err := op.readInput(); err != nil {
 			listing.Problems = append(listing.Problems, toolcrib.Problem{Service: s.service, Tool: names[i], Message: "left out: " + err.Error()})
 		} else {
-			listing.Tools = append(listing.Tools, op.tool(names[i]))
+			bundlers[i] = b
 		}
 		if err := cmp.Or(a.exceeded(), ctx.Err()); err != nil {
 			return listing, err
 		}
 	}
-	a.sizes = nil
+	for i, op := range operations {
+		if bundlers[i] != nil {
+			listing.Tools, bundlers[i] = append(listing.Tools, op.tool(names[i], op.inputSchema(bundlers[i]))), nil
+		}
+		if err := cmp.Or(a.exceeded(), ctx.Err()); err != nil {
+			return listing, err
+		}
+	}
+	a.sizes, a.refs = nil, nil // the tools keep a
 	return listing, nil
 }
 
-func (op *operation) tool(name string) toolcrib.Tool {
+func (op *operation) tool(name string, schema []byte) toolcrib.Tool {
 	t := toolcrib.Tool{
-		Name: name, Title: op.summary(), Description: op.description(), InputSchema: op.schema,
+		Name: name, Title: op.summary(), Description: op.description(), InputSchema: schema,
 		Effect: toolcrib.Write, Timeout: op.Timeout, Keywords: op.tags(),
 		Service: op.service, Foreign: true, Untrusted: true, Revision: op.route() + " " + op.base.Redacted(),
 	}

@@ -25,7 +25,6 @@ type operation struct {
 	item, spec   *jsontree.Value // the path item, and the operation within it
 
 	base     *url.URL
-	schema   []byte
 	params   []parameter
 	body     *body
 	accept   string

@@ -41,16 +41,28 @@ func (b *bundler) count(s *jsontree.Value) {
 	if b.err != nil {
 		return
 	}
-	schema.Walk(s.Clone(), func(_ string, sub *jsontree.Value) {
-		b.dropReadOnly(sub)
-		if ref := sub.Get("$ref").Str(); ref != "" {
-			target, err := b.target(ref)
-			b.err = cmp.Or(b.err, err)
-			if b.uses[target]++; b.uses[target] == 1 {
-				b.count(target)
-			}
+	for _, ref := range b.references(s) {
+		target, err := b.target(ref)
+		b.err = cmp.Or(b.err, err)
+		if b.uses[target]++; b.uses[target] == 1 {
+			b.count(target)
 		}
-	})
+	}
+}
+
+// references returns those in what a request can hold of s. Many operations ask for the same schema.
+func (b *bundler) references(s *jsontree.Value) []string {
+	refs, known := b.refs[s]
+	if !known {
+		schema.Walk(s.Clone(), func(_ string, sub *jsontree.Value) {
+			b.dropReadOnly(sub)
+			if ref := sub.Get("$ref").Str(); ref != "" {
+				refs = append(refs, ref)
+			}
+		})
+		b.refs[s] = refs
+	}
+	return refs
 }
 
 // bundle returns a copy of s that refers only to the bundler's definitions.
