@@ -42,3 +42,23 @@ func ExampleAgent_Stream() {
 	// weather -> Snow in Oslo
 	// Wear boots.
 }
+
+func ExampleAsk() {
+	type Rating struct {
+		Stars int `json:"stars" desc:"How pleased the customer is." min:"1" max:"5"`
+	}
+	api, err := claudetest.Start(claudetest.Say(`{"stars":4}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	crib, err := toolcrib.New(ctx, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer api.Close()
+
+	rating, _, err := agent.Ask[Rating](ctx, agent.New(api.Client(), crib, nil), "", "Rate this review: Good, if late.")
+	fmt.Println(rating.Stars, err)
+	// Output: 4 <nil>
+}

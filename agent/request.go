@@ -114,7 +114,7 @@ func (s *session) fields(req request) (*jsontree.Value, error) {
 		f.Set("context_management", object("edits", jsontree.NewArray(typed("clear_tool_uses_20250919").Set("trigger", trigger))))
 	}
 	s.addConnectors(f)
-	if err := cmp.Or(s.addContainer(f), s.addExtra(f)); err != nil {
+	if err := cmp.Or(s.addContainer(f), s.addRequest(f)); err != nil {
 		return nil, err
 	}
 	if h.Resumption != "" && !req.compact {
@@ -187,7 +187,7 @@ var ownFields = map[string]string{
 	"compaction": "the context setting", "thread": "nothing: a run keeps its own history",
 }
 
-func (s *session) addExtra(f *jsontree.Value) error {
+func (s *session) addRequest(f *jsontree.Value) error {
 	if len(s.opts.Request) == 0 {
 		return nil
 	}

@@ -58,7 +58,7 @@ func TestLimitsOfACall(t *testing.T) {
 		{`{"items":{"enum":[` + many(20_000, `"v#"`) + `]}}`, many(10_000, `"x"`), "too intricate"},
 		{`{"items":{"required":[` + many(10_000, `"v#"`) + `]}}`, many(10_000, `{}`), "too intricate"},
 		{`{}`, strings.Repeat("0,", schema.MaxValues-3) + "0", ""},
-		{`{}`, strings.Repeat("0,", 10*schema.MaxValues) + "0", "more than 250000 values"},
+		{`{}`, strings.Repeat("0,", schema.MaxValues) + "0", "more than 250000 values"},
 		{`{"items":{"type":"array"}}`, many(3, `"[`+strings.Repeat("0,", 100_000)+`0]"`), "must be an array"},
 		{`{"items":{"pattern":"^` + strings.Repeat("[a-z]{0,1000}", 500) + `$","format":"regex"}}`, `"abc"`, ""},
 		{`{"items":{"format":"regex"}}`, `"(?=a)","("`, "a[1]: must be in the format regex"},
