@@ -72,7 +72,7 @@ func grant(rules uintptr, name string, rights uint64) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // nothing was written
+	defer unix.Close(fd)
 	if !isDir(fd) {
 		rights &= fileRights
 	}
