@@ -109,7 +109,7 @@ func newIndex(size int, read func(tool int, into *document)) *index {
 	ix.post(tools)
 	ix.weigh()
 	ix.variants = make([]atomic.Pointer[[]match], len(ix.postings))
-	ix.spelling = newSpelling(ix.stems, len(ix.postings))
+	ix.spelling = newSpelling(ix.stems, ix.terms())
 	return ix
 }
 

@@ -136,7 +136,7 @@ func (s *scorer) variantsOf(stem term) []match {
 	if known := s.variants[stem].Load(); known != nil {
 		return *known
 	}
-	variants := slices.DeleteFunc(s.spelling.alike(s.spelling.trigrams[stem], s.shared), func(m match) bool { return m.term == stem })
+	variants := slices.DeleteFunc(s.spelling.alike(s.spelling.stems[stem], s.shared), func(m match) bool { return m.term == stem })
 	for i, m := range variants {
 		variants[i].weight *= spellingWeight / 2 * min(1, s.rarity(stem)/s.rarity(m.term))
 	}
@@ -152,7 +152,7 @@ func (s *scorer) guess(stem string) word {
 		w.meaning = w.stem
 	}
 	if w.stem == noTerm {
-		for _, m := range s.spelling.alike(trigrams(stem), s.shared) {
+		for _, m := range s.spelling.alike(stem, s.shared) {
 			s.add(m.term, m.weight*spellingWeight)
 		}
 	}

@@ -10,39 +10,74 @@ import (
 // spelling finds the stems that are spelt like a word: its longer and shorter
 // forms ("mongo" and "mongodb"), compounds that hold it, and slips of typing.
 type spelling struct {
-	holders  map[trigram][]term
-	trigrams [][]trigram // by term; nil for all but stems
+	stems   []string // by term; empty for all but stems
+	sizes   []uint8  // by term: how many trigrams it has
+	numbers table[int32]
+	// The stems with trigram number n are terms[starts[n]:starts[n+1]].
+	starts []int32
+	terms  []term
 }
 
 // A trigram is three letters of 21 bits each.
-type trigram uint64
+type trigram = uint64
 
-// trigrams returns the distinct runs of three letters in a stem, counting its
+// appendTrigrams adds the distinct runs of three letters in a stem, counting its
 // start as a letter. Short stems and numbers have none: they match only exactly.
-func trigrams(stem string) []trigram {
+func appendTrigrams(all []trigram, stem string) []trigram {
 	n := utf8.RuneCountInString(stem)
 	if first, _ := utf8.DecodeRuneInString(stem); n < 4 || n > 40 || !unicode.IsLetter(first) {
-		return nil
+		return all
 	}
-	all := make([]trigram, 0, n)
-	g := trigram(' ')
+	g, start := trigram(' '), len(all)
 	for _, letter := range stem {
-		if g = (g<<21 | trigram(letter)) & (1<<63 - 1); g>>42 != 0 && !slices.Contains(all, g) {
+		if g = (g<<21 | trigram(letter)) & (1<<63 - 1); g>>42 != 0 && !slices.Contains(all[start:], g) {
 			all = append(all, g)
 		}
 	}
 	return all
 }
 
-func newSpelling(stems map[string]term, terms int) *spelling {
-	s := &spelling{holders: make(map[trigram][]term, min(len(stems), 4096)), trigrams: make([][]trigram, terms)}
+func newSpelling(stems map[string]term, terms term) *spelling {
+	s := &spelling{stems: make([]string, terms), sizes: make([]uint8, terms), numbers: newTable[int32](min(len(stems), 4000))}
 	for stem, t := range stems {
-		s.trigrams[t] = trigrams(stem)
-		for _, g := range s.trigrams[t] {
-			s.holders[g] = append(s.holders[g], t)
+		s.stems[t] = stem
+	}
+	type holding struct {
+		number int32
+		term   term
+	}
+	holdings := make([]holding, 0, 6*len(stems))
+	var own []trigram
+	for t, stem := range s.stems {
+		own = appendTrigrams(own[:0], stem)
+		s.sizes[t] = uint8(len(own))
+		for _, g := range own {
+			n, ok := s.numbers.get(g)
+			if !ok {
+				n, s.starts = int32(len(s.starts)), append(s.starts, 0)
+				s.numbers.set(g, n)
+			}
+			s.starts[n]++
+			holdings = append(holdings, holding{n, term(t)})
 		}
 	}
+	// A counting sort: counts become ends, and then, as terms are placed, starts.
+	s.starts, s.terms = append(s.starts, 0), make([]term, len(holdings))
+	for n := 1; n < len(s.starts); n++ {
+		s.starts[n] += s.starts[n-1]
+	}
+	for _, h := range holdings {
+		s.starts[h.number]--
+		s.terms[s.starts[h.number]] = h.term
+	}
 	return s
+}
+
+func (s *spelling) holders(g trigram) []term {
+	if n, ok := s.numbers.get(g); ok {
+		return s.terms[s.starts[n]:s.starts[n+1]]
+	}
+	return nil
 }
 
 const (
@@ -50,13 +85,14 @@ const (
 	maxAlike    = 8
 )
 
-// alike returns the stems most like the one with the trigrams all, weighted
-// from 0 to 1 by the share that they have in common. shared is zeroed space,
+// alike returns the stems most like one, weighted from 0 to 1 by the share
+// of trigrams that they have in common. shared is zeroed space,
 // one byte a term.
-func (s *spelling) alike(all []trigram, shared []uint8) []match {
+func (s *spelling) alike(stem string, shared []uint8) []match {
+	all := appendTrigrams(make([]trigram, 0, 16), stem)
 	var candidates []term
 	for _, g := range all {
-		for _, t := range s.holders[g] {
+		for _, t := range s.holders(g) {
 			if shared[t]++; shared[t] == 3 {
 				candidates = append(candidates, t)
 			}
@@ -64,12 +100,12 @@ func (s *spelling) alike(all []trigram, shared []uint8) []match {
 	}
 	var found []match
 	for _, t := range candidates {
-		if likeness := 2 * float32(shared[t]) / float32(len(all)+len(s.trigrams[t])); likeness >= minLikeness {
+		if likeness := 2 * float32(shared[t]) / float32(len(all)+int(s.sizes[t])); likeness >= minLikeness {
 			found = append(found, match{t, likeness})
 		}
 	}
 	for _, g := range all {
-		for _, t := range s.holders[g] {
+		for _, t := range s.holders(g) {
 			shared[t] = 0
 		}
 	}
