@@ -39,7 +39,7 @@ type Definition struct {
 	File string
 	// Line, if set, returns the line in File of the value at a JSON pointer, or else
 	// of the nearest value that holds it. The pointer starts at the tool or, with
-	// inRequest, at Request.
+	// inRequest, at Request. It may be called concurrently.
 	Line func(pointer string, inRequest bool) int
 }
 
@@ -62,38 +62,59 @@ func Check(definitions []Definition, opts *Options) (Findings, error) {
 		return nil, err
 	}
 	p := newPass(definitions)
-	if !ignored.off(overlapRule) {
-		go p.comparison() // the slowest part, which that rule waits for
+	p.apiFindings = sync.OnceValue(func() Findings {
+		own := p.fork()
+		own.checkAPI(cmp.Or(opts.Model, claude.DefaultModel))
+		return own.findings
+	})
+	rules := slices.DeleteFunc(slices.Clone(adviceRules()), func(r Rule) bool { return ignored.off(r.Name) })
+	advice := make([]Findings, len(rules))
+	var wg sync.WaitGroup
+	for i, rule := range rules {
+		wg.Go(func() {
+			own := p.fork()
+			own.rule = rule
+			rule.run(own)
+			advice[i] = own.findings
+		})
 	}
-	p.findings = append(Findings{}, opts.Known...)
-	p.checkAPI(cmp.Or(opts.Model, claude.DefaultModel))
-	for _, p.rule = range adviceRules() {
-		if !ignored.off(p.rule.Name) {
-			p.rule.run(p)
-		}
+	refusals := p.apiFindings()
+	wg.Wait()
+	findings := slices.DeleteFunc(slices.Concat(append([]Findings{opts.Known, refusals}, advice...)...), ignored.match)
+	if findings == nil {
+		findings = Findings{} // which is [] in JSON
 	}
-	findings := slices.DeleteFunc(p.findings, ignored.match)
 	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.Severity.rank(), a.Severity.rank()) })
 	return findings, nil
 }
 
-// A pass is one run of the rules over one set of tools.
-type pass struct {
+// A toolset is what the rules share. They run side by side, and only read it.
+type toolset struct {
 	all    []*tool
 	tools  []*tool            // those with prose of their own to judge
 	byName map[string][]*tool // by words.Key of each name that a description may use
-	vocabulary
-	finder jsontree.Finder
 	// These are made on first use.
-	comparison func() *comparison
-	choices    map[string]bool
+	comparison  func() *comparison
+	apiFindings func() Findings
+}
+
+// A pass is the run of one rule over a set of tools.
+type pass struct {
+	*toolset
+	vocabulary
+	finder  jsontree.Finder
+	choices map[string]bool // made on first use
 
 	rule     Rule
 	findings Findings
 }
 
+func (s *toolset) fork() *pass {
+	return &pass{toolset: s, vocabulary: vocabulary{}, finder: jsontree.Finder{}}
+}
+
 func newPass(definitions []Definition) *pass {
-	p := &pass{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}, vocabulary: vocabulary{}, finder: jsontree.Finder{}}
+	p := (&toolset{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}}).fork()
 	var wg sync.WaitGroup
 	workers := min(runtime.GOMAXPROCS(0), len(definitions))
 	for first := range workers {
@@ -116,8 +137,7 @@ func newPass(definitions []Definition) *pass {
 		}
 	}
 	decideLanguages(p.tools)
-	// It has a pass of its own, so that it can run beside the rules.
-	p.comparison = sync.OnceValue((&pass{tools: p.tools, byName: p.byName, vocabulary: vocabulary{}}).compare)
+	p.comparison = sync.OnceValue(p.fork().compare)
 	return p
 }
 

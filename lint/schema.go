@@ -96,7 +96,10 @@ func unportableSchema(p *pass, t *tool) {
 		suspect = suspect || sub.Get("pattern") != nil || sub.Get("$ref") != nil
 	}
 	// In a strict tool these are errors, and in a broken schema the errors come first.
-	if !suspect || t.refused || t.body.Get("strict").True() {
+	if !suspect || t.body.Get("strict").True() {
+		return
+	}
+	if p.apiFindings(); t.refused {
 		return
 	}
 	_, faults := schema.CheckStrict(t.schema)

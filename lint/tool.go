@@ -20,7 +20,7 @@ type tool struct {
 	base string
 	// builtIn marks a tool that Anthropic defines, which has no prose to judge.
 	builtIn bool
-	// refused marks a tool whose schema the API would refuse.
+	// refused marks a tool whose schema the API would refuse. It is set by apiFindings.
 	refused bool
 
 	name        string
