@@ -135,6 +135,24 @@ func TestDecisions(t *testing.T) {
 	}
 }
 
+func TestADoorOffersOnlyWhatItMayAllow(t *testing.T) {
+	crib := must(open(t, must(policy.New(one(
+		rule{Tools: names{"refund"}, When: `door == "mcp"`, Then: deny},
+		rule{Tools: names{"wipe"}, When: `door != "call"`, Then: deny},
+		rule{Tools: names{"publish"}, When: "untrusted", Then: deny},
+		rule{Tools: names{"bash"}, When: `door == "mcp" && "rm" in programs`, Then: deny},
+	)...))))
+	for door, want := range map[string]string{"mcp": "", "agent": " publish refund", "call": " publish refund wipe", "": " publish refund wipe"} {
+		var offered names
+		for _, e := range crib.At(door).Tools(t.Context()) {
+			offered = append(offered, e.Name)
+		}
+		if got := strings.Join(offered, " "); got != "bash files_write get_order"+want {
+			t.Errorf("door %q offers %s", door, got)
+		}
+	}
+}
+
 func TestRate(t *testing.T) {
 	crib := must(open(t, must(policy.New(one(rule{Tools: names{"get_order", "refund"}, Rate: "2/hour"})...))))
 	for i, name := range []string{"get_order", "refund", "get_order"} {

@@ -117,13 +117,7 @@ func mapForms(elem reflect.Type) []*jsontree.Value {
 
 // enumForms lists the words for an editor to suggest, and lets them have any letter case.
 func enumForms(enum []string) []*jsontree.Value {
-	words := texts(enum)
-	for i, word := range enum {
-		if word == "true" || word == "false" {
-			words.Items[i] = jsontree.NewBool(word == "true")
-		}
-	}
-	return []*jsontree.Value{jsontree.NewObject().Set("enum", words), matching(`^` + anyCase(enum...) + `$`)}
+	return []*jsontree.Value{jsontree.NewObject().Set("enum", texts(enum)), matching(`^` + anyCase(enum...) + `$`)}
 }
 
 func orNull(forms []*jsontree.Value) []*jsontree.Value {
