@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,32 +18,15 @@ func auditFlags(cmd *cobra.Command) *toolcrib.AuditQuery {
 	flags.StringVar(&q.Caller, "caller", "", "only calls by the caller with this `ID`")
 	flags.StringVar(&q.Run, "run", "", "only calls in the run with this `ID`")
 	flags.StringVar(&q.Door, "door", "", "only calls that came through this `DOOR`")
-	flags.Var(&oneOf{"decision", (*string)(&q.Decision), []string{"allow", "ask", "deny"}}, "decision", "only calls that policy decided so: allow, ask or deny")
+	choiceFlag(cmd, (*string)(&q.Decision), "decision", "only calls that policy decided so", "allow", "ask", "deny")
 	outcomes := []string{
 		toolcrib.OutcomeOK, toolcrib.OutcomeQuestion, string(toolcrib.InvalidInput), string(toolcrib.NotFound), string(toolcrib.PermissionDenied),
 		string(toolcrib.TransientFailure), string(toolcrib.OutcomeUnknown), string(toolcrib.Internal),
 	}
-	flags.Var(&oneOf{"outcome", &q.Outcome, outcomes}, "outcome", "only calls that ended so: ok, or a kind of failure")
+	choiceFlag(cmd, &q.Outcome, "outcome", "only calls with this `OUTCOME`: ok, or a kind of failure", outcomes...)
 	flags.Var(&moment{&q.Since}, "since", "only calls from this age or time on, such as 24h or 2027-01-31")
 	flags.Var(&moment{&q.Until}, "until", "only calls before this age or time")
 	return q
-}
-
-// oneOf is a flag that takes one of some words, and has no default.
-type oneOf struct {
-	what    string
-	value   *string
-	allowed []string
-}
-
-func (o *oneOf) String() string { return *o.value }
-func (o *oneOf) Type() string   { return strings.ToUpper(o.what) }
-
-func (o *oneOf) Set(value string) error {
-	if *o.value = strings.ToLower(value); !slices.Contains(o.allowed, *o.value) {
-		return textfile.Unknown(o.what, value, o.allowed)
-	}
-	return nil
 }
 
 // A moment is a flag that takes an age, or a time that is local unless it has a zone.

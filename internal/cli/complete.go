@@ -26,7 +26,10 @@ const bashHelp = `Print the completion script for bash. To load it, add this to 
 const bashAlone = `
 __toolcrib_init_completion()
 {
-    words=("${COMP_WORDS[@]}") cword=$COMP_CWORD cur=${COMP_WORDS[COMP_CWORD]} prev=${COMP_WORDS[COMP_CWORD-1]}
+    read -ra words <<<"${COMP_LINE:0:COMP_POINT}." # the dot keeps an empty last word
+    cword=$((${#words[@]} - 1))
+    cur=${words[cword]%.}
+    words[cword]=$cur
 }
 `
 

@@ -18,38 +18,21 @@ func formatFlag(cmd *cobra.Command, formats ...string) *string {
 
 // choiceFlag gives cmd a flag that takes one of some words. Its default is what value holds.
 func choiceFlag(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
-	cmd.Flags().Var(&wordFlag{name, value, allowed}, name, usage)
+	cmd.Flags().Var(&choice{value, allowed}, name, usage)
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }
 
-type wordFlag struct {
-	name    string
+type choice struct {
 	value   *string
 	allowed []string
 }
 
-func (f *wordFlag) String() string { return *f.value }
-func (f *wordFlag) Type() string   { return strings.Join(f.allowed, "|") }
-
-func (f *wordFlag) Set(value string) error {
-	if *f.value = strings.ToLower(value); !slices.Contains(f.allowed, *f.value) {
-		return textfile.Unknown("value", value, f.allowed)
-	}
-	return nil
-}
-
-type choice struct {
-	value   string
-	allowed []string
-}
-
-func (c *choice) String() string { return c.value }
+func (c *choice) String() string { return *c.value }
 func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
 
 func (c *choice) Set(value string) error {
-	if value = strings.ToLower(value); !slices.Contains(c.allowed, value) {
-		return textfile.Unknown("format", value, c.allowed)
+	if *c.value = strings.ToLower(value); !slices.Contains(c.allowed, *c.value) {
+		return textfile.Unknown("value", value, c.allowed)
 	}
-	c.value = value
 	return nil
 }

@@ -66,5 +66,8 @@ func (a *app) open(ctx context.Context, cfg *config.Config, opts *config.OpenOpt
 	} else if err != nil {
 		return nil, &exitError{exitUsage, err}
 	}
+	if ctx.Err() != nil { // the sources that were still starting are missing
+		return nil, errors.Join(ctx.Err(), crib.Close())
+	}
 	return crib, nil
 }

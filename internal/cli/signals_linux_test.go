@@ -102,6 +102,7 @@ func TestAnInterruptLeavesNoChild(t *testing.T) {
 		"call look":                     syscall.SIGINT,
 		"call look {}":                  syscall.SIGTERM,
 		"run --script script.yaml look": syscall.SIGINT,
+		"tools -c mount.yaml":           syscall.SIGINT,
 		"lint -c mount.yaml":            syscall.SIGINT,
 	} {
 		t.Run(args, func(t *testing.T) {
@@ -157,7 +158,7 @@ func TestAnInterruptEndsAWaitForTheModel(t *testing.T) {
 }
 
 func TestAnInterruptEndsAWaitForStdin(t *testing.T) {
-	for _, args := range []string{"call count -", "run --script script.yaml", "lint -", "approvals approve apr_1 --input -"} {
+	for _, args := range []string{"call count -", "run --script script.yaml", "check -", "lint -", "search --queries -", "approvals approve apr_1 --input -"} {
 		t.Run(args, func(t *testing.T) {
 			t.Parallel()
 			p := newProcess(t, args)
