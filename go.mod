@@ -81,8 +81,6 @@ require (
 
 require (
 	github.com/aymanbagabas/go-udiff v0.4.2
-	github.com/chromedp/cdproto v0.162.7
-	github.com/chromedp/chromedp v0.25.0
 	github.com/coreos/go-oidc/v3 v3.22.0
 	github.com/dustin/go-humanize v1.1.0
 	github.com/expr-lang/expr v1.18.2

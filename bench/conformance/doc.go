@@ -1,3 +1,3 @@
-// Package conformance tests toolcrib against independent implementations. It is
-// in this module so that their dependencies reach no user of the library.
+// Package conformance tests toolcrib with an independent OpenAPI validator and a
+// browser driver. It is in this module so that they reach no user of the library.
 package conformance

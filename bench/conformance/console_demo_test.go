@@ -1,6 +1,6 @@
 //go:build interop
 
-package console_test
+package conformance
 
 import (
 	"context"

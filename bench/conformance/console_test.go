@@ -1,6 +1,6 @@
 //go:build interop
 
-package console_test
+package conformance
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claudetest"
 	"github.com/toolcrib/toolcrib/config"
@@ -103,8 +104,15 @@ func (b tab) press(key string) {
 }
 
 func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
-	desk := &desk{}
-	s := newSite(t, deskConfig, desk.tools()...)
+	const payment = `{"type":"object","required":["order","cents"],"properties":{
+		"order":{"type":"string"},"cents":{"type":"integer"},"note":{"type":"string"},"pin":{"type":"string","writeOnly":true},
+		"speed":{"enum":["slow","fast"]},"notify":{"anyOf":[{"type":"boolean"},{"type":"null"}]},"tags":{"type":"array"}}}`
+	ran := make(chan string, 10)
+	s := newSite(t, "store: state.db", toolcrib.Raw("refund", "Gives money back to a customer.", payment,
+		func(_ context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+			ran <- call.Caller.ID + " " + string(call.Input)
+			return toolcrib.TextResult("Refunded."), nil
+		}).Ask())
 	b := newTab(s)
 	model := claudetest.New(t,
 		claudetest.Call("refund", `{"order":"first","cents":100}`),
@@ -143,7 +151,14 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 	if run.Status != agent.Done || run.Text != "Two of three were refunded." {
 		t.Errorf("the run is %s: %q", run.Status, run.Text)
 	}
-	desk.ran(t, `local {"order":"first","cents":100}`, `local {"order":"second","cents":250,"note":"one\r\ntwo"}`)
+	if len(ran) != 2 {
+		t.Fatalf("%d refunds ran", len(ran))
+	}
+	for _, want := range []string{`local {"order":"first","cents":100}`, `local {"order":"second","cents":250,"note":"one\r\ntwo"}`} {
+		if got := <-ran; got != want {
+			t.Errorf("ran %s, want %s", got, want)
+		}
+	}
 	if told := model.Requests()[3].Results()[0]; !told.IsError || !strings.Contains(told.Text, "admin denied it: It was refunded before.") {
 		t.Errorf("the model was told %q", told.Text)
 	}
