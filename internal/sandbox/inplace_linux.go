@@ -3,7 +3,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,6 +20,12 @@ func checkInPlace(spec Spec) ([]protect.Path, error) {
 		return nil, errors.New("it needs the Landlock of Linux 6.12")
 	}
 	workspace := spec.Protect.Workspace
+	// One shell could read another's folder there, or put a link in its place before it is granted.
+	if temp, _, err := protect.Resolve(os.TempDir()); err != nil {
+		return nil, err
+	} else if protect.Within(workspace, temp) {
+		return nil, fmt.Errorf("%s cannot hold private folders inside the workspace; set TMPDIR to a folder outside it", temp)
+	}
 	paths, err := spec.Protect.Paths()
 	// Landlock cannot take back, for one file, what it grants on a folder.
 	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
@@ -37,21 +42,17 @@ func startInPlace(spec Spec) (_ *Box, err error) {
 	if err != nil {
 		return nil, err
 	}
-	temp, err := os.MkdirTemp("", "toolcrib-sandbox-")
+	temp, remove, err := makeTemp()
 	if err != nil {
 		return nil, err
 	}
-	box := &Box{InPlace: true, Intact: func() error { return nil }, Release: func() { removeAll(temp) }}
+	box := &Box{InPlace: true, Intact: func() error { return nil }, Release: remove}
 	defer func() {
 		if err != nil {
 			box.Release()
 		}
 	}()
-	real, _, err := protect.Resolve(temp)
-	if err != nil {
-		return nil, err
-	}
-	pl, err := planInPlace(spec, real, paths)
+	pl, err := planInPlace(spec, temp, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func startInPlace(spec Spec) (_ *Box, err error) {
 	if box.Process, requests, err = pl.start(nil); err != nil {
 		return nil, err
 	}
-	go broker{requests, []string{pl.Dir, real}}.serve()
+	go broker{requests, []string{pl.Dir, temp}}.serve()
 	return box, nil
 }
 
@@ -123,23 +124,4 @@ func (pl *plan) grantAround(name string, a access, holes []string) {
 	default:
 		pl.Mounts = append(pl.Mounts, mount{name, name, a})
 	}
-}
-
-// removeAll also removes what lies in read-only folders, as Go's module cache makes them.
-func removeAll(dir string) {
-	if os.RemoveAll(dir) == nil {
-		return
-	}
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	_ = fs.WalkDir(root.FS(), ".", func(name string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = root.Chmod(name, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(dir)
 }

@@ -16,12 +16,14 @@ const (
 	callArch   = 4
 	firstArg   = 16
 	secondArg  = 24
+	thirdArg   = 32
 )
 
 // Calls that package unix does not name for every architecture.
 const (
 	amd64Chmod, amd64Chown, amd64Lchown     = 90, 92, 94
 	amd64Utime, amd64Utimes, amd64Futimesat = 132, 235, 261
+	amd64Open, amd64InotifyInit             = 2, 253
 	amd64Semop, amd64Semtimedop             = 65, 220
 	otherSemop, otherSemtimedop             = 193, 192 // on arm64 and riscv64
 )
@@ -55,13 +57,14 @@ func (pl *plan) commonRules() filter {
 	const x32 = 0x40000000
 	// In a user namespace of its own, a program could shed the mounts that cover protected files.
 	noUserNamespace := slices.Concat(load(firstArg), when(unix.BPF_JSET, unix.CLONE_NEWUSER, fail(unix.EPERM)), allow())
-	// A Unix socket in the workspace leads to a process outside, unless Landlock sees to that.
 	unixSockets, network := fail(unix.EACCES), fail(unix.EACCES)
-	if landlockVersion() >= landlockSockets {
-		unixSockets = allow()
-	}
+	// In the machine's network even a Unix socket is a way out: it could take an abstract name that programs outside dial.
 	if pl.Network || !pl.InPlace {
 		network = allow()
+		// One in the workspace leads to a process outside, unless Landlock sees to that.
+		if landlockVersion() >= landlockSockets {
+			unixSockets = allow()
+		}
 	}
 	return slices.Concat(
 		when(unix.BPF_JGE, x32, fail(unix.ENOSYS)),
@@ -82,12 +85,23 @@ func (pl *plan) commonRules() filter {
 func inPlaceRules() filter {
 	const terminal, socket = 'T' << 8, 0x89 << 8
 	const ioprioOfProcess = 1
-	refused := []uint32{otherSemop, otherSemtimedop}
+	// Landlock lets any file or device be opened for neither reading nor writing.
+	plainOpen := func(flags uint32) filter {
+		return slices.Concat(load(flags), mask(unix.O_ACCMODE), is(unix.O_ACCMODE, fail(unix.EACCES)), allow())
+	}
+	ofThisArch := each(fail(unix.ENOSYS), otherSemop, otherSemtimedop)
 	if runtime.GOARCH == "amd64" {
-		refused = []uint32{amd64Semop, amd64Semtimedop, amd64Utime, amd64Utimes, amd64Futimesat}
+		ofThisArch = slices.Concat(is(amd64Open, plainOpen(secondArg)),
+			each(fail(unix.ENOSYS), amd64Semop, amd64Semtimedop, amd64Utime, amd64Utimes, amd64Futimesat, amd64InotifyInit))
 	}
 	onlyZero := func(arg uint32) filter { return slices.Concat(load(arg), is(0, allow()), fail(unix.EPERM)) }
 	return slices.Concat(
+		ofThisArch,
+		is(unix.SYS_OPENAT, plainOpen(thirdArg)),
+		is(unix.SYS_OPENAT2, fail(unix.ENOSYS)), // a filter cannot see its flags
+		// Landlock would let any folder be watched, which tells the names in it, and any file's attributes be read.
+		each(fail(unix.ENOSYS), unix.SYS_INOTIFY_INIT1, unix.SYS_FANOTIFY_INIT),
+		each(fail(unix.EOPNOTSUPP), unix.SYS_GETXATTR, unix.SYS_LGETXATTR, unix.SYS_FGETXATTR, unix.SYS_LISTXATTR, unix.SYS_LLISTXATTR, unix.SYS_FLISTXATTR),
 		// What Landlock does not govern about a file: its mode, owner, times, attributes and flags, and whatever newer calls may change.
 		each(verdict(unix.SECCOMP_RET_USER_NOTIF), slices.Sorted(maps.Keys(changes()))...),
 		each(fail(unix.EOPNOTSUPP), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
@@ -95,8 +109,8 @@ func inPlaceRules() filter {
 		when(unix.BPF_JGE, unix.SYS_SETXATTRAT, fail(unix.ENOSYS)),
 		is(unix.SYS_SECCOMP, load(secondArg), when(unix.BPF_JSET, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, fail(unix.EPERM)), allow()),
 		// The shared memory, semaphores and queues of the user's other programs.
-		each(fail(unix.ENOSYS), append(refused, unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMCTL,
-			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK)...),
+		each(fail(unix.ENOSYS), unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMCTL,
+			unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK),
 		// Their limits and priorities.
 		each(onlyZero(firstArg), unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR),
 		is(unix.SYS_SETPRIORITY, load(firstArg), is(unix.PRIO_PROCESS, onlyZero(secondArg)), fail(unix.EPERM)),

@@ -64,13 +64,33 @@ func TestInPlace(t *testing.T) {
 	if !inPlace(tool) {
 		t.Skip("TestWithoutNamespaces runs it")
 	}
-	temp := tool.OK(do("mkdir -p ~/mod/a; chmod 500 ~/mod; printf %s $TMPDIR"))
+	temp := tool.OK(do(`mkdir -p ~/$'\xff'/mod/a; chmod 500 ~/*/mod ~/*; chmod 0 $TMPDIR; printf %s $TMPDIR`))
+	tool.Fails(do("chmod 777 "+filepath.Dir(temp)), "not permitted")
 	tool.OK(restart)
-	if _, err := os.Stat(temp); err == nil {
+	if _, err := os.Stat(filepath.Dir(temp)); err == nil {
 		t.Error("the temporary folder was left behind")
 	}
 	_, err := bash.New(dir, &bash.Options{ReadOnly: []string{filepath.Join(dir, "toolcrib.yaml")}}).List(t.Context())
 	if text := fmt.Sprint(err); !strings.Contains(text, "toolcrib.yaml cannot be protected") || !strings.Contains(text, "sandbox: off") {
 		t.Errorf("with a protected file in the workspace: %v", err)
+	}
+}
+
+func TestTemporaryFoldersInPlace(t *testing.T) {
+	dir, temp := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	cribtest.Write(t, temp, map[string]string{"toolcrib-sandbox-1/tmp/f": "of a process that was killed"})
+	first := open(t, dir, nil)
+	if !inPlace(first) {
+		t.Skip("TestWithoutNamespaces runs it")
+	}
+	if _, err := os.Stat(filepath.Join(temp, "toolcrib-sandbox-1")); err == nil {
+		t.Error("an abandoned folder was not removed")
+	}
+	own := first.OK(do("echo kept > ~/f; printf %s ~/f"))
+	open(t, dir, nil).Fails(do("cat "+own), "Permission denied")
+	prints(first, "cat ~/f", "kept\n")
+	if _, err := bash.New(temp, nil).List(t.Context()); !strings.Contains(fmt.Sprint(err), "set TMPDIR") {
+		t.Errorf("with the temporary folders in the workspace: %v", err)
 	}
 }

@@ -41,6 +41,15 @@ func TestMain(m *testing.M) {
 		err = unix.Prlimit(pid, unix.RLIMIT_CORE, nil, new(unix.Rlimit))
 	case "attribute":
 		err = unix.Setxattr(os.Args[2], "user.note", []byte("x"), 0)
+	case "read-attribute":
+		_, err = unix.Listxattr(os.Args[2], nil)
+	case "open":
+		_, err = unix.Open(os.Args[2], unix.O_ACCMODE, 0)
+	case "watch":
+		var fd int
+		if fd, err = unix.InotifyInit1(0); err == nil {
+			_, err = unix.InotifyAddWatch(fd, os.Args[2], unix.IN_ALL_EVENTS)
+		}
 	default:
 		if os.Getenv(noNamespaces) != "" {
 			forbidNamespaces()
@@ -63,9 +72,9 @@ func TestFilesOutsideAreOutOfReach(t *testing.T) {
 	top := t.TempDir()
 	t.Setenv("HOME", filepath.Join(top, "home"))
 	cribtest.Write(t, top, map[string]string{"outside": "secret", "home/key": "secret", "toolchain/cc": "listed", "toolchain/tokens/t": "secret"})
-	tool := open(t, filepath.Join(top, "work"), &bash.Options{
+	tool := open(t, filepath.Join(top, "work"), withProbe(bash.Options{
 		Read: []string{filepath.Join(top, "toolchain")}, Hidden: []string{filepath.Join(top, "toolchain/tokens")},
-	})
+	}))
 	prints(tool, "echo a > f; echo b > $TMPDIR/private; echo c > ~/f; cat f $TMPDIR/private ~/f <(echo d) ../toolchain/cc", "a\nb\nc\nd\nlisted")
 	for _, command := range []string{
 		"cat ../outside", "cat " + top + "/home/key", "ln -s ../outside link; cat link", "cat /proc/1/root" + top + "/outside",
@@ -73,6 +82,7 @@ func TestFilesOutsideAreOutOfReach(t *testing.T) {
 		"echo x > ../toolchain/cc", "chmod 0 ../toolchain/cc", "ln ../toolchain/cc hard", "mkdir ../new", "ls ../home",
 		"chmod 0 ../outside", "chmod 0 link", "touch ../toolchain/cc", "touch -c -d 2001-01-01 ../toolchain/cc", "chown $(id -u) ../toolchain/cc",
 		"chmod 0 /proc/self/fd/3 3< ../toolchain/cc", "truncate -s 0 ../outside", "mv ../outside moved", "rm ../outside",
+		"$probe read-attribute ../home/key", "$probe open ../home/key", "$probe watch ../home",
 	} {
 		tool.Fails(do(command), "Exit status")
 	}
@@ -168,6 +178,10 @@ func TestUnixSocketsOfItsOwn(t *testing.T) {
 	prints(tool, "mkdir a b; echo moved > a/f; ln a/f b/f; cat b/f", "moved\n")
 	if version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || version < 9 {
 		t.Skip("needs version 9 of Landlock")
+	}
+	if inPlace(tool) {
+		tool.Fails(do("$probe listen unix @$HOME"), "permission denied") // programs outside could dial it
+		tool = open(t, t.TempDir(), withProbe(bash.Options{Network: true}))
 	}
 	tool.OK(do("$probe listen unix s && $probe listen unix ~/s && $probe listen unix @$HOME"))
 }

@@ -1,0 +1,94 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolcrib/toolcrib/internal/protect"
+)
+
+const (
+	tempPrefix = "toolcrib-sandbox-"
+	// tempInner is the sandbox's part. The folder around it is beyond its reach, and so stays closed to other users.
+	tempInner = "tmp"
+)
+
+// makeTemp returns the real path of a new private folder. That is locked while
+// this process needs it, so those of processes that were killed can be told, and removed.
+func makeTemp() (dir string, remove func(), err error) {
+	parent, _, err := protect.Resolve(os.TempDir())
+	if err != nil {
+		return "", nil, err
+	}
+	removeAbandoned(parent)
+	outer, err := os.MkdirTemp(parent, tempPrefix)
+	if err != nil {
+		return "", nil, err
+	}
+	lock, err := os.Open(outer)
+	remove = func() {
+		removeAll(outer)
+		_ = lock.Close()
+	}
+	dir = filepath.Join(outer, tempInner)
+	if err == nil {
+		err = errors.Join(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), os.Mkdir(dir, 0o700))
+	}
+	if err != nil {
+		remove()
+		return "", nil, err
+	}
+	return dir, remove, nil
+}
+
+func removeAbandoned(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), tempPrefix) {
+			continue
+		}
+		outer := filepath.Join(parent, e.Name())
+		fd, err := unix.Open(outer, unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		if err != nil {
+			continue
+		}
+		var st unix.Stat_t
+		// Without the inner folder, its maker may be about to lock it.
+		if unix.Fstat(fd, &st) == nil && int(st.Uid) == os.Geteuid() &&
+			unix.Fstatat(fd, tempInner, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
+			removeAll(outer)
+		}
+		_ = unix.Close(fd)
+	}
+}
+
+// removeAll also removes what lies in read-only folders, as Go's module cache makes them.
+func removeAll(dir string) {
+	if os.RemoveAll(dir) != nil {
+		openUp(os.OpenRoot(dir))
+		_ = os.RemoveAll(dir)
+	}
+}
+
+// openUp gives us all rights on the folders in root, and closes it. Package fs would skip names that are not UTF-8.
+func openUp(root *os.Root, err error) {
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	dir, err := root.Open(".")
+	if err != nil {
+		return
+	}
+	entries, _ := dir.ReadDir(0)
+	_ = dir.Close()
+	for _, e := range entries {
+		if e.IsDir() && root.Chmod(e.Name(), 0o700) == nil {
+			openUp(root.OpenRoot(e.Name()))
+		}
+	}
+}
