@@ -134,11 +134,8 @@ func (c *core) publish(cat *catalog) {
 // changed handles a watcher's news. A burst of changes costs at most two listings.
 func (c *core) changed(s *shelf, change Change) {
 	if change.URI != "" {
-		c.announce(Change{URI: change.URI})
-		for _, from := range cmp.Or(c.catalog.Load(), &catalog{}).supplies {
-			if from.shelf == s && from.shares {
-				c.announce(Change{URI: from.alias + "+" + change.URI})
-			}
+		for _, uri := range cmp.Or(c.catalog.Load(), &catalog{}).newsOf(s, change.URI) {
+			c.announce(Change{URI: uri})
 		}
 		return
 	}

@@ -20,7 +20,8 @@ const maxURI = 8 << 10
 // Resources and prompts follow the tools of their source. Under a [Hider] a caller
 // gets them if none of those tools is hidden; or if only some that write are, and a
 // read that no rule names would not be. The user's own, from a source without tools,
-// go to every caller from whom not all tools are hidden.
+// go to every caller from whom not all tools are hidden. Where there are no tools
+// to go by, such a read decides.
 func (c *Crib) Resources(ctx context.Context) []Resource {
 	cat := c.catalog.Load()
 	offered := c.offers(ctx, cat)
@@ -41,22 +42,36 @@ func (c *Crib) Resource(ctx context.Context, uri string) (*Resource, map[string]
 		return nil, nil
 	}
 	cat := c.catalog.Load()
-	offered := c.offers(ctx, cat)
+	if r, args := cat.lookUp(uri); r != nil && c.offers(ctx, cat)(r.from) {
+		return r, args
+	}
+	return nil, nil
+}
+
+// lookUp returns the resource that serves uri. That is the same for every caller, so that news of it can be too.
+func (cat *catalog) lookUp(uri string) (*Resource, map[string]string) {
 	if alias, rest, ok := strings.Cut(uri, "+"); ok && alias != "" {
-		if r, args := cat.resource(rest, func(from *supply) bool { return from.alias == alias && offered(from) }); r != nil {
+		if r, args := cat.resource(rest, func(from *supply) bool { return from.alias == alias }); r != nil {
 			return r.aliased(), args
 		}
 	}
-	return cat.resource(uri, offered)
+	return cat.resource(uri, func(*supply) bool { return true })
 }
 
+// resource tries what is listed before what is not, the user's own before the services', and exact URIs before templates.
 func (cat *catalog) resource(uri string, among func(*supply) bool) (*Resource, map[string]string) {
-	for _, unlisted := range []bool{false, true} {
-		if i := slices.IndexFunc(cat.resources, func(r Resource) bool { return r.Unlisted == unlisted && r.ownURI == uri && among(r.from) }); i >= 0 {
-			return new(cat.resources[i]), nil
+	for _, turn := range []struct{ unlisted, own bool }{{false, true}, {false, false}, {true, true}, {true, false}} {
+		due := func(r *Resource) bool {
+			return r.Unlisted == turn.unlisted && (r.Service == "") == turn.own && among(r.from)
 		}
-		for _, r := range cat.resources {
-			if r.Unlisted != unlisted || r.template == nil || !among(r.from) {
+		for i := range cat.resources {
+			if r := &cat.resources[i]; r.ownURI == uri && due(r) {
+				return new(*r), nil
+			}
+		}
+		for i := range cat.resources {
+			r := &cat.resources[i]
+			if r.template == nil || !due(r) {
 				continue
 			}
 			if values := r.template.Match(uri); values != nil {
@@ -64,7 +79,7 @@ func (cat *catalog) resource(uri string, among func(*supply) bool) (*Resource, m
 				for name, value := range values {
 					args[name] = strings.Join(value.V, ",")
 				}
-				return &r, args
+				return new(*r), args
 			}
 		}
 	}
@@ -158,7 +173,7 @@ func (c *Crib) fetch(ctx context.Context, kind string, fetch *Fetch, fn FetchFun
 		fetch.State = earlier.State
 	}
 	fetch.Peer = c.masked(fetch.Peer)
-	timed, cancel := context.WithTimeout(ctx, c.opts.Timeout)
+	timed, cancel := context.WithTimeout(context.WithValue(ctx, doorKey{}, c.doorOf(ctx)), c.opts.Timeout)
 	defer cancel()
 	result := c.clean(c.outcome(timed, startTask(func() (Result, error) { return fn(timed, fetch) }), fetch.Name, true))
 	result.Content = slices.Clone(result.Content)

@@ -1,13 +1,13 @@
 package toolcrib
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/yosida95/uritemplate/v3"
 )
@@ -18,20 +18,22 @@ type supply struct {
 	service string
 	tools   []*Entry
 	// alias and a plus sign go before a URI to say that it is this supply's. The user's own has none.
-	alias  string
-	shares bool // another supply lists one of its URIs
+	alias string
 	// anyRead is a tool that no rule names, so policy hides it only where it keeps to a list.
-	anyRead func() *Entry
+	anyRead *Entry
+	// absent stand for the tools that are left out for now, as a lock does with one that has changed.
+	absent []*Entry
 }
 
 // A stockist adds the shelves' resources and prompts to a catalog. A fault in one
 // that belongs to a service is a problem; in the user's own it is an error.
 type stockist struct {
 	*catalog
-	named  map[[2]string]*Entry // by service and original name
-	owners map[string]*supply   // by listed URI
-	taken  map[string]bool      // the names of prompts
-	errs   []error
+	named     map[[2]string]*Entry // by service and original name
+	owners    map[string]*supply   // by listed URI
+	templates []Resource           // those that are listed
+	taken     map[string]bool      // the names of prompts
+	errs      []error
 }
 
 func (cat *catalog) addContent(shelves []*shelf) error {
@@ -69,16 +71,36 @@ func (s *stockist) addResource(shelf *shelf, r Resource) (err error) {
 	}
 	r.from, r.ownURI = s.supplyOf(shelf, r.Service), r.URI
 	if !r.Unlisted {
-		if first := s.owners[r.URI]; first != nil && first != r.from && r.Service != "" {
-			r.URI, r.from.shares = r.from.alias+"+"+r.URI, true
+		if r.Service != "" && s.leadsElsewhere(r) {
+			r.URI = r.from.alias + "+" + r.URI
 		}
 		if s.owners[r.URI] != nil {
 			return errListedTwice
 		}
-		s.owners[r.URI] = r.from
+		if s.owners[r.URI] = r.from; r.template != nil {
+			s.templates = append(s.templates, r)
+		}
 	}
 	s.resources = append(s.resources, r)
 	return nil
+}
+
+// leadsElsewhere reports whether a service's URI, or what its template gives, would be read from an earlier supply.
+func (s *stockist) leadsElsewhere(r Resource) bool {
+	if first := s.owners[r.URI]; first != nil {
+		return first != r.from
+	}
+	sample := r.URI
+	if r.template != nil {
+		values := uritemplate.Values{}
+		for _, name := range r.template.Varnames() {
+			values.Set(name, uritemplate.String("0"))
+		}
+		sample, _ = r.template.Expand(values) // strings always expand
+	}
+	return len(sample) <= maxURI && slices.ContainsFunc(s.templates, func(t Resource) bool {
+		return t.from != r.from && (t.Service == "" || r.template != nil) && t.template.Match(sample) != nil
+	})
 }
 
 func (s *stockist) addPrompt(shelf *shelf, p Prompt) error {
@@ -116,12 +138,14 @@ func (s *stockist) supplyOf(shelf *shelf, service string) *supply {
 			s.named[[2]string{e.Service, e.OriginalName}] = e
 		}
 	}
-	from := &supply{shelf: shelf, service: service, alias: s.freeAlias(service), anyRead: sync.OnceValue(func() *Entry {
-		tool := Raw(validName(service+"_resources", maxName), "", "", func(context.Context, *Call) (Result, error) { return Result{}, nil }).ReadOnly()
-		tool.Service, tool.Foreign = service, true
-		e, _ := newEntry(tool, maxName) // nothing in it can be wrong
-		return e
-	})}
+	from := &supply{shelf: shelf, service: service, alias: s.freeAlias(service), anyRead: standIn(service, "resources")}
+	for _, p := range shelf.listing.Problems {
+		if p.Service == service && p.Tool != "" {
+			if e := standIn(service, p.Tool); s.byName[e.Name] == nil {
+				from.absent = append(from.absent, e)
+			}
+		}
+	}
 	for _, e := range shelf.entries {
 		if offered := s.named[[2]string{service, e.OriginalName}]; e.Service == service && offered != nil {
 			from.tools = append(from.tools, offered)
@@ -129,6 +153,15 @@ func (s *stockist) supplyOf(shelf *shelf, service string) *supply {
 	}
 	s.supplies = append(s.supplies, from)
 	return from
+}
+
+// standIn returns a read of a service, which is there only to be put to a [Hider].
+func standIn(service, name string) *Entry {
+	name = validName(service+"_"+strings.TrimPrefix(name, service+"_"), maxName)
+	tool := Raw(name, "", "", func(context.Context, *Call) (Result, error) { return Result{}, nil }).ReadOnly()
+	tool.Service, tool.Foreign = service, true
+	e, _ := newEntry(tool, maxName) // nothing in it can be wrong
+	return e
 }
 
 // freeAlias spells a service's name as the start of a URI's scheme.
@@ -158,7 +191,7 @@ func (c *core) withOwnLinks(s *shelf, service string, handler Handler) Handler {
 			if b.Type != LinkBlock || len(b.URI) > maxURI {
 				continue
 			}
-			if first, _ := cat.resource(b.URI, func(*supply) bool { return true }); first == nil || own(first.from) {
+			if first, _ := cat.lookUp(b.URI); first == nil || own(first.from) {
 				continue
 			}
 			if meant, _ := cat.resource(b.URI, own); meant != nil {
@@ -172,6 +205,28 @@ func (c *core) withOwnLinks(s *shelf, service string, handler Handler) Handler {
 	}
 }
 
+// newsOf returns the URIs under which a shelf's resource is read. News of any other would tell of a source that its subscriber may be kept from.
+func (cat *catalog) newsOf(s *shelf, uri string) (uris []string) {
+	if len(uri) > maxURI {
+		return nil
+	}
+	if r, _ := cat.lookUp(uri); r == nil || r.from.shelf == s {
+		uris = append(uris, uri)
+	}
+	if r, _ := cat.resource(uri, func(from *supply) bool { return from.shelf == s && from.alias != "" }); r != nil {
+		uris = append(uris, r.from.alias+"+"+uri)
+	}
+	return uris
+}
+
+// doorKey holds the door of a fetch, which counts too for what a prompt reads in turn.
+type doorKey struct{}
+
+func (c *Crib) doorOf(ctx context.Context) string {
+	outer, _ := ctx.Value(doorKey{}).(string)
+	return cmp.Or(c.door, outer)
+}
+
 // offers returns what reports whether the context's caller gets a supply's content.
 // That often holds what the supply's tools return, so it must be no way around policy.
 func (c *Crib) offers(ctx context.Context, cat *catalog) func(*supply) bool {
@@ -179,20 +234,22 @@ func (c *Crib) offers(ctx context.Context, cat *catalog) func(*supply) bool {
 	if !ok {
 		return func(*supply) bool { return true }
 	}
-	caller, known := CallerFrom(ctx), map[*supply]bool{}
-	shown := func(e *Entry) bool { return !hider.Hides(caller, c.door, e) }
+	caller, door, known := CallerFrom(ctx), c.doorOf(ctx), map[*supply]bool{}
+	shown := func(e *Entry) bool { return !hider.Hides(caller, door, e) }
 	judge := func(from *supply) bool {
 		hidden := slices.DeleteFunc(slices.Clone(from.tools), shown)
 		switch {
-		case len(from.tools) == 0 && from.service == "":
-			return len(cat.entries) == 0 || slices.ContainsFunc(cat.entries, shown)
+		case slices.ContainsFunc(from.absent, func(e *Entry) bool { return !shown(e) }) && shown(from.anyRead):
+			return false
+		case len(from.tools) == 0 && from.service == "" && len(cat.entries) > 0:
+			return slices.ContainsFunc(cat.entries, shown)
 		case len(from.tools) == 0:
 		case len(hidden) == 0:
 			return true
 		case len(hidden) == len(from.tools), slices.ContainsFunc(hidden, func(e *Entry) bool { return e.Effect == Read }):
 			return false
 		}
-		return shown(from.anyRead())
+		return shown(from.anyRead)
 	}
 	return func(from *supply) bool {
 		if _, judged := known[from]; !judged {

@@ -61,8 +61,37 @@ func TestContentThatSeveralSourcesList(t *testing.T) {
 	}
 	var news []string
 	defer crib.Watch(func(c toolcrib.Change) { news = append(news, c.URI) })()
-	if second.notify(toolcrib.Change{URI: "doc://home"}); fmt.Sprint(news) != "[doc://home my-wiki+doc://home]" {
+	if second.notify(toolcrib.Change{URI: "doc://home"}); fmt.Sprint(news) != "[my-wiki+doc://home]" {
 		t.Errorf("the news was of %v", news)
+	}
+}
+
+func TestNewsGoesByEveryNameOfAResource(t *testing.T) {
+	wiki := &library{name: "wiki"}
+	var news []string
+	defer newCrib(t, nil, wiki).Watch(func(c toolcrib.Change) { news = append(news, c.URI) })()
+	if wiki.notify(toolcrib.Change{URI: "doc://pages/1"}); fmt.Sprint(news) != "[doc://pages/1 wiki+doc://pages/1]" {
+		t.Errorf("the news was of %v", news)
+	}
+}
+
+func TestURIsThatATemplateTakes(t *testing.T) {
+	resource := func(service, uri string) toolcrib.Resource {
+		return toolcrib.Resource{URI: uri, Service: service, Read: func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) {
+			return toolcrib.TextResult("of " + service), nil
+		}}
+	}
+	crib := newCrib(t, nil, resource("a", "doc://rules"), resource("a", "file:///{+path}"), resource("b", "file:///{name}"), resource("b", "file:///x"), resource("", "doc://{page}"))
+	var got []string
+	for _, r := range crib.Resources(t.Context()) {
+		result, err := crib.ReadResource(t.Context(), toolcrib.Fetch{Name: strings.NewReplacer("{page}", "rules", "{+path}", "y", "{name}", "y").Replace(r.URI)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, r.URI+" "+result.Content[0].Text)
+	}
+	if want := "doc://{page} of , a+doc://rules of a, file:///{+path} of a, b+file:///{name} of b, file:///x of b"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q", got)
 	}
 }
 

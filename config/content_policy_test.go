@@ -59,3 +59,42 @@ prompts: [{name: own, text: a}]`})
 		}
 	}
 }
+
+func TestContentWithNoToolsToGoBy(t *testing.T) {
+	wiki := toolcrib.Listing{
+		Problems: []toolcrib.Problem{{Service: "wiki", Tool: "read_page", Message: "withheld"}},
+		Resources: []toolcrib.Resource{{URI: "wiki://a", Service: "wiki", Read: func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) {
+			return toolcrib.TextResult("text"), nil
+		}}},
+	}
+	for policy, want := range map[string]string{
+		`policy: []`: "own wiki",
+		`policy: [{when: caller.id == "other", then: deny}]`: "own wiki",
+		`policy: [{when: caller.id == "guest", then: deny}]`: "",
+		`unmatched: deny`: "",
+		"unmatched: deny\npolicy: [{effect: read, then: allow}]":      "own wiki",
+		`policy: [{tool: wiki_read_page, then: deny}]`:                "own",
+		`policy: [{tool: "wiki_*", when: door == "mcp", then: deny}]`: "own",
+	} {
+		cfg, _ := loadContent(t, map[string]string{FileName: policy + `
+resources: [{uri: "own://a", text: a}]
+prompts: [{name: own, resource: "own://a"}, {name: wiki, resource: "wiki://a"}]`})
+		opened, err := cfg.Open(t.Context(), &OpenOptions{Ephemeral: true, Sources: []toolcrib.Source{wiki}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		crib, ctx := opened.At("mcp"), toolcrib.WithCaller(t.Context(), toolcrib.Caller{ID: "guest"})
+		var got []string
+		for _, name := range []string{"own", "wiki"} {
+			if _, err := crib.GetPrompt(ctx, toolcrib.Fetch{Name: name}); err == nil {
+				got = append(got, name)
+			}
+		}
+		if strings.Join(got, " ") != want || len(crib.Resources(ctx)) != len(got) {
+			t.Errorf("%s: the guest reads %q of %d listed, want %q", policy, got, len(crib.Resources(ctx)), want)
+		}
+		if err := opened.Close(); err != nil {
+			t.Error(err)
+		}
+	}
+}

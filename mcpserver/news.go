@@ -73,6 +73,27 @@ func (n *newsdesk) sendUpdates(uri string) {
 	delete(n.updated, uri)
 }
 
+// withhold drops the news of a resource that its subscriber is no longer offered, as after a change of policy.
+func (s *Server) withhold(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+		if news, ok := req.GetParams().(*mcp.ResourceUpdatedNotificationParams); ok && !s.mayHear(req.GetSession().(*mcp.ServerSession), news.URI) {
+			return nil, nil
+		}
+		return next(ctx, method, req)
+	}
+}
+
+func (s *Server) mayHear(client *mcp.ServerSession, uri string) bool {
+	s.news.mu.Lock()
+	sub := s.news.wanted[client][uri]
+	s.news.mu.Unlock()
+	if sub == nil {
+		return false
+	}
+	resource, _ := s.crib().Resource(sub.ctx, uri)
+	return resource != nil
+}
+
 func (s *Server) subscribe(ctx context.Context, req *mcp.SubscribeRequest) error {
 	uri, modern := req.Params.URI, req.Params.Meta[mcpwire.MetaVersion] != nil
 	for {

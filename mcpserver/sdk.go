@@ -40,6 +40,7 @@ func (s *Server) newSDK(opts *Options) *mcp.Server {
 		},
 	})
 	sdk.AddReceivingMiddleware(s.intercept)
+	sdk.AddSendingMiddleware(s.withhold)
 	return sdk
 }
 
