@@ -58,6 +58,11 @@ func (t *tab) layout(ctx context.Context) (*layout, error) {
 	if err = json.Unmarshal([]byte(answer.Raw), &l); err == nil && len(l.Documents) == 0 {
 		err = commandError("it has no document")
 	}
+	if len(l.Documents) > maxFrames {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.note("Only the first %d of %d frames were read.", maxFrames, len(l.Documents))
+	}
 	return &l, err
 }
 

@@ -20,10 +20,13 @@ import (
 
 const (
 	actionTimeout = 60 * time.Second
-	loadTimeout   = 25 * time.Second
+	// recovery is the time that a page gets to answer after each attempt to stop it.
+	recovery = 5 * time.Second
 	// reaction is the time that a page gets to begin what an action sets off.
 	reaction = 100 * time.Millisecond
 )
+
+var loadTimeout = 25 * time.Second // a test shortens it
 
 var errStuck = errors.New("the page did not answer")
 
@@ -75,9 +78,11 @@ func (t *tab) run(outer context.Context, do func(context.Context) (toolcrib.Bloc
 	case t.life.Err() != nil:
 		block = toolcrib.Text("The tab closed during the action.")
 	case errors.Is(err, errStuck):
-		t.tell(t.channel, "Runtime.terminateExecution", nil)
-		t.tell(t.channel, "Page.stopLoading", nil)
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The page did not answer within %s, so its script was stopped. If it stays stuck, close the tab.", actionTimeout)
+		outcome := "its script was stopped"
+		if !t.stop(outer) {
+			outcome = "its tab was closed"
+		}
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The page did not answer within %s, so %s.", actionTimeout, outcome)
 	case rejected:
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The browser could not finish the action, perhaps as the page changed: %w", err)
 	default:
@@ -100,18 +105,38 @@ func (t *tab) act(ctx context.Context, do func() error) error {
 	// The answer comes after the events of whatever the page has begun.
 	_, _ = t.call(loading, "Runtime.evaluate", params{"expression": "0"})
 	err := t.await(loading, func() bool { return !t.loading })
+	late := err != nil && ctx.Err() == nil && t.Alive()
+	if late && !t.stop(ctx) {
+		return errTabClosed
+	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.mayAccept = ""; err != nil && ctx.Err() == nil && t.Alive() {
+	if t.mayAccept = ""; late {
 		t.note("The page was still loading after %s, and was stopped.", loadTimeout)
-		t.tell(t.channel, "Page.stopLoading", nil)
 		err = nil
 	}
 	if t.failure != nil {
 		return loadError(t.failure)
 	}
 	return err
+}
+
+// stop ends a page's loading and, if it does not answer then, its script. Failing that it closes the tab, and returns false.
+func (t *tab) stop(ctx context.Context) bool {
+	for _, method := range []string{"Page.stopLoading", "Runtime.terminateExecution"} {
+		t.tell(t.channel, method, nil)
+		answering, cancel := context.WithTimeoutCause(ctx, recovery, errStuck)
+		_, err := t.call(answering, "Runtime.evaluate", params{"expression": "0"})
+		if cancel(); !errors.Is(err, errStuck) || ctx.Err() != nil {
+			return true
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.note("%s was closed, as its page could not be stopped.", t.id)
+	t.drop(t)
+	return false
 }
 
 func loadError(err error) error {
