@@ -53,27 +53,10 @@ const briefSummary = 6
 
 func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	f := &profile{tool: t, summaryTerms: p.termsOf(t.summary()), bounded: t.description.says(boundary), named: p.mentions(t)}
-	var at int
-	// A verb that is not known shows itself by opening the description too.
-	opening := p.termOf(t.openingWord())
-	if f.verb, _, at = t.action(); f.verb == "" || at > 0 && actionWords()[t.nameWords[0]] && p.termOf(t.nameWords[0]) == opening {
-		if at = slices.IndexFunc(t.nameWords, func(word string) bool { return p.termOf(word) == opening }); at >= 0 {
-			f.verb = t.nameWords[at]
-		}
-	}
 	if !t.english {
 		f.summaryTerms = p.termsOf(slices.DeleteFunc(slices.Clone(t.summary()), func(word string) bool { return foreignWords()[word] }))
 	}
-	f.action = p.actionTerm(f.verb)
-	if said, e := verb(t.openingWord()); e != unknownEffect {
-		f.saidAction = p.actionTerm(said)
-	}
-	switch {
-	case f.verb == "open" && (slices.Contains(t.summary(), "new") || slices.Contains(t.nameWords, "ticket")):
-		f.action = "create"
-	case f.verb == "check" && slices.Contains(t.nameWords, "status"):
-		f.action = "get"
-	}
+	at := p.findAction(f, t)
 
 	// The namespace ends at the verb or, in a name without one, after the words that other names open with.
 	before, after := t.nameWords[:max(at, 0)], t.nameWords[at+1:]
@@ -115,6 +98,28 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 		f.pitch = p.pitchOf(f)
 	}
 	return f
+}
+
+// findAction notes what the tool does, and returns the place of the verb in its name, or -1.
+func (p *pass) findAction(f *profile, t *tool) (at int) {
+	// A verb that is not known shows itself by opening the description too.
+	opening := p.termOf(t.openingWord())
+	if f.verb, _, at = t.action(); f.verb == "" || at > 0 && actionWords()[t.nameWords[0]] && p.termOf(t.nameWords[0]) == opening {
+		if at = slices.IndexFunc(t.nameWords, func(word string) bool { return p.termOf(word) == opening }); at >= 0 {
+			f.verb = t.nameWords[at]
+		}
+	}
+	f.action = p.actionTerm(f.verb)
+	if said, e := verb(t.openingWord()); e != unknownEffect {
+		f.saidAction = p.actionTerm(said)
+	}
+	switch {
+	case f.verb == "open" && (slices.Contains(t.summary(), "new") || slices.Contains(t.nameWords, "ticket")):
+		f.action = "create"
+	case f.verb == "check" && slices.Contains(t.nameWords, "status"):
+		f.action = "get"
+	}
+	return at
 }
 
 // wholes at the end of a name still mean the thing itself: get_user_profile.

@@ -56,7 +56,7 @@ func TestPlainPassesOnlyWhatTheValidatorLeavesAlone(t *testing.T) {
 				continue
 			}
 			passed++
-			v.run(0, func() {
+			_ = v.run(0, func() {
 				if err := v.root.Validate(input.Any()); err != nil || respellable(input) && !v.repair(input, v.root).Equal(input) {
 					t.Errorf("%s passed %s: %v", raw, input.Bytes(), err)
 				}
