@@ -107,20 +107,28 @@ linters:
           deny:
             - {pkg: github.com/toolcrib/toolcrib/config, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/internal/console, desc: imports point down}
+        below-eval-and-identity:
+          files: [$all, "!**/cmd/**", "!**/internal/{cli,console}/**", "!**/{bench,config,examples,temporal}/**"]
+          deny:
+            - {pkg: github.com/toolcrib/toolcrib/eval, desc: imports point down}
+            - {pkg: github.com/toolcrib/toolcrib/identity, desc: imports point down}
         below-the-doors:
-          files: ["${config-path}/{claude,claudetest,lint,policy,search,store,tools}/**"]
+          files: [$all, "!**/cmd/**", "!**/internal/{cli,console}/**", "!**/{bench,config,eval,examples,identity,screentest,temporal}/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/agent, desc: imports point down}
-            - {pkg: github.com/toolcrib/toolcrib/eval, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/mcpserver, desc: imports point down}
         below-the-sources:
-          files: ["${config-path}/{policy,search,store}/**"]
+          files:
+            - "${config-path}/{policy,search,store,telemetry,webhook}/**"
+            - "${config-path}/internal/{export,files,httpcall,mcpclient,mcpwire,searchtool}/**"
           deny:
             - {pkg: github.com/toolcrib/toolcrib/claude, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/lint, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/tools/, desc: imports point down}
         below-the-root:
-          files: ["${config-path}/internal/{jsontree,proc,schema}/**"]
+          files:
+            - "${config-path}/internal/{condition,cut,hosts,ident,jsontree,keys,mask,mcpauth,media,nearest,proc,protect}/**"
+            - "${config-path}/internal/{sandbox,schema,shellscan,template,term,textfile,traceparent,transcript,words,yamltree}/**"
           list-mode: lax
           allow: [github.com/toolcrib/toolcrib/internal/]
           deny:
