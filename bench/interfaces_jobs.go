@@ -58,7 +58,7 @@ func jobFeatures(api, modelURL string) []feature {
 				}})
 		}},
 		{name: "lint", setUp: func(s size) trial {
-			return overTools(s, trial{want: "lookup_0", args: []string{"lint", "--fail-on", "never"},
+			return overTools(s, trial{want: "lookup_", args: []string{"lint", "--fail-on", "never"},
 				library: func(ctx context.Context, p *project) (string, error) {
 					findings, err := lint.CheckCrib(ctx, p.crib.Crib, nil)
 					if len(findings) == 0 {

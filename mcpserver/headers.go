@@ -5,10 +5,6 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
 
@@ -29,12 +25,6 @@ func says(header []string, want string) bool {
 	return ok && got == want
 }
 
-// A markedTool is a tool with the arguments that it asks to have mirrored in headers.
-type markedTool struct {
-	entry  *toolcrib.Entry
-	params []mcpwire.HeaderParam
-}
-
 func (b *backend) checkParamHeaders(h http.Header, req *request) *mcpwire.RPCError {
 	for _, param := range b.headerParams(req.name) {
 		header := h.Values(param.Header)
@@ -45,17 +35,11 @@ func (b *backend) checkParamHeaders(h http.Header, req *request) *mcpwire.RPCErr
 	return nil
 }
 
-// headerParams reads the marks of the definition as it is listed, once.
+// headerParams returns the marks of the definition as it is listed.
 func (b *backend) headerParams(name string) []mcpwire.HeaderParam {
 	e := b.view.Tool(name)
 	if e == nil || !bytes.Contains(e.InputSchema, []byte("x-mcp-header")) {
 		return nil
 	}
-	if known, ok := b.headers.Load(name); ok && known.(markedTool).entry == e {
-		return known.(markedTool).params
-	}
-	listed, _ := jsontree.Parse([]byte(gjson.GetBytes(mcpwire.Definition(e, mcpwire.Modern), "inputSchema").Raw))
-	params, _ := mcpwire.HeaderParams(listed) // invalid marks are not listed
-	b.headers.Store(name, markedTool{e, params})
-	return params
+	return b.listed(e, mcpwire.Modern).headerParams()
 }

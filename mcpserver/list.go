@@ -33,7 +33,7 @@ func (s *Server) list(ctx context.Context, method, cursor, version string) (json
 			tools = b.searchListing(tools)
 		}
 		return page("tools", tools, cursor, version, func(e *toolcrib.Entry) string { return e.Name },
-			func(e *toolcrib.Entry) json.RawMessage { return mcpwire.Definition(e, version) })
+			func(e *toolcrib.Entry) json.RawMessage { return b.listed(e, version).definition })
 	case "prompts/list":
 		return page("prompts", b.crib.Prompts(ctx), cursor, version, func(p toolcrib.Prompt) string { return p.Name }, mcpwire.PromptDefinition)
 	}

@@ -87,7 +87,8 @@ type backend struct {
 	crib    *toolcrib.Crib
 	view    *toolcrib.Crib // with the tools of search mode
 	unwatch func()
-	headers sync.Map // tool name -> markedTool
+
+	definitions sync.Map // listedKey -> *listedTool
 }
 
 // New returns a server of crib. opts may be nil. When done, call
@@ -105,7 +106,13 @@ func New(crib *toolcrib.Crib, opts *Options) *Server {
 
 func (s *Server) newBackend(crib *toolcrib.Crib, opts *Options) *backend {
 	crib = crib.At(door)
-	b := &backend{opts: *opts, crib: crib, view: crib, unwatch: crib.Watch(s.news.announce)}
+	b := &backend{opts: *opts, crib: crib, view: crib}
+	b.unwatch = crib.Watch(func(change toolcrib.Change) {
+		if change.Tools {
+			b.definitions.Clear() // of tools that are gone
+		}
+		s.news.announce(change)
+	})
 	b.opts.Hold = min(cmp.Or(opts.Hold, maxHold), maxHold)
 	if opts.Authenticate == nil {
 		b.opts.Authenticate = Bearer(opts.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})

@@ -5,23 +5,51 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/nearest"
 )
 
-func (d *decoder) object(n Node, v reflect.Value) {
-	var keys []string
-	var fields []reflect.StructField
-	for _, f := range keyedFields(v.Type(), nil) {
+// A layout is what the tags of a struct say.
+type layout struct {
+	keys     []string
+	fields   []reflect.StructField
+	required []int   // indexes into those
+	short    int     // that of the field which a lone text sets, or -1
+	nodes    [][]int // the fields that keep the struct's own Node
+}
+
+var layouts sync.Map // reflect.Type -> *layout
+
+func layoutOf(t reflect.Type) *layout {
+	if l, ok := layouts.Load(t); ok {
+		return l.(*layout)
+	}
+	l := &layout{}
+	for _, f := range keyedFields(t, nil) {
 		if key := keyOf(f); key != "-" {
-			keys, fields = append(keys, key), append(fields, f)
+			if isRequired(f) {
+				l.required = append(l.required, len(l.keys))
+			}
+			l.keys, l.fields = append(l.keys, key), append(l.fields, f)
 		} else if f.Type == reflect.TypeFor[Node]() {
-			d.value(n, v.FieldByIndex(f.Index))
+			l.nodes = append(l.nodes, f.Index)
 		}
 	}
-	if i := slices.IndexFunc(fields, isShort); i >= 0 && n.Value.Is(jsontree.String) {
-		d.field(n, v, fields[i])
+	l.short = slices.IndexFunc(l.fields, isShort)
+	layouts.Store(t, l)
+	return l
+}
+
+func (d *decoder) object(n Node, v reflect.Value) {
+	l := layoutOf(v.Type())
+	keys, fields := l.keys, l.fields
+	for _, index := range l.nodes {
+		d.value(n, v.FieldByIndex(index))
+	}
+	if l.short >= 0 && n.Value.Is(jsontree.String) {
+		d.field(n, v, fields[l.short])
 		return
 	}
 	misspelt := false
@@ -33,8 +61,8 @@ func (d *decoder) object(n Node, v reflect.Value) {
 			d.fail(&Error{Pos: member.Pos(), Path: n.path, Err: Unknown("key", key, keys)})
 		}
 	})
-	for i, f := range fields {
-		if isObject && !misspelt && isRequired(f) && !n.Key(keys[i]).Set() {
+	for _, i := range l.required {
+		if isObject && !misspelt && !n.Key(keys[i]).Set() {
 			d.fail(n.Errorf("%s is missing", keys[i]))
 		}
 	}
