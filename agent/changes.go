@@ -127,9 +127,13 @@ func (s *session) redeclare(entries []*toolcrib.Entry, deferred, unbind bool) {
 	}
 	s.add(entrySetup, encoded)
 	s.noteAdded(digestsOf(entries))
-	if unbind && slices.ContainsFunc(s.messages, func(m []byte) bool { return bytes.Contains(m, []byte(`thinking"`)) }) {
+	if unbind && slices.ContainsFunc(s.messages, hasThinking) {
 		s.rewrite("The tools have changed, so the earlier thinking was removed.", unchanged)
 	}
+}
+
+func hasThinking(message []byte) bool {
+	return gjson.GetBytes(message, `content.#(type%"*thinking")`).Exists()
 }
 
 // extendSetup replaces the session's setup with one that has the entries, and returns it encoded.

@@ -93,7 +93,11 @@ func (s *session) shrink() bool {
 		return s.startEditing()
 	}
 	summary := message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON })
-	s.checkpoint("The conversation neared the context window, and was replaced by a summary.", append([][]byte{summary}, s.messages[old:]...))
+	var asked []int
+	for _, i := range s.head.Asked {
+		asked = append(asked, max(0, i-old+1))
+	}
+	s.checkpoint("The conversation neared the context window, and was replaced by a summary.", append([][]byte{summary}, s.messages[old:]...), slices.Compact(asked))
 	s.needBeta(betaCompact)
 	s.head.Tokens, s.head.Editing, s.head.Added = 0, false, nil // announcing them again does no harm
 	return true
@@ -102,7 +106,8 @@ func (s *session) shrink() bool {
 // answered returns how many messages come before the user's that have had no reply.
 func (s *session) answered() int {
 	n := len(s.messages)
-	for n > 0 && written(s.messages[n-1]) {
+	whole := s.asks(n-1) && written(s.messages[n-1]) // with the exchange that a prompt may hold
+	for n > 0 && (written(s.messages[n-1]) || whole && s.asks(n-1)) {
 		n--
 	}
 	return n
@@ -116,8 +121,8 @@ func written(message []byte) bool {
 // dropOversized removes a message that did not fit the window, which would
 // otherwise make the API refuse every later one too.
 func (s *session) dropOversized() {
-	if n := s.answered(); s.head.TooLong && n < len(s.messages) {
-		s.checkpoint("The last message did not fit the context window, and was left out.", s.messages[:n])
+	if n := s.answered(); s.head.TooLong && n < len(s.messages) && s.asks(len(s.messages)-1) {
+		s.checkpoint("The last message did not fit the context window, and was left out.", s.messages[:n], nil)
 		s.head.Editing = false
 	}
 	s.head.TooLong = false

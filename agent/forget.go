@@ -1,11 +1,16 @@
 package agent
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// What the loop itself says in the user's place.
+const (
+	noteForgotten   = "[Earlier turns were left out here, to fit the context window. Their calls have taken effect.]"
+	noteInterrupted = "[The turn was interrupted here. Go on.]"
 )
 
 // forget is the last resort for a history that does not fit the window, where the
@@ -19,39 +24,70 @@ func (s *session) forget() bool {
 	case len(s.messages[n-1]) > history/2 && s.forgetResults(n-1):
 		return true
 	}
+	// The first message often sets the scene, or is a summary, so a short one goes last of all.
+	return s.forgetTurns(n, func(i int) bool { return s.asks(i) || i == 0 && len(s.messages[0]) < history/8 }) ||
+		s.forgetResults(n-1) || s.forgetTurns(n, s.asks)
+}
+
+// forgetTurns leaves out the older half of the first n messages, but for those that
+// stay, and reports whether that made the history smaller.
+func (s *session) forgetTurns(n int, stays func(i int) bool) bool {
+	note := userSays(noteForgotten)
+	freed := make([]int, n+1) // by a cut before each message
+	for i, m := range s.messages[:n] {
+		if freed[i+1] = freed[i]; !stays(i) {
+			freed[i+1] += len(m)
+		}
+	}
 	cut := 0
-	for _, cut = range turnStarts(s.messages[:n]) {
-		if sizeOf(s.messages[:cut]) >= history/2 {
+	for _, cut = range slices.DeleteFunc(turnStarts(s.messages[:n]), s.asks) {
+		if freed[cut] > max(freed[n]/2, len(note)) {
 			break
 		}
 	}
-	// The first message sets the task, or is a summary; the user's last before the cut is what the rest answers.
-	var kept [][]byte
-	asked := lastAsk(s.messages[:cut])
-	for i, m := range s.messages[:cut] {
-		if (i == 0 || i == asked) && len(m) < history/8 {
-			kept = append(kept, m)
-		}
-	}
-	kept = append(kept, userSays("[Earlier turns were left out here, to fit the context window. Their calls have taken effect.]"))
-	if sizeOf(kept) >= sizeOf(s.messages[:cut]) {
+	if freed[cut] <= len(note) {
 		return false
 	}
-	s.messages, s.head.Added = append(kept, s.messages[cut:]...), nil
+	// Where the cut falls in an earlier task, the rest reads better after what it answers.
+	lead := cut - 1
+	for lead > 0 && !written(s.messages[lead]) {
+		lead--
+	}
+	if size := len(s.messages[lead]); size >= freed[cut]/4 || freed[cut]-size <= len(note) || slices.ContainsFunc(s.head.Asked, func(i int) bool { return i < cut }) {
+		lead = -1
+	}
+	var kept [][]byte
+	var asked []int
+	for i, m := range s.messages {
+		switch {
+		case i == cut:
+			kept = append(kept, note)
+		case i > cut:
+		case stays(i), i == lead:
+			m = withoutResults(m)
+		default:
+			continue
+		}
+		if s.asks(i) {
+			asked = append(asked, len(kept))
+		}
+		kept = append(kept, m)
+	}
+	s.messages, s.head.Asked, s.head.Added = kept, asked, nil
 	s.rewrite("The conversation did not fit the context window, and its oldest turns were left out.", unchanged)
 	s.head.Tokens = 0
 	return true
 }
 
-// lastAsk returns the index of the last message that a user wrote, or -1.
-func lastAsk(messages [][]byte) int {
-	for i, m := range slices.Backward(messages) {
-		if written(m) && !bytes.HasPrefix(m, []byte(`{"role":"user","content":[{"type":"text","text":"[`)) { // as the loop's own notes start
-			return i
-		}
-	}
-	return -1
+// withoutResults is for an imported message, whose words may follow the results of calls.
+func withoutResults(message []byte) []byte {
+	m := tree(message)
+	content := m.Get("content")
+	content.Items = slices.DeleteFunc(content.Items, isResult)
+	return m.Bytes()
 }
+
+func isResult(block *jsontree.Value) bool { return block.Get("type").Str() == "tool_result" }
 
 func sizeOf(messages [][]byte) (size int) {
 	for _, m := range messages {
@@ -85,7 +121,7 @@ func turnStarts(messages [][]byte) (starts []int) {
 func (s *session) forgetResults(i int) bool {
 	m, excess, emptied := tree(s.messages[i]), len(s.messages[i])/2, false
 	for _, block := range m.Get("content").Elems() {
-		if size := len(block.Get("content").Bytes()); block.Get("type").Str() == "tool_result" && size > 1000 && excess > 0 {
+		if size := len(block.Get("content").Bytes()); isResult(block) && size > 1000 && excess > 0 {
 			block.Set("content", jsontree.NewArray(textBlock("[The call has run, but its result did not fit the context window. Ask for less at a time.]")))
 			excess, emptied = excess-size, true
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
 // Messages returns the messages that a run of the caller in ctx would send next,
@@ -93,15 +94,33 @@ func (a *Agent) Import(ctx context.Context, id string, messages []anthropic.Mess
 	}
 	s.head.stop(Done, "")
 	if markable(s.messages[len(s.messages)-1]) {
-		s.head.Status, s.head.Next = Active, nextModel
+		s.head.Status, s.head.Next, s.head.Asked = Active, nextModel, lastWords(s.messages)
 	}
 	s.single = true
 	return s.outcome(s.save())
 }
 
+// lastWords returns the places of what an imported conversation is answering: the last
+// message of a user's own, and any words since. An exported run may hold the loop's
+// notes, and a text that reads like one is kept together with the message before it.
+func lastWords(messages [][]byte) (places []int) {
+	for i, m := range slices.Backward(messages) {
+		blocks := tree(m).Get("content").Elems()
+		if !markable(m) || !slices.ContainsFunc(blocks, func(b *jsontree.Value) bool { return !isResult(b) }) {
+			continue
+		}
+		places = append(places, i)
+		if text := blocks[0].Get("text").Str(); written(m) && text != noteForgotten && text != noteInterrupted {
+			break
+		}
+	}
+	slices.Reverse(places)
+	return places
+}
+
 // mend returns messages as the API would take them in this run, with one more to come.
 func (s *session) mend(params []anthropic.MessageParam) (messages [][]byte, err error) {
-	const more = "(the conversation goes on)"
+	more := keys.NewID("more_") // which no user has written
 	for _, p := range params {
 		m, err := json.Marshal(p)
 		if err != nil {

@@ -40,6 +40,9 @@ type head struct {
 	Entries int             `json:"entries"`
 	Next    string          `json:"next,omitempty"`
 	Ask     ask             `json:"ask"`
+	// Asked are the places in the history of the message being answered: one, or
+	// several for a prompt that holds an exchange, or the summary that stands for it.
+	Asked []int `json:"asked,omitempty"`
 
 	Untrusted bool      `json:"untrusted,omitempty"`
 	Replied   time.Time `json:"replied,omitzero"`
@@ -152,10 +155,16 @@ func (s *session) add(kind string, data []byte) {
 	s.apply(kind, value[len(kind)+1:])
 }
 
-// checkpoint starts the history anew with the given messages.
-func (s *session) checkpoint(why string, messages [][]byte) {
+// asks reports whether message i is the one being answered, or a part of it.
+func (s *session) asks(i int) bool {
+	_, found := slices.BinarySearch(s.head.Asked, i)
+	return found
+}
+
+// checkpoint starts the history anew with the given messages, of which asked are being answered.
+func (s *session) checkpoint(why string, messages [][]byte, asked []int) {
 	s.add(entryCheckpoint, []byte(why))
-	s.head.Weight = weight{}
+	s.head.Weight, s.head.Asked = weight{}, asked
 	for _, m := range messages {
 		s.add(entryMessage, m)
 	}

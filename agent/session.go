@@ -152,10 +152,12 @@ func (s *session) receive(m *Message) error {
 	s.recoverConnector()
 	s.dropOversized()
 	s.dropOpenCalls("A server tool's call was left unfinished by a new message, and was removed.")
+	h := &s.head
+	h.Asked = nil
 	for _, message := range messages {
+		h.Asked = append(h.Asked, len(s.messages))
 		s.add(entryMessage, message)
 	}
-	h := &s.head
 	h.Title = cmp.Or(h.Title, cut.Short(strings.Join(strings.Fields(cut.Head(m.opening(), 400)), " "), 80))
 	h.Untrusted, h.Next, h.Resumption = h.Untrusted || m.Untrusted, nextModel, ""
 	h.Text, h.StopReason, h.StopSequence, h.StopDetails = "", "", "", nil

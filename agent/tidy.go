@@ -57,7 +57,7 @@ func eachBlock(parent *jsontree.Value, edit func(block *jsontree.Value) *jsontre
 		return
 	}
 	for i, block := range content.Items {
-		if block.Get("type").Str() == "tool_result" {
+		if isResult(block) {
 			eachBlock(block, edit)
 		}
 		content.Items[i] = edit(block)
@@ -97,14 +97,23 @@ func (s *session) tidy() error {
 		return nil
 	}
 	// Going well below the limits makes this, and the loss of the cache, rare.
-	left, newest := h.Weight, weight{}
-	newest.add(s.messages[len(s.messages)-1])
-	keepPictures, keepBytes := min(max(maxPictures/2, newest.Pictures), maxPictures), min(max(room/2, newest.Bytes), room)
+	left, needed := h.Weight, weight{}
+	for i, m := range s.messages {
+		if s.asks(i) || i == len(s.messages)-1 {
+			needed.add(m)
+		}
+	}
+	keepPictures, keepBytes := min(max(maxPictures/2, needed.Pictures), maxPictures), min(max(room/2, needed.Bytes), room)
 	removed := func(block *jsontree.Value) *jsontree.Value {
 		return textBlock("[" + block.Get("type").Str() + " removed to save space]")
 	}
-	s.rewrite("The oldest attachments and results were removed, to stay within the size of a request.", func(block *jsontree.Value) *jsontree.Value {
-		if block.Get("type").Str() == "tool_result" {
+	var asked weight // an imported message has not been checked, and may by itself pass the limits
+	for _, i := range h.Asked {
+		asked.add(s.messages[i])
+	}
+	spared := func(i int) bool { return s.asks(i) && asked.Pictures <= maxPictures && asked.Bytes <= room }
+	s.rewriteExcept(spared, "The oldest attachments and results were removed, to stay within the size of a request.", func(block *jsontree.Value) *jsontree.Value {
+		if isResult(block) {
 			eachBlock(block, func(part *jsontree.Value) *jsontree.Value {
 				if size := len(part.Get("text").Str()); size > 1000 && left.Bytes > keepBytes {
 					left.Bytes -= size
@@ -133,7 +142,7 @@ func (s *session) tidy() error {
 func (s *session) interrupt(why string) {
 	s.dropOpenCalls(why)
 	if len(s.messages) == 0 || !markable(s.messages[len(s.messages)-1]) {
-		s.add(entryMessage, userSays("[The turn was interrupted here. Go on.]"))
+		s.add(entryMessage, userSays(noteInterrupted))
 	}
 }
 
@@ -161,22 +170,33 @@ func (s *session) dropOpenCalls(why string) {
 // rewrite starts the history anew with edited blocks. Thinking is bound to the
 // history that it was written after, so all of it goes.
 func (s *session) rewrite(why string, edit func(block *jsontree.Value) *jsontree.Value) {
+	s.rewriteExcept(func(int) bool { return false }, why, edit)
+}
+
+// rewriteExcept is like rewrite, but does not edit the spared messages.
+func (s *session) rewriteExcept(spared func(i int) bool, why string, edit func(block *jsontree.Value) *jsontree.Value) {
 	var messages [][]byte
-	for _, data := range s.messages {
+	var asked []int
+	for i, data := range s.messages {
 		m := tree(data)
 		eachBlock(m, func(block *jsontree.Value) *jsontree.Value {
 			if (&claude.Block{Type: block.Get("type").Str()}).IsThinking() {
 				return nil
+			} else if spared(i) {
+				return block
 			}
 			return edit(block)
 		})
 		if slices.ContainsFunc(m.Get("content").Elems(), func(b *jsontree.Value) bool {
 			return b.Get("type").Str() != "text" || strings.TrimSpace(b.Get("text").Str()) != ""
 		}) {
+			if s.asks(i) {
+				asked = append(asked, len(messages))
+			}
 			messages = append(messages, m.Bytes())
 		} else if last := len(messages) - 1; last >= 0 && bytes.HasPrefix(messages[last], []byte(`{"role":"system"`)) {
 			messages, s.head.Added = messages[:last], nil // it cannot stand without the reply to it
 		}
 	}
-	s.checkpoint(why, messages)
+	s.checkpoint(why, messages, asked)
 }

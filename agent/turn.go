@@ -34,6 +34,8 @@ func (s *session) askModel() error {
 		reply, err := s.exchange(req)
 		if s.head.TooLong = refusedFor(err, "prompt is too long"); s.giveWay(&req, err) {
 			continue
+		} else if s.head.TooLong && s.managed() {
+			return fmt.Errorf("the message being answered leaves too little of the context window; send a shorter one, or offer fewer tools: %w", err)
 		} else if err != nil {
 			return err
 		}
