@@ -196,3 +196,34 @@ func FuzzEval(f *testing.F) {
 		}
 	})
 }
+
+func TestImpliesLeavesOutNoValue(t *testing.T) {
+	var conditions []*Condition
+	for _, subject := range []string{"input.f", "input?.f", "(input.f ?? false)", "(input.f ?? input.g)", "(true ? input.f : false)"} {
+		for _, test := range []string{"X", "X == true", "X == false", "false == X", "X == nil", "X == true || X == false", "(X == true) == false",
+			"X == 1", "X < 1", "X >= 1", `X == ""`, `X == "a"`, `X startsWith ""`, `X in ["a", 1]`, "X in [true, false]", "X in []"} {
+			for _, form := range []string{"%s", "!(%s)"} {
+				c, err := Parse(fmt.Sprintf(form, strings.ReplaceAll(test, "X", subject)))
+				if err != nil {
+					t.Fatal(err)
+				}
+				conditions = append(conditions, c)
+			}
+		}
+	}
+	for _, field := range []string{"", `,"f":null`, `,"f":true`, `,"f":false`, `,"f":0`, `,"f":1`, `,"f":""`, `,"f":"a"`, `,"f":[]`, `,"f":{}`} {
+		input, byOutcome := inputIs(tree(t, `{"g":null`+field+`}`)), map[bool][]*Condition{}
+		for _, c := range conditions {
+			if holds, err := c.Eval(input, &Report{}); err == nil { // an error denies the call
+				byOutcome[holds] = append(byOutcome[holds], c)
+			}
+		}
+		for _, premise := range byOutcome[true] {
+			for _, conclusion := range byOutcome[false] {
+				if premise.Implies([]*Condition{conclusion}, nil) {
+					t.Fatalf("%s does not imply %s, given %s", premise, conclusion, field)
+				}
+			}
+		}
+	}
+}

@@ -119,8 +119,21 @@ func (l *logic) formula(node ast.Node) func() bool {
 			}
 		}
 	}
-	s := l.subject("truth", node, "", "true")
-	return func() bool { return s.now.text != "" }
+	s := l.subject("truth", node, "false", "true")
+	return func() bool { return s.now.text == "true" }
+}
+
+// mayBeNull reports whether an expression can give null, which equals neither true nor
+// false. Texts and numbers need no such sample: one of theirs already equals no literal,
+// and any other test of null, of an absent field or of another kind denies the call.
+func mayBeNull(node ast.Node) bool {
+	switch n := node.(type) {
+	case *ast.BoolNode, *ast.UnaryNode, *ast.BuiltinNode, *ast.IdentifierNode:
+		return false
+	case *ast.BinaryNode:
+		return n.Operator == "??" && mayBeNull(n.Right)
+	}
+	return true
 }
 
 func anyHolds(formulas []func() bool) bool {
@@ -159,7 +172,10 @@ func (l *logic) binary(operator string, left, right ast.Node) func() bool {
 			return func() bool { return anyHolds(tests) }
 		}
 	case *ast.BoolNode:
-		if operator == "==" {
+		if operator == "==" && mayBeNull(left) {
+			s := l.subject("truth", left, "false", "true", "null")
+			return func() bool { return s.now.text == literal.String() }
+		} else if operator == "==" {
 			f := l.formula(left)
 			return func() bool { return f() == literal.Value }
 		}
