@@ -68,6 +68,11 @@ func build(raw []byte, own bool) (*Schema, error) {
 	if faults = Oversized(root); faults != nil { // mending may have made definitions of what lay under unknown keywords
 		return nil, faults
 	}
+	if own {
+		if faults = misnamed(root); faults != nil {
+			return nil, faults
+		}
+	}
 	Walk(root, func(_ string, sub *jsontree.Value) {
 		s.secrets = s.secrets || isSecret(sub)
 		s.defaults = s.defaults || sub.Get("default") != nil

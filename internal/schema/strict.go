@@ -98,9 +98,13 @@ func looseness(s *jsontree.Value, root bool, refs links) string {
 		return "an object that is put together from several schemas cannot be strict"
 	case !hasType(s, "object"):
 		return ""
-	case has("patternProperties"), extra != nil && !isFalse(extra), extra == nil && len(props) == 0 && !root,
-		slices.ContainsFunc(stringsOf(s.Get("required")), func(key string) bool { return props[key] == nil }):
+	case has("patternProperties"), extra != nil && !isFalse(extra), extra == nil && len(props) == 0 && !root:
 		return "an object with free-form keys cannot be strict"
+	}
+	for _, name := range s.Get("required").Elems() {
+		if props[name.Text] == nil {
+			return "an object that requires " + brief(name) + ", which is not among its properties, cannot be strict"
+		}
 	}
 	return ""
 }
