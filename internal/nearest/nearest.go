@@ -2,6 +2,7 @@
 package nearest
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -17,6 +18,24 @@ func Name(word string, known []string) string {
 		}
 		if d := levenshtein.ComputeDistance(word, strings.ToLower(name)); d < least {
 			best, least = name, d
+		}
+	}
+	// One slip turns a very short word into many others: cmd is command, not cwd.
+	if best != "" && least > 0 && len(word) <= 3 {
+		return cmp.Or(abbreviated(word, known), best)
+	}
+	return best
+}
+
+// abbreviated returns the shortest name that starts as word does and has its letters in order.
+func abbreviated(word string, known []string) (best string) {
+	for _, name := range known {
+		lower, rest := strings.ToLower(name), word
+		for i := 0; i < len(lower) && rest != "" && lower[0] == word[0]; i++ {
+			rest = strings.TrimPrefix(rest, lower[i:i+1])
+		}
+		if rest == "" && len(name) <= 4*len(word) && (best == "" || len(name) < len(best)) {
+			best = name
 		}
 	}
 	return best
