@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -34,11 +32,7 @@ func (a *app) withStore(ctx context.Context, use func(*config.Crib) error) error
 		if crib.DB() == nil {
 			return usagef("the store is in memory, where no other process can see it; set store to a file, or leave the key out")
 		}
-		err := use(crib)
-		if errors.Is(err, toolcrib.ErrNoApproval) {
-			return fmt.Errorf("%w in %s; use the folder and the -c flags of the command that asked", err, crib.DB())
-		}
-		return err
+		return use(crib)
 	})
 }
 
@@ -59,7 +53,7 @@ func (a *app) approvalsList() *cobra.Command {
 			case *format == "json":
 				return a.stdout.json(map[string][]toolcrib.Approval{"approvals": append([]toolcrib.Approval{}, pending...)})
 			case len(pending) == 0:
-				a.stderr.printf("Nothing waits for approval in %s.\n", term.Line(crib.DB().String()))
+				a.stderr.printf("Nothing waits for approval in %s.%s\n", term.Line(crib.DB().String()), storeHint(crib))
 				return nil
 			}
 			table := a.stdout.table("ID", "ASKED", "CALLER", "RUN", "TOOL", "INPUT")
@@ -208,7 +202,7 @@ func (a *app) approvalsGrants() *cobra.Command {
 			case *format == "json":
 				return a.stdout.json(map[string][]toolcrib.Grant{"grants": grants})
 			case len(grants) == 0:
-				a.stderr.printf("There are no grants.\n")
+				a.stderr.printf("There are no grants.%s\n", storeHint(crib))
 				return nil
 			}
 			table := a.stdout.table("ID", "GIVEN", "BY", "CALLER", "TOOL", "FOR RUN")

@@ -51,7 +51,7 @@ func auditCommand(a *app) *cobra.Command {
 			switch {
 			case err != nil || *follow || !asText:
 			case shown == 0:
-				a.stderr.printf("No calls match in %s.\n", term.Line(crib.DB().String()))
+				a.stderr.printf("No calls match in %s.%s\n", term.Line(crib.DB().String()), storeHint(crib))
 			case cropped && shown == auditDefault:
 				a.stderr.printf("These are the newest %d; --limit 0 shows all.\n", shown)
 			}
@@ -159,7 +159,7 @@ func (a *app) auditSummary() *cobra.Command {
 			} else if *format == "json" {
 				return a.stdout.json(map[string][]store.ToolSummary{"tools": append([]store.ToolSummary{}, tools...)})
 			} else if len(tools) == 0 {
-				a.stderr.printf("No calls match in %s.\n", term.Line(crib.DB().String()))
+				a.stderr.printf("No calls match in %s.%s\n", term.Line(crib.DB().String()), storeHint(crib))
 				return nil
 			}
 			table := a.stdout.table("TOOL", "CALLS", "P50", "P99", "ERRORS")

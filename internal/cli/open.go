@@ -4,7 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
 
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/config"
 )
 
@@ -51,7 +56,20 @@ func (a *app) withConfig(ctx context.Context, cfg *config.Config, opts *config.O
 		return err
 	}
 	defer func() { err = errors.Join(err, crib.Close()) }()
-	return use(crib)
+	err = use(crib)
+	if crib.DB() != nil && (errors.Is(err, toolcrib.ErrNoApproval) || errors.Is(err, agent.ErrNoRun)) {
+		return fmt.Errorf("%w in %s; use the folder and the -c flags of the command that made it%s", err, crib.DB(), storeHint(crib))
+	}
+	return err
+}
+
+// storeHint returns a line to follow the news that something is not in the store, if
+// that is a default one, which lies in the state folder.
+func storeHint(crib *config.Crib) string {
+	if crib.DB() == nil || !strings.HasSuffix(filepath.ToSlash(filepath.Dir(crib.DB().String())), "/toolcrib/stores") {
+		return ""
+	}
+	return "\nThe default store goes by the configuration's path: another -c, file name or folder has another store."
 }
 
 func (a *app) open(ctx context.Context, cfg *config.Config, opts *config.OpenOptions) (*config.Crib, error) {

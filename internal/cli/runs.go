@@ -44,7 +44,7 @@ func runsListCommand(a *app) *cobra.Command {
 			case *format == "json":
 				return a.stdout.json(map[string][]*agent.Run{"runs": runs})
 			case len(runs) == 0:
-				a.stderr.printf("There are no runs.\n")
+				a.stderr.printf("There are no runs.%s\n", storeHint(crib))
 				return nil
 			}
 			table := a.stdout.table("RUN", "CALLER", "STATUS", "TURNS", "UPDATED", "FIRST MESSAGE")
