@@ -3,14 +3,18 @@ package cli
 import (
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/defs"
+	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
 // An origin says where a command finds definitions: in files, on a live server, or
@@ -19,6 +23,7 @@ type origin struct {
 	files   []string
 	url     string
 	command []string
+	configs []string // the files, once they have turned out to be configurations
 	liveFlags
 }
 
@@ -44,7 +49,8 @@ func (o *origin) live() bool { return o.url != "" || len(o.command) > 0 }
 func (o *origin) configured() bool { return len(o.files) == 0 && !o.live() }
 
 // definitions returns the definitions of the files or the live server as written,
-// and none for a configuration (see [config.Config.Definitions]).
+// and none for a configuration (see [config.Config.Definitions]). Files that are
+// configurations make the origin a configured one.
 func (a *app) definitions(ctx context.Context, o *origin) ([]defs.Def, error) {
 	switch {
 	case o.url != "" && len(o.command) > 0:
@@ -56,23 +62,71 @@ func (a *app) definitions(ctx context.Context, o *origin) ([]defs.Def, error) {
 	}
 	var all []defs.Def
 	var errs []error
+	inert := 0
 	for _, name := range o.files {
-		found, err := defs.Read(name, a.input(ctx))
+		var found []defs.Def
+		root, err := textfile.Load(name, a.input(ctx), defs.MaxSize)
+		switch {
+		case err != nil:
+		case defs.IsConfiguration(root):
+			if err = root.Errorf("this is a configuration; name it with -c"); isInert(name, root) {
+				inert++
+			}
+		default:
+			found, err = defs.Find(root)
+		}
 		all, errs = append(all, found...), append(errs, err)
+	}
+	if inert == len(o.files) {
+		o.configs, o.files = o.files, nil
+		return nil, nil
 	}
 	return all, errors.Join(errs...)
 }
 
+// isInert reports whether a configuration can be read again, and opened without
+// starting a program or fetching anything. To look at a file is not to trust it.
+func isInert(name string, root textfile.Node) bool {
+	info, err := os.Stat(name)
+	if err != nil || name == textfile.Stdin || !info.Mode().IsRegular() {
+		return false
+	}
+	known := gjson.GetBytes(config.Schema(), "properties").Map()
+	for key := range root.Members() {
+		if !known[key].Exists() || slices.Contains([]string{"mcpServers", "openapi", "builtins", "auth"}, key) {
+			return false
+		}
+	}
+	return true
+}
+
+// loadOrigin reads the configuration of a configured origin. Files that were given
+// as definitions are read alone, since the user's own file may start servers.
+func (a *app) loadOrigin(o *origin) (*config.Config, error) {
+	if len(o.configs) == 0 {
+		return a.load()
+	}
+	cfg, err := config.Load(o.configs, nil)
+	if err != nil {
+		err = &exitError{exitUsage, err}
+	}
+	return cfg, err
+}
+
 // withTools calls use with a Crib of the origin's tools, whose state is in memory.
-// Unless the origin is the configuration, the tools cannot be called.
+// Unless the origin is a configuration, the tools cannot be called.
 func (a *app) withTools(ctx context.Context, o *origin, use func(*config.Crib) error) error {
 	opts := &config.OpenOptions{Ephemeral: true}
-	if o.configured() {
-		return a.withCrib(ctx, opts, use)
-	}
 	found, err := a.definitions(ctx, o)
 	if err != nil {
 		return err
+	}
+	if o.configured() {
+		cfg, err := a.loadOrigin(o)
+		if err != nil {
+			return err
+		}
+		return a.withConfig(ctx, cfg, opts, use)
 	}
 	var listing toolcrib.Listing
 	for _, def := range found {

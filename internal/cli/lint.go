@@ -88,12 +88,7 @@ func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) (err error) {
 		return usagef("%w", err)
 	}
 	var definitions []lint.Definition
-	if o.configured() {
-		definitions, opts.Known, err = a.configuredDefinitions(ctx)
-	} else {
-		definitions, err = a.givenDefinitions(ctx, o)
-	}
-	if err != nil {
+	if definitions, opts.Known, err = a.lintDefinitions(ctx, o); err != nil {
 		return err
 	}
 	findings, err := lint.Check(definitions, opts)

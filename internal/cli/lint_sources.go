@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/lint"
@@ -14,12 +15,20 @@ import (
 
 var errNoTools = errors.New("there is nothing to lint: no tools are listed")
 
-// givenDefinitions returns the definitions of files or a live server, each file as a service.
-func (a *app) givenDefinitions(ctx context.Context, o *origin) ([]lint.Definition, error) {
+// lintDefinitions returns what there is to lint, and as findings what failed to load.
+func (a *app) lintDefinitions(ctx context.Context, o *origin) ([]lint.Definition, lint.Findings, error) {
 	found, err := a.definitions(ctx, o)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	} else if o.configured() {
+		return a.configuredDefinitions(ctx, o)
 	}
+	all, err := givenDefinitions(found, o)
+	return all, nil, err
+}
+
+// givenDefinitions returns the definitions of files or a live server, each file as a service.
+func givenDefinitions(found []defs.Def, o *origin) ([]lint.Definition, error) {
 	var all []lint.Definition
 	services, taken := map[string]string{}, map[string]bool{}
 	requests := map[*jsontree.Value][]byte{nil: nil}
@@ -53,8 +62,8 @@ func (a *app) givenDefinitions(ctx context.Context, o *origin) ([]lint.Definitio
 
 // configuredDefinitions returns the configuration's tools, and as findings all
 // that kept any of it from loading.
-func (a *app) configuredDefinitions(ctx context.Context) ([]lint.Definition, lint.Findings, error) {
-	cfg, err := a.load()
+func (a *app) configuredDefinitions(ctx context.Context, o *origin) ([]lint.Definition, lint.Findings, error) {
+	cfg, err := a.loadOrigin(o)
 	if cfg == nil || len(cfg.Files()) == 0 {
 		return nil, nil, err
 	}

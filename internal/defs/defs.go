@@ -6,7 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -42,13 +42,27 @@ type Def struct {
 	Request textfile.Node
 }
 
-// Read returns the definitions in a file, or in stdin if the name is "-".
-func Read(name string, stdin io.Reader) ([]Def, error) {
-	root, err := textfile.Load(name, stdin, MaxSize)
-	if err != nil {
-		return nil, err
+// IsConfiguration reports whether a file is toolcrib's or an MCP client's configuration.
+// Its tools look like Claude's definitions, but say what a call does.
+func IsConfiguration(root textfile.Node) bool {
+	has := func(n textfile.Node, keys ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return n.Key(key).Set() })
 	}
-	return Find(root)
+	tools := root.Key("tools")
+	switch {
+	case slices.Contains([]string{"toolcrib.yaml", "toolcrib.yml"}, filepath.Base(root.File())), has(root, "mcpServers") && !tools.Set():
+		return true
+	case has(root, "messages", "result", "name", "paths"): // a request, a response, one tool, an OpenAPI document
+		return false
+	}
+	for _, item := range tools.Items() {
+		if has(item, "command", "http") && New(item).Shape == Claude {
+			return true
+		}
+	}
+	return len(tools.Value.Elems()) == 0 &&
+		has(root, "mcpServers", "servers", "mcp", "openapi", "builtins", "skills", "policy", "store", "connectors", "server_tools", "hosted_skills") ||
+		!tools.Set() && has(root, "resources", "prompts")
 }
 
 // Find returns the definitions in a tools/list result (with or without its JSON-RPC
@@ -66,8 +80,6 @@ func Find(root textfile.Node) ([]Def, error) {
 			return []Def{single}, nil
 		case root.Key("error").Set():
 			return nil, root.Key("error").Errorf("this is an error response, not a list of tools")
-		case root.Key("mcpServers").Set():
-			return nil, root.Key("mcpServers").Errorf("this is a configuration; pass it with -c")
 		}
 		return nil, list.Errorf("there are no tool definitions here; expected a tools/list result, a tools array or a request body with tools")
 	}
