@@ -79,8 +79,8 @@ func (c *Crib) Flush(ctx context.Context) error {
 	return err
 }
 
-// Observed audits a call that ran elsewhere, such as a tool of the model's provider.
-func (c *Crib) Observed(ctx context.Context, call Call, result Result) error {
+// AuditRemote audits a call that ran elsewhere, such as a tool of the model's provider.
+func (c *Crib) AuditRemote(ctx context.Context, call Call, result Result) error {
 	d := c.newDispatch(ctx, call)
 	d.input, _ = jsontree.Parse(call.Input)
 	return c.queue.add(d.conclude(c.clean(result)))

@@ -13,10 +13,10 @@ type BlockType string
 // The types of block.
 const (
 	TextBlock         BlockType = "text"           // Text
-	ImageBlock        BlockType = "image"          // Data, MIME
-	AudioBlock        BlockType = "audio"          // Data, MIME
-	DocumentBlock     BlockType = "document"       // Text or Data, MIME, Title, URI
-	LinkBlock         BlockType = "link"           // URI, Title, Text, MIME
+	ImageBlock        BlockType = "image"          // Data, MIMEType
+	AudioBlock        BlockType = "audio"          // Data, MIMEType
+	DocumentBlock     BlockType = "document"       // Text or Data, MIMEType, Title, URI
+	LinkBlock         BlockType = "link"           // URI, Title, Text, MIMEType
 	SearchResultBlock BlockType = "search_result"  // URI, Title, Text
 	ToolBlock         BlockType = "tool_reference" // Text is the name of a tool to load
 	OpaqueBlock       BlockType = "opaque"         // Wire; Text stands in for it elsewhere
@@ -24,13 +24,13 @@ const (
 
 // A Block is one piece of content, in no protocol's form.
 type Block struct {
-	Type  BlockType `json:"type"`
-	Text  string    `json:"text,omitempty"`
-	Data  []byte    `json:"data,omitempty"`
-	MIME  string    `json:"mime,omitempty"`
-	Title string    `json:"title,omitempty"`
-	URI   string    `json:"uri,omitempty"`
-	Wire  Wire      `json:"wire,omitzero"`
+	Type     BlockType `json:"type"`
+	Text     string    `json:"text,omitempty"`
+	Data     []byte    `json:"data,omitempty"`
+	MIMEType string    `json:"mime_type,omitempty"`
+	Title    string    `json:"title,omitempty"`
+	URI      string    `json:"uri,omitempty"`
+	Wire     Wire      `json:"wire,omitzero"`
 	// Assistant marks a block of a prompt as the assistant's words, not the user's.
 	Assistant bool `json:"assistant,omitempty"`
 }
@@ -40,16 +40,16 @@ func Text(text string) Block { return Block{Type: TextBlock, Text: text} }
 
 // Image returns a picture, whose type is read from its bytes.
 func Image(data []byte) Block {
-	return Block{Type: ImageBlock, Data: data, MIME: http.DetectContentType(data)}
+	return Block{Type: ImageBlock, Data: data, MIMEType: http.DetectContentType(data)}
 }
 
 // Document returns a PDF or a text file.
 func Document(title string, data []byte) Block {
 	mime, _, _ := strings.Cut(http.DetectContentType(data), ";")
 	if strings.HasPrefix(mime, "text/") {
-		return Block{Type: DocumentBlock, Title: title, MIME: mime, Text: string(data)}
+		return Block{Type: DocumentBlock, Title: title, MIMEType: mime, Text: string(data)}
 	}
-	return Block{Type: DocumentBlock, Title: title, MIME: mime, Data: data}
+	return Block{Type: DocumentBlock, Title: title, MIMEType: mime, Data: data}
 }
 
 // SearchResult returns a passage that the model can cite by its source and title.
@@ -68,7 +68,7 @@ func (b Block) String() string {
 	case b.Type == ToolBlock:
 		return "[tool " + b.Text + "]"
 	case len(b.Data) > 0:
-		return fmt.Sprintf("[%s: %s, %d bytes]", strings.TrimSpace(string(b.Type)+" "+label), cmp.Or(b.MIME, "unknown type"), len(b.Data))
+		return fmt.Sprintf("[%s: %s, %d bytes]", strings.TrimSpace(string(b.Type)+" "+label), cmp.Or(b.MIMEType, "unknown type"), len(b.Data))
 	default:
 		return strings.TrimSuffix("["+strings.TrimSpace(string(b.Type)+" "+label)+"]\n"+b.Text, "\n")
 	}

@@ -99,7 +99,7 @@ func (c *Crib) decide(ctx context.Context, id string, v Verdict) error {
 func (c *Crib) judgeEdit(ctx context.Context, a *ask, v Verdict) (json.RawMessage, error) {
 	call := Call{Tool: a.Tool, Run: a.Run, Door: a.Door, Untrusted: a.Untrusted}
 	if entry := c.Tool(a.Tool); entry != nil {
-		call.FromCode = entry.Reach == FromCode
+		call.FromCode = entry.AllowedCallers == FromCode
 	}
 	d := c.newDispatch(WithCaller(ctx, a.Caller), call)
 	if refusal := d.judge(v.Input); refusal != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 // An Entry is a tool as a [Crib] holds it: as its author wrote it, except that
-// Name is valid and unique and Effect and Reach are set. Do not change one.
+// Name is valid and unique and Effect and AllowedCallers are set. Do not change one.
 type Entry struct {
 	Tool
 	// OriginalName is the name that the source gave.
@@ -32,9 +32,9 @@ type Entry struct {
 
 // An Offer is a definition in the form that a model's provider accepts.
 type Offer struct {
-	Description string
-	InputSchema json.RawMessage
-	Examples    []json.RawMessage
+	Description   string
+	InputSchema   json.RawMessage
+	InputExamples []json.RawMessage
 }
 
 // Digest identifies the definition. Approvals and grants are bound to it.
@@ -47,7 +47,7 @@ func (e *Entry) NormalSchema() json.RawMessage { return e.schema.Normal().Bytes(
 // newEntry checks one tool. Its errors name the tool.
 func newEntry(t Tool, nameLimit int) (*Entry, error) {
 	e := &Entry{Tool: t, OriginalName: t.Name}
-	e.Effect, e.Reach = cmp.Or(t.Effect, Write), cmp.Or(t.Reach, Direct)
+	e.Effect, e.AllowedCallers = cmp.Or(t.Effect, Write), cmp.Or(t.AllowedCallers, Direct)
 	err := e.check(nameLimit)
 	if err == nil {
 		err = e.compile()
@@ -85,8 +85,8 @@ func (e *Entry) check(nameLimit int) error {
 		return fmt.Errorf("effect %q is not read, write or destructive", e.Effect)
 	case !slices.Contains([]Action{"", Allow, Ask, Deny}, e.Default):
 		return fmt.Errorf("default %q is not allow, ask or deny", e.Default)
-	case !slices.Contains([]Reach{Direct, FromCode, DirectOrCode}, e.Reach):
-		return fmt.Errorf("reach %q is not direct, code or both", e.Reach)
+	case !slices.Contains([]Reach{Direct, FromCode, DirectOrCode}, e.AllowedCallers):
+		return fmt.Errorf("allowed callers %q is not direct, code or both", e.AllowedCallers)
 	case e.Timeout < 0:
 		return errors.New("its timeout is negative")
 	case !e.Foreign && len(e.OutputSchema) > 0 && !json.Valid(e.OutputSchema):
@@ -110,10 +110,10 @@ func (e *Entry) compile() (err error) {
 	if note := e.schema.Note(); note != "" {
 		e.Offer.Description = strings.TrimSpace(e.Description + "\n\n" + note)
 	}
-	for i, example := range e.Examples {
+	for i, example := range e.InputExamples {
 		input, err := e.schema.Prepare(example)
 		if err == nil {
-			e.Offer.Examples = append(e.Offer.Examples, e.schema.OfferInput(input).Bytes())
+			e.Offer.InputExamples = append(e.Offer.InputExamples, e.schema.OfferInput(input).Bytes())
 		} else if !e.Foreign { // another author's bad example costs only itself
 			return fmt.Errorf("input_examples[%d]: %w", i, err)
 		}

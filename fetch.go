@@ -127,8 +127,8 @@ func (c *Crib) ReadResource(ctx context.Context, fetch Fetch) (Result, error) {
 		if b.URI == "" {
 			b.URI = fetch.Name
 		}
-		if b.MIME == "" {
-			b.MIME = r.MIME
+		if b.MIMEType == "" {
+			b.MIMEType = r.MIMEType
 		}
 		result.Content[i] = b
 	}

@@ -55,9 +55,9 @@ func (d *dispatch) judge(input []byte) (refusal *Error) {
 
 func (d *dispatch) decide() *Error {
 	switch {
-	case d.call.FromCode && d.entry.Reach == Direct:
+	case d.call.FromCode && d.entry.AllowedCallers == Direct:
 		return d.deny(Decision{Reason: "it cannot be called from code; call it directly", Rule: "allowed_callers"})
-	case !d.call.FromCode && d.entry.Reach == FromCode && d.call.Run != "":
+	case !d.call.FromCode && d.entry.AllowedCallers == FromCode && d.call.Run != "":
 		return d.deny(Decision{Reason: "it can be called only from code", Rule: "allowed_callers"})
 	case d.opts.Policy != nil && !d.entry.exempt:
 		d.decision = d.opts.Policy.Judge(d.ctx, d.request())

@@ -14,7 +14,7 @@ type Resource struct {
 	Name        string
 	Title       string
 	Description string
-	MIME        string
+	MIMEType    string
 	Read        FetchFunc
 	Complete    CompleteFunc // optional: suggests values for a variable
 	// Subscribe, if set, is called while someone wants news of uri, which the
@@ -83,7 +83,7 @@ func (r Resource) IsTemplate() bool { return r.template != nil }
 
 func (r Resource) same(o Resource) bool {
 	return r.URI == o.URI && r.Name == o.Name && r.Title == o.Title && r.Description == o.Description &&
-		r.MIME == o.MIME && slices.Equal(r.Wire.JSON, o.Wire.JSON)
+		r.MIMEType == o.MIMEType && slices.Equal(r.Wire.JSON, o.Wire.JSON)
 }
 
 func (p Prompt) same(o Prompt) bool {

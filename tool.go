@@ -54,13 +54,13 @@ func (w Wire) In(p Protocol) json.RawMessage {
 // A Tool is a definition and the code behind it. [Func] and [Raw] make one. Its
 // methods return changed copies, so they can be chained.
 type Tool struct {
-	Name         string
-	Title        string // for people
-	Description  string // for the model: what it does, when to use it and when not
-	InputSchema  json.RawMessage
-	OutputSchema json.RawMessage // describes Result.Structured, for MCP clients
-	Examples     []json.RawMessage
-	Handler      Handler
+	Name          string
+	Title         string // for people
+	Description   string // for the model: what it does, when to use it and when not
+	InputSchema   json.RawMessage
+	OutputSchema  json.RawMessage // describes Result.Structured, for MCP clients
+	InputExamples []json.RawMessage
+	Handler       Handler
 
 	Effect Effect
 	// Default is the decision when no policy has a say. Unset, it is Ask for a
@@ -70,9 +70,9 @@ type Tool struct {
 	// A source sets it only on its user's word, never on a server's hint.
 	IsIdempotent bool
 	// IsStrict asks the model's provider to enforce the schema while sampling.
-	IsStrict bool
-	Reach    Reach
-	Timeout  time.Duration // zero means Options.Timeout
+	IsStrict       bool
+	AllowedCallers Reach
+	Timeout        time.Duration // zero means Options.Timeout
 
 	Keywords     []string // further words that a search should find the tool by
 	Queries      []string // requests that the tool answers, for the same purpose
@@ -138,9 +138,9 @@ func (t Tool) WithTimeout(d time.Duration) Tool { t.Timeout = d; return t }
 
 // WithExamples adds example inputs, as JSON. [New] validates them.
 func (t Tool) WithExamples(inputs ...string) Tool {
-	t.Examples = slices.Clone(t.Examples)
+	t.InputExamples = slices.Clone(t.InputExamples)
 	for _, input := range inputs {
-		t.Examples = append(t.Examples, json.RawMessage(input))
+		t.InputExamples = append(t.InputExamples, json.RawMessage(input))
 	}
 	return t
 }

@@ -124,7 +124,7 @@ func (s *session) refuseCalls(why func(*claude.Block) *toolcrib.Error) {
 		}
 		call, result := s.call(i), toolcrib.Result{Err: refusal}
 		s.answer(i, &result)
-		if err := s.crib.Observed(s.ctx, call, result); err != nil {
+		if err := s.crib.AuditRemote(s.ctx, call, result); err != nil {
 			s.crib.Logger().Error("a refused call was not audited", "call", call.ID, "error", err)
 		}
 	}

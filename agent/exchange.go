@@ -172,7 +172,7 @@ func (s *session) noteServerCall(calls map[string]*Call, call *Call) {
 }
 
 func (s *session) observed(call *Call, result toolcrib.Result) error {
-	return s.crib.Observed(context.WithoutCancel(s.ctx), toolcrib.Call{ID: call.ID, Tool: call.Tool, Input: call.Input, Run: s.head.ID, Door: "anthropic"}, result)
+	return s.crib.AuditRemote(context.WithoutCancel(s.ctx), toolcrib.Call{ID: call.ID, Tool: call.Tool, Input: call.Input, Run: s.head.ID, Door: "anthropic"}, result)
 }
 
 // watch passes on what an event adds. A server's calls are audited as they end,

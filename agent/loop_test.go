@@ -208,7 +208,7 @@ func TestCallsFromCode(t *testing.T) {
 	r := newRig(t, nil, ct.Turn{Container: "c1", Stop: "tool_use", Blocks: []ct.Block{ct.RawBlock(codeCall), fromCode("a", "get"), fromCode("b", "put"), fromCode("c", "pay")}},
 		ct.Reply(ct.RawBlock(codeResult), use("get", "direct")), ct.Say("ok"))
 	get, pay := r.tool("get"), r.tool("pay").Ask()
-	get.Reach, pay.Reach = toolcrib.FromCode, toolcrib.DirectOrCode
+	get.AllowedCallers, pay.AllowedCallers = toolcrib.FromCode, toolcrib.DirectOrCode
 	approval := r.with(nil, nil, get, pay, r.tool("put")).send(agent.Waiting).Pending[0]
 	r.equal(approval.Expires.Sub(approval.Created) <= 4*time.Minute, true)
 	r.must(r.crib.Decide(t.Context(), approval.ID, toolcrib.Approve("boss")))

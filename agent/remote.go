@@ -68,7 +68,7 @@ func (a *Agent) judged(c claude.Connector) (claude.Connector, error) {
 // remoteTools returns the entries for all that runs at Anthropic, and notes them in s.
 func (a *Agent) remoteTools(s *setup, modelID string, mode SearchMode, entries []*toolcrib.Entry) (tools []json.RawMessage, err error) {
 	declared := slices.Clone(a.opts.ServerTools)
-	needsCode := len(s.Skills) > 0 || slices.ContainsFunc(entries, func(e *toolcrib.Entry) bool { return e.Reach != toolcrib.Direct })
+	needsCode := len(s.Skills) > 0 || slices.ContainsFunc(entries, func(e *toolcrib.Entry) bool { return e.AllowedCallers != toolcrib.Direct })
 	if needsCode && !slices.ContainsFunc(declared, func(t claude.ServerTool) bool { return tree(t).Get("name").Str() == "code_execution" }) {
 		declared = append(declared, claude.CodeExecution())
 	}

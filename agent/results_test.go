@@ -31,17 +31,17 @@ func TestEveryResultIsOneThatTheAPITakes(t *testing.T) {
 	of := func(blocks ...toolcrib.Block) toolcrib.Result { return toolcrib.Result{Content: blocks} }
 	passage := toolcrib.SearchResult("https://example.com/a", "A", "words")
 	mislabelled := picture(4)
-	mislabelled.MIME = "image/jpeg"
+	mislabelled.MIMEType = "image/jpeg"
 	for want, result := range map[string]toolcrib.Result{
 		"returned no content":        of(toolcrib.Text(" \n")),
 		`{\"n\":9007199254740993}`:   {Structured: []byte(`{"n":9007199254740993}`)},
 		`"text":"once"}]`:            {Structured: []byte(`"once"`), Content: []toolcrib.Block{toolcrib.Text("once")}},
 		"a\ufffdb":                   of(toolcrib.Text("a\xffb")),
 		`"media_type":"image/png"`:   of(mislabelled, picture(9000)),
-		"image/svg+xml, 6 bytes":     of(toolcrib.Block{Type: toolcrib.ImageBlock, MIME: "image/svg+xml", Data: []byte("<svg/>")}),
-		"takes no audio":             of(toolcrib.Block{Type: toolcrib.AudioBlock, MIME: "audio/wav", Data: []byte{1}}),
+		"image/svg+xml, 6 bytes":     of(toolcrib.Block{Type: toolcrib.ImageBlock, MIMEType: "image/svg+xml", Data: []byte("<svg/>")}),
+		"takes no audio":             of(toolcrib.Block{Type: toolcrib.AudioBlock, MIMEType: "audio/wav", Data: []byte{1}}),
 		"file:///report":             of(toolcrib.Block{Type: toolcrib.LinkBlock, URI: "file:///report"}),
-		`"data":"a,b"`:               of(toolcrib.Block{Type: toolcrib.DocumentBlock, MIME: "text/csv", Data: []byte("a,b")}),
+		`"data":"a,b"`:               of(toolcrib.Block{Type: toolcrib.DocumentBlock, MIMEType: "text/csv", Data: []byte("a,b")}),
 		"could not be shown":         of(toolcrib.Document("x.zip", []byte("PK\x03\x04\x00"))),
 		`"type":"search_result"`:     of(passage, passage),
 		`example.com/a]\nwords`:      of(passage, toolcrib.Text("beside")),
@@ -163,7 +163,7 @@ func TestOneSearchLoadsLittleOfRealServers(t *testing.T) {
 		}
 		for _, tool := range list.Tools {
 			tool.Service, tool.Foreign, tool.Handler = strings.TrimSuffix(filepath.Base(file), ".json"), true, returning("", toolcrib.Result{}).Handler
-			tool.Name, tool.Examples = tool.Service+"_"+tool.Name, nil
+			tool.Name, tool.InputExamples = tool.Service+"_"+tool.Name, nil
 			all.Tools = append(all.Tools, tool)
 		}
 	}

@@ -195,7 +195,7 @@ func (a *Agent) searchMode(entries []*toolcrib.Entry) (SearchMode, error) {
 }
 
 func deferrable(e *toolcrib.Entry) bool {
-	return e.Wire.In(claude.Protocol) == nil && !e.AlwaysLoaded && e.Reach == toolcrib.Direct
+	return e.Wire.In(claude.Protocol) == nil && !e.AlwaysLoaded && e.AllowedCallers == toolcrib.Direct
 }
 
 // freeName returns a name for one of the loop's own tools that none of the user's has.

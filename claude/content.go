@@ -62,7 +62,7 @@ func invalidLine(text string) int {
 
 // asText moves the data of a document that is text in all but name to its Text.
 func asText(b toolcrib.Block) toolcrib.Block {
-	if b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && !strings.HasPrefix(b.MIME, "image/") &&
+	if b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && !strings.HasPrefix(b.MIMEType, "image/") &&
 		!strings.HasPrefix(string(b.Data[:min(5, len(b.Data))]), "%PDF-") && utf8.Valid(b.Data) && !slices.Contains(b.Data, 0) {
 		b.Text, b.Data = string(b.Data), nil
 	}
@@ -75,7 +75,7 @@ func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 		return jsontree.Parse(wire)
 	}
 	switch {
-	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIME, "image/"):
+	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIMEType, "image/"):
 		_, w, h, _ := media.Image(b.Data) // Shrink reports the same error
 		data, mime, err := media.Shrink(b.Data, min(fitSide, unscaledSide(w, h)), fitImage)
 		return stringsNode("type", "image").Set("source", base64Source(mime, data)), err

@@ -102,16 +102,16 @@ func (r *renderer) custom(e *toolcrib.Entry) []byte {
 		b = jsontree.AppendString(append(b, `,"description":`...), offer.Description)
 	}
 	b = append(append(b, `,"input_schema":`...), offer.InputSchema...)
-	if len(offer.Examples) > 0 {
-		b = append(append(b, `,"input_examples":`...), (&Toolbox{Tools: offer.Examples}).JSON()...)
+	if len(offer.InputExamples) > 0 {
+		b = append(append(b, `,"input_examples":`...), (&Toolbox{Tools: offer.InputExamples}).JSON()...)
 	}
 	if strict {
 		b = append(b, `,"strict":true`...)
 	}
 	switch {
-	case e.Reach == toolcrib.FromCode:
+	case e.AllowedCallers == toolcrib.FromCode:
 		b = append(b, `,"allowed_callers":["`+codeCaller+`"]`...)
-	case e.Reach == toolcrib.DirectOrCode:
+	case e.AllowedCallers == toolcrib.DirectOrCode:
 		b = append(b, `,"allowed_callers":["direct","`+codeCaller+`"]`...)
 	case r.Defer && !e.AlwaysLoaded:
 		b = append(b, `,"defer_loading":true`...)
@@ -126,7 +126,7 @@ func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
 	switch {
 	case err != nil:
 		return err
-	case e.Reach != toolcrib.Direct:
+	case e.AllowedCallers != toolcrib.Direct:
 		return errors.New("a tool that code can call cannot be strict")
 	case r.strict == strictToolsLimit:
 		return fmt.Errorf("a request has at most %d strict tools", strictToolsLimit)
@@ -135,10 +135,10 @@ func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
 	case total.Unions > strictUnionsLimit:
 		return fmt.Errorf("the strict tools of a request have at most %d union-typed parameters, and its %d would make %d", strictUnionsLimit, cost.Unions, total.Unions)
 	}
-	if len(offer.Examples) > 0 {
+	if len(offer.InputExamples) > 0 {
 		closed, err := schema.Compile(strict)
-		for i := 0; err == nil && i < len(offer.Examples); i++ {
-			_, err = closed.Prepare(offer.Examples[i])
+		for i := 0; err == nil && i < len(offer.InputExamples); i++ {
+			_, err = closed.Prepare(offer.InputExamples[i])
 		}
 		if err != nil {
 			return fmt.Errorf("an example does not fit the closed schema: %w", err)

@@ -86,7 +86,7 @@ tools:
 	}
 	e := crib.Tool("a")
 	got := fmt.Sprintln(e.Title, e.Description, e.Effect, e.Default, e.IsIdempotent, e.IsStrict, e.Keywords, e.Queries,
-		e.AlwaysLoaded, e.Reach, e.Timeout, string(e.OutputSchema), string(e.Examples[0]))
+		e.AlwaysLoaded, e.AllowedCallers, e.Timeout, string(e.OutputSchema), string(e.InputExamples[0]))
 	if want := `A Does a. destructive ask true true [one] [two] true both 1m30s {"type":"object"} {"cards":[]}` + "\n"; got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}

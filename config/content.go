@@ -27,7 +27,7 @@ type resourceEntry struct {
 	Name        string        `json:"name" desc:"A short name. Default: the URI."`
 	Title       string        `json:"title" desc:"A name for people."`
 	Description string        `json:"description" desc:"What it holds."`
-	MIME        string        `json:"mime_type" desc:"Its media type. Default: from the file's extension, or text/plain."`
+	MIMEType    string        `json:"mime_type" desc:"Its media type. Default: from the file's extension, or text/plain."`
 	Text        *string       `json:"text" desc:"The content. In a template, {name} stands for a variable."`
 	File        text          `json:"file" desc:"The file that holds the content, read at each request. In a template, {name} stands for a variable."`
 }
@@ -64,7 +64,7 @@ func gather[E, T any](b *build, what string, entries func(*file) []E, key func(E
 }
 
 func (b *build) resource(e resourceEntry) (toolcrib.Resource, error) {
-	r := toolcrib.Resource{URI: e.URI, Name: e.Name, Title: e.Title, Description: e.Description, MIME: e.MIME}
+	r := toolcrib.Resource{URI: e.URI, Name: e.Name, Title: e.Title, Description: e.Description, MIMEType: e.MIMEType}
 	variables, err := variablesOf(e.URI)
 	switch {
 	case err != nil:
@@ -78,7 +78,7 @@ func (b *build) resource(e resourceEntry) (toolcrib.Resource, error) {
 	if len(variables) > 0 {
 		content = template.Parse(*e.Text)
 	}
-	r.MIME = cmp.Or(r.MIME, "text/plain")
+	r.MIMEType = cmp.Or(r.MIMEType, "text/plain")
 	r.Read = func(_ context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
 		return toolcrib.TextResult(fill(content, fetch.Args)), nil
 	}

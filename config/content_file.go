@@ -32,8 +32,8 @@ func (b *build) fileResource(r toolcrib.Resource, written text, variables []stri
 	if err != nil {
 		return r, err
 	}
-	declared := r.MIME
-	r.MIME = cmp.Or(declared, mediaType(pattern[len(pattern)-1].Text))
+	declared := r.MIMEType
+	r.MIMEType = cmp.Or(declared, mediaType(pattern[len(pattern)-1].Text))
 	if len(pattern.Names()) == 0 {
 		path := pattern[0].Text
 		r.Read = func(_ context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
@@ -170,7 +170,7 @@ func readResource(uri, path, declared string) (toolcrib.Result, error) {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "The file of %q is over the limit of %v.", uri, maxResourceFile)
 	}
 	block := toolcrib.Document("", data)
-	block.MIME = cmp.Or(declared, mediaType(path), block.MIME)
+	block.MIMEType = cmp.Or(declared, mediaType(path), block.MIMEType)
 	if len(block.Data) == 0 {
 		// What is not text in an encoding that can be told goes as bytes, unchanged.
 		if text, err := textfile.Read(textfile.Stdin, strings.NewReader(block.Text), maxResourceFile); err == nil {

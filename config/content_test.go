@@ -65,7 +65,7 @@ resources:
 		result, err := crib.ReadResource(t.Context(), toolcrib.Fetch{Name: uri})
 		got := ""
 		if err == nil {
-			got = result.Content[0].MIME + " " + result.Content[0].Text + string(result.Content[0].Data)
+			got = result.Content[0].MIMEType + " " + result.Content[0].Text + string(result.Content[0].Data)
 		} else if !strings.HasPrefix(err.Error(), "not_found") {
 			t.Errorf("%s: %v", uri, err)
 		}

@@ -95,14 +95,14 @@ func openTools(_ context.Context, b *build) error {
 func (e *toolEntry) tool(b *build) (tool toolcrib.Tool, err error) {
 	tool = toolcrib.Tool{
 		Name: e.Name, Title: e.Title, Description: strings.TrimSpace(e.Description),
-		OutputSchema: e.OutputSchema, Examples: e.InputExamples,
+		OutputSchema: e.OutputSchema, InputExamples: e.InputExamples,
 		Effect: e.Effect, IsIdempotent: e.Idempotent, IsStrict: e.Strict, Timeout: time.Duration(e.Timeout),
 		Keywords: e.Keywords, Queries: e.Queries, AlwaysLoaded: e.AlwaysLoaded,
 	}
 	if e.Ask {
 		tool = tool.Ask()
 	}
-	if tool.Reach, err = e.reach(); err != nil {
+	if tool.AllowedCallers, err = e.reach(); err != nil {
 		return tool, err
 	}
 	if tool.InputSchema, err = e.markSecrets(); err != nil {

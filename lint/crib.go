@@ -50,7 +50,7 @@ func written(e *toolcrib.Entry) json.RawMessage {
 	input, _ := jsontree.Parse(e.InputSchema)
 	tool.Set("input_schema", input)
 	examples := jsontree.NewArray()
-	for _, example := range e.Examples {
+	for _, example := range e.InputExamples {
 		v, _ := jsontree.Parse(example)
 		examples.Items = append(examples.Items, v)
 	}

@@ -69,7 +69,7 @@ func TestResourcesAndPrompts(t *testing.T) {
 	eachWay(t, func(t *testing.T, w way) {
 		session := serve(t, newCrib(t, toolcrib.Options{},
 			toolcrib.Resource{URI: "doc://home", Read: content},
-			toolcrib.Resource{URI: "order://{id}", MIME: "text/plain", Read: content, Complete: suggest},
+			toolcrib.Resource{URI: "order://{id}", MIMEType: "text/plain", Read: content, Complete: suggest},
 			toolcrib.Prompt{Name: "review", Arguments: []toolcrib.PromptArgument{{Name: "id", Required: true}}, Get: content, Complete: suggest},
 		), mcpserver.Options{}).connect(w, nil)
 		ctx := t.Context()

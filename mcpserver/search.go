@@ -55,8 +55,8 @@ func describeFound(e *toolcrib.Entry) json.RawMessage {
 		through = readToolName
 	}
 	o := mcpwire.Object{}.String("name", e.Name).String("call_with", through).Text("description", e.Offer.Description).Raw("input_schema", e.Offer.InputSchema)
-	if len(e.Offer.Examples) > 0 {
-		o = o.Raw("input_examples", mcpwire.Array(e.Offer.Examples, func(example json.RawMessage) json.RawMessage { return example }))
+	if len(e.Offer.InputExamples) > 0 {
+		o = o.Raw("input_examples", mcpwire.Array(e.Offer.InputExamples, func(example json.RawMessage) json.RawMessage { return example }))
 	}
 	return o.Close()
 }
@@ -88,7 +88,7 @@ func (b *backend) callThrough(ctx context.Context, call toolcrib.Call) (toolcrib
 		}
 		if refusal, ok := errors.AsType[*toolcrib.Error](err); ok {
 			result := toolcrib.Result{Err: &toolcrib.Error{Kind: refusal.Kind, Message: b.crib.Mask(refusal.Message)}}
-			return result, b.crib.Observed(ctx, call, result)
+			return result, b.crib.AuditRemote(ctx, call, result)
 		}
 	}
 	result, err := b.crib.Dispatch(ctx, call)

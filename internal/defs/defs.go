@@ -134,10 +134,10 @@ func (d Def) Tool() toolcrib.Tool {
 	}
 	tool.IsStrict, tool.Handler = v.Get("strict").True(), refuse
 	for _, example := range v.Get("input_examples").Elems() {
-		tool.Examples = append(tool.Examples, example.Bytes())
+		tool.InputExamples = append(tool.InputExamples, example.Bytes())
 	}
 	tool.Keywords, tool.Queries = texts(v.Get("keywords")), texts(v.Get("queries"))
-	tool.Reach, _ = Reach(texts(v.Get("allowed_callers")))
+	tool.AllowedCallers, _ = Reach(texts(v.Get("allowed_callers")))
 	return tool
 }
 

@@ -53,7 +53,7 @@ func read(resp *http.Response, harmless bool) toolcrib.Result {
 	case len(body) <= maxResponse:
 		return toolcrib.Result{Content: []toolcrib.Block{block}}
 	case block.Type != toolcrib.TextBlock:
-		return toolcrib.TextResult(fmt.Sprintf("%s. The response (%s) is larger than %d MiB and was left out.", status, block.MIME, maxResponse>>20))
+		return toolcrib.TextResult(fmt.Sprintf("%s. The response (%s) is larger than %d MiB and was left out.", status, block.MIMEType, maxResponse>>20))
 	}
 	note := fmt.Sprintf("[The response is larger than %d MiB. Only its start follows.]", maxResponse>>20)
 	return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Text(note), toolcrib.Text(cut.Head(block.Text, maxResponse))}}
@@ -119,12 +119,12 @@ func content(contentType string, body []byte) toolcrib.Block {
 	case strings.HasPrefix(sniffed, "image/") && !utf8.Valid(body):
 		return toolcrib.Image(body)
 	case strings.HasPrefix(declared, "audio/"):
-		return toolcrib.Block{Type: toolcrib.AudioBlock, Data: body, MIME: declared}
+		return toolcrib.Block{Type: toolcrib.AudioBlock, Data: body, MIMEType: declared}
 	case !textual && !strings.HasPrefix(sniffed, "text/") && (!utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0):
 		if declared != "" {
 			sniffed = declared
 		}
-		return toolcrib.Block{Type: toolcrib.DocumentBlock, Data: body, MIME: sniffed}
+		return toolcrib.Block{Type: toolcrib.DocumentBlock, Data: body, MIMEType: sniffed}
 	}
 	_, params, _ := mime.ParseMediaType(contentType) // without a charset it is UTF-8
 	charset, err := htmlindex.Get(params["charset"])

@@ -59,10 +59,10 @@ func (f fields) block() toolcrib.Block {
 		return toolcrib.Text(unquote(f.text))
 	case f.kind == "image", f.kind == "audio":
 		if data, err := base64.StdEncoding.DecodeString(unquote(f.data)); err == nil && len(data) > 0 {
-			return toolcrib.Block{Type: toolcrib.BlockType(f.kind), Data: data, MIME: f.mime}
+			return toolcrib.Block{Type: toolcrib.BlockType(f.kind), Data: data, MIMEType: f.mime}
 		}
 	case f.kind == "resource_link":
-		return toolcrib.Block{Type: toolcrib.LinkBlock, URI: f.uri, Title: cmp.Or(f.title, f.name), Text: f.description, MIME: f.mime}
+		return toolcrib.Block{Type: toolcrib.LinkBlock, URI: f.uri, Title: cmp.Or(f.title, f.name), Text: f.description, MIMEType: f.mime}
 	case f.kind == "resource" && f.resource != nil:
 		if b := f.resource.contents(); b.Type != toolcrib.OpaqueBlock {
 			return b
@@ -72,7 +72,7 @@ func (f fields) block() toolcrib.Block {
 }
 
 func (f fields) contents() toolcrib.Block {
-	b := toolcrib.Block{Type: toolcrib.DocumentBlock, URI: f.uri, MIME: f.mime, Text: unquote(f.text)}
+	b := toolcrib.Block{Type: toolcrib.DocumentBlock, URI: f.uri, MIMEType: f.mime, Text: unquote(f.text)}
 	if isString(f.text) {
 		return b
 	}
@@ -95,10 +95,10 @@ func encodeBlock(b toolcrib.Block, version string) json.RawMessage {
 	case raw != nil:
 		return raw
 	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.AudioBlock:
-		return o.String("type", string(b.Type)).base64("data", b.Data).String("mimeType", cmp.Or(b.MIME, "application/octet-stream")).Close()
+		return o.String("type", string(b.Type)).base64("data", b.Data).String("mimeType", cmp.Or(b.MIMEType, "application/octet-stream")).Close()
 	case b.Type == toolcrib.LinkBlock:
 		return o.String("type", "resource_link").String("uri", b.URI).String("name", cmp.Or(b.Title, b.URI)).
-			Text("description", b.Text).Text("mimeType", b.MIME).Close()
+			Text("description", b.Text).Text("mimeType", b.MIMEType).Close()
 	case b.Type == toolcrib.DocumentBlock:
 		return o.String("type", "resource").Raw("resource", encodeContents(b)).Close()
 	}
@@ -109,7 +109,7 @@ func encodeContents(b toolcrib.Block) json.RawMessage {
 	if raw := b.Wire.In(Protocol); raw != nil && b.Type == toolcrib.OpaqueBlock {
 		return raw
 	}
-	o := Object{}.String("uri", cmp.Or(b.URI, "attachment:///"+url.PathEscape(cmp.Or(b.Title, "document")))).Text("mimeType", b.MIME)
+	o := Object{}.String("uri", cmp.Or(b.URI, "attachment:///"+url.PathEscape(cmp.Or(b.Title, "document")))).Text("mimeType", b.MIMEType)
 	if len(b.Data) > 0 {
 		return o.base64("blob", b.Data).Close()
 	}

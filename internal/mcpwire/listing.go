@@ -17,7 +17,7 @@ func ParseResource(raw []byte) (toolcrib.Resource, error) {
 	def := gjson.ParseBytes(raw)
 	r := toolcrib.Resource{
 		URI: cmp.Or(def.Get("uri").Str, def.Get("uriTemplate").Str), Name: def.Get("name").Str, Title: def.Get("title").Str,
-		Description: def.Get("description").Str, MIME: def.Get("mimeType").Str, Untrusted: true, Wire: Wire(raw),
+		Description: def.Get("description").Str, MIMEType: def.Get("mimeType").Str, Untrusted: true, Wire: Wire(raw),
 	}
 	if r.URI == "" {
 		return r, errors.New("the resource has no URI")
@@ -34,7 +34,7 @@ func ResourceDefinition(r toolcrib.Resource) json.RawMessage {
 	}
 	def.Set(key, jsontree.NewString(r.URI))
 	describe(def, cmp.Or(r.Name, r.URI), r.Title, r.Description)
-	setText(def, "mimeType", r.MIME)
+	setText(def, "mimeType", r.MIMEType)
 	return def.Bytes()
 }
 

@@ -112,7 +112,7 @@ func TestView(t *testing.T) {
 	tool.Fails(view("many", 100_001, -1), "has 100000 lines")
 	tool.Fails(view("f", 0, 1), "count from 1")
 	tool.Fails(view("binary"), "neither text nor an image")
-	if r := tool.Call(view("p.png")); r.Content[0].MIME != "image/png" {
+	if r := tool.Call(view("p.png")); r.Content[0].MIMEType != "image/png" {
 		t.Errorf("image: %s", r.Text())
 	}
 	if list := tool.OK(view(".")); !strings.Contains(list, "\td/e/\n") || !strings.Contains(list, "2.0M\tlong") ||

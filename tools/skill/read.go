@@ -55,9 +55,9 @@ func (s *skill) content(name string) (toolcrib.Result, error) {
 	}
 	block := toolcrib.Document(clean, data)
 	switch {
-	case strings.HasPrefix(block.MIME, "image/") && !utf8.Valid(data):
+	case strings.HasPrefix(block.MIMEType, "image/") && !utf8.Valid(data):
 		block = toolcrib.Image(data)
-	case block.MIME != "application/pdf":
+	case block.MIMEType != "application/pdf":
 		if text, err := decode(data); err == nil && !bytes.ContainsRune(text, 0) {
 			block = toolcrib.Text(string(text))
 		}

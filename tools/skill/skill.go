@@ -60,7 +60,7 @@ func (src *source) List(context.Context) (toolcrib.Listing, error) {
 			Get: func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return s.instructions() },
 		})
 		listing.Resources = append(listing.Resources, toolcrib.Resource{
-			URI: "skill://" + s.name + "/" + manifestName, Name: s.name, Description: s.description, MIME: "text/markdown",
+			URI: "skill://" + s.name + "/" + manifestName, Name: s.name, Description: s.description, MIMEType: "text/markdown",
 			Read: func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return s.content(manifestName) },
 		})
 	}
