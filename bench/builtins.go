@@ -100,9 +100,9 @@ func benchView(ctx context.Context, r *report) error {
 			return fmt.Errorf("the view lacks its last line: %.200s", out)
 		}
 		r.row(fmt.Sprint("from line ", first), time.Since(start), peak["RssAnon"], peak["VmHWM"])
-		worst = max(worst, peak["RssAnon"])
+		worst = max(worst, peak["VmHWM"])
 	}
-	r.check("own MB of a view", worst, "< 50", worst > 0 && worst < 50)
+	r.check("resident MB of a view", worst, "< 50", worst > 0 && worst < 50)
 	return nil
 }
 

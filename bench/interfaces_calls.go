@@ -96,9 +96,9 @@ func callFeatures(api string) []feature {
 			).with(func(t *trial) { t.files, t.want = map[string]string{"shop.json": shopSpec(s.count)}, "late" })
 		}},
 		{name: "skill", setUp: func(s size) trial {
-			return calling(fmt.Sprint(s.count/10, " skills"), "read_skill", object{"name": "skill-0"}, object{"skills": []string{"skills"}}).with(func(t *trial) {
+			return calling(fmt.Sprint(s.count, " skills"), "read_skill", object{"name": "skill-0"}, object{"skills": []string{"skills"}}).with(func(t *trial) {
 				t.files = map[string]string{}
-				for i := range s.count / 10 {
+				for i := range s.count {
 					t.files[fmt.Sprintf("skills/skill-%d/SKILL.md", i)] = fmt.Sprintf("---\nname: skill-%d\ndescription: Handles late parcels.\n---\n%s", i, size{bytes: 4000}.text())
 				}
 			})

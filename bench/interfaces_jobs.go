@@ -88,7 +88,7 @@ func jobFeatures(api, modelURL string) []feature {
 		}},
 		{name: "eval", setUp: func(s size) trial {
 			var cases []object
-			for i := range s.count / 10 {
+			for i := range s.count / 5 {
 				cases = append(cases, object{"prompt": fmt.Sprint(callsPrompt, i+1), "expect": "lookup_0"})
 			}
 			return trial{label: fmt.Sprint(len(cases), " cases, 5 times"), config: manyTools(api, loopTools), files: map[string]string{"cases.json": string(encode(cases))},

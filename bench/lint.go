@@ -51,8 +51,7 @@ func compareLint(ctx context.Context, r *report) error {
 			}
 		}
 		r.row(size.tools, fmt.Sprintf("%.1f MB", float64(written)/1e6), len(result.Findings), overlaps, best.cpu, best.wall)
-		// On a busy machine, the wall clock also counts the time of other programs.
-		r.atMost(fmt.Sprintf("%d tools, the lesser of CPU and wall", size.tools), min(best.cpu, best.wall), size.limit)
+		r.atMost(fmt.Sprint(size.tools, " tools"), best.wall, size.limit)
 	}
 	return nil
 }

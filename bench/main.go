@@ -2,7 +2,8 @@
 //
 //	go -C bench run . NAME...|all
 //
-// It prints a table for each comparison, and exits 1 if a target is missed.
+// It prints a table for each comparison, and exits 1 if a target is missed. The
+// variable BENCH_FEATURE narrows interfaces to the rows that match a pattern.
 package main
 
 import (
