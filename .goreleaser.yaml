@@ -5,8 +5,8 @@ project_name: toolcrib
 builds:
   - main: ./cmd/toolcrib
     env: [CGO_ENABLED=0]
-    flags: [-trimpath]
-    ldflags: [-s] # Go itself stamps the version, from the tag
+    flags: [-trimpath, -buildvcs=true] # Go stamps the version, from the tag
+    ldflags: [-s]
     mod_timestamp: "{{ .CommitTimestamp }}"
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
