@@ -100,6 +100,7 @@ func TestServersOfTheSDK(t *testing.T) {
 			wantText(t, call(t, crib, "s_change", "{}"), version)
 			eventually(t, "the news comes", func() bool { // a stream that opened late has missed the first
 				call(t, crib, "s_change", "{}")
+				time.Sleep(50 * time.Millisecond) // the SDK tells of a new tool only after 10 ms with no change
 				return strings.Contains(names(crib), "s_new") && updated.Load()
 			})
 		})
