@@ -22,71 +22,72 @@ import (
 	"github.com/toolcrib/toolcrib/claudetest"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/console"
+	"github.com/toolcrib/toolcrib/internal/console/consoletest"
 )
 
 // A tab is Chromium, signed in as the admin. A script error or a breach of the
 // content security policy fails the test.
 type tab struct {
-	*site
+	*consoletest.Site
 	ctx context.Context
 }
 
-func newTab(s *site) tab {
+func newTab(s *consoletest.Site) tab {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, stop := context.WithTimeout(context.Background(), 8*time.Minute)
-	s.t.Cleanup(stop)
+	s.T.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
-	s.t.Cleanup(stop)
+	s.T.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx, chromedp.WithListener(func(event any) {
 		if thrown, ok := event.(*runtime.EventExceptionThrown); ok {
-			s.t.Errorf("the script failed: %v", thrown.ExceptionDetails)
+			s.T.Errorf("the script failed: %v", thrown.ExceptionDetails)
 		} else if logged, ok := event.(*log.EventEntryAdded); ok && logged.Entry.Source == log.EntrySourceSecurity {
-			s.t.Errorf("the browser objects: %s", logged.Entry.Text)
+			s.T.Errorf("the browser objects: %s", logged.Entry.Text)
 		}
 	}))
-	s.t.Cleanup(stop)
-	link, err := console.New(func() *config.Crib { return s.crib }, &console.Options{Token: adminToken}).Link(ctx)
-	must(s.t, err)
+	s.T.Cleanup(stop)
+	link, err := console.New(func() *config.Crib { return s.Crib }, &console.Options{Token: consoletest.AdminToken}).Link(ctx)
+	consoletest.Must(s.T, err)
 	b := tab{s, ctx}
-	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Evaluate[chromedp.Void](fmt.Sprintf("location.assign(%q)", s.server.URL+link)))
+	b.do(chromedp.EmulateViewport(1280, 800), chromedp.Evaluate[chromedp.Void](fmt.Sprintf("location.assign(%q)", s.Server.URL+link)))
 	b.await(`document.querySelector('#waiting')`)
 	return b
 }
 
 func (b tab) do(actions ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, actions...))
+	b.T.Helper()
+	consoletest.Must(b.T, chromedp.Do(b.ctx, actions...))
 }
 
 func value[T any](b tab, action chromedp.Action[T]) T {
-	b.t.Helper()
+	b.T.Helper()
 	result, err := chromedp.Run(b.ctx, action)
-	must(b.t, err)
+	consoletest.Must(b.T, err)
 	return result
 }
 
 // await waits until a page has loaded on which a condition holds.
 func (b tab) await(condition string) {
-	b.t.Helper()
+	b.T.Helper()
 	for ; ; time.Sleep(30 * time.Millisecond) {
 		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("document.readyState === 'complete' && Boolean("+condition+")"))
 		if holds {
 			return
 		} else if b.ctx.Err() != nil { // any other error is that of a page that is being left
-			b.t.Fatalf("%s never held: %v", condition, err)
+			b.T.Fatalf("%s never held: %v", condition, err)
 		}
 	}
 }
 
 func (b tab) awaitText(selector, text string) {
-	b.t.Helper()
+	b.T.Helper()
 	b.await(fmt.Sprintf("document.querySelector(%q)?.innerText.includes(%q)", selector, text))
 }
 
 func (b tab) click(selector string) {
-	b.t.Helper()
+	b.T.Helper()
 	b.await(fmt.Sprintf("document.querySelector(%q)?.matches(':not(:disabled)')", selector))
 	at := value(b, chromedp.Evaluate[[2]float64](fmt.Sprintf(`(element => {
 		element.scrollIntoView({block: 'center'});
@@ -98,9 +99,9 @@ func (b tab) click(selector string) {
 
 // press presses a key as a keyboard does, so that a page can keep it from being typed.
 func (b tab) press(key string) {
-	b.t.Helper()
+	b.T.Helper()
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: key, Text: key})
-	must(b.t, err)
+	consoletest.Must(b.T, err)
 }
 
 func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
@@ -108,7 +109,7 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 		"order":{"type":"string"},"cents":{"type":"integer"},"note":{"type":"string"},"pin":{"type":"string","writeOnly":true},
 		"speed":{"enum":["slow","fast"]},"notify":{"anyOf":[{"type":"boolean"},{"type":"null"}]},"tags":{"type":"array"}}}`
 	ran := make(chan string, 10)
-	s := newSite(t, "store: state.db", toolcrib.Raw("refund", "Gives money back to a customer.", payment,
+	s := consoletest.New(t, "store: state.db", toolcrib.Raw("refund", "Gives money back to a customer.", payment,
 		func(_ context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
 			ran <- call.Caller.ID + " " + string(call.Input)
 			return toolcrib.TextResult("Refunded."), nil
@@ -119,7 +120,7 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 		claudetest.Call("refund", `{"order":"second","cents":9000,"note":"one\r\ntwo"}`),
 		claudetest.Call("refund", `{"order":"third","cents":300}`),
 		claudetest.Say("Two of three were refunded."))
-	loop := agent.New(model.Client(), s.crib.Crib, nil)
+	loop := agent.New(model.Client(), s.Crib.Crib, nil)
 	run, err := loop.Send(t.Context(), "ticket", "Refund the three orders.")
 
 	for _, step := range []struct {
@@ -137,7 +138,7 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 			b.do(chromedp.KeyEvent("It was refunded before.\r"))
 		}},
 	} {
-		must(t, err)
+		consoletest.Must(t, err)
 		if run.Status != agent.Waiting {
 			t.Fatalf("the run is %s before the %s refund", run.Status, step.order)
 		}
@@ -147,7 +148,7 @@ func TestInteropChromiumDecidesAndTheRunGoesOn(t *testing.T) {
 		run, err = loop.Resume(t.Context(), "ticket")
 	}
 
-	must(t, err)
+	consoletest.Must(t, err)
 	if run.Status != agent.Done || run.Text != "Two of three were refunded." {
 		t.Errorf("the run is %s: %q", run.Status, run.Text)
 	}
@@ -191,9 +192,9 @@ func TestInteropPagesFit(t *testing.T) {
 		_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 			Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}},
 		})
-		must(t, err)
+		consoletest.Must(t, err)
 		for _, p := range pages {
-			b.do(chromedp.Navigate(s.server.URL + console.Path + p.page))
+			b.do(chromedp.Navigate(s.Server.URL + console.Path + p.page))
 			if p.click != "" {
 				b.click(p.click)
 			}
@@ -202,7 +203,7 @@ func TestInteropPagesFit(t *testing.T) {
 			}
 			if folder != "" {
 				picture := value(b, chromedp.FullScreenshot(100))
-				must(t, os.WriteFile(filepath.Join(folder, p.name+"-"+look.name+".png"), picture, 0o600))
+				consoletest.Must(t, os.WriteFile(filepath.Join(folder, p.name+"-"+look.name+".png"), picture, 0o600))
 			}
 		}
 	}

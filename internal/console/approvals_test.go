@@ -15,34 +15,34 @@ func TestVerdicts(t *testing.T) {
 	v := s.signIn(adminToken)
 	const input = `{"order":"a","cents":1}`
 
-	page := s.ask("ann", "refund", input)
+	page := s.Ask("ann", "refund", input)
 	v.post(page).is(http.StatusBadRequest)
 	v.post(page, "verdict", "deny", "reason", "Not today.").is(http.StatusOK, "Denied")
 	v.post(page, "verdict", "approve").is(http.StatusConflict, "Nothing was decided")
-	if result := s.call("ann", "refund", input); !strings.Contains(result.Text(), "admin denied it: Not today.") {
+	if result := s.Call("ann", "refund", input); !strings.Contains(result.Text(), "admin denied it: Not today.") {
 		t.Errorf("the caller was told %q", result.Text())
 	}
 
-	v.post(s.ask("ann", "refund", input), "verdict", "always").is(http.StatusOK, "Approved")
+	v.post(s.Ask("ann", "refund", input), "verdict", "always").is(http.StatusOK, "Approved")
 	desk.ran(t)
-	s.call("ann", "refund", input)
-	s.call("ann", "refund", input)
+	s.Call("ann", "refund", input)
+	s.Call("ann", "refund", input)
 	desk.ran(t, "ann "+input, "ann "+input)
 
-	grants, err := s.crib.Grants(t.Context())
+	grants, err := s.Crib.Grants(t.Context())
 	must(t, err)
 	bob := s.signIn("token-bob")
 	bob.get("grants").lacks(grants[0].ID)
 	bob.post("grants", "id", grants[0].ID).is(http.StatusNotFound)
 	v.get("grants").is(http.StatusOK, grants[0].ID)
 	v.post("grants", "id", grants[0].ID).is(http.StatusOK, "There are no grants")
-	s.ask("ann", "refund", input)
+	s.Ask("ann", "refund", input)
 }
 
 func TestAnEditChangesOnlyWhatWasTouched(t *testing.T) {
 	s := newSite(t, deskConfig, (&desk{}).tools()...)
 	v := s.signIn(adminToken)
-	page := s.ask("ann", "refund", `{"order":"\nline\n","cents":5,"note":"a\r\nb","pin":"the secret pin","speed":"slow","tags":[9007199254740993]}`)
+	page := s.Ask("ann", "refund", `{"order":"\nline\n","cents":5,"note":"a\r\nb","pin":"the secret pin","speed":"slow","tags":[9007199254740993]}`)
 	v.get("inbox").is(http.StatusOK).lacks("the secret pin")
 	v.get(page).is(http.StatusOK, "Secret: show it").lacks("Edit as JSON")
 
@@ -76,17 +76,17 @@ func TestInputsReadAtAGlance(t *testing.T) {
 		`{"n":9007199254740993}`:                              `"literal">9007199254740993<`,
 		`{"key":["use a-credential-with-\"<quotes>\" here"]}`: "use [secret] here",
 	} {
-		v.get(s.ask("ann", "anything", input)).is(http.StatusOK, want).lacks("a-credential", "\u202e")
+		v.get(s.Ask("ann", "anything", input)).is(http.StatusOK, want).lacks("a-credential", "\u202e")
 	}
-	page := s.ask("ann", "anything", `{"pad":"`+strings.Repeat("x", 1<<20)+`","then":"the end"}`)
+	page := s.Ask("ann", "anything", `{"pad":"`+strings.Repeat("x", 1<<20)+`","then":"the end"}`)
 	v.get(page).is(http.StatusOK, "Only the start of this input")
 	v.get(page+"/input").is(http.StatusOK, "the end")
 }
 
 func TestPeopleSeeOnlyTheirOwn(t *testing.T) {
 	s := newSite(t, deskConfig, (&desk{}).tools()...)
-	s.run("ann", "private-run", "A private prompt", claudetest.Call("note", `{"order":"private-note","cents":1}`), claudetest.Say("Done."))
-	refund, payout := s.ask("ann", "refund", `{"order":"private-refund","cents":1}`), s.ask("ann", "payout", `{"order":"for-finance","cents":1}`)
+	s.Run("ann", "private-run", "A private prompt", claudetest.Call("note", `{"order":"private-note","cents":1}`), claudetest.Say("Done."))
+	refund, payout := s.Ask("ann", "refund", `{"order":"private-refund","cents":1}`), s.Ask("ann", "payout", `{"order":"for-finance","cents":1}`)
 	admin, ann, bob, dana := s.signIn(adminToken), s.signIn("token-ann"), s.signIn("token-bob"), s.signIn("token-dana")
 
 	for _, page := range []string{refund, refund + "/input", "run?caller=ann&id=private-run", "audit/1"} {

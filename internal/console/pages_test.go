@@ -91,7 +91,7 @@ func TestActivityAndAudit(t *testing.T) {
 				}
 				batch.Audit = append(batch.Audit, r)
 			}
-			must(t, s.crib.Store().Commit(t.Context(), &batch))
+			must(t, s.Crib.Store().Commit(t.Context(), &batch))
 			v.get("activity?span=7d").is(http.StatusOK, "<b>120</b>", "<b>25.0%</b>", "<b>30</b>", "<b>1.07 s</b>", "6 calls, ")
 			v.get("activity?span=7d&tool=tool0").is(http.StatusOK, "<b>60</b>", "<b>50.0%</b>")
 			v.get("activity?span=1h").is(http.StatusOK, "<b>2</b>")
@@ -123,8 +123,8 @@ func TestTextStaysText(t *testing.T) {
 	asks.Name = "asks"
 	s := newSite(t, "store: memory", tool, asks)
 	input := `{"a":` + quoted + `,` + quoted + `:[` + quoted + `]}`
-	run := s.run(markup, markup, markup, claudetest.Call("echo", input), claudetest.Reply(claudetest.Text(markup), claudetest.ToolUse("asks", input)))
-	s.call(markup, markup, markup)
+	run := s.Run(markup, markup, markup, claudetest.Call("echo", input), claudetest.Reply(claudetest.Text(markup), claudetest.ToolUse("asks", input)))
+	s.Call(markup, markup, markup)
 
 	v, escaped := s.signIn(adminToken), url.QueryEscape(markup)
 	for _, page := range []string{

@@ -16,7 +16,7 @@ import (
 func TestEveryPageNeedsASession(t *testing.T) {
 	desk := &desk{}
 	s := newSite(t, deskConfig, desk.tools()...)
-	page := s.ask("ann", "refund", `{"order":"ord_1","cents":1}`)
+	page := s.Ask("ann", "refund", `{"order":"ord_1","cents":1}`)
 	v := s.stranger()
 	for _, path := range []string{"", "inbox", "approvals", page, page + "/input", "grants", "tools", "tools/note", "activity", "runs", "run", "audit", "audit/1", "other"} {
 		v.get(path, "Authorization", "Bearer "+adminToken).is(http.StatusUnauthorized, "Sign in").lacks("ord_1")
@@ -46,7 +46,7 @@ func TestSessions(t *testing.T) {
 	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode || cookie.Path != console.Path || strings.Contains(cookie.Value, "token-ann") {
 		t.Errorf("the cookie is %v", cookie)
 	}
-	records, err := s.crib.Store().Get(t.Context(), "session/")
+	records, err := s.Crib.Store().Get(t.Context(), "session/")
 	must(t, err)
 	for _, r := range records {
 		if bytes.Contains(r.Value, []byte("token-ann")) || strings.Contains(r.Key, cookie.Value) {
@@ -55,19 +55,19 @@ func TestSessions(t *testing.T) {
 	}
 
 	replica := s.replica((&desk{}).tools()...).stranger()
-	sameName := []string{"Host", strings.TrimPrefix(s.server.URL, "http://"), "Cookie", cookie.Name + "=" + cookie.Value}
+	sameName := []string{"Host", strings.TrimPrefix(s.Server.URL, "http://"), "Cookie", cookie.Name + "=" + cookie.Value}
 	replica.get("tools", sameName...).is(http.StatusOK, "<b>ann</b>")
 
-	s.revoked.Store("ann", true)
+	s.Revoked.Store("ann", true)
 	v.get("tools").is(http.StatusUnauthorized)
-	s.revoked.Clear()
+	s.Revoked.Clear()
 	v.post("sign-out").is(http.StatusSeeOther)
 	replica.get("tools", sameName...).is(http.StatusUnauthorized)
 }
 
 func TestALinkWorksOnce(t *testing.T) {
 	s := newSite(t, "store: memory")
-	link, err := console.New(func() *config.Crib { return s.crib }, &console.Options{Token: adminToken}).Link(t.Context())
+	link, err := console.New(func() *config.Crib { return s.Crib }, &console.Options{Token: adminToken}).Link(t.Context())
 	must(t, err)
 	_, code, _ := strings.Cut(link, "#")
 	s.stranger().post("sign-in", "token", code).is(http.StatusUnauthorized)
@@ -77,7 +77,7 @@ func TestALinkWorksOnce(t *testing.T) {
 
 func TestOtherSitesAreRefused(t *testing.T) {
 	s := newSite(t, deskConfig+"serve: {hosts: tools.example.com}", (&desk{}).tools()...)
-	page, v := s.ask("ann", "refund", `{"order":"a","cents":1}`), s.signIn(adminToken)
+	page, v := s.Ask("ann", "refund", `{"order":"a","cents":1}`), s.signIn(adminToken)
 	for _, header := range [][]string{
 		{"Origin", "http://other.example"}, {"Origin", "null"}, {"Origin", "http://127.0.0.1:1"},
 		{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Host", "other.example"}, {"Via", screen.Via},
