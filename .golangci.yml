@@ -96,17 +96,17 @@ linters:
             - {pkg: database/sql, desc: the root package knows no wire format or database}
             - {pkg: github.com/toolcrib/toolcrib/internal/mcpwire, desc: the root package knows no wire format or database}
             - {pkg: github.com/toolcrib/toolcrib/internal/textfile, desc: the root package knows no wire format or database}
-            - {pkg: github.com/toolcrib/toolcrib/internal/yamltree, desc: the root package knows no wire format or database}
+            - {pkg: github.com/toolcrib/toolcrib/internal/textfile/internal/yamltree, desc: the root package knows no wire format or database}
         below-the-command:
           files: [$all, "!**/cmd/**", "!**/internal/cli/**"]
           deny:
-            - {pkg: github.com/toolcrib/toolcrib/internal/cli, desc: only the command uses it}
+            - {pkg: github.com/toolcrib/toolcrib/cmd/toolcrib/cmd/toolcrib/internal/cli, desc: only the command uses it}
             - {pkg: github.com/spf13/cobra, desc: only the command uses it}
         below-config:
           files: [$all, "!**/cmd/**", "!**/internal/cli/**", "!**/internal/console/**", "!**/examples/**", "!**/bench/**", "!**/temporal/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/config, desc: imports point down}
-            - {pkg: github.com/toolcrib/toolcrib/internal/console, desc: imports point down}
+            - {pkg: github.com/toolcrib/toolcrib/cmd/toolcrib/cmd/toolcrib/internal/console, desc: imports point down}
         below-eval-and-identity:
           files: [$all, "!**/cmd/**", "!**/internal/{cli,console}/**", "!**/{bench,config,examples,temporal}/**"]
           deny:

@@ -90,7 +90,7 @@ func TestDenialExpiryAndWithdrawal(t *testing.T) {
 		wantKind(t, dispatch(ctx, t, crib, denied), toolcrib.PermissionDenied)
 
 		id := pending(t, dispatch(ctx, t, crib, withdrawn))
-		if r, err := crib.Withdraw(ctx, withdrawn, toolcrib.Error{Kind: toolcrib.NotFound, Message: "It did not run.", Verbatim: true}); err != nil || r.Text() != "It did not run." {
+		if r, err := crib.Door("").Withdraw(ctx, withdrawn, toolcrib.Error{Kind: toolcrib.NotFound, Message: "It did not run.", Verbatim: true}); err != nil || r.Text() != "It did not run." {
 			t.Errorf("Withdraw = %q, %v", r.Text(), err)
 		}
 		if a, _ := crib.Approval(ctx, id); a.Status != toolcrib.Withdrawn {

@@ -80,15 +80,10 @@ func (c *Crib) Flush(ctx context.Context) error {
 }
 
 // AuditRemote audits a call that ran elsewhere, such as a tool of the model's provider.
-func (c *Crib) AuditRemote(ctx context.Context, call Call, result Result) error {
+func (c Door) AuditRemote(ctx context.Context, call Call, result Result) error {
 	d := c.newDispatch(ctx, call)
 	d.input, _ = jsontree.Parse(call.Input)
 	return c.queue.add(d.conclude(c.clean(result)))
-}
-
-// MaskInput returns an input of the named tool as the audit trail would keep it.
-func (c *Crib) MaskInput(tool string, input json.RawMessage) json.RawMessage {
-	return c.auditInput(c.Tool(tool), nil, input)
 }
 
 // auditInput returns an input in the form that a record keeps.

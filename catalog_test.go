@@ -139,11 +139,11 @@ func TestADoorOffersOnlyWhatItMayCall(t *testing.T) {
 	var s spy
 	crib := newCrib(t, &toolcrib.Options{Policy: closedTo("mcp")}, s.tool("t"))
 	for door, offered := range map[string]int{"": 1, "agent": 1, "mcp": 0} {
-		view, err := crib.At(door).With()
+		view, err := crib.Door(door).With()
 		if err != nil {
 			t.Fatal(err)
 		}
-		result := dispatch(t.Context(), t, view, call("t", `{"cents":5}`))
+		result := dispatch(t.Context(), t, view.Crib, call("t", `{"cents":5}`))
 		if got := len(view.Tools(t.Context())); got != offered || (result.Err == nil) != (offered == 1) {
 			t.Errorf("door %q offers %d tools, and its call ends with %v", door, got, result.Err)
 		}

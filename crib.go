@@ -44,8 +44,8 @@ type Options struct {
 // A Crib holds tools and guards every call to them. It is safe for concurrent use.
 type Crib struct {
 	*core
-	door  string
-	extra []*Entry // a door's own tools
+	door      string
+	doorTools []*Entry // a door's own tools
 }
 
 // core is what a Crib shares with the views that At and With make of it.
@@ -152,7 +152,7 @@ func (c *Crib) AllTools() []*Entry { return slices.Clone(c.catalog.Load().entrie
 
 // Tool returns the tool of that name, offered or not, or nil.
 func (c *Crib) Tool(name string) *Entry {
-	for _, e := range c.extra {
+	for _, e := range c.doorTools {
 		if e.Name == name {
 			return e
 		}
@@ -163,44 +163,5 @@ func (c *Crib) Tool(name string) *Entry {
 // Problems returns what is wrong with the sources and the policy now.
 func (c *Crib) Problems() []Problem { return slices.Clone(c.catalog.Load().problems) }
 
-// At returns a view of the Crib for one way in, such as "mcp". Its calls have that
-// Door unless they name another, and it offers no tool that policy always denies there.
-func (c *Crib) At(door string) *Crib { return &Crib{core: c.core, door: door, extra: c.extra} }
-
-// With returns a view of the Crib that can also dispatch a door's own tools,
-// such as a search. They are validated and audited, but not listed, and policy
-// does not judge them: they must reveal only what the caller may see anyway.
-func (c *Crib) With(tools ...Tool) (*Crib, error) {
-	view := &Crib{core: c.core, door: c.door, extra: slices.Clone(c.extra)}
-	for _, t := range tools {
-		e, err := newEntry(t, maxName)
-		if err != nil {
-			return nil, err
-		}
-		e.exempt = true
-		view.extra = append(view.extra, e)
-	}
-	return view, nil
-}
-
 // Store returns the Crib's store.
 func (c *Crib) Store() Store { return c.store }
-
-// Logger returns the Crib's logger, which masks secrets.
-func (c *Crib) Logger() *slog.Logger { return c.log }
-
-// Mask returns text without the secrets that the Crib knows.
-func (c *Crib) Mask(text string) string { return c.masker.String(text) }
-
-// CloseScope frees the live state that sources keep for a scope.
-func (c *Crib) CloseScope(scope Scope) {
-	c.tainted.Delete(scope)
-	for _, s := range c.shelves {
-		if closer, ok := s.source.(ScopeCloser); ok {
-			closer.CloseScope(scope)
-		}
-	}
-}
-
-// Policy returns the Crib's policy, or nil.
-func (c *Crib) Policy() Policy { return c.opts.Policy }

@@ -55,7 +55,7 @@ func (c *Crib) Dispatch(ctx context.Context, call Call) (Result, error) {
 
 // Withdraw ends a call with an ID with the error why, without running it, and
 // withdraws its approval. If the call has already started, Withdraw returns its outcome.
-func (c *Crib) Withdraw(ctx context.Context, call Call, why Error) (Result, error) {
+func (c Door) Withdraw(ctx context.Context, call Call, why Error) (Result, error) {
 	return c.along(ctx, call, func(d *dispatch) (Result, error) {
 		_ = d.judge(call.Input) // only for the audit record
 		result, err := d.settle(func() (*Result, error) { return d.admit(&why) })
@@ -105,7 +105,7 @@ func (d *dispatch) run() (Result, error) {
 	case early != nil:
 		return *early, nil
 	}
-	result := d.clean(d.execute())
+	result := d.clean(d.execute().bindWires().withoutStaleWires())
 	result.Pending = nil
 	if result.Untrusted = result.Untrusted || d.entry.Untrusted; result.Untrusted && d.call.Fence == nil {
 		d.tainted.Store(d.call.Scope(), true) // a run under a lease keeps its own mark

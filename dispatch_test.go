@@ -170,7 +170,7 @@ func TestConcurrencyLimitAndOrder(t *testing.T) {
 			calls = append(calls, call("free", ""), call("ordered", fmt.Sprintf(`{"cents":%d}`, cents)))
 		}
 		results := make([]toolcrib.Result, len(calls))
-		if err := crib.DispatchAll(t.Context(), calls, nil, func(i int, r toolcrib.Result) { results[i] = r }); err != nil {
+		if err := crib.Door("").DispatchAll(t.Context(), calls, nil, func(i int, r toolcrib.Result) { results[i] = r }); err != nil {
 			t.Fatal(err)
 		}
 		if most != 3 || strings.Join(order, "") != `{"cents":1}{"cents":2}{"cents":3}` || results[9].Text() != "Not executed." {

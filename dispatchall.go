@@ -12,7 +12,7 @@ import (
 // none, nor do those behind it, and DispatchAll returns the first such error.
 //
 // failed lists tools whose earlier calls in this turn have failed.
-func (c *Crib) DispatchAll(ctx context.Context, calls []Call, failed []string, done func(i int, result Result)) error {
+func (c Door) DispatchAll(ctx context.Context, calls []Call, failed []string, done func(i int, result Result)) error {
 	var lanes [][]int
 	laneOf := map[string]int{}
 	for i, call := range calls {
@@ -38,7 +38,7 @@ func (c *Crib) DispatchAll(ctx context.Context, calls []Call, failed []string, d
 	return cmp.Or(errs...)
 }
 
-func (c *Crib) dispatchInOrder(ctx context.Context, calls []Call, lane []int, failed bool, done func(int, Result)) (err error) {
+func (c Door) dispatchInOrder(ctx context.Context, calls []Call, lane []int, failed bool, done func(int, Result)) (err error) {
 	var result Result
 	for _, i := range lane {
 		switch entry := c.Tool(calls[i].Tool); {

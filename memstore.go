@@ -1,6 +1,7 @@
 package toolcrib
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -58,6 +59,28 @@ func (s *memoryStore) Get(_ context.Context, prefixes ...string) ([]Record, erro
 		found = append(found, s.under(prefix)...)
 	}
 	slices.SortFunc(found, func(a, b Record) int { return strings.Compare(a.Key, b.Key) })
+	return found, nil
+}
+
+func (s *memoryStore) Scan(_ context.Context, page Range) ([]Record, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	var found []Record
+	visit := func(key string, r *Record) bool {
+		if key == page.After {
+			return true
+		}
+		if !strings.HasPrefix(key, page.Prefix) {
+			return false
+		}
+		found = append(found, *r)
+		return len(found) < page.Limit
+	}
+	if page.Reverse {
+		s.records.Descend(cmp.Or(page.After, page.Prefix+keys.Past), visit)
+	} else {
+		s.records.Ascend(cmp.Or(page.After, page.Prefix), visit)
+	}
 	return found, nil
 }
 

@@ -17,6 +17,9 @@ type Store interface {
 	// byte order of their keys, as of one moment. No prefix starts another.
 	// Callers do not change the values.
 	Get(ctx context.Context, prefixes ...string) ([]Record, error)
+	// Scan returns one page of the records whose keys start with a prefix. Its
+	// cost must follow the size of the page, not that of the store.
+	Scan(ctx context.Context, page Range) ([]Record, error)
 	// Commit applies all of a batch or none of it. It returns [ErrConflict] if a
 	// condition does not hold. Once it has begun it ignores cancellation, so that
 	// the caller learns what happened.
@@ -35,6 +38,19 @@ type Record struct {
 	Value   []byte
 	// Expires, if set, lets the store drop the record at any later time.
 	Expires time.Time
+}
+
+// A Range selects records by their keys, for [Store.Scan].
+type Range struct {
+	// Prefix is what the keys start with.
+	Prefix string
+	// Reverse asks for descending byte order in place of ascending.
+	Reverse bool
+	// After, if set, leaves out this key and all that come before it in that
+	// order. It starts with Prefix, and need not be the key of a record.
+	After string
+	// Limit is the most records to return. It is positive.
+	Limit int
 }
 
 // A Condition holds while the record at Key has Version. Zero means no record.

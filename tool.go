@@ -33,24 +33,6 @@ const (
 // only a reference to it.
 type Handler func(ctx context.Context, call *Call) (Result, error)
 
-// A Protocol names a wire format that this package does not know.
-type Protocol string
-
-// Wire is a value in one protocol's own form. A door that speaks the protocol
-// uses it in place of the neutral fields beside it, so that nothing is lost.
-type Wire struct {
-	Protocol Protocol        `json:"protocol"`
-	JSON     json.RawMessage `json:"json"`
-}
-
-// In returns the JSON if it is in protocol p, and otherwise nil.
-func (w Wire) In(p Protocol) json.RawMessage {
-	if w.Protocol != p {
-		return nil
-	}
-	return w.JSON
-}
-
 // A Tool is a definition and the code behind it. [Func] and [Raw] make one. Its
 // methods return changed copies, so they can be chained.
 type Tool struct {

@@ -27,7 +27,7 @@ const door = "agent"
 type Agent struct {
 	// Holding the client itself would make the linker keep every method of the SDK.
 	post  func(ctx context.Context, path string, body, response any, opts ...option.RequestOption) error
-	crib  *toolcrib.Crib
+	crib  toolcrib.Door
 	opts  Options
 	known map[string]*toolcrib.Entry // the tools as they were when the agent was made
 
@@ -39,7 +39,7 @@ type Agent struct {
 // New returns an agent. The client decides where requests go and with which
 // credential. opts may be nil; a mistake in them is reported before anything is sent.
 func New(client anthropic.Client, crib *toolcrib.Crib, opts *Options) *Agent {
-	a := &Agent{post: client.Post, crib: crib.At(door), opts: *cmp.Or(opts, &Options{}), known: map[string]*toolcrib.Entry{}, checked: map[string]bool{}}
+	a := &Agent{post: client.Post, crib: crib.Door(door), opts: *cmp.Or(opts, &Options{}), known: map[string]*toolcrib.Entry{}, checked: map[string]bool{}}
 	if a.opts.Ranker == nil {
 		a.opts.Ranker = search.New()
 	}

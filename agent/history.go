@@ -21,7 +21,7 @@ import (
 // Messages returns the messages that a run of the caller in ctx would send next,
 // as stored. The last may hold calls that have no results yet.
 func Messages(ctx context.Context, crib *toolcrib.Crib, id string) ([]json.RawMessage, error) {
-	s, err := (&Agent{crib: crib}).open(ctx, id, nil)
+	s, err := (&Agent{crib: crib.Door(door)}).open(ctx, id, nil)
 	if err != nil {
 		return nil, err
 	}

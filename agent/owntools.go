@@ -22,7 +22,7 @@ type sessionKey struct{}
 func sessionOf(ctx context.Context) *session { return ctx.Value(sessionKey{}).(*session) }
 
 // view returns the Crib with the loop's own tools, under this run's names for them.
-func (s *session) view() (*toolcrib.Crib, error) {
+func (s *session) view() (toolcrib.Door, error) {
 	if slices.ContainsFunc(s.calls, func(b claude.Block) bool { return b.Name == s.setup.Reader || b.Name == s.setup.Searcher }) {
 		return s.crib.With(ownTools(s.setup, "")...)
 	}

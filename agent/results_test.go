@@ -17,7 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claude"
 	ct "github.com/toolcrib/toolcrib/claudetest"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 	"github.com/toolcrib/toolcrib/policy"
 )
 

@@ -114,7 +114,7 @@ func list(ctx context.Context, crib *toolcrib.Crib, prefix string) ([]*Run, erro
 // Delete removes a run of the caller in ctx, with its stored results and grants,
 // and withdraws its approvals. The audit trail keeps its calls.
 func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
-	s, err := (&Agent{crib: crib}).open(ctx, id, nil)
+	s, err := (&Agent{crib: crib.Door(door)}).open(ctx, id, nil)
 	if err != nil {
 		return err
 	}
@@ -137,6 +137,6 @@ func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
 	if err := crib.Store().Commit(ctx, &batch); err != nil {
 		return err
 	}
-	crib.CloseScope(toolcrib.Scope{Caller: s.head.Caller, Run: id})
+	s.crib.CloseScope(toolcrib.Scope{Caller: s.head.Caller, Run: id})
 	return nil
 }

@@ -1,3 +1,5 @@
+//go:build ignore
+
 package main
 
 import (
@@ -16,8 +18,8 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claudetest"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console"
 	"github.com/toolcrib/toolcrib/config"
-	"github.com/toolcrib/toolcrib/internal/console"
 )
 
 func init() { register("console", "the console's pages on a million audit records", benchConsole) }

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/searchdata"
+	"github.com/toolcrib/toolcrib/internal/testkit/searchdata"
 )
 
 func init() { register("lint", "toolcrib lint on real servers' tools, overlap included", compareLint) }

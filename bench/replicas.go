@@ -17,8 +17,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/pgtest"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/internal/testkit/pgtest"
 )
 
 func init() {

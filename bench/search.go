@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/searchdata"
+	"github.com/toolcrib/toolcrib/internal/testkit/searchdata"
 	"github.com/toolcrib/toolcrib/search"
 )
 

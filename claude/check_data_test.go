@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib/claude"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 func fileBytes(tb testing.TB, path string) []byte {

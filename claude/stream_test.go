@@ -13,7 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 func assemble(events ...string) (*claude.Reply, error) {

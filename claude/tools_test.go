@@ -13,7 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 func rendered(t *testing.T, model string, tools ...toolcrib.Tool) *claude.Toolbox {

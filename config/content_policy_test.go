@@ -41,7 +41,7 @@ prompts: [{name: own, text: a}]`})
 		if err != nil {
 			t.Fatal(err)
 		}
-		crib, ctx := opened.At("mcp"), toolcrib.WithCaller(t.Context(), toolcrib.Caller{ID: "guest"})
+		crib, ctx := opened.Door("mcp"), toolcrib.WithCaller(t.Context(), toolcrib.Caller{ID: "guest"})
 		var got []string
 		for _, name := range []string{"own", "files", "docs"} {
 			_, resourceErr := crib.ReadResource(ctx, toolcrib.Fetch{Name: name + "://a"})
@@ -83,7 +83,7 @@ prompts: [{name: own, resource: "own://a"}, {name: wiki, resource: "wiki://a"}]`
 		if err != nil {
 			t.Fatal(err)
 		}
-		crib, ctx := opened.At("mcp"), toolcrib.WithCaller(t.Context(), toolcrib.Caller{ID: "guest"})
+		crib, ctx := opened.Door("mcp"), toolcrib.WithCaller(t.Context(), toolcrib.Caller{ID: "guest"})
 		var got []string
 		for _, name := range []string{"own", "wiki"} {
 			if _, err := crib.GetPrompt(ctx, toolcrib.Fetch{Name: name}); err == nil {

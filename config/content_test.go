@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 )
 
 // loadContent writes files, among them toolcrib.yaml, into a folder whose name looks like a placeholder.
@@ -154,7 +154,7 @@ func TestTokenIsGeneratedOnceAndMasked(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer crib.Close()
-	if got := crib.Mask(tokens[0].Value); got != "[secret]" {
+	if got := crib.Door("call").Mask(tokens[0].Value); got != "[secret]" {
 		t.Errorf("the token is masked as %s", got)
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -17,7 +19,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"mvdan.cc/sh/v3/interp"
 
-	"github.com/toolcrib/toolcrib/internal/cli"
+	"github.com/toolcrib/toolcrib/internal/testkit/binary"
 )
 
 // notRun has the start of each command or snippet that no test here runs, and why.
@@ -42,14 +44,40 @@ const tryInstalls = "it builds for minutes, so .ci/try-installs runs it"
 var interopPages = []string{"browser", "computer"}
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){
-		"toolcrib": func() { os.Exit(cli.Main()) },
-		"npx": func() { // whatever the package, it is the server of the fixture's npx.yaml
-			os.Args = []string{"toolcrib", "serve", "-c", filepath.Join(os.Getenv("HOME"), "npx.yaml")}
-			os.Exit(cli.Main())
-		},
-		"open": func() {}, "xdg-open": func() {},
+	testscript.Main(withBinary{m}, map[string]func(){
+		"npx":      serveFixture,
+		"open":     func() {},
+		"xdg-open": func() {},
 	})
+}
+
+// withBinary runs the tests with a freshly built toolcrib on the PATH.
+type withBinary struct{ *testing.M }
+
+func (m withBinary) Run() int {
+	dir, err := os.MkdirTemp("", "toolcrib-docs-")
+	if err != nil {
+		log.Print(err)
+		return 1
+	}
+	defer os.RemoveAll(dir)
+	if _, err := binary.Build(dir); err != nil {
+		log.Print(err)
+		return 1
+	}
+	os.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
+	return m.M.Run()
+}
+
+// serveFixture stands in for npx: whatever the package, it is the server of the fixture's npx.yaml.
+func serveFixture() {
+	server := exec.Command("toolcrib", "serve", "-c", filepath.Join(os.Getenv("HOME"), "npx.yaml"))
+	server.Stdin = os.Stdin
+	server.Stdout = os.Stdout
+	server.Stderr = os.Stderr
+	if err := server.Run(); err != nil {
+		log.Fatal(err)
+	}
 }
 
 // TestSnippets plays each page from top to bottom, in a folder that holds the files of

@@ -87,7 +87,7 @@ func New(ctx context.Context, client anthropic.Client, crib *toolcrib.Crib, opts
 		return nil, errors.New("the limits on tokens, rate and cost must be above zero")
 	}
 	e := &Evaluator{post: client.Post, opts: o, pacer: &pacer{}}
-	err := e.declare(ctx, crib.At("agent"))
+	err := e.declare(ctx, crib.Door("agent").Crib)
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"github.com/toolcrib/toolcrib/internal/issuertest"
+	"github.com/toolcrib/toolcrib/internal/testkit/issuertest"
 	"github.com/toolcrib/toolcrib/mcpserver"
 )
 

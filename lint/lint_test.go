@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 	"github.com/toolcrib/toolcrib/lint"
 )
 

@@ -119,7 +119,7 @@ func (s *Server) subscribe(ctx context.Context, req *mcp.SubscribeRequest) error
 }
 
 // follow asks the source of a resource for news of it.
-func follow(ctx context.Context, crib *toolcrib.Crib, uri string) (stop func(), err error) {
+func follow(ctx context.Context, crib toolcrib.Door, uri string) (stop func(), err error) {
 	if resource, _ := crib.Resource(ctx, uri); resource != nil && resource.Subscribe != nil {
 		ctx, cancel := context.WithTimeout(ctx, subscribeWithin)
 		defer cancel()
@@ -185,7 +185,7 @@ func (n *newsdesk) forget(client *mcp.ServerSession) {
 }
 
 // move takes every subscription over to the sources of another Crib.
-func (n *newsdesk) move(crib *toolcrib.Crib) {
+func (n *newsdesk) move(crib toolcrib.Door) {
 	var moving sync.WaitGroup
 	n.mu.Lock()
 	for client, own := range n.wanted {

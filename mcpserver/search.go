@@ -26,7 +26,7 @@ const callSchema = `{"type":"object","properties":{` +
 	`"arguments":{"type":"object","description":"The tool's input, which must fit its input_schema."}},` +
 	`"required":["name"],"additionalProperties":false}`
 
-func searchTools(crib *toolcrib.Crib, ranker search.Ranker) []toolcrib.Tool {
+func searchTools(crib toolcrib.Door, ranker search.Ranker) []toolcrib.Tool {
 	find := func(ctx context.Context, in searchtool.Input) (string, error) {
 		found, err := in.Find(ctx, ranker, crib.Tools(ctx))
 		if err != nil || len(found) == 0 {

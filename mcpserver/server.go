@@ -84,8 +84,8 @@ type Server struct {
 // A backend is the Crib that is served, with what is derived from it.
 type backend struct {
 	opts    Options
-	crib    *toolcrib.Crib
-	view    *toolcrib.Crib // with the tools of search mode
+	crib    toolcrib.Door
+	view    toolcrib.Door // with the tools of search mode
 	unwatch func()
 
 	definitions sync.Map // listedKey -> *listedTool
@@ -104,8 +104,8 @@ func New(crib *toolcrib.Crib, opts *Options) *Server {
 	return s
 }
 
-func (s *Server) newBackend(crib *toolcrib.Crib, opts *Options) *backend {
-	crib = crib.At(door)
+func (s *Server) newBackend(whole *toolcrib.Crib, opts *Options) *backend {
+	crib := whole.Door(door)
 	b := &backend{opts: *opts, crib: crib, view: crib}
 	b.unwatch = crib.Watch(func(change toolcrib.Change) {
 		if change.Tools {
@@ -192,4 +192,4 @@ func (s *Server) onCurrent(step func(*backend) (toolcrib.Result, error)) (toolcr
 
 func (s *Server) opts() *Options { return &s.current.Load().opts }
 
-func (s *Server) crib() *toolcrib.Crib { return s.current.Load().crib }
+func (s *Server) crib() toolcrib.Door { return s.current.Load().crib }

@@ -9,9 +9,9 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/condition"
 	"github.com/toolcrib/toolcrib/internal/nearest"
 	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
 // slipEdits is how near a tool's name a rule's must be to count as a slip of the hand.
@@ -179,8 +179,8 @@ func checkWords(r *rule, tools []string) *RuleError {
 		}
 	}
 	for _, name := range r.when.Compared("door") {
-		if name != "" && !slices.Contains(doors, name) {
-			return r.errorf("when: %w", textfile.Unknown("door", name, doors))
+		if name != "" && !slices.Contains(toolcrib.DoorNames(), name) {
+			return r.errorf("when: %w", textfile.Unknown("door", name, toolcrib.DoorNames()))
 		}
 	}
 	return nil

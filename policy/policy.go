@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/condition"
+	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
 // A Set is the rules of one author.

@@ -144,7 +144,7 @@ func TestADoorOffersOnlyWhatItMayAllow(t *testing.T) {
 	)...))))
 	for door, want := range map[string]string{"mcp": "", "agent": " publish refund", "call": " publish refund wipe", "": " publish refund wipe"} {
 		var offered names
-		for _, e := range crib.At(door).Tools(t.Context()) {
+		for _, e := range crib.Door(door).Tools(t.Context()) {
 			offered = append(offered, e.Name)
 		}
 		if got := strings.Join(offered, " "); got != "bash files_write get_order"+want {

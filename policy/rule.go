@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/condition"
 	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
 // A Rule matches the calls that fit all of Tools, Effects and When. An unset one fits any call.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/condition"
+	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
 // maxRivals is how many conditions of other rules one rule's is compared with.

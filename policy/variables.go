@@ -6,15 +6,12 @@ import (
 	"sync"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/condition"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
 // factNames are the facts of the built-in tools, which need no "facts." before them.
 var factNames = []string{"programs", "writes", "paths", "hosts"}
-
-// doors are toolcrib's own. A program may have more.
-var doors = []string{"agent", "call", "console", "mcp"}
 
 func typeOf(schema string) condition.Type {
 	tree, _ := jsontree.Parse([]byte(schema)) // it is ours, or was checked

@@ -5,9 +5,9 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/searchdata"
 	"github.com/toolcrib/toolcrib/internal/searchtool"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/searchdata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 	"github.com/toolcrib/toolcrib/search"
 )
 

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/pgtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/pgtest"
 	"github.com/toolcrib/toolcrib/store"
 	"github.com/toolcrib/toolcrib/store/storetest"
 )

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -11,10 +12,8 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/keys"
 )
-
-// pastKeys sorts after every byte of a key, so it closes the range of a prefix.
-const pastKeys = "\x7f"
 
 // Get implements [toolcrib.Store].
 func (db *DB) Get(ctx context.Context, prefixes ...string) ([]toolcrib.Record, error) {
@@ -25,10 +24,32 @@ func (db *DB) Get(ctx context.Context, prefixes ...string) ([]toolcrib.Record, e
 	selects, args := make([]string, len(prefixes)), make([]any, 0, 2*len(prefixes))
 	for i, prefix := range prefixes {
 		selects[i] = fmt.Sprintf(`SELECT key, version, expires, checksum, value FROM toolcrib_records WHERE key >= $%d AND key < $%d`, 2*i+1, 2*i+2)
-		args = append(args, prefix, prefix+pastKeys)
+		args = append(args, prefix, prefix+keys.Past)
 	}
 	records, err := read(ctx, db, scanRecord, strings.Join(selects, " UNION ALL "), args...)
 	slices.SortFunc(records, func(a, b toolcrib.Record) int { return strings.Compare(a.Key, b.Key) })
+	return records, db.explain(err)
+}
+
+// The statements of Scan. Their arguments are the two bounds and the limit.
+const (
+	scanForward  = `SELECT key, version, expires, checksum, value FROM toolcrib_records WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3`
+	scanBackward = `SELECT key, version, expires, checksum, value FROM toolcrib_records WHERE key >= $1 AND key < $2 ORDER BY key DESC LIMIT $3`
+)
+
+// Scan implements [toolcrib.Store].
+func (db *DB) Scan(ctx context.Context, page toolcrib.Range) ([]toolcrib.Record, error) {
+	statement := scanForward
+	from := page.Prefix
+	before := page.Prefix + keys.Past
+	switch {
+	case page.Reverse:
+		statement = scanBackward
+		before = cmp.Or(page.After, before)
+	case page.After != "":
+		from = page.After + " " // the first printable key after it
+	}
+	records, err := read(ctx, db, scanRecord, statement, from, before, page.Limit)
 	return records, db.explain(err)
 }
 

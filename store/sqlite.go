@@ -9,6 +9,8 @@ import (
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
 // lockWait is how long SQLite waits for the transaction of another process.
@@ -187,7 +189,7 @@ func (w *writer) change(c *change, seq *int64) bool {
 		}
 	}
 	for _, prefix := range c.Delete {
-		w.exec(sqliteDelete, prefix, prefix+pastKeys)
+		w.exec(sqliteDelete, prefix, prefix+keys.Past)
 	}
 	for _, r := range c.Put {
 		w.exec(sqlitePut, r.Key, r.Version, r.Expires, r.Checksum, r.Value)

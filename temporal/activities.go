@@ -59,7 +59,7 @@ func (a activities) failure(r ref, err error) error {
 	if errors.Is(err, agent.ErrBusy) {
 		return temporal.NewApplicationError(agent.ErrBusy.Error(), "Busy")
 	}
-	a.crib.Logger().Error("a step failed", "run", r.Run, "caller", r.Caller, "error", err)
+	a.crib.Door("agent").Logger().Error("a step failed", "run", r.Run, "caller", r.Caller, "error", err)
 	refusal, refused := errors.AsType[*anthropic.Error](err)
 	passing := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
 	final := errors.Is(err, agent.ErrNoRun) ||

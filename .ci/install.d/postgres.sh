@@ -1,4 +1,4 @@
-# PostgreSQL's programs, with which internal/pgtest starts servers of its own.
+# PostgreSQL's programs, with which internal/testkit/pgtest starts servers of its own.
 if ! compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null && ! command -v initdb >/dev/null; then
   apt-get update -qq
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq postgresql

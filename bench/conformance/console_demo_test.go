@@ -12,7 +12,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claudetest"
-	"github.com/toolcrib/toolcrib/internal/console/consoletest"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console/consoletest"
 )
 
 const demoConfig = `store: state.db

@@ -20,9 +20,9 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claudetest"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console/consoletest"
 	"github.com/toolcrib/toolcrib/config"
-	"github.com/toolcrib/toolcrib/internal/console"
-	"github.com/toolcrib/toolcrib/internal/console/consoletest"
 )
 
 // A tab is Chromium, signed in as the admin. A script error or a breach of the

@@ -17,10 +17,10 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 	"github.com/toolcrib/toolcrib/tools/openapi"
 )
 

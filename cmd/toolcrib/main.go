@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/toolcrib/toolcrib/internal/cli"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

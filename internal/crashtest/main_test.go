@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/testkit/binary"
 )
 
 // root holds the binary and every project, where another user can reach them too.
@@ -23,13 +25,13 @@ func TestMain(m *testing.M) {
 		return
 	}
 	root = must(os.MkdirTemp("", "crashtest-"))
-	out, err := exec.Command("go", "build", "-ldflags=-w", "-o", root, "../../cmd/toolcrib").CombinedOutput()
+	_, err := binary.Build(root)
 	if err == nil {
 		err = os.Chmod(root, 0o755)
 	}
 	status := 1
 	if err != nil {
-		fmt.Printf("building toolcrib: %v\n%s", err, out)
+		fmt.Println(err)
 	} else {
 		status = m.Run()
 	}

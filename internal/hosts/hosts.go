@@ -28,3 +28,7 @@ func Known(r *http.Request, names []string) bool {
 	return ip.IsLoopback() || strings.EqualFold(name, "localhost") ||
 		slices.ContainsFunc(names, func(host string) bool { return strings.EqualFold(host, name) || strings.EqualFold(host, r.Host) })
 }
+
+// BrowserVia is in the Via header of the plain HTTP requests that the browser
+// tool makes, so that toolcrib's own servers can refuse them.
+const BrowserVia = "1.1 toolcrib-browser"

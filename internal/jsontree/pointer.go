@@ -2,7 +2,8 @@ package jsontree
 
 import (
 	"strconv"
-	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Index returns an object's members by key, for many look-ups in a large one.
@@ -20,8 +21,8 @@ type Finder map[*Value]map[string]*Value
 
 // At returns the value at a pointer such as "/a/0", or nil.
 func (f Finder) At(v *Value, pointer string) *Value {
-	for _, token := range strings.Split(pointer, "/")[1:] {
-		v = f.Child(v, strings.ReplaceAll(strings.ReplaceAll(token, "~1", "/"), "~0", "~"))
+	for token := range jsontext.Pointer(pointer).Tokens() {
+		v = f.Child(v, token)
 	}
 	return v
 }

@@ -15,6 +15,10 @@ import (
 // them fit a key.
 const MaxID = 256
 
+// Past sorts after every byte of a key, so a prefix with Past after it closes
+// the range of that prefix.
+const Past = "\x7f"
+
 // A Space is the first segment of a key.
 type Space string
 

@@ -16,7 +16,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/schema"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 func equal[S ~string | ~[]byte](t *testing.T, got S, want string) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 var metaschema = jsonschema.NewCompiler().MustCompile("https://json-schema.org/draft/2020-12/schema")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 const tagged = `{"oneOf":[{"properties":{"k":{"const":"s"},"v":{"type":"string"}},"required":["k"]},{"properties":{"k":{"const":"n"},"v":{"type":"integer"}},"required":["k"]}]}`

@@ -12,7 +12,8 @@ import (
 
 const redacted = "[secret]"
 
-func isSecret(s *jsontree.Value) bool {
+// IsSecret reports whether a schema marks its value as a secret.
+func IsSecret(s *jsontree.Value) bool {
 	return s.Get("writeOnly").True() || s.Get("format").Str() == "password"
 }
 

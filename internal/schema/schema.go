@@ -74,7 +74,7 @@ func build(raw []byte, own bool) (*Schema, error) {
 		}
 	}
 	Walk(root, func(_ string, sub *jsontree.Value) {
-		s.secrets = s.secrets || isSecret(sub)
+		s.secrets = s.secrets || IsSecret(sub)
 		s.defaults = s.defaults || sub.Get("default") != nil
 	})
 	s.validator = sync.OnceValues(func() (*validator, error) { return newValidator(root, own) })

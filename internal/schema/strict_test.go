@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib/internal/schema"
-	"github.com/toolcrib/toolcrib/internal/shareddata"
+	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
 func TestStrict(t *testing.T) {

@@ -29,7 +29,7 @@ func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 	doc := normal.Clone()
 	resolve(doc).relink(doc, nil)
 	Walk(doc, func(_ string, s *jsontree.Value) {
-		if isSecret(s) {
+		if IsSecret(s) {
 			s.Set("writeOnly", jsontree.NewBool(true))
 		}
 		if !formats {

@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/yamltree"
+	"github.com/toolcrib/toolcrib/internal/textfile/internal/yamltree"
 )
 
 func parseYAML(text []byte) (*jsontree.Value, func() places, error) {

@@ -26,7 +26,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/sandbox"
-	"github.com/toolcrib/toolcrib/internal/shellscan"
+	"github.com/toolcrib/toolcrib/tools/internal/shellscan"
 )
 
 const maxCommand = 1 << 20

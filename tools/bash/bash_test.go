@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 	"github.com/toolcrib/toolcrib/tools/bash"
 )
 
@@ -95,7 +95,7 @@ func TestBackgroundJobDoesNotHoldTheCall(t *testing.T) {
 
 func TestTimeoutKillsEverything(t *testing.T) {
 	bothWays(t, bash.Options{Timeout: 500 * time.Millisecond}, func(t *testing.T, tool cribtest.Tool) {
-		tool.Crib.CloseScope(toolcrib.Scope{Caller: tool.Caller})
+		tool.Crib.Door("agent").CloseScope(toolcrib.Scope{Caller: tool.Caller})
 		tool.Fails(do("trap '' TERM; while :; do echo >>beat; sleep 0.01; done & sleep 300"), "timed out after 500ms")
 		// On a loaded machine this one may time out too, which proves nothing either way.
 		if r := tool.Call(do("rm -f beat; sleep 0.1; ls")); strings.Contains(r.Text(), "beat") || r.Err != nil && r.Err.Kind != toolcrib.OutcomeUnknown {

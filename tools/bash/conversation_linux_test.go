@@ -9,7 +9,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claudetest"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 	"github.com/toolcrib/toolcrib/tools/bash"
 	"github.com/toolcrib/toolcrib/tools/editor"
 )

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/shellscan"
+	"github.com/toolcrib/toolcrib/tools/internal/shellscan"
 )
 
 const (

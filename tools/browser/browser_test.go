@@ -14,8 +14,8 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
-	"github.com/toolcrib/toolcrib/internal/screen/screentest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/screentest"
 )
 
 func resolver(names map[string][]netip.Addr) func(context.Context, string, string) ([]netip.Addr, error) {

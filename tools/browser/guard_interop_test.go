@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/net/websocket"
 
-	"github.com/toolcrib/toolcrib/internal/cribtest"
-	"github.com/toolcrib/toolcrib/internal/screen/screentest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/screentest"
 )
 
 // forbidden listens on a loopback port, by TCP and UDP, and counts whatever arrives.

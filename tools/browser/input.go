@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 const (

@@ -18,8 +18,8 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claudetest"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
-	"github.com/toolcrib/toolcrib/internal/screen/screentest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/screentest"
 )
 
 // serve starts a site of HTML pages by path. Further handlers can be added to its mux.

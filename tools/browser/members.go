@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 const maxSeconds = 30

@@ -15,7 +15,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/internal/hosts"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 const (
@@ -127,7 +128,7 @@ func (s *source) startProxy() (*proxy, error) {
 		Transport: transport, ErrorLog: silent, FlushInterval: -1,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
-			r.Out.Header.Add("Via", screen.Via)
+			r.Out.Header.Add("Via", hosts.BrowserVia)
 		},
 		// Any answer would pass for the site's.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },

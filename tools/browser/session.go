@@ -15,7 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/proc"
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 const (

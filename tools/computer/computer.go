@@ -17,7 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/sandbox"
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 // Options configure the toolset. The zero value is safe.

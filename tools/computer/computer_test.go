@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/screen/screentest"
+	"github.com/toolcrib/toolcrib/internal/testkit/screentest"
 	"github.com/toolcrib/toolcrib/tools/computer"
 )
 

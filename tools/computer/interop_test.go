@@ -16,9 +16,9 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claudetest"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
-	"github.com/toolcrib/toolcrib/internal/screen"
-	"github.com/toolcrib/toolcrib/internal/screen/screentest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/screentest"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 func contentOf(dir, name string) func() string {
@@ -151,7 +151,7 @@ func TestInteropNamedDisplayNeedsItsCookie(t *testing.T) {
 	c := screentest.Open(t, "computer", New(t.TempDir(), &Options{Display: at.name}))
 	c.Do("mouse_move", `{"coordinate":[12,34]}`)
 	c.Do("type", `{"text":"é"}`)
-	c.Crib.CloseScope(toolcrib.Scope{Caller: toolcrib.LocalCaller})
+	c.Crib.Door("agent").CloseScope(toolcrib.Scope{Caller: toolcrib.LocalCaller})
 	if got := fmt.Sprint(c.Do("cursor_position", `{}`), c.Picture("screenshot", `{}`).Bounds()); got != "X=12, Y=34(0,0)-(640,480)" {
 		t.Error(got)
 	}

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 // redraw is the time that programs get to show the effect of an action.

@@ -23,7 +23,7 @@ import (
 	"github.com/jezek/xgb/xtest"
 
 	"github.com/toolcrib/toolcrib/internal/proc"
-	"github.com/toolcrib/toolcrib/internal/screen"
+	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 const cookieKind = "MIT-MAGIC-COOKIE-1"

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 	"github.com/toolcrib/toolcrib/tools/editor"
 )
 

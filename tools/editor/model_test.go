@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 )
 
 // A model is a file as a list of characters: each is what a view shows, and the bytes behind it.

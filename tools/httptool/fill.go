@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/template"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // fill makes the request for one input. An error is the input's fault.

@@ -13,8 +13,8 @@ import (
 	"sync"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // A Request says what a tool sends.

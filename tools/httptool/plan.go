@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 	"github.com/toolcrib/toolcrib/internal/template"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // A plan is a [Request], parsed and checked against the input schema.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 func (l *lister) addPrompts() {

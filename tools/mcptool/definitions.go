@@ -12,8 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 const (

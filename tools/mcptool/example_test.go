@@ -7,7 +7,7 @@ import (
 	"net/http/httptest"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcptest"
+	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcptest"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 

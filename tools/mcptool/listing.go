@@ -17,9 +17,9 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/tools/trim"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcptest"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 

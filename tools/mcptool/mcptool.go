@@ -20,9 +20,9 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mask"
-	"github.com/toolcrib/toolcrib/internal/mcpauth"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 const defaultStartTimeout = 10 * time.Second

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 // oldWayRefusal is how go-sdk stops a tool that sends a question of its own on a modern connection.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 	"github.com/toolcrib/toolcrib/tools/trim"
 )
 

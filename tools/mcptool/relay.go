@@ -8,9 +8,9 @@ import (
 	"net/http"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcpauth"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 // maxConnections is how many connections a request that was not sent is offered to.
@@ -55,7 +55,7 @@ func (s *Server) relay(ctx context.Context, t target, arguments json.RawMessage,
 	if e, ok := errors.AsType[*toolcrib.Error](err); ok && e.Kind == toolcrib.TransientFailure && peer.State != "" && !t.harmless {
 		e.Kind = toolcrib.OutcomeUnknown
 	}
-	return result, err
+	return result.WithWire(result.Wire), err
 }
 
 // checkOffered refuses a tool that the running server turns out not to have as pinned.

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
-	"github.com/toolcrib/toolcrib/internal/mcpauth"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcptest"
+	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 
@@ -142,7 +142,7 @@ func TestOAuth(t *testing.T) {
 	if refreshes != 1 {
 		t.Errorf("%d refreshes", refreshes)
 	}
-	eventually(t, "the new token is masked", func() bool { return late.Mask(token) != token })
+	eventually(t, "the new token is masked", func() bool { return late.Door("mcp").Mask(token) != token })
 }
 
 func TestLoginToAServerThatGuardsOnlyItsCalls(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 func TestUnrulyChildren(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mcpauth"
-	"github.com/toolcrib/toolcrib/internal/mcpclient"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
+	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
 const (

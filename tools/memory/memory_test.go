@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 	"github.com/toolcrib/toolcrib/tools/memory"
 )
 

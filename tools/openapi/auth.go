@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // Auth holds credentials. Each operation gets those of the first of its security

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 const (

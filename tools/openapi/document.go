@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/template"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // encode sets the body of req from an input whose parameters have been taken out.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // Options choose operations and say how to reach them.

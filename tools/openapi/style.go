@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/toolcrib/toolcrib/internal/httpcall"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/template"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // pieces splits a value into what a style puts separators between: the items of a

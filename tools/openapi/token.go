@@ -13,7 +13,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/httpcall"
+	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
 // A tokenSource fetches and keeps tokens of the client credentials flow, under

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/toolcrib/toolcrib/internal/cribtest"
+	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 	"github.com/toolcrib/toolcrib/tools/skill"
 )
 

@@ -1,0 +1,26 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/config"
+)
+
+// claudeTools returns the tools array of a Messages request. For a configuration
+// it is what the loop sends; for other definitions, just those.
+func claudeTools(ctx context.Context, crib *config.Crib, configured bool) (json.RawMessage, error) {
+	if configured {
+		opts, _ := crib.AgentOptions() // what can be missing from them is not part of the array
+		return agent.New(anthropic.Client{}, crib.Crib, opts).Tools(ctx)
+	}
+	box := claude.Render(crib.Tools(ctx), nil)
+	for _, problem := range box.Problems {
+		crib.Door("call").Logger().Warn(problem.String())
+	}
+	return box.JSON(), nil
+}

@@ -1,0 +1,153 @@
+// Package console serves the web pages for approvals, tools and activity.
+//
+// The pages are rendered on the server from embedded templates. A Console keeps no
+// state but a cache, so any replica over the same store can answer any request.
+package console
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/hosts"
+	"github.com/toolcrib/toolcrib/search"
+)
+
+const (
+	// Path is where a Console must be mounted.
+	Path = "/console/"
+	// Door is the door of the calls that people try.
+	Door = "console"
+	// AdminID is the caller id of whoever signs in with Options.Token.
+	AdminID = "admin"
+)
+
+// ErrRefused is what Options.Authenticate wraps for a secret that does not open the console.
+var ErrRefused = errors.New("the token does not open the console")
+
+// A Person is someone who has signed in. An admin sees everything. Anyone else sees
+// their own runs and audit records, and the approvals that they made or are a named
+// approver of. Being an admin makes nobody a named approver.
+type Person struct {
+	toolcrib.Caller
+	Admin bool
+	// NoCalls keeps the person from trying a call, though not from checking policy.
+	NoCalls bool
+}
+
+// Options configure a [Console]. With neither field, nobody can sign in.
+type Options struct {
+	// Token signs in an admin.
+	Token string
+	// Authenticate finds who holds any other secret. It is asked again on every
+	// request, so that revoking takes effect at once. It must refuse, with ErrRefused,
+	// a token that calls tools. Any other error is logged and gets status 503.
+	Authenticate func(ctx context.Context, secret string) (Person, error)
+}
+
+// A Console is the handler of the pages.
+type Console struct {
+	crib    func() *config.Crib
+	opts    Options
+	mux     *http.ServeMux
+	origins http.CrossOriginProtection
+	ranker  search.Ranker
+	surveys surveys
+}
+
+// New returns the console of the Crib that crib returns, which is asked once for
+// each request. opts may be nil.
+func New(crib func() *config.Crib, opts *Options) *Console {
+	c := &Console{crib: crib, mux: http.NewServeMux(), ranker: search.New()}
+	if opts != nil {
+		c.opts = *opts
+	}
+	c.mux.HandleFunc("GET "+Path+"static/{name}", serveStatic)
+	c.route("GET", "sign-in", (*visit).signInPage)
+	c.route("POST", "sign-in", (*visit).signIn)
+	c.route("POST", "sign-out", (*visit).signOut)
+	c.route("GET", "{$}", func(v *visit) error { return v.redirect(Path + "approvals") })
+	c.private("GET", "", func(*visit) error { return errNotFound })
+	c.private("GET", "inbox", (*visit).inboxFragment)
+	c.private("GET", "approvals", (*visit).approvalsPage)
+	c.private("GET", "approvals/{id}", (*visit).approvalsPage)
+	c.private("POST", "approvals/{id}", (*visit).decide)
+	c.private("GET", "approvals/{id}/input", (*visit).wholeInput)
+	c.private("POST", "approvals/{id}/run", (*visit).runApproved)
+	c.private("GET", "grants", (*visit).grantsPage)
+	c.private("POST", "grants", (*visit).revoke)
+	c.private("GET", "tools", (*visit).toolsPage)
+	c.private("GET", "tools/{name}", (*visit).toolPage)
+	c.private("POST", "tools/{name}", (*visit).try)
+	c.private("GET", "activity", (*visit).activityPage)
+	c.private("GET", "runs", (*visit).runsPage)
+	c.private("GET", "run", (*visit).runPage)
+	c.private("GET", "audit", (*visit).auditPage)
+	c.private("GET", "audit/{seq}", (*visit).recordPage)
+	return c
+}
+
+func (c *Console) route(method, path string, serve func(*visit) error) {
+	c.mux.HandleFunc(method+" "+Path+path, func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{Console: c, w: w, r: r, ctx: r.Context(), crib: r.Context().Value(cribKey{}).(*config.Crib)}
+		if err := serve(v); err != nil {
+			v.fail(err)
+		}
+	})
+}
+
+// private routes a page that needs a session.
+func (c *Console) private(method, path string, serve func(*visit) error) {
+	c.route(method, path, func(v *visit) error {
+		if err := v.resumeSession(); err != nil {
+			return err
+		}
+		if method == http.MethodPost {
+			if err := v.readForm(maxForm); err != nil {
+				return err
+			}
+		}
+		if err := v.readInbox(); err != nil {
+			return err
+		}
+		return serve(v)
+	})
+}
+
+type cribKey struct{}
+
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	h.Set("Content-Security-Policy", contentPolicy)
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
+	switch crib := c.crib(); {
+	case strings.Contains(strings.Join(r.Header.Values("Via"), ","), hosts.BrowserVia):
+		http.Error(w, "Claude's browser may not use the console.", http.StatusForbidden)
+	case !hosts.Known(r, crib.ServerOptions().Hosts):
+		http.Error(w, "This host name is not among serve.hosts.", http.StatusForbidden)
+	case c.crossSite(r):
+		http.Error(w, "Requests from other sites are refused.", http.StatusForbidden)
+	default:
+		c.mux.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), cribKey{}, crib)))
+	}
+}
+
+// crossSite reports whether another origin makes the request, other than by a link.
+// Another port of the same host is one: cookies do not tell ports apart.
+func (c *Console) crossSite(r *http.Request) bool {
+	if r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document" {
+		return false
+	}
+	strict := *r
+	strict.Method = http.MethodPost // the check passes every GET
+	return c.origins.Check(&strict) != nil
+}
