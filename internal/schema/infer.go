@@ -12,6 +12,9 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
+// durationNote ends the description of a time.Duration.
+const durationNote = "In nanoseconds."
+
 // describer is a type that gives its own schema.
 type describer interface{ JSONSchema() json.RawMessage }
 
@@ -72,10 +75,6 @@ func (in *inferrer) schema(t reflect.Type) (*jsontree.Value, error) {
 	return ref, nil
 }
 
-func implements[I any](t reflect.Type) bool {
-	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
-}
-
 func (in *inferrer) describe(t reflect.Type) (*jsontree.Value, error) {
 	switch {
 	case t.Kind() == reflect.Pointer:
@@ -85,7 +84,7 @@ func (in *inferrer) describe(t reflect.Type) (*jsontree.Value, error) {
 	case t == reflect.TypeFor[time.Time]():
 		return typed("string").Set("format", jsontree.NewString("date-time")), nil
 	case t == reflect.TypeFor[time.Duration]():
-		return typed("integer").Set("description", jsontree.NewString("In nanoseconds.")), nil
+		return typed("integer").Set("description", jsontree.NewString(durationNote)), nil
 	case t == reflect.TypeFor[json.Number]():
 		return typed("number"), nil
 	case t.PkgPath() == "math/big" && t.Name() == "Int":
@@ -149,11 +148,10 @@ func integer(bits int, signed bool) *jsontree.Value {
 }
 
 func (in *inferrer) list(t reflect.Type) (*jsontree.Value, error) {
-	elem := t.Elem()
-	if t.Kind() == reflect.Slice && elem.Kind() == reflect.Uint8 && !implements[json.Unmarshaler](elem) && !implements[encoding.TextUnmarshaler](elem) {
+	if isBytes(t) {
 		return typed("string").Set("contentEncoding", jsontree.NewString("base64")), nil
 	}
-	items, err := in.schema(elem)
+	items, err := in.schema(t.Elem())
 	if err != nil {
 		return nil, err
 	}
@@ -200,15 +198,21 @@ func quotedPattern(t reflect.Type) string {
 }
 
 func (in *inferrer) object(t reflect.Type) (*jsontree.Value, error) {
+	if err := checkEmbedded(t); err != nil {
+		return nil, err
+	}
 	props := jsontree.NewObject()
 	var required []string
 	for _, f := range fieldsOf(t) {
-		s, needed, err := in.property(f)
+		if f.omitted() {
+			continue
+		}
+		p, err := in.property(f)
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.Name, err)
 		}
-		props.Members = append(props.Members, jsontree.Member{Key: f.key, Value: s})
-		if needed {
+		props.Members = append(props.Members, jsontree.Member{Key: f.key, Value: p.schema})
+		if p.required {
 			required = append(required, f.key)
 		}
 	}

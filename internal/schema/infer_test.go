@@ -2,8 +2,10 @@ package schema_test
 
 import (
 	"encoding/json"
+	"math/big"
 	"net/netip"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,6 +53,16 @@ func TestInferField(t *testing.T) {
 		{holding[json.Number](``), `{"type":"number"}`, false},
 		{holding[netip.Addr](``), `{"type":"string"}`, false},
 		{holding[colour](`desc:"Paint."`), `{"type":"string","enum":["red"],"description":"Paint."}`, false},
+		{holding[big.Int](`min:"1" max:"500"`), `{"type":"integer","minimum":1,"maximum":500}`, false},
+		{holding[int](`format:"password"`), `{"type":"integer","format":"password"}`, false},
+		{holding[string](`jsonschema:"the city, as in a = b"`), `{"type":"string","description":"the city, as in a = b"}`, false},
+		{holding[string](`jsonschema_description:"A, b."`), `{"type":"string","description":"A, b."}`, false},
+		{holding[string](`jsonschema:"Theirs." desc:"Ours."`), `{"type":"string","description":"Ours."}`, false},
+		{holding[*string](`jsonschema:"required,enum=c,enum=f,description=The unit, in short, maxLength=1"`), `{"type":"string","enum":["c","f"],"description":"The unit, in short","maxLength":1}`, false},
+		{holding[string](`jsonschema:"pattern=^a{1\\,3}$,writeOnly=true,title=T,type=string"`), `{"type":"string","pattern":"^a{1,3}$","writeOnly":true,"title":"T"}`, false},
+		{holding[int](`jsonschema:"minimum=1,exclusiveMaximum=9,default=2,example=3,example=4"`), `{"type":"integer","minimum":1,"exclusiveMaximum":9,"default":2,"examples":[3,4]}`, true},
+		{holding[[]int](`jsonschema:"minItems=1,uniqueItems=true,maximum=5,default=1,default=2"`), `{"type":"array","items":{"type":"integer","maximum":5},"minItems":1,"uniqueItems":true,"default":[1,2]}`, true},
+		{holding[*int](`jsonschema:"required,nullable"`), `{"type":["integer","null"]}`, false},
 	} {
 		s := parse(t, infer(t, c.typ))
 		if got := s.Get("properties").Get("F").Bytes(); string(got) != c.want || (s.Get("required") == nil) != c.optional {
@@ -71,6 +83,7 @@ type (
 		*Right
 		Deep    float64
 		Skipped int `json:"-"`
+		Hidden  int `jsonschema:"-"`
 	}
 	node struct {
 		Next *node `json:"next" desc:"The rest."`
@@ -100,14 +113,37 @@ func TestInferStructs(t *testing.T) {
 
 func TestInferErrors(t *testing.T) {
 	for typ, want := range map[reflect.Type]string{
-		reflect.TypeFor[[]int]():              "must be a struct or a map",
-		holding[[]chan int](``):               "field F: JSON cannot be decoded into chan int",
-		holding[error](``):                    "cannot be decoded into error",
-		holding[map[bool]int](``):             "bool keys",
-		holding[int](`enum:"1,x"`):            `field F: tag enum:"1,x": "x" is not an integer`,
-		holding[uint8](`max:"300"`):           "out of the field's range",
-		holding[string](`min:"3" max:"2"`):    "no value between",
-		holding[bool](`min:"1"`):              "applies only to",
+		reflect.TypeFor[[]int]():                          "must be a struct or a map",
+		holding[[]chan int](``):                           "field F: JSON cannot be decoded into chan int",
+		holding[error](``):                                "cannot be decoded into error",
+		holding[map[bool]int](``):                         "bool keys",
+		holding[int](`enum:"1,x"`):                        `field F: tag enum:"1,x": "x" is not an integer`,
+		holding[uint8](`max:"300"`):                       "out of the field's range",
+		holding[string](`min:"3" max:"2"`):                "no value between",
+		holding[bool](`min:"1"`):                          "applies only to",
+		holding[big.Float](`max:"500"`):                   "does not apply to big.Float, which decodes itself",
+		holding[**big.Rat](`max:"500"`):                   "decodes itself",
+		holding[time.Time](`min:"1"`):                     "decodes itself",
+		holding[[]byte](`max:"4"`):                        "sent as base64",
+		holding[[2]int](`max:"4"`):                        "applies only to",
+		holding[Right](`max:"4"`):                         "applies only to",
+		holding[int](`json:",string" max:"4"`):            "the string option",
+		holding[time.Time](`format:"date"`):               "decodes only from a date-time",
+		holding[[]*time.Time](`jsonschema:"format=date"`): "decodes only from a date-time",
+		holding[int](`format:"email"`):                    "applies only to strings",
+		holding[node](`pattern:"a"`):                      "applies only to strings",
+		holding[string](`format:"emial"`):                 "cannot be enforced",
+		holding[netip.Addr](`default:"home"`):             "cannot be decoded into netip.Addr",
+		holding[[]netip.Addr](`enum:"::1,home"`):          "cannot be decoded into",
+		holding[big.Float](`jsonschema:"maximum=500"`):    "applies only to numbers",
+		holding[int](`jsonschema:"maxLength=5"`):          "applies only to strings",
+		holding[int](`jsonschema:"type=string"`):          "is not the type of int",
+		holding[int](`jsonschema:"oneof_required=a"`):     "not a supported keyword",
+		holding[string](`jsonschema:"pattern=a{1,3}"`):    "write a comma as",
+		holding[int](`jsonschema_extras:"a=b"`):           "is not supported",
+		reflect.TypeFor[struct {
+			Right `secret:"true"`
+		}](): "does not apply to an embedded struct",
 		holding[string](`pattern:"\d+"`):      "each backslash doubled",
 		holding[string](`pattern:"("`):        "not a regular expression",
 		holding[string](`secret:"yes"`):       `must be "true" or "false"`,
@@ -115,5 +151,16 @@ func TestInferErrors(t *testing.T) {
 	} {
 		_, err := schema.Infer(typ)
 		wantError(t, err, want)
+	}
+}
+
+func TestEveryFormatOfATagIsEnforced(t *testing.T) {
+	_, err := schema.Infer(holding[string](`format:"unknown"`))
+	_, formats, _ := strings.Cut(err.Error(), "one of ")
+	for format := range strings.SplitSeq(formats, ", ") {
+		s := compile(t, infer(t, holding[string](`format:"`+format+`"`)))
+		if _, err := s.Prepare([]byte(`{"F":"( {%\\"}`)); err == nil {
+			t.Errorf("the format %s is not enforced", format)
+		}
 	}
 }

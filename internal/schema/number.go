@@ -49,3 +49,13 @@ func decimal(r *big.Rat) string {
 	digits, _ := r.FloatPrec()
 	return r.FloatString(digits)
 }
+
+// exceeds reports whether a and b are numbers, and a the greater.
+func exceeds(a, b *jsontree.Value) bool {
+	if !a.Is(jsontree.Number) || !b.Is(jsontree.Number) || unwieldy(a) || unwieldy(b) {
+		return false
+	}
+	x, _ := new(big.Rat).SetString(a.Text)
+	y, _ := new(big.Rat).SetString(b.Text)
+	return x.Cmp(y) > 0
+}

@@ -24,9 +24,6 @@ func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 	if faults != nil {
 		return nil, bounded(faults)
 	}
-	if s.plain().passes(value) {
-		return value, nil
-	}
 	v, err := s.validator()
 	if err != nil {
 		return nil, err

@@ -43,9 +43,8 @@ type Schema struct {
 	keys     renames
 	secrets  bool
 	defaults bool
-	// These compile on first use: most tools of a large set are never called.
+	// validator compiles on first use: most tools of a large set are never called.
 	validator func() (*validator, error)
-	plain     func() *plain
 }
 
 // Compile reads the user's own schema. A mistake is a [Faults] error; only what is
@@ -78,7 +77,6 @@ func build(raw []byte, own bool) (*Schema, error) {
 		s.defaults = s.defaults || sub.Get("default") != nil
 	})
 	s.validator = sync.OnceValues(func() (*validator, error) { return newValidator(root, own) })
-	s.plain = sync.OnceValue(func() *plain { return newPlain(root, own) })
 	if faults = s.offer(); faults != nil {
 		return nil, faults
 	}

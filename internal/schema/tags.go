@@ -3,7 +3,6 @@ package schema
 import (
 	"errors"
 	"fmt"
-	"math/big"
 	"reflect"
 	"slices"
 	"strconv"
@@ -13,36 +12,55 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// property returns a field's schema, with its tags applied, and whether it is required.
-func (in *inferrer) property(f field) (s *jsontree.Value, required bool, err error) {
-	if f.barred {
-		return nil, false, errors.New("JSON cannot be decoded through an embedded pointer to an unexported struct")
+// tagNames lists the struct tags in the order in which they apply. Those of other
+// libraries come first, so that toolcrib's own have the last word.
+var tagNames = []string{
+	"jsonschema_description", "jsonschema", "jsonschema_extras",
+	"desc", "enum", "format", "min", "max", "pattern", "default", "example", "secret", "required",
+}
+
+// enforcedFormats lists the formats that the validator checks.
+var enforcedFormats = []string{
+	"date", "date-time", "time", "duration", "period", "email", "hostname", "ipv4", "ipv6", "uuid", "semver", "regex",
+	"uri", "uri-reference", "uri-template", "iri", "iri-reference", "json-pointer", "relative-json-pointer",
+}
+
+// A property is the schema of a struct field, to which its tags are applied.
+type property struct {
+	field    field
+	schema   *jsontree.Value
+	required bool
+	nullable bool
+}
+
+func (in *inferrer) property(f field) (*property, error) {
+	if f.unsettable {
+		return nil, errors.New("JSON cannot be decoded through an embedded pointer to an unexported struct")
 	}
-	if s, err = in.schema(f.Type); err != nil {
-		return nil, false, err
+	s, err := in.schema(f.Type)
+	if err != nil {
+		return nil, err
 	}
-	if pattern := quotedPattern(pointee(f.Type)); pattern != "" && slices.Contains(f.options, "string") {
-		s = typed("string").Set("pattern", jsontree.NewString(pattern))
+	if f.quoted() {
+		s = typed("string").Set("pattern", jsontree.NewString(quotedPattern(pointee(f.Type))))
 	}
-	required = f.Type.Kind() != reflect.Pointer && !f.behind &&
-		!slices.Contains(f.options, "omitempty") && !slices.Contains(f.options, "omitzero")
-	for _, name := range []string{"desc", "enum", "format", "min", "max", "pattern", "default", "example", "secret", "required"} {
-		value, ok := f.Tag.Lookup(name)
-		switch {
-		case !ok && malformed(f.Tag, name):
-			return nil, false, fmt.Errorf(`tag %s is malformed: write %s:"…", with each backslash doubled`, name, name)
-		case !ok:
-		case name == "required":
-			required, err = parseFlag(value)
-		default:
-			required = required && name != "default"
-			err = applyTag(s, f, name, value)
+	p := &property{field: f, schema: s, required: !f.optional()}
+	for _, name := range tagNames {
+		value, found := f.Tag.Lookup(name)
+		if !found {
+			if malformed(f.Tag, name) {
+				return nil, fmt.Errorf(`tag %s is malformed: write %s:"…", with each backslash doubled`, name, name)
+			}
+			continue
 		}
-		if err != nil {
-			return nil, false, fmt.Errorf("tag %s:%q: %w", name, value, err)
+		if err := p.applyTag(name, value); err != nil {
+			return nil, fmt.Errorf("tag %s:%q: %w", name, value, err)
 		}
 	}
-	return s, required, nil
+	if p.nullable {
+		allowNull(s, in.refs)
+	}
+	return p, nil
 }
 
 // malformed reports whether tag has a key that Lookup did not find, as when a
@@ -62,6 +80,53 @@ func malformed(tag reflect.StructTag, name string) bool {
 	}
 }
 
+// checkEmbedded refuses a tag on a struct that t embeds. Such a struct gives t its
+// fields, and has no schema of its own for the tag to apply to.
+func checkEmbedded(t reflect.Type) error {
+	for _, sf := range reflect.VisibleFields(t) {
+		name, _, _ := strings.Cut(sf.Tag.Get("json"), ",")
+		if !sf.Anonymous || name != "" || pointee(sf.Type).Kind() != reflect.Struct {
+			continue
+		}
+		for _, tag := range tagNames {
+			if _, found := sf.Tag.Lookup(tag); found {
+				return fmt.Errorf("field %s: tag %s does not apply to an embedded struct; tag its fields", sf.Name, tag)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *property) applyTag(name, value string) error {
+	switch name {
+	case "jsonschema":
+		return p.applyJSONSchemaTag(value)
+	case "jsonschema_extras":
+		return errors.New("is not supported; give the field's type a JSONSchema method")
+	case "desc", "jsonschema_description":
+		p.setDescription(value)
+		return nil
+	case "enum":
+		return p.setEnum(commaList(value))
+	case "format":
+		return p.setFormat(value)
+	case "pattern":
+		return p.setPattern(value)
+	case "min", "max":
+		return p.setMinOrMax(name, value)
+	case "default":
+		return p.setDefault(value)
+	case "example":
+		return p.setExample(value)
+	case "secret":
+		return setFlag(p.schema, "writeOnly", value)
+	default:
+		required, err := parseFlag(value)
+		p.required = required
+		return err
+	}
+}
+
 func parseFlag(value string) (bool, error) {
 	if value != "true" && value != "false" {
 		return false, errors.New(`must be "true" or "false"`)
@@ -69,86 +134,182 @@ func parseFlag(value string) (bool, error) {
 	return value == "true", nil
 }
 
-func applyTag(s *jsontree.Value, f field, name, value string) error {
-	// On a list, the tags that describe a scalar describe its items.
-	scalar := s
-	for scalar.Get("items").Is(jsontree.Object) {
-		scalar = scalar.Get("items")
+func setFlag(s *jsontree.Value, keyword, value string) error {
+	on, err := parseFlag(value)
+	if on {
+		s.Set(keyword, jsontree.NewBool(true))
 	}
-	switch name {
-	case "desc":
-		if pointee(f.Type) == reflect.TypeFor[time.Duration]() {
-			value = strings.TrimSpace(value + " " + s.Get("description").Str())
-		}
-		s.Set("description", jsontree.NewString(value))
-	case "enum":
-		values, err := literals(scalar, f, value)
-		scalar.Set("enum", values)
-		return err
-	case "format":
-		scalar.Set(name, jsontree.NewString(value))
-	case "pattern":
-		if scalar.Get("type") != nil && !hasType(scalar, "string") {
-			return errors.New("applies only to strings")
-		}
-		if why := patternFault(value); why != "" {
-			return errors.New(why)
-		}
-		scalar.Set(name, jsontree.NewString(value))
-	case "min", "max":
-		return applyBound(s, f, name, value)
-	case "default":
-		v, err := literal(s, f, value)
-		s.Set(name, v)
-		return err
-	case "example":
-		v, err := literal(s, f, value)
-		s.Set("examples", jsontree.NewArray(v))
-		return err
-	case "secret":
-		secret, err := parseFlag(value)
-		if secret {
-			s.Set("writeOnly", jsontree.NewBool(true))
-		}
-		return err
-	}
-	return nil
+	return err
 }
 
-func applyBound(s *jsontree.Value, f field, name, value string) error {
-	suffix := map[string]string{"integer": "imum", "number": "imum", "string": "Length", "array": "Items", "object": "Properties"}[s.Get("type").Str()]
-	if suffix == "" || slices.Contains(f.options, "string") {
-		return errors.New("applies only to numbers, strings, slices and maps, without the string option")
+// scalar returns the schema to which a tag about one value applies. On a list
+// that is the schema of its items, which lie depth lists deep.
+func (p *property) scalar() (s *jsontree.Value, depth int) {
+	s = p.schema
+	for s.Get("items").Is(jsontree.Object) {
+		s = s.Get("items")
+		depth++
 	}
-	of := s
-	if suffix != "imum" {
-		of = integer(64, false)
+	return s, depth
+}
+
+// scalarType returns the Go type of the values that scalar describes.
+func (p *property) scalarType() reflect.Type {
+	t := pointee(p.field.Type)
+	_, depth := p.scalar()
+	for range depth {
+		if t.Kind() == reflect.Slice || t.Kind() == reflect.Array {
+			t = pointee(t.Elem())
+		}
 	}
-	bound, err := literal(of, f, value)
+	return t
+}
+
+// mayBeString reports whether s, which describes a Go type, can accept a string.
+func mayBeString(s *jsontree.Value) bool {
+	return hasType(s, "string") || s.Get("type") == nil && s.Get("$ref") == nil
+}
+
+func isNumeric(s *jsontree.Value) bool { return hasType(s, "integer") || hasType(s, "number") }
+
+func (p *property) setDescription(text string) {
+	if pointee(p.field.Type) == reflect.TypeFor[time.Duration]() {
+		text = strings.TrimSpace(text + " " + durationNote)
+	}
+	p.schema.Set("description", jsontree.NewString(text))
+}
+
+func (p *property) setEnum(texts []string) error {
+	scalar, depth := p.scalar()
+	values, err := p.literals(scalar, texts)
 	if err != nil {
 		return err
 	}
-	s.Set(name+suffix, bound)
-	if exceeds(s.Get("min"+suffix), s.Get("max"+suffix)) {
-		return errors.New("leaves no value between min and max")
+	for _, value := range values.Items {
+		for range depth {
+			value = jsontree.NewArray(value)
+		}
+		if err := p.checkDecodes(value); err != nil {
+			return err
+		}
+	}
+	scalar.Set("enum", values)
+	return nil
+}
+
+func (p *property) setFormat(format string) error {
+	scalar, _ := p.scalar()
+	if format != "password" { // it marks a secret, of any type
+		switch t := p.scalarType(); {
+		case !mayBeString(scalar), isBytes(t):
+			return errors.New("applies only to strings")
+		case t == reflect.TypeFor[time.Time]() && format != "date-time":
+			return errors.New("a time.Time decodes only from a date-time; use a string, or a type with UnmarshalText")
+		case !slices.Contains(enforcedFormats, format):
+			return errors.New("this format cannot be enforced; use pattern, or one of " + strings.Join(enforcedFormats, ", "))
+		}
+	}
+	scalar.Set("format", jsontree.NewString(format))
+	return nil
+}
+
+func (p *property) setPattern(pattern string) error {
+	scalar, _ := p.scalar()
+	if !mayBeString(scalar) {
+		return errors.New("applies only to strings")
+	}
+	if why := patternFault(pattern); why != "" {
+		return errors.New(why)
+	}
+	scalar.Set("pattern", jsontree.NewString(pattern))
+	return nil
+}
+
+// setMinOrMax bounds a number's value, a string's length, or the size of a slice or map.
+func (p *property) setMinOrMax(name, value string) error {
+	t := pointee(p.field.Type)
+	switch {
+	case p.field.quoted():
+		return errors.New("does not apply to a field with the string option")
+	case isNumeric(p.schema):
+		return p.setBound(p.schema, name+"imum", value)
+	case decodesItself(t):
+		// To bound the length of a decimal's text would let 99999 pass a max of 500.
+		return fmt.Errorf("does not apply to %s, which decodes itself; use a number, or check it in the handler", t)
+	case isBytes(t):
+		return errors.New("does not apply to bytes, which are sent as base64")
+	case t.Kind() == reflect.String && hasType(p.schema, "string"):
+		return p.setBound(p.schema, name+"Length", value)
+	case t.Kind() == reflect.Slice && hasType(p.schema, "array"):
+		return p.setBound(p.schema, name+"Items", value)
+	case t.Kind() == reflect.Map && hasType(p.schema, "object"):
+		return p.setBound(p.schema, name+"Properties", value)
+	}
+	return errors.New("applies only to numbers, strings, slices and maps")
+}
+
+// setBound sets a keyword of s that takes a number, such as minimum or maxItems.
+func (p *property) setBound(s *jsontree.Value, keyword, text string) error {
+	boundSchema := s
+	if shapeOf(keyword) == count {
+		boundSchema = integer(64, false)
+	}
+	bound, err := p.literal(boundSchema, text)
+	if err != nil {
+		return err
+	}
+	s.Set(keyword, bound)
+	for _, suffix := range []string{"imum", "Length", "Items", "Properties"} {
+		if exceeds(s.Get("min"+suffix), s.Get("max"+suffix)) {
+			return errors.New("leaves no value between min and max")
+		}
 	}
 	return nil
 }
 
-// exceeds reports whether a and b are numbers, and a the greater.
-func exceeds(a, b *jsontree.Value) bool {
-	if !a.Is(jsontree.Number) || !b.Is(jsontree.Number) || unwieldy(a) || unwieldy(b) {
-		return false
+func (p *property) setDefault(text string) error {
+	value, err := p.literal(p.schema, text)
+	if err != nil {
+		return err
 	}
-	x, _ := new(big.Rat).SetString(a.Text)
-	y, _ := new(big.Rat).SetString(b.Text)
-	return x.Cmp(y) > 0
+	p.schema.Set("default", value)
+	p.required = false
+	return p.checkDecodes(value)
 }
 
-func literals(s *jsontree.Value, f field, commaList string) (*jsontree.Value, error) {
+func (p *property) setExample(texts ...string) error {
+	examples, err := p.literals(p.schema, texts)
+	if err != nil {
+		return err
+	}
+	for _, example := range examples.Items {
+		if err := p.checkDecodes(example); err != nil {
+			return err
+		}
+	}
+	p.schema.Set("examples", examples)
+	return nil
+}
+
+func (p *property) checkDecodes(value *jsontree.Value) error {
+	if !p.field.takes(value) {
+		return fmt.Errorf("%s cannot be decoded into %s", brief(value), p.field.Type)
+	}
+	return nil
+}
+
+func commaList(text string) []string {
+	items := strings.Split(text, ",")
+	for i, item := range items {
+		items[i] = strings.TrimSpace(item)
+	}
+	return items
+}
+
+func (p *property) literals(s *jsontree.Value, texts []string) (*jsontree.Value, error) {
 	values := jsontree.NewArray()
-	for item := range strings.SplitSeq(commaList, ",") {
-		v, err := literal(s, f, strings.TrimSpace(item))
+	for _, text := range texts {
+		v, err := p.literal(s, text)
 		if err != nil {
 			return nil, err
 		}
@@ -158,23 +319,25 @@ func literals(s *jsontree.Value, f field, commaList string) (*jsontree.Value, er
 }
 
 // literal reads a tag's text as a value of the schema s.
-func literal(s *jsontree.Value, f field, text string) (*jsontree.Value, error) {
+func (p *property) literal(s *jsontree.Value, text string) (*jsontree.Value, error) {
 	want := s.Get("type").Str()
-	if d, err := time.ParseDuration(text); err == nil && want == "integer" && pointee(f.Type) == reflect.TypeFor[time.Duration]() {
-		return intValue(int64(d)), nil
+	if want == "integer" && pointee(p.field.Type) == reflect.TypeFor[time.Duration]() {
+		if d, err := time.ParseDuration(text); err == nil {
+			return intValue(int64(d)), nil
+		}
 	}
 	v, err := jsontree.Parse([]byte(text))
 	switch {
 	case want == "string", want == "" && err != nil:
 		return jsontree.NewString(text), nil
 	case want == "array" && !v.Is(jsontree.Array):
-		return literals(s.Get("items"), f, text)
+		return p.literals(s.Get("items"), commaList(text))
 	case want == "integer":
-		plain, whole := wholeNumber(v)
+		digits, whole := wholeNumber(v)
 		if !whole {
 			return nil, fmt.Errorf("%q is not an integer", text)
 		}
-		v = jsontree.NewNumber(plain)
+		v = jsontree.NewNumber(digits)
 	case want != "" && v.Type().String() != want:
 		return nil, fmt.Errorf("%q is not %s", text, article(want))
 	}
