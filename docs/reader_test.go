@@ -1,15 +1,18 @@
 package docs_test
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -53,13 +56,11 @@ func newReader(t *testing.T, p *page) (r *reader, script string) {
 		check(t, r.save("toolcrib.yaml", base))
 	}
 
-	self, err := exec.LookPath("toolcrib")
-	check(t, err)
 	repo, err := filepath.Abs("..")
 	check(t, err)
 	web := r.startWeb()
 	r.env = []string{
-		"HOME=" + home, "REPO=" + repo, "WEB=" + web, "PATH=" + filepath.Dir(self) + ":/usr/bin:/bin",
+		"HOME=" + home, "REPO=" + repo, "WEB=" + web, "PATH=" + readerPath(t),
 		"HTTP_PROXY=" + web, "HTTPS_PROXY=" + web, "ANTHROPIC_BASE_URL=" + r.startModel(), "GORACE=atexit_sleep_ms=0",
 	}
 	for _, s := range p.snippets {
@@ -72,6 +73,35 @@ func newReader(t *testing.T, p *page) (r *reader, script string) {
 		}
 	}
 	return r, script
+}
+
+// readerPath returns a PATH on which toolcrib and the stand-ins come before the system's programs.
+func readerPath(t *testing.T) string {
+	var dirs []string
+	for _, name := range append(slices.Sorted(maps.Keys(standIns)), "toolcrib") {
+		program, err := exec.LookPath(name)
+		check(t, err)
+		dirs = append(dirs, filepath.Dir(program))
+	}
+	return strings.Join(append(slices.Compact(dirs), "/usr/bin", "/bin"), string(os.PathListSeparator))
+}
+
+// A stand-in is a copy of the test binary, so any other content is the real program.
+func TestReadersGetTheStandIns(t *testing.T) {
+	self, err := os.Executable()
+	check(t, err)
+	want, err := os.ReadFile(self)
+	check(t, err)
+	t.Setenv("PATH", readerPath(t))
+	for name := range standIns {
+		program, err := exec.LookPath(name)
+		check(t, err)
+		got, err := os.ReadFile(program)
+		check(t, err)
+		if !bytes.Equal(got, want) {
+			t.Errorf("a snippet would run the real %s", program)
+		}
+	}
 }
 
 func (r *reader) save(name, text string) error {

@@ -43,12 +43,15 @@ const tryInstalls = "it builds for minutes, so .ci/try-installs runs it"
 // interopPages need Chromium or Xvfb.
 var interopPages = []string{"browser", "computer"}
 
+// standIns replace the programs that would download a package or open a browser.
+var standIns = map[string]func(){
+	"npx":      serveFixture,
+	"open":     func() {},
+	"xdg-open": func() {},
+}
+
 func TestMain(m *testing.M) {
-	testscript.Main(withBinary{m}, map[string]func(){
-		"npx":      serveFixture,
-		"open":     func() {},
-		"xdg-open": func() {},
-	})
+	testscript.Main(withBinary{m}, standIns)
 }
 
 // withBinary runs the tests with a freshly built toolcrib on the PATH.
