@@ -225,14 +225,14 @@ func TestCheckRules(t *testing.T) {
 			}
 		})
 	}
-	manual := string(fileBytes(t, "../docs/check.md"))
+	manual := string(fileBytes(t, "../docs/reference/check.md"))
 	for _, rule := range claude.Rules() {
 		if !covered[rule.Name] {
 			t.Errorf("no case shows %s", rule.Name)
 		}
 		delete(covered, rule.Name)
 		if !strings.Contains(manual, "| `"+rule.Name+"` | "+rule.Summary+" |") {
-			t.Errorf("docs/check.md lacks the row of %s", rule.Name)
+			t.Errorf("docs/reference/check.md lacks the row of %s", rule.Name)
 		}
 	}
 	if len(covered) > 0 {

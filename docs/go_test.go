@@ -16,7 +16,10 @@ import (
 )
 
 // quoted names the pages whose Go is taken from a file that is compiled elsewhere.
-var quoted = map[string]string{"README": "../examples/weather/main.go", "temporal": "../temporal/example_test.go"}
+var quoted = map[string]string{
+	"README":             "../examples/weather/main.go",
+	"reference/temporal": "../temporal/example_test.go",
+}
 
 // TestGo type-checks each Go snippet beside the imports and variables of testdata/scope.go.
 // A snippet is an expression, some declarations, or the body of a function that returns an error.

@@ -4,6 +4,7 @@ package docs_test
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,9 +14,10 @@ import (
 )
 
 type page struct {
-	path, name string
-	prose      []string // the lines, of which those of snippets are empty
-	snippets   []*snippet
+	path     string
+	name     string   // such as README, tools or reference/mount
+	prose    []string // the lines, of which those of snippets are empty
+	snippets []*snippet
 }
 
 type snippet struct {
@@ -25,18 +27,23 @@ type snippet struct {
 	covered    bool
 }
 
-func pages(t *testing.T) (all []*page) {
-	paths, _ := filepath.Glob("*.md")
-	for _, path := range append(paths, "../README.md") {
-		all = append(all, readPage(t, path))
-	}
+// pages returns the README, and every page in this folder and below it.
+func pages(t *testing.T) []*page {
+	all := []*page{readPage(t, "../README.md")}
+	err := fs.WalkDir(os.DirFS("."), ".", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".md") {
+			all = append(all, readPage(t, path))
+		}
+		return err
+	})
+	check(t, err)
 	return all
 }
 
 var fence = regexp.MustCompile("^( *)(```+|~~~+)(\\w*)")
 
 func readPage(t *testing.T, path string) *page {
-	p := &page{path: path, name: strings.TrimSuffix(filepath.Base(path), ".md")}
+	p := &page{path: path, name: strings.TrimSuffix(strings.TrimPrefix(path, "../"), ".md")}
 	var open *snippet
 	var indent, mark, lead string
 	for i, line := range strings.Split(read(t, path), "\n") {
@@ -104,11 +111,27 @@ func TestLinks(t *testing.T) {
 	}
 }
 
-func TestTheReadmeNamesEveryPage(t *testing.T) {
+// The reference has an index of its own, and the README lists all other pages.
+func TestEveryPageIsListed(t *testing.T) {
 	readme := read(t, "../README.md")
+	index := read(t, "reference/README.md")
 	for _, p := range pages(t) {
-		if p.name != "README" && !strings.Contains(readme, "(docs/"+p.path+")") {
+		file, inReference := strings.CutPrefix(p.path, "reference/")
+		if inReference && file != "README.md" {
+			if !strings.Contains(index, "("+file+")") {
+				t.Errorf("reference/README.md has no link to %s", file)
+			}
+		} else if p.name != "README" && !strings.Contains(readme, "(docs/"+p.path+")") {
 			t.Errorf("the README has no link to %s", p.path)
 		}
+	}
+}
+
+func TestTheGuideStaysShort(t *testing.T) {
+	const maxPages = 15
+	guide, err := filepath.Glob("*.md")
+	check(t, err)
+	if len(guide) > maxPages {
+		t.Errorf("the guide has %d pages, more than %d; move details to reference/", len(guide), maxPages)
 	}
 }

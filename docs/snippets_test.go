@@ -41,7 +41,7 @@ var notRun = map[string]string{
 const tryInstalls = "it builds for minutes, so .ci/try-installs runs it"
 
 // interopPages need Chromium or Xvfb.
-var interopPages = []string{"browser", "computer"}
+var interopPages = []string{"reference/browser", "reference/computer"}
 
 // standIns replace the programs that would download a package or open a browser.
 var standIns = map[string]func(){
@@ -84,7 +84,7 @@ func serveFixture() {
 }
 
 // TestSnippets plays each page from top to bottom, in a folder that holds the files of
-// testdata/all.txtar and testdata/PAGE.txtar.
+// testdata/all.txtar and testdata/PAGE.txtar. PAGE is a path, such as reference/mount.
 //
 //   - After "… as `FILE`:", a snippet is saved as that file, which a later one must use.
 //   - Other YAML becomes toolcrib.yaml, with base.yaml if it has no tools, and must open with no warning.

@@ -10,7 +10,7 @@ import (
 	"github.com/toolcrib/toolcrib/lint"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/lint-rules.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/lint-rules.md")
 
 func reference() string {
 	var errors, warnings strings.Builder
@@ -30,7 +30,7 @@ func reference() string {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const page = "../docs/lint-rules.md"
+	const page = "../docs/reference/lint-rules.md"
 	if *update {
 		if err := os.WriteFile(page, []byte(reference()), 0o644); err != nil {
 			t.Fatal(err)

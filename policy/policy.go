@@ -2,7 +2,7 @@
 //
 // Among the rules that match a call, deny beats ask and ask beats allow, whatever
 // their order. With none, the tool's default applies. A rule that cannot be
-// evaluated denies. docs/policy.md describes conditions.
+// evaluated denies. docs/reference/policy.md describes conditions.
 package policy
 
 import (

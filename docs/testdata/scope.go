@@ -28,6 +28,7 @@ import (
 	"github.com/toolcrib/toolcrib/policy"
 	"github.com/toolcrib/toolcrib/search"
 	"github.com/toolcrib/toolcrib/store"
+	"github.com/toolcrib/toolcrib/store/storetest"
 	"github.com/toolcrib/toolcrib/telemetry"
 	"github.com/toolcrib/toolcrib/tools/bash"
 	"github.com/toolcrib/toolcrib/tools/browser"
