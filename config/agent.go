@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"path"
+
 	"slices"
 	"time"
 
@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -79,55 +80,79 @@ func (c *Crib) Message(text string) *agent.Message {
 }
 
 func openAgent(ctx context.Context, b *build) error {
-	o, m := &b.crib.agentOptions, &b.crib.message
-	extra := jsontree.NewObject()
+	opts := &b.crib.agentOptions
+	request := jsontree.NewObject()
 	var errs []error
 	for _, f := range b.files { // each is nearer than the last
 		errs = append(errs, f.checkAgent())
 		if f.Model.set() {
-			o.Model, b.crib.agentErr = b.expand(f.Model)
+			opts.Model, b.crib.agentErr = b.expand(f.Model)
 		}
-		o.System, o.Effort = cmp.Or(f.System, o.System), cmp.Or(f.Effort, o.Effort)
-		o.MaxTokens, o.ContextTokens = cmp.Or(f.MaxTokens, o.MaxTokens), cmp.Or(f.ContextTokens, o.ContextTokens)
-		o.MaxTurns, o.MaxTotalTokens = cmp.Or(f.MaxTurns, o.MaxTurns), cmp.Or(f.MaxTotalTokens, o.MaxTotalTokens)
-		o.MaxDuration, o.MaxResultSize = cmp.Or(time.Duration(f.MaxDuration), o.MaxDuration), cmp.Or(int(f.MaxResultSize), o.MaxResultSize)
-		o.Betas = append(o.Betas, f.Betas...)
-		setMode(&o.Search, f.Search, "auto")
-		setMode(&o.Cache, f.Cache, "5m")
-		setMode(&o.Context, f.Context, "compact")
-		if t := f.Thinking; t != nil {
-			o.Thinking, o.ThinkingBudget = t.Type, t.Budget
-			if extra.Delete("thinking"); t.Show != "" {
-				extra.Set("thinking", jsontree.NewObject().Set("display", jsontree.NewString(t.Show)))
-			}
-		}
-		for _, field := range f.Request.Fields() {
-			extra.Set(field.Key, field.Value)
-		}
-		if f.DisableParallel != nil {
-			o.DisableParallelToolUse = *f.DisableParallel
-		}
-		if f.Offer != nil {
-			o.Offer = Offer(f.Offer)
-		}
-		if f.ToolChoice != nil {
-			m.ToolChoice = agent.Choice(*f.ToolChoice)
-		}
-		if f.AnswerSchema != nil {
-			m.AnswerSchema = json.RawMessage(f.AnswerSchema.Bytes())
-		}
+		f.mergeOptions(opts)
+		f.mergeRequest(request)
+		f.mergeMessage(&b.crib.message)
 	}
-	if len(extra.Members) > 0 {
-		o.Request = extra.Bytes()
+	if len(request.Members) > 0 {
+		opts.Request = request.Bytes()
 	}
-	errs = append(errs, b.addRemote(o))
-	if len(o.Connectors)+len(o.ServerTools) > 0 {
-		b.afterOpen(func(context.Context) error { // policy may want what cannot be done for these
-			_, err := agent.New(anthropic.Client{}, b.crib.Crib, o).Tools(ctx)
+	errs = append(errs, b.addRemote(opts))
+	if len(opts.Connectors)+len(opts.ServerTools) > 0 {
+		// These run at Anthropic, so a rule may ask for something that cannot be enforced.
+		b.afterOpen(func(context.Context) error {
+			_, err := agent.New(anthropic.Client{}, b.crib.Crib, opts).Tools(ctx)
 			return b.locateRules(err)
 		})
 	}
 	return errors.Join(errs...)
+}
+
+// mergeOptions overwrites the options that the section sets.
+func (s *agentSection) mergeOptions(o *agent.Options) {
+	o.System = cmp.Or(s.System, o.System)
+	o.Effort = cmp.Or(s.Effort, o.Effort)
+	o.MaxTokens = cmp.Or(s.MaxTokens, o.MaxTokens)
+	o.ContextTokens = cmp.Or(s.ContextTokens, o.ContextTokens)
+	o.MaxTurns = cmp.Or(s.MaxTurns, o.MaxTurns)
+	o.MaxTotalTokens = cmp.Or(s.MaxTotalTokens, o.MaxTotalTokens)
+	o.MaxDuration = cmp.Or(time.Duration(s.MaxDuration), o.MaxDuration)
+	o.MaxResultSize = cmp.Or(int(s.MaxResultSize), o.MaxResultSize)
+	o.Betas = append(o.Betas, s.Betas...)
+	setMode(&o.Search, s.Search, "auto")
+	setMode(&o.Cache, s.Cache, "5m")
+	setMode(&o.Context, s.Context, "compact")
+	if s.Thinking != nil {
+		o.Thinking = s.Thinking.Type
+		o.ThinkingBudget = s.Thinking.Budget
+	}
+	if s.DisableParallel != nil {
+		o.DisableParallelToolUse = *s.DisableParallel
+	}
+	if s.Offer != nil {
+		o.Offer = Offer(s.Offer)
+	}
+}
+
+// mergeRequest overwrites the extra request fields that the section sets.
+func (s *agentSection) mergeRequest(request *jsontree.Value) {
+	if s.Thinking != nil {
+		request.Delete("thinking")
+		if s.Thinking.Show != "" {
+			request.Set("thinking", jsontree.NewObject().Set("display", jsontree.NewString(s.Thinking.Show)))
+		}
+	}
+	for _, field := range s.Request.Fields() {
+		request.Set(field.Key, field.Value)
+	}
+}
+
+// mergeMessage overwrites the settings of a message that the section sets.
+func (s *agentSection) mergeMessage(m *agent.Message) {
+	if s.ToolChoice != nil {
+		m.ToolChoice = agent.Choice(*s.ToolChoice)
+	}
+	if s.AnswerSchema != nil {
+		m.AnswerSchema = json.RawMessage(s.AnswerSchema.Bytes())
+	}
 }
 
 // setMode sets a mode whose default has a name in a file, and is empty in Go.
@@ -143,16 +168,20 @@ func (f *file) checkAgent() error {
 	var errs []error
 	for _, key := range []string{"max_tokens", "context_tokens", "max_turns", "max_total_tokens"} {
 		var n int
-		if at := f.At.Key(key); at.Set() && at.Decode(&n) == nil && n < 1 {
+		at := f.At.Key(key)
+		if !at.Set() {
+			continue
+		}
+		if err := at.Decode(&n); err == nil && n < 1 {
 			errs = append(errs, at.Errorf("%d is less than 1", n))
 		}
 	}
 	if f.Request != nil && !f.Request.Is(jsontree.Object) {
 		errs = append(errs, f.At.Key("request").Expected("a map of request fields"))
 	}
-	for _, glob := range f.Offer {
-		if _, err := path.Match(glob, ""); err != nil {
-			errs = append(errs, f.At.Key("offer").Errorf("%q is not a glob", glob))
+	for _, pattern := range f.Offer {
+		if glob.Check(pattern) != nil {
+			errs = append(errs, f.At.Key("offer").Errorf("%q is not a glob", pattern))
 		}
 	}
 	return errors.Join(errs...)
@@ -161,9 +190,6 @@ func (f *file) checkAgent() error {
 // Offer returns a filter for agent.Options.Offer that passes the tools whose names match any of globs.
 func Offer(globs []string) func(context.Context, *toolcrib.Entry) bool {
 	return func(_ context.Context, tool *toolcrib.Entry) bool {
-		return slices.ContainsFunc(globs, func(glob string) bool {
-			ok, _ := path.Match(glob, tool.Name)
-			return ok
-		})
+		return slices.ContainsFunc(globs, func(pattern string) bool { return glob.Match(pattern, tool.Name) })
 	}
 }

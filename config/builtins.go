@@ -69,9 +69,11 @@ func (s *builtin[T]) DecodeNode(n textfile.Node) error {
 // enabled returns a tool's settings and the nearest file that names it, which is nil if the tool is off.
 func enabled[T any](b *build, key string, get func(*builtins) builtin[T]) (settings T, from *file) {
 	for _, f := range slices.Backward(b.files) {
-		if tool := get(&f.Builtins); tool.off {
+		tool := get(&f.Builtins)
+		if tool.off {
 			break
-		} else if f.At.Key("builtins").Key(key).Value != nil {
+		}
+		if f.At.Key("builtins").Key(key).Value != nil {
 			return tool.settings, f
 		}
 	}
@@ -79,14 +81,18 @@ func enabled[T any](b *build, key string, get func(*builtins) builtin[T]) (setti
 }
 
 func openBuiltins(_ context.Context, b *build) error {
+	var errs []error
 	// Memory comes first, so that the others stay out of its folder.
-	return errors.Join(openMemory(b), openBash(b), openEditor(b), openBrowser(b), openComputer(b))
+	for _, open := range []func(*build) error{openMemory, openBash, openEditor, openBrowser, openComputer} {
+		errs = append(errs, open(b))
+	}
+	return errors.Join(errs...)
 }
 
 func (b *build) workspace(from *file) (string, error) {
 	written, _ := nearestSet(b.files, func(f *file) text { return f.Workspace })
 	dir, err := b.expandPath(written)
-	if from.scope == userScope { // whose folder is protected
+	if from.scope == userScope { // that file's folder is protected, so no workspace can lie in it
 		from = b.files[len(b.files)-1]
 	}
 	return cmp.Or(dir, filepath.Join(from.dir, "work")), err
@@ -103,7 +109,8 @@ func openMemory(b *build) error {
 		dir = filepath.Join(dir, "memory", fmt.Sprintf("%.8x", sha256.Sum256([]byte(from.path))))
 	}
 	b.protect(dir + string(filepath.Separator))
-	return b.addBuiltin(from, "memory", err, memory.New(dir, &memory.Options{MaxSize: int64(s.MaxSize), MaxFiles: s.MaxFiles}))
+	opts := &memory.Options{MaxSize: int64(s.MaxSize), MaxFiles: s.MaxFiles}
+	return b.addBuiltin(from, "memory", err, memory.New(dir, opts))
 }
 
 func openBash(b *build) error {
@@ -112,13 +119,16 @@ func openBash(b *build) error {
 		return nil
 	}
 	opts := &bash.Options{
-		Network: s.Network, NoSandbox: s.Sandbox != nil && !*s.Sandbox,
-		Timeout: time.Duration(s.Timeout), MaxOutput: int(s.MaxOutput),
+		Network:   s.Network,
+		NoSandbox: s.Sandbox != nil && !*s.Sandbox,
+		Timeout:   time.Duration(s.Timeout),
+		MaxOutput: int(s.MaxOutput),
 	}
 	dir, dirErr := b.workspace(from)
 	env, envErr := b.expandMap(s.Env, false)
 	read, readErr := expandEach(s.Read, b.expandPath)
-	opts.Env, opts.Read = env, read
+	opts.Env = env
+	opts.Read = read
 	opts.Hidden, opts.ReadOnly = b.offLimits()
 	return b.addBuiltin(from, "bash", errors.Join(dirErr, envErr, readErr), bash.New(dir, opts))
 }
@@ -134,7 +144,8 @@ func openEditor(b *build) error {
 	return b.addBuiltin(from, "text_editor", err, editor.New(dir, opts))
 }
 
-// addBuiltin offers a tool, unless err says that its settings are at fault. It lists the tool once ahead, to give a mistake its line.
+// addBuiltin offers a tool, unless err says that its settings are at fault.
+// It lists the tool once ahead, to give a mistake its line.
 func (b *build) addBuiltin(from *file, key string, err error, source toolcrib.Source) error {
 	if err != nil {
 		return err

@@ -18,10 +18,12 @@ import (
 func (b *build) offLimits() (hidden, readOnly []string) {
 	state, _ := statePath()
 	for _, path := range b.protected {
-		switch ext := filepath.Ext(path); {
+		ext := filepath.Ext(path)
+		isConfiguration := slices.Contains(b.Files(), path) || ext == ".yaml" || ext == ".yml" || ext == ".json"
+		switch {
 		case path == state || slices.Contains(b.Config.protected, path):
 			hidden = append(hidden, path+string(filepath.Separator))
-		case ext == ".lock" || (slices.Contains(b.Files(), path) || slices.Contains([]string{".yaml", ".yml", ".json"}, ext)) && !b.holdsSecret(path):
+		case ext == ".lock", isConfiguration && !b.holdsSecret(path):
 			readOnly = append(readOnly, path)
 		default:
 			hidden = append(hidden, path)
@@ -51,12 +53,15 @@ func (b *build) holdsSecret(path string) bool {
 	if err != nil || bytes.Contains(content, []byte("sk-ant-")) {
 		return true
 	}
-	for word := range strings.FieldsFuncSeq(string(content), func(r rune) bool { return strings.ContainsRune(" \t\r\n,=[]\"'", r) }) {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n,=[]\"'", r) }
+	for word := range strings.FieldsFuncSeq(string(content), isSeparator) {
 		if strings.HasPrefix(word, "--") && credentialName(word) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(b.options.Secrets, func(secret string) bool { return secret != "" && bytes.Contains(content, []byte(secret)) })
+	return slices.ContainsFunc(b.options.Secrets, func(secret string) bool {
+		return secret != "" && bytes.Contains(content, []byte(secret))
+	})
 }
 
 // scriptsOf returns the program and scripts that a command tool or server runs.
@@ -64,7 +69,11 @@ func (b *build) holdsSecret(path string) bool {
 func (b *build) scriptsOf(f *file, entry textfile.Node) (paths []string) {
 	dir, _ := b.expandPath(text{raw: entry.Key("cwd").Value.Str(), at: entry})
 	dir = cmp.Or(dir, f.dir)
-	for i, node := range slices.Concat(oneOrMany(entry.Key("command")), oneOrMany(entry.Key("args")), oneOrMany(entry.Key("headersHelper"))) {
+	var nodes []textfile.Node
+	for _, key := range []string{"command", "args", "headersHelper"} {
+		nodes = append(nodes, oneOrMany(entry.Key(key))...)
+	}
+	for i, node := range nodes {
 		arg, _ := b.expand(text{raw: node.Value.Str(), at: node})
 		// The argument may be a line for a shell.
 		words := strings.FieldsFunc(arg, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()\"'", r) })
@@ -77,16 +86,16 @@ func (b *build) scriptsOf(f *file, entry textfile.Node) (paths []string) {
 	return paths
 }
 
+var scriptExtensions = strings.Fields(".sh .bash .py .js .mjs .cjs .ts .rb .pl .php .jar .go .awk .jq")
+
 // scriptPath returns the real path of a word that names a script or a program, and otherwise "".
 func scriptPath(dir, word string, first bool) string {
 	var path string
 	if first || filepath.Base(word) != word {
 		path, _ = proc.Spec{Argv: []string{word}, Dir: dir}.LookPath()
 	}
-	if path == "" && slices.Contains(strings.Fields(".sh .bash .py .js .mjs .cjs .ts .rb .pl .php .jar .go .awk .jq"), filepath.Ext(word)) {
-		if path = word; !filepath.IsAbs(word) {
-			path = filepath.Join(dir, word)
-		}
+	if path == "" && slices.Contains(scriptExtensions, filepath.Ext(word)) {
+		path = absolute(dir, word)
 	}
 	if path != "" {
 		path, _ = filepath.EvalSymlinks(path)

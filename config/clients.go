@@ -15,8 +15,7 @@ import (
 
 // A clientFile is what is particular to a file of Claude Desktop, Claude Code, Cursor or VS Code.
 type clientFile struct {
-	dir       string            // where its servers run
-	workspace string            // the project that it belongs to, or else the working folder
+	workspace string            // where its servers run: its project, or else the working folder
 	defaults  map[string]string // of VS Code's inputs, by id
 	passwords []string          // the variables that stand for secret inputs
 }
@@ -27,7 +26,9 @@ var (
 	clientFileNames = []string{"claude_desktop_config.json", ".mcp.json", "mcp.json", "mcp-config.json"}
 	serverLists     = []string{"/mcp/servers", "/servers", "/mcpServers"}
 	// clientKeys are never taken for a key of ours, however near.
-	clientKeys = []string{"$schema", "mcpServers", "servers", "inputs", "sandbox", "mcp", "projects", "preferences", "globalShortcut"}
+	clientKeys = []string{
+		"$schema", "mcpServers", "servers", "inputs", "sandbox", "mcp", "projects", "preferences", "globalShortcut",
+	}
 )
 
 // decodeClientFile fills f from f.At if that is another MCP client's file, in which
@@ -61,38 +62,57 @@ func decodeClientFile(f *file) (bool, error) {
 // or resembles one of ours is ours, so that a policy in it is never passed over.
 func isClientFile(f *file) bool {
 	name := strings.ToLower(filepath.Base(f.path))
-	switch ext := filepath.Ext(name); {
+	ext := filepath.Ext(name)
+	namedAsOurs := ext == ".yaml" || ext == ".yml" || strings.HasPrefix(name, "toolcrib.")
+	switch {
 	case name == claudeCodeUserFile:
 		return true
-	case ext == ".yaml", ext == ".yml", strings.HasPrefix(name, "toolcrib."), f.At.Set() && !f.At.Value.Is(jsontree.Object):
+	case namedAsOurs, f.At.Set() && !f.At.Value.Is(jsontree.Object):
 		return false
 	case f.At.Key("projects").Value.Is(jsontree.Object) && !f.At.Key("policy").Set():
 		return true
+	case hasOwnKey(f.At):
+		return false
 	}
+	listsServers := slices.ContainsFunc(serverLists, func(list string) bool { return f.At.At(list).Value != nil })
+	return listsServers || slices.Contains(clientFileNames, name)
+}
+
+// hasOwnKey reports whether a top-level key is one that only our files have, or a misspelling of one.
+func hasOwnKey(root textfile.Node) bool {
 	var own []string
 	for _, field := range reflect.VisibleFields(reflect.TypeFor[file]()) {
 		if key := field.Tag.Get("json"); key != "" && key != "-" {
 			own = append(own, key)
 		}
 	}
-	for key := range f.At.Members() {
+	for key := range root.Members() {
 		if !slices.Contains(clientKeys, key) && (slices.Contains(own, key) || nearest.Name(key, own) != "") {
-			return false
+			return true
 		}
 	}
-	return slices.Contains(clientFileNames, name) || slices.ContainsFunc(serverLists, func(list string) bool { return f.At.At(list).Value != nil })
+	return false
+}
+
+// workspaceOf returns the project that a client's file belongs to. A file that
+// holds a user's own settings belongs to none, and gets the working folder.
+func workspaceOf(f *file, cwd string) string {
+	home, _ := os.UserHomeDir()
+	folder := filepath.Base(f.dir)
+	parent := filepath.Dir(f.dir)
+	ofVSCodeUser := folder == "User" || filepath.Base(parent) == "profiles"
+	inHome := parent == home && (folder == ".cursor" || folder == ".copilot")
+	switch {
+	case filepath.Base(f.path) == claudeCodeUserFile, ofVSCodeUser, inHome:
+		return cwd
+	case folder == ".vscode", folder == ".cursor":
+		return parent
+	}
+	return f.dir
 }
 
 func newClientFile(f *file, cwd string) *clientFile {
-	c := &clientFile{dir: f.dir, workspace: f.dir, defaults: map[string]string{}}
-	home, _ := os.UserHomeDir()
-	switch folder, parent := filepath.Base(f.dir), filepath.Dir(f.dir); {
-	case filepath.Base(f.path) == claudeCodeUserFile, folder == "User", filepath.Base(parent) == "profiles",
-		parent == home && (folder == ".cursor" || folder == ".copilot"):
-		c.dir, c.workspace = cwd, cwd
-	case folder == ".vscode", folder == ".cursor":
-		c.dir, c.workspace = parent, parent
-	}
+	c := &clientFile{workspace: workspaceOf(f, cwd), defaults: map[string]string{}}
 	for _, list := range []string{"/inputs", "/mcp/inputs"} {
 		for _, input := range f.At.At(list).Items() {
 			id := input.Value.Get("id").Str()
@@ -123,7 +143,8 @@ func projectOf(projects textfile.Node, cwd string) textfile.Node {
 	for _, dir := range dirs {
 		resolved, _ := filepath.EvalSymlinks(dir)
 		for path, project := range projects.Members() {
-			if path = filepath.Clean(path); path == dir || path == resolved {
+			path = filepath.Clean(path)
+			if path == dir || path == resolved {
 				return project
 			}
 		}
@@ -147,47 +168,72 @@ func (f *file) addClientServers(list textfile.Node, local bool) error {
 	return nil
 }
 
-func decodeClientEntry(node textfile.Node) (e serverEntry) {
+// decodeClientEntry reads a server of another program's file. A fault is kept in the entry.
+func decodeClientEntry(node textfile.Node) serverEntry {
+	dropUnusable(node.Value)
+	var e serverEntry
+	var theirs clientOnlyKeys
+	e.fault = node.DecodeLoose(&e)
+	if e.fault == nil {
+		e.fault = node.DecodeLoose(&theirs)
+	}
+	if theirs.SandboxEnabled {
+		e.fault = node.Key("sandboxEnabled").Errorf(
+			"toolcrib cannot run a server in VS Code's sandbox, and does not run it outside")
+	}
+	if theirs.Auth.ID.set() {
+		e.OAuth.ClientID = theirs.Auth.ID
+		e.OAuth.ClientSecret = theirs.Auth.Secret
+		e.OAuth.Scopes = theirs.Auth.Scopes
+	}
+	e.Include = cmp.Or(e.Include, theirs.Tools)
+	e.Exclude = append(e.Exclude, theirs.DisabledTools...)
+	e.AlwaysLoaded = e.AlwaysLoaded || theirs.AlwaysLoad
+	e.splitCommand()
+	return e
+}
+
+// clientOnlyKeys are the keys of a server that other programs spell differently from us.
+type clientOnlyKeys struct {
+	AlwaysLoad     bool              `json:"alwaysLoad"`
+	DisabledTools  []string          `json:"disabledTools"`
+	Tools          *textfile.Strings `json:"tools"`
+	SandboxEnabled bool              `json:"sandboxEnabled"`
+	Auth           struct {
+		ID     text             `json:"CLIENT_ID"`
+		Secret text             `json:"CLIENT_SECRET"`
+		Scopes textfile.Strings `json:"scopes"`
+	} `json:"auth"`
+}
+
+// dropUnusable deletes the keys of an entry that say nothing certain.
+func dropUnusable(entry *jsontree.Value) {
 	// Clients disagree on the unit of a small timeout.
-	if timeout := node.Value.Get("timeout"); timeout.Is(jsontree.Number) {
+	if timeout := entry.Get("timeout"); timeout.Is(jsontree.Number) {
 		if _, ok := milliseconds(timeout); !ok {
-			node.Value.Delete("timeout")
+			entry.Delete("timeout")
 		}
 	}
 	// A form that edits the file leaves the field of the other transport empty.
 	for _, key := range []string{"command", "url"} {
-		if value := node.Value.Get(key); value.Is(jsontree.String) && value.Text == "" {
-			node.Value.Delete(key)
+		if value := entry.Get(key); value.Is(jsontree.String) && value.Text == "" {
+			entry.Delete(key)
 		}
 	}
-	var theirs struct {
-		AlwaysLoad     bool              `json:"alwaysLoad"`
-		DisabledTools  []string          `json:"disabledTools"`
-		Tools          *textfile.Strings `json:"tools"`
-		SandboxEnabled bool              `json:"sandboxEnabled"`
-		Auth           struct {
-			ID     text             `json:"CLIENT_ID"`
-			Secret text             `json:"CLIENT_SECRET"`
-			Scopes textfile.Strings `json:"scopes"`
-		} `json:"auth"`
+}
+
+// splitCommand splits a command that has its arguments in it, as Cursor does.
+// A path may have spaces of its own, and quotes would need a shell, so both are left alone.
+func (e *serverEntry) splitCommand() {
+	words := strings.Fields(e.Command.raw)
+	if len(words) < 2 || len(e.Args) > 0 {
+		return
 	}
-	if e.fault = node.DecodeLoose(&e); e.fault == nil {
-		e.fault = node.DecodeLoose(&theirs)
+	if strings.ContainsAny(words[0], `/\$`) || strings.ContainsAny(e.Command.raw, `"'`) {
+		return
 	}
-	if theirs.SandboxEnabled {
-		e.fault = node.Key("sandboxEnabled").Errorf("toolcrib cannot run a server in VS Code's sandbox, and does not run it outside")
+	e.Command.raw = words[0]
+	for _, word := range words[1:] {
+		e.Args = append(e.Args, text{raw: word, at: e.Command.at})
 	}
-	if auth := theirs.Auth; auth.ID.set() {
-		e.OAuth.ClientID, e.OAuth.ClientSecret, e.OAuth.Scopes = auth.ID, auth.Secret, auth.Scopes
-	}
-	e.Include = cmp.Or(e.Include, theirs.Tools)
-	e.AlwaysLoaded, e.Exclude = e.AlwaysLoaded || theirs.AlwaysLoad, append(e.Exclude, theirs.DisabledTools...)
-	// Cursor splits a command that has its arguments in it.
-	if words := strings.Fields(e.Command.raw); len(words) > 1 && len(e.Args) == 0 && !strings.ContainsAny(words[0], `/\$`) && !strings.ContainsAny(e.Command.raw, `"'`) {
-		e.Command.raw = words[0]
-		for _, word := range words[1:] {
-			e.Args = append(e.Args, text{raw: word, at: e.Command.at})
-		}
-	}
-	return e
 }

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -45,7 +44,8 @@ func (c *Config) Import(path string) (*Import, error) {
 	im := &Import{path: path, keys: map[string]string{}, used: c.variablesUsed(), from: c}
 	mounts := im.merge()
 	if len(mounts) == 0 {
-		return nil, errors.New(strings.Join(append([]string{"the files name no MCP server to mount"}, im.Notes...), "; "))
+		reasons := append([]string{"the files name no MCP server to mount"}, im.Notes...)
+		return nil, errors.New(strings.Join(reasons, "; "))
 	}
 	servers := jsontree.NewObject()
 	for _, m := range mounts {
@@ -79,13 +79,16 @@ func (im *Import) merge() (mounts []mount) {
 				im.Notes = append(im.Notes, fmt.Sprintf("Left out %s, which is toolcrib itself.", m.name))
 				continue
 			}
-			if name := freeName(m, slices.Concat(mounts, own)); name != "" {
-				if name != m.name {
-					im.Notes = append(im.Notes, fmt.Sprintf("%s of %s is now %s, as another server has its name.", m.name, f.At.File(), name))
-				}
-				m.name = name
-				own = append(own, m)
+			name := freeName(m, slices.Concat(mounts, own))
+			if name == "" {
+				continue
 			}
+			if name != m.name {
+				note := fmt.Sprintf("%s of %s is now %s, as another server has its name.", m.name, f.At.File(), name)
+				im.Notes = append(im.Notes, note)
+			}
+			m.name = name
+			own = append(own, m)
 		}
 		mounts = append(own, mounts...)
 	}
@@ -123,7 +126,9 @@ func (im *Import) folderOf(m mount) string {
 		_, err := os.Stat(filepath.Join(dir, word))
 		return word != "" && (err == nil || strings.HasPrefix(word, "."))
 	})
-	if dir == filepath.Dir(im.path) || filepath.Base(m.file.path) == "claude_desktop_config.json" && !relative && !m.Cwd.set() && !m.EnvFile.set() {
+	needsFolder := relative || m.Cwd.set() || m.EnvFile.set()
+	ofDesktop := filepath.Base(m.file.path) == "claude_desktop_config.json"
+	if dir == filepath.Dir(im.path) || ofDesktop && !needsFolder {
 		return ""
 	}
 	return dir
@@ -132,58 +137,37 @@ func (im *Import) folderOf(m mount) string {
 // tree returns the entry as our files spell it, with relative paths starting at dir.
 func (e *serverEntry) tree(dir string) *jsontree.Value {
 	o := jsontree.NewObject()
-	set := func(o *jsontree.Value, key, value string) {
-		if value != "" {
-			o.Set(key, jsontree.NewString(value))
-		}
-	}
-	setMap := func(key string, m textfile.Map[text]) {
-		members := jsontree.NewObject()
-		for _, entry := range m {
-			if entry.Value.set() {
-				members.Set(entry.Key, jsontree.NewString(entry.Value.raw))
-			}
-		}
-		o.Set(key, members)
-	}
-	from := func(path string) string {
-		if dir == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~") || strings.HasPrefix(path, "${") {
-			return path
-		}
-		return filepath.Join(dir, path)
-	}
 	if strings.EqualFold(e.Type, "sse") {
-		set(o, "type", "sse")
+		setString(o, "type", "sse")
 	}
-	set(o, "command", e.Command.raw)
+	setString(o, "command", e.Command.raw)
 	o.Set("args", stringArray(e.words()[1:]))
 	if e.Command.set() || e.HeadersHelper.set() {
-		set(o, "cwd", from(e.Cwd.raw))
+		setString(o, "cwd", rebase(dir, e.Cwd.raw))
 	}
-	setMap("env", e.Env)
+	o.Set("env", stringObject(e.Env))
 	if e.EnvFile.raw != "" {
-		set(o, "envFile", from(e.EnvFile.raw))
+		setString(o, "envFile", rebase(dir, e.EnvFile.raw))
 	}
-	set(o, "url", e.URL.raw)
-	setMap("headers", e.Headers)
-	set(o, "headersHelper", e.HeadersHelper.raw)
-	oauth := jsontree.NewObject()
-	set(oauth, "clientId", e.OAuth.ClientID.raw)
-	set(oauth, "clientSecret", e.OAuth.ClientSecret.raw)
-	set(oauth, "clientMetadataUrl", e.OAuth.ClientMetadataURL.raw)
-	set(oauth, "scopes", strings.Join(e.OAuth.Scopes, " "))
-	if port := e.OAuth.CallbackPort; port != 0 {
-		oauth.Set("callbackPort", jsontree.NewNumber(strconv.Itoa(port)))
-	}
-	o.Set("oauth", oauth).Set("exclude", stringArray(e.Exclude))
+	setString(o, "url", e.URL.raw)
+	o.Set("headers", stringObject(e.Headers))
+	setString(o, "headersHelper", e.HeadersHelper.raw)
+	o.Set("oauth", e.OAuth.tree())
+	o.Set("exclude", stringArray(e.Exclude))
 	if e.Timeout != 0 {
-		set(o, "timeout", time.Duration(e.Timeout).String())
+		setString(o, "timeout", time.Duration(e.Timeout).String())
 	}
-	o.Set("disabled", jsontree.NewBool(e.Disabled)).Set("always_loaded", jsontree.NewBool(e.AlwaysLoaded))
+	if e.Disabled {
+		o.Set("disabled", jsontree.NewBool(true))
+	}
+	if e.AlwaysLoaded {
+		o.Set("always_loaded", jsontree.NewBool(true))
+	}
 	o.Members = slices.DeleteFunc(o.Members, func(m jsontree.Member) bool {
-		return !m.Value.Is(jsontree.String) && !m.Value.Is(jsontree.Number) && !m.Value.True() && len(m.Value.Items)+len(m.Value.Members) == 0
+		isContainer := m.Value.Is(jsontree.Array) || m.Value.Is(jsontree.Object)
+		return isContainer && len(m.Value.Items)+len(m.Value.Members) == 0
 	})
-	if e.Include != nil {
+	if e.Include != nil { // an empty list chooses nothing, so it stays
 		o.Set("include", stringArray(*e.Include))
 	}
 	for _, key := range []string{"prefix", "overrides", "select", "protocol", "start_timeout"} {
@@ -192,6 +176,43 @@ func (e *serverEntry) tree(dir string) *jsontree.Value {
 		}
 	}
 	return o
+}
+
+func (a *serverOAuth) tree() *jsontree.Value {
+	o := jsontree.NewObject()
+	setString(o, "clientId", a.ClientID.raw)
+	setString(o, "clientSecret", a.ClientSecret.raw)
+	setString(o, "clientMetadataUrl", a.ClientMetadataURL.raw)
+	setString(o, "scopes", strings.Join(a.Scopes, " "))
+	if a.CallbackPort != 0 {
+		o.Set("callbackPort", jsontree.NewNumber(strconv.Itoa(a.CallbackPort)))
+	}
+	return o
+}
+
+// rebase makes an unexpanded path start at dir, if it is certain to be relative.
+func rebase(dir, path string) string {
+	if dir == "" || strings.HasPrefix(path, "~") || strings.HasPrefix(path, "${") {
+		return path
+	}
+	return absolute(dir, path)
+}
+
+// setString sets a key, unless the value is empty.
+func setString(object *jsontree.Value, key, value string) {
+	if value != "" {
+		object.Set(key, jsontree.NewString(value))
+	}
+}
+
+func stringObject(m textfile.Map[text]) *jsontree.Value {
+	object := jsontree.NewObject()
+	for _, entry := range m {
+		if entry.Value.set() {
+			object.Set(entry.Key, jsontree.NewString(entry.Value.raw))
+		}
+	}
+	return object
 }
 
 func stringArray(items []string) *jsontree.Value {
@@ -208,7 +229,8 @@ func yamlNode(v *jsontree.Value) *yaml.Node {
 	case jsontree.String:
 		n.SetString(v.Text)
 	case jsontree.Array:
-		n.Kind, n.Style = yaml.SequenceNode, yaml.FlowStyle
+		n.Kind = yaml.SequenceNode
+		n.Style = yaml.FlowStyle
 		for _, item := range v.Items {
 			n.Content = append(n.Content, yamlNode(item))
 		}
@@ -224,13 +246,16 @@ func yamlNode(v *jsontree.Value) *yaml.Node {
 // SaveKeys keeps the credentials in a private file in the state folder, where the
 // new file's servers find them, and returns its path. The new file's folder must exist.
 func (im *Import) SaveKeys() (string, error) {
-	path, err := keysPath(im.path)
 	if len(im.keys) == 0 {
 		return "", nil
 	}
-	data, _ := json.MarshalIndent(im.keys, "", "  ") // strings always encode
-	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	path, err := keysPath(im.path)
+	if err != nil {
 		return "", err
 	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return "", err
+	}
+	data, _ := json.MarshalIndent(im.keys, "", "  ")           // strings always encode
 	return path, atomic.WriteFile(path, bytes.NewReader(data)) // a new file is private
 }

@@ -25,7 +25,7 @@ var (
 func (im *Import) withoutKeys(m mount) serverEntry {
 	words := m.words()
 	ofArgs := secretsOfArgs(append(words, strings.Fields(strings.Join(words, " "))...))
-	settings := &sieve{Import: im, dir: m.dir()}
+	settings := &settingFilter{Import: im, dir: m.dir()}
 	return m.rewrite(func(at place, raw string) string {
 		original := raw
 		name := variableName(m.name + "_" + cmp.Or(at.name, "key"))
@@ -35,12 +35,15 @@ func (im *Import) withoutKeys(m mount) serverEntry {
 		found := keysIn(at, raw, ofArgs)
 		slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
 		for _, key := range found {
+			if key == "" || strings.Contains(key, "${") || !strings.Contains(raw, key) {
+				continue
+			}
 			// A short one beside a reference may be part of the variable's name.
-			if key != "" && !strings.Contains(key, "${") && strings.Contains(raw, key) && (len(key) >= mask.MinLength || !strings.Contains(raw, "${")) {
+			if len(key) >= mask.MinLength || !strings.Contains(raw, "${") {
 				raw = strings.ReplaceAll(raw, key, "${"+im.variableFor(name, key)+"}")
 			}
 		}
-		return settings.strain(at, original, raw)
+		return settings.filter(at, original, raw)
 	})
 }
 
@@ -71,8 +74,10 @@ func keysIn(at place, raw string, ofArgs []string) []string {
 		return " " + fallback + " "
 	})
 	for _, match := range labelled().FindAllStringSubmatch(literal, -1) {
-		if credentialName(match[1]) && !isPath(match[2]) && !strings.HasPrefix(match[2], "//") && !strings.EqualFold(match[2], "bearer") && strings.Contains(raw, match[0]) {
-			b.secretValue(match[2])
+		value := match[2]
+		harmless := isPath(value) || strings.HasPrefix(value, "//") || strings.EqualFold(value, "bearer")
+		if credentialName(match[1]) && !harmless && strings.Contains(raw, match[0]) {
+			b.secretValue(value)
 		}
 	}
 	if !strings.HasSuffix(strings.ToLower(at.name), "model") {
@@ -88,7 +93,9 @@ func unnamedKeys(s string) (keys []string) {
 			continue
 		}
 		for _, run := range keyLike().FindAllString(word, -1) {
-			if digits := len(run) - len(strings.Map(dropDigit, run)); digits >= 3 || digits > 0 && strings.ToLower(run) != run {
+			digits := len(run) - len(strings.Map(dropDigit, run))
+			hasCapital := strings.ToLower(run) != run
+			if digits >= 3 || digits > 0 && hasCapital {
 				keys = append(keys, run)
 			}
 		}
@@ -117,14 +124,24 @@ func (im *Import) variableFor(name, key string) string {
 
 // keep returns a free variable, of that name or with a number, that now stands for key.
 func (im *Import) keep(name, key string) string {
-	for n, variable := 2, name; ; n, variable = n+1, name+"_"+strconv.Itoa(n) {
-		if value, taken := im.keys[variable]; taken && value == key {
-			return variable
-		} else if value, set := im.from.lookupEnv(variable); !taken && (!set || value == key) && !im.used[variable] {
-			im.keys[variable], im.Variables = key, append(im.Variables, variable)
-			return variable
-		}
+	variable := name
+	for n := 2; !im.canStandFor(variable, key); n++ {
+		variable = name + "_" + strconv.Itoa(n)
 	}
+	if _, kept := im.keys[variable]; !kept {
+		im.keys[variable] = key
+		im.Variables = append(im.Variables, variable)
+	}
+	return variable
+}
+
+// canStandFor reports whether a variable has no meaning yet other than key.
+func (im *Import) canStandFor(variable, key string) bool {
+	if value, kept := im.keys[variable]; kept {
+		return value == key
+	}
+	value, set := im.from.lookupEnv(variable)
+	return (!set || value == key) && !im.used[variable]
 }
 
 // variablesUsed returns the variables to which the servers of the files already refer.

@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,11 +18,11 @@ import (
 const settingPrefix = "TOOLCRIB_SETTING_"
 
 const (
-	// openNames end the names of variables, headers and flags whose values are no keys.
-	openNames = "accept branch browser dir directory encoding file format from host image jar lang language level locale mode " +
+	// plainNames end the names of variables, headers and flags whose values are no keys.
+	plainNames = "accept branch browser dir directory encoding file format from host image jar lang language level locale mode " +
 		"model module package path platform port python region repo repository root timeout timezone toolsets transport type tz version with"
-	// openWords are those of command lines and URLs that no one would take for a key.
-	openWords = "true false yes no on off localhost . .. run exec dlx x tool serve server start stdio http sse mcp api messages " +
+	// plainWords are those of command lines and URLs that no one would take for a key.
+	plainWords = "true false yes no on off localhost . .. run exec dlx x tool serve server start stdio http sse mcp api messages " +
 		"v1 v2 v3 bearer basic token /c -jar -it"
 	// launchers take the name of a package, module or image as their first operand.
 	launchers = "npx bunx pnpx npm pnpm yarn bun deno uvx uv pipx python python3 py docker podman go dnx"
@@ -42,8 +41,8 @@ var (
 	// addressParts splits a URL into its scheme, its user, its host and the rest.
 	addressParts = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([\w+:]+://)(?:([^?\s]*)@)?([^/?#;\s]*)(\S*)$`) })
 	addressStep  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[^/?&#;]+`) })
-	// lead matches the end of a text that only labels the variable after it.
-	lead = sync.OnceValue(func() *regexp.Regexp {
+	// labelPrefix matches the end of a text that only labels the variable after it.
+	labelPrefix = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(`^\W*(?:[A-Za-z][\w-]*"?\s*[=:][\s"]*)?(?i:(?:bearer|basic|token) )?$`)
 	})
 )
@@ -52,26 +51,27 @@ func among(list, word string) bool {
 	return slices.Contains(strings.Fields(list), strings.ToLower(word))
 }
 
-// A sieve takes the settings out of the texts of one server, in the order of [serverEntry.rewrite].
-type sieve struct {
+// A settingFilter replaces the settings of one server with variables. It must see
+// the server's texts in the order of [serverEntry.rewrite].
+type settingFilter struct {
 	*Import
 	dir      string // where the server runs
 	previous string // the argument before this one
 	launched bool   // a launcher has not had its operand yet
 }
 
-// strain returns one text with a variable in place of what is not known to be harmless.
+// filter returns one text with a variable in place of what is not known to be harmless.
 // original is the text before its keys were taken out.
-func (s *sieve) strain(at place, original, raw string) string {
+func (s *settingFilter) filter(at place, original, raw string) string {
 	switch at.key {
 	case "cwd", "envFile":
 		return raw
 	case "oauth":
-		return withinReferences(raw, unchanged, s.hider(at.name))
+		return withinReferences(raw, unchanged, s.replacer(at.name))
 	case "command":
 		s.launched = isLauncher(raw)
 		if !strings.ContainsAny(raw, ` ="'`) {
-			return withinReferences(raw, unchanged, s.hider(at.key))
+			return withinReferences(raw, unchanged, s.replacer(at.key))
 		}
 	case "args":
 		flag := s.previous
@@ -87,18 +87,20 @@ func isLauncher(word string) bool {
 }
 
 // argument judges a word of the command line, which follows the word before.
-func (s *sieve) argument(before, raw string) string {
+func (s *settingFilter) argument(before, raw string) string {
 	flag := ""
-	if strings.HasPrefix(before, "-") && !strings.Contains(before, "=") && !among("-y --yes -m -i -it --rm --init --", before) {
+	takesNoValue := strings.Contains(before, "=") || among("-y --yes -m -i -it --rm --init --", before)
+	if strings.HasPrefix(before, "-") && !takesNoValue {
 		flag = before
 	}
 	name, value, assigned := strings.Cut(raw, "=")
 	switch {
 	case credentialName(flag) && !strings.HasPrefix(raw, "--"):
+		return s.value(flag, raw)
 	case isLauncher(raw):
 		s.launched = true
 		return raw
-	case among(openWords, raw), isFlag(raw), (flag == "-e" || flag == "--env") && isVariableName(raw):
+	case among(plainWords, raw), isFlag(raw), (flag == "-e" || flag == "--env") && isVariableName(raw):
 		return raw
 	case s.launched && plainWord().MatchString(raw) && (flag == "" || strings.ContainsAny(raw, "@/")):
 		s.launched = false
@@ -116,43 +118,44 @@ func isFlag(arg string) bool {
 }
 
 // value judges the value of the variable, header or flag of that name.
-func (s *sieve) value(name, raw string) string {
-	hide := s.hider(name)
+func (s *settingFilter) value(name, raw string) string {
+	replace := s.replacer(name)
 	if parts := addressParts().FindStringSubmatch(raw); parts != nil {
-		return parts[1] + withoutUser(parts[2], hide) + withinReferences(parts[3], unchanged, hide) + withoutSteps(parts[4], hide)
+		user := withoutUser(parts[2], replace)
+		host := withinReferences(parts[3], unchanged, replace)
+		return parts[1] + user + host + withoutSteps(parts[4], replace)
 	}
 	if strings.Contains(raw, "${") {
 		return withinReferences(raw, func(part string) string {
 			switch {
-			case lead().MatchString(part):
+			case labelPrefix().MatchString(part):
 				return part
 			case strings.HasPrefix(part, "/"): // the rest of a path or URL
-				return withoutSteps(part, hide)
+				return withoutSteps(part, replace)
 			}
-			return hide(part)
-		}, hide)
+			return replace(part)
+		}, replace)
 	}
 	parts := words.All(name)
-	open := len(parts) > 0 && among(openNames, parts[len(parts)-1]) && !credentialName(name) && !strings.ContainsAny(raw, "=: ")
-	if open || isPath(raw) && !strings.ContainsAny(raw, " =") || s.exists(raw) {
+	plainName := len(parts) > 0 && among(plainNames, parts[len(parts)-1]) && !credentialName(name)
+	plainSetting := plainName && !strings.ContainsAny(raw, "=: ")
+	plainPath := isPath(raw) && !strings.ContainsAny(raw, " =")
+	if plainSetting || plainPath || s.exists(raw) {
 		return raw
 	}
-	return hide(raw)
+	return replace(raw)
 }
 
 // exists reports whether a text names a file or folder, as seen from the server's.
-func (s *sieve) exists(path string) bool {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(s.dir, path)
-	}
-	_, err := os.Stat(path)
+func (s *settingFilter) exists(path string) bool {
+	_, err := os.Stat(absolute(s.dir, path))
 	return err == nil
 }
 
-// hider returns what puts a variable in place of a text without references.
-func (s *sieve) hider(name string) func(string) string {
+// replacer returns a function that puts a variable in place of a text without references.
+func (s *settingFilter) replacer(name string) func(string) string {
 	return func(value string) string {
-		if among(openWords, value) || plainValue().MatchString(value) {
+		if among(plainWords, value) || plainValue().MatchString(value) {
 			return value
 		}
 		return "${" + s.keep(settingPrefix+strings.TrimLeft(variableName(name), "_"), value) + "}"
@@ -184,30 +187,31 @@ func withinReferences(raw string, between, fallback func(string) string) string 
 	}
 }
 
-func withoutUser(user string, hide func(string) string) string {
+func withoutUser(user string, replace func(string) string) string {
 	if user == "" {
 		return ""
 	}
 	return withinReferences(user, func(part string) string {
 		if name, ok := strings.CutSuffix(part, ":"); ok { // a password's variable follows
-			return hide(name) + ":"
+			return replace(name) + ":"
 		}
-		return hide(part)
-	}, hide) + "@"
+		return replace(part)
+	}, replace) + "@"
 }
 
 // withoutSteps returns the path and query of a URL with only the names of its parameters left open.
-func withoutSteps(rest string, hide func(string) string) string {
+func withoutSteps(rest string, replace func(string) string) string {
 	return withinReferences(rest, func(part string) string {
 		return addressStep().ReplaceAllStringFunc(part, func(step string) string {
 			if name, value, found := strings.Cut(step, "="); found && plainWord().MatchString(strings.ToLower(name)) {
-				return name + "=" + hide(value)
+				return name + "=" + replace(value)
 			}
-			return hide(step)
+			return replace(step)
 		})
-	}, hide)
+	}, replace)
 }
 
 func isVariableName(s string) bool {
-	return s != "" && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == "" || strings.Contains(s, "_") && variableName(s) == s
+	onlyCapitals := s != "" && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == ""
+	return onlyCapitals || strings.Contains(s, "_") && variableName(s) == s
 }

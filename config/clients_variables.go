@@ -22,7 +22,9 @@ func (e serverEntry) rewrite(change func(at place, raw string) string) serverEnt
 			t.raw = change(place{key, name}, t.raw)
 		}
 	}
-	e.Args, e.Env, e.Headers = slices.Clone(e.Args), slices.Clone(e.Env), slices.Clone(e.Headers)
+	e.Args = slices.Clone(e.Args)
+	e.Env = slices.Clone(e.Env)
+	e.Headers = slices.Clone(e.Headers)
 	apply(&e.Command, "command", "")
 	for i := range e.Env {
 		apply(&e.Env[i].Value, "env", e.Env[i].Key)
@@ -50,36 +52,50 @@ var ownCredentials = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAU
 func (c *clientFile) translate(e serverEntry, lookupEnv lookupFunc) serverEntry {
 	return e.rewrite(func(at place, raw string) string {
 		return replaceReferences(raw, func(inner string) string {
-			verbatim := "$${" + inner + "}"
 			if value, ok := c.editorVariable(inner); ok {
 				return value
 			}
 			if id, ok := strings.CutPrefix(inner, "input:"); ok {
-				if value, ok := c.defaults[id]; ok {
-					return "${" + inputVariable(id) + ":-" + value + "}"
-				}
-				return "${" + inputVariable(id) + "}"
+				return c.inputReference(id)
 			}
-			match := reference().FindStringSubmatch(inner)
-			if match == nil && at.key != "args" && at.key != "headersHelper" && strings.Contains(inner, ":") {
-				return "${" + inner + "}" // an editor's variable that we cannot fill in, which expanding will name
-			} else if match == nil {
-				return verbatim
-			}
-			name := match[1]
-			value, set := lookupEnv(name)
-			given := slices.ContainsFunc(e.Env, func(v textfile.Entry[text]) bool { return v.Key == name })
-			switch {
-			case (at.key == "url" || at.key == "headers" || at.key == "oauth") && slices.ContainsFunc(ownCredentials, func(own string) bool { return strings.Contains(inner, own) }):
-				return ""
-			case given && inner == name && !set && (at.key == "args" || at.key == "headersHelper"):
-				return verbatim // the child expands it, as mcp-remote does
-			case set && value == "":
-				return "${" + name + "}" // unlike in a shell, empty counts as set
-			}
-			return "${" + strings.TrimPrefix(inner, "env:") + "}"
+			return e.translateReference(at, inner, lookupEnv)
 		})
 	})
+}
+
+// inputReference returns our reference for one of VS Code's inputs.
+func (c *clientFile) inputReference(id string) string {
+	if value, ok := c.defaults[id]; ok {
+		return "${" + inputVariable(id) + ":-" + value + "}"
+	}
+	return "${" + inputVariable(id) + "}"
+}
+
+// translateReference returns our spelling of a client's ${inner}.
+func (e *serverEntry) translateReference(at place, inner string, lookupEnv lookupFunc) string {
+	verbatim := "$${" + inner + "}"
+	forChild := at.key == "args" || at.key == "headersHelper"
+	match := reference().FindStringSubmatch(inner)
+	if match == nil {
+		if !forChild && strings.Contains(inner, ":") {
+			return "${" + inner + "}" // an editor's variable that we cannot fill in, which expanding will name
+		}
+		return verbatim
+	}
+	name := match[1]
+	value, set := lookupEnv(name)
+	inOwnEnv := slices.ContainsFunc(e.Env, func(v textfile.Entry[text]) bool { return v.Key == name })
+	sentAway := at.key == "url" || at.key == "headers" || at.key == "oauth"
+	isOwnCredential := slices.ContainsFunc(ownCredentials, func(own string) bool { return strings.Contains(inner, own) })
+	switch {
+	case sentAway && isOwnCredential:
+		return ""
+	case forChild && inOwnEnv && inner == name && !set:
+		return verbatim // the child expands it, as mcp-remote does
+	case set && value == "":
+		return "${" + name + "}" // unlike in a shell, empty counts as set
+	}
+	return "${" + strings.TrimPrefix(inner, "env:") + "}"
 }
 
 // replaceReferences replaces each ${…} with what replace makes of its inside.

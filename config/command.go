@@ -84,12 +84,14 @@ func bareName(n textfile.Node) string {
 func commandTool(b *build, e *toolEntry, tool toolcrib.Tool) (toolcrib.Tool, error) {
 	dir, dirErr := b.expandPath(e.Cwd)
 	env, envErr := b.expandMap(e.Env, false)
-	spec, errs := command.Spec{Dir: cmp.Or(dir, e.file.dir), Env: env, SuccessCodes: e.SuccessCodes}, []error{dirErr, envErr}
+	spec := command.Spec{Dir: cmp.Or(dir, e.file.dir), Env: env, SuccessCodes: e.SuccessCodes}
+	errs := []error{dirErr, envErr}
 	for _, written := range e.Command {
 		arg := command.Arg{If: written.If}
 		for _, word := range written.Then {
 			expanded, err := b.expand(word.template())
-			arg.Words, errs = append(arg.Words, expanded), append(errs, err)
+			arg.Words = append(arg.Words, expanded)
+			errs = append(errs, err)
 		}
 		spec.Command = append(spec.Command, arg)
 	}
@@ -99,7 +101,8 @@ func commandTool(b *build, e *toolEntry, tool toolcrib.Tool) (toolcrib.Tool, err
 	listing, err := command.New(tool, spec).List(context.Background())
 	if _, inSchema := errors.AsType[schema.Faults](err); inSchema {
 		return tool, b.locate(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return tool, e.At.Key("command").Wrap(err)
 	}
 	b.addSource(toolcrib.Listing{Problems: listing.Problems})

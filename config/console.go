@@ -41,13 +41,8 @@ func (c *Config) ConsoleToken() (Token, error) {
 	if err != nil {
 		return t, err
 	}
-	calls, _ := c.findToken(func(f *file) text { return f.Serve.Token }, tokenFile) // there need be none
-	switch {
-	case identity.IsNamed(t.Value):
-		err = errors.New("the console's token is a named token, which would sign in as the admin whatever its rights, and even once revoked; give a random text")
-	case t.Value == calls.Value:
-		err = errors.New("the console's token is the one that calls tools, so a client could approve its own calls; give each its own")
-	default:
+	err = c.checkConsoleToken(t.Value)
+	if err == nil {
 		return t, nil
 	}
 	if written, _ := nearestSet(c.files, consoleToken); written.set() {
@@ -56,21 +51,36 @@ func (c *Config) ConsoleToken() (Token, error) {
 	return Token{}, err
 }
 
+func (c *Config) checkConsoleToken(value string) error {
+	if identity.IsNamed(value) {
+		return errors.New("the console's token is a named token, which would sign in as the admin " +
+			"whatever its rights, and even once revoked; give a random text")
+	}
+	forCalls, _ := c.findToken(serveToken, tokenFile) // there need be none
+	if value == forCalls.Value {
+		return errors.New("the console's token is the one that calls tools, " +
+			"so a client could approve its own calls; give each its own")
+	}
+	return nil
+}
+
 // findToken returns the token that a file sets, or else the one of that name in the state folder.
-func (c *Config) findToken(setting func(*file) text, name string) (t Token, err error) {
+func (c *Config) findToken(setting func(*file) text, name string) (Token, error) {
 	if written, _ := nearestSet(c.files, setting); written.set() {
-		if t.Value, err = c.newBuild(nil).expandSecret(written); err != nil {
-			return t, err
+		value, err := c.newBuild(nil).expandSecret(written)
+		if err != nil {
+			return Token{}, err
 		}
-		t.Value = strings.TrimSpace(t.Value)
-		return t, written.at.Wrap(checkToken(t.Value))
+		value = strings.TrimSpace(value)
+		return Token{Value: value}, written.at.Wrap(checkToken(value))
 	}
 	dir, err := statePath()
-	if err == nil {
-		t.File = filepath.Join(dir, name)
-		t.Value, err = readToken(t.File)
+	if err != nil {
+		return Token{}, err
 	}
-	return t, err
+	path := filepath.Join(dir, name)
+	value, err := readToken(path)
+	return Token{Value: value, File: path}, err
 }
 
 // keptToken is findToken, and generates the token if there is none.
@@ -81,12 +91,13 @@ func (c *Config) keptToken(setting func(*file) text, name string) (Token, error)
 		}
 	}
 	t, err := c.findToken(setting, name)
-	if t.File != "" && errors.Is(err, fs.ErrNotExist) {
-		if err = generateToken(t.File); err == nil {
-			return c.findToken(setting, name)
-		}
+	if t.File == "" || !errors.Is(err, fs.ErrNotExist) {
+		return t, err
 	}
-	return t, err
+	if err := generateToken(t.File); err != nil {
+		return t, err
+	}
+	return c.findToken(setting, name)
 }
 
 // maskToken keeps a token out of every result. Whether there is a sound one matters only when it is used.

@@ -33,30 +33,38 @@ type resourceEntry struct {
 }
 
 func openContent(_ context.Context, b *build) error {
-	var listing toolcrib.Listing
-	var resourceErr, promptErr error
-	listing.Resources, resourceErr = gather(b, "resource", func(f *file) []resourceEntry { return f.Resources },
-		func(e resourceEntry) (string, textfile.Node) { return e.URI, e.At.Key("uri") }, b.resource)
-	listing.Prompts, promptErr = gather(b, "prompt", func(f *file) []promptEntry { return f.Prompts },
-		func(e promptEntry) (string, textfile.Node) { return e.Name, e.At.Key("name") }, b.prompt)
-	b.addSource(listing)
+	resources, resourceErr := gather(b, "resource", func(f *file) []resourceEntry { return f.Resources }, b.resource)
+	prompts, promptErr := gather(b, "prompt", func(f *file) []promptEntry { return f.Prompts }, b.prompt)
+	b.addSource(toolcrib.Listing{Resources: resources, Prompts: prompts})
 	return errors.Join(resourceErr, promptErr)
 }
 
+// A keyedEntry has a key that must be unique, and knows where that is written.
+type keyedEntry interface {
+	key() (string, textfile.Node)
+}
+
+func (e resourceEntry) key() (string, textfile.Node) { return e.URI, e.At.Key("uri") }
+
+func (e promptEntry) key() (string, textfile.Node) { return e.Name, e.At.Key("name") }
+
 // gather makes what the files' entries describe. Of two with one key the nearer
 // file's wins, and in one file that is an error.
-func gather[E, T any](b *build, what string, entries func(*file) []E, key func(E) (string, textfile.Node), open func(E) (T, error)) (all []T, err error) {
+func gather[E keyedEntry, T any](b *build, what string, entries func(*file) []E, open func(E) (T, error)) ([]T, error) {
+	var all []T
 	var errs []error
 	owner := map[string]*file{}
 	for _, f := range slices.Backward(b.files) {
 		for _, e := range entries(f) {
-			switch k, at := key(e); owner[k] {
+			key, at := e.key()
+			switch owner[key] {
 			case f:
-				errs = append(errs, at.Errorf("another %s is also %q", what, k))
+				errs = append(errs, at.Errorf("another %s is also %q", what, key))
 			case nil:
-				owner[k] = f
+				owner[key] = f
 				made, err := open(e)
-				all, errs = append(all, made), append(errs, err)
+				all = append(all, made)
+				errs = append(errs, err)
 			}
 		}
 	}
@@ -90,7 +98,8 @@ func variablesOf(uri string) ([]string, error) {
 	if err != nil {
 		return nil, errors.New("it is neither a URI nor an RFC 6570 template; percent-encode any spaces")
 	}
-	if u, err := url.Parse(strings.Split(uri, ":")[0] + ":"); err != nil || u.Scheme == "" || !strings.Contains(uri, ":") {
+	scheme, _, found := strings.Cut(uri, ":")
+	if u, err := url.Parse(scheme + ":"); !found || err != nil || u.Scheme == "" {
 		return nil, errors.New("a URI starts with a scheme, as in docs://refunds")
 	}
 	return t.Varnames(), nil
@@ -117,5 +126,7 @@ func fill(t template.Template, values map[string]string) string {
 
 // startingWith returns the values that complete what has been typed.
 func startingWith(typed string, values []string) []string {
-	return slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !strings.HasPrefix(strings.ToLower(v), strings.ToLower(typed)) })
+	return slices.DeleteFunc(slices.Clone(values), func(v string) bool {
+		return !strings.HasPrefix(strings.ToLower(v), strings.ToLower(typed))
+	})
 }

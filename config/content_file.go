@@ -21,7 +21,10 @@ import (
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
-const maxResourceFile = 16 * textfile.MiB
+const (
+	maxResourceFile = 16 * textfile.MiB
+	maxSuggestions  = 1000
+)
 
 // fileResource completes a resource whose content is a file.
 func (b *build) fileResource(r toolcrib.Resource, written text, variables []string) (toolcrib.Resource, error) {
@@ -72,7 +75,8 @@ func (b *build) filePattern(written text, isTemplate bool) (template.Template, e
 	var rest template.Template
 	if start := placeholderAt(written.raw); isTemplate && start >= 0 {
 		cut := strings.LastIndexAny(written.raw[:start], `/\`) + 1
-		rest, written.raw = template.Parse(written.raw[cut:]), cmp.Or(written.raw[:cut], ".")
+		rest = template.Parse(written.raw[cut:])
+		written.raw = cmp.Or(written.raw[:cut], ".")
 	}
 	path, err := b.expandPath(written)
 	if rest == nil {
@@ -80,7 +84,8 @@ func (b *build) filePattern(written text, isTemplate bool) (template.Template, e
 	}
 	path += string(filepath.Separator)
 	if rest[0].Name == "" {
-		path, rest = path+rest[0].Text, rest[1:]
+		path += rest[0].Text
+		rest = rest[1:]
 	}
 	return append(template.Template{{Text: path}}, rest...), err
 }
@@ -115,37 +120,39 @@ func (f *resourceFolder) locate(name string) (string, error) {
 		return "", err
 	}
 	dotted := strings.Contains("/"+filepath.ToSlash(name)+"/"+filepath.ToSlash(found.Rel), "/.")
-	if dotted || !filepath.IsLocal(name) || !info.Mode().IsRegular() || slices.ContainsFunc(guarded, func(p protect.Path) bool {
+	protected := slices.ContainsFunc(guarded, func(p protect.Path) bool {
 		return p.Hidden && (protect.Within(p.Name, path) || p.Holds(info))
-	}) {
+	})
+	if dotted || protected || !filepath.IsLocal(name) || !info.Mode().IsRegular() {
 		return "", fs.ErrPermission
 	}
 	return path, nil
 }
 
 // complete suggests the names of the files next to the one being typed, if the pattern has one variable.
-func (f *resourceFolder) complete(_ context.Context, argument, typed string, _ map[string]string) (values []string, _ error) {
-	if len(f.pattern) > 3 || !slices.Equal(f.pattern.Names(), []string{argument}) {
-		return nil, nil
+func (f *resourceFolder) complete(_ context.Context, argument, typed string, _ map[string]string) ([]string, error) {
+	var values []string
+	subfolder := typed[:strings.LastIndex(typed, "/")+1]
+	soleVariable := len(f.pattern) <= 3 && slices.Equal(f.pattern.Names(), []string{argument})
+	if !soleVariable || subfolder != "" && !filepath.IsLocal(subfolder) {
+		return values, nil
 	}
-	before, after := f.pattern[0].Text, ""
+	prefix := f.pattern[0].Text
+	suffix := ""
 	if len(f.pattern) == 3 {
-		after = f.pattern[2].Text
+		suffix = f.pattern[2].Text
 	}
-	within := typed[:strings.LastIndex(typed, "/")+1]
-	if within != "" && !filepath.IsLocal(within) {
-		return nil, nil
-	}
-	entries, _ := os.ReadDir(filepath.Join(f.dir, within)) // no folder, no suggestions
+	entries, _ := os.ReadDir(filepath.Join(f.dir, subfolder)) // no folder, no suggestions
 	for _, entry := range entries {
-		value, starts := strings.CutPrefix(within+entry.Name(), before)
-		if value, ends := strings.CutSuffix(value, after); starts && ends {
+		value, starts := strings.CutPrefix(subfolder+entry.Name(), prefix)
+		value, ends := strings.CutSuffix(value, suffix)
+		if starts && ends {
 			values = append(values, value)
 		}
 	}
 	values = startingWith(typed, values)
-	return slices.DeleteFunc(values[:min(len(values), 1000)], func(value string) bool {
-		_, err := f.locate(before + value + after)
+	return slices.DeleteFunc(values[:min(len(values), maxSuggestions)], func(value string) bool {
+		_, err := f.locate(prefix + value + suffix)
 		return err != nil
 	}), nil
 }
@@ -158,7 +165,8 @@ func readResource(uri, path, declared string) (toolcrib.Result, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return toolcrib.Result{}, noResource(uri)
-	} else if err != nil {
+	}
+	if err != nil {
 		return toolcrib.Result{}, err
 	}
 	defer f.Close()
@@ -176,7 +184,8 @@ func readResource(uri, path, declared string) (toolcrib.Result, error) {
 		if text, err := textfile.Read(textfile.Stdin, strings.NewReader(block.Text), maxResourceFile); err == nil {
 			block.Text = string(text)
 		} else {
-			block.Text, block.Data = "", data
+			block.Text = ""
+			block.Data = data
 		}
 	}
 	return toolcrib.Result{Content: []toolcrib.Block{block}}, nil

@@ -48,8 +48,9 @@ type promptBody struct {
 
 // A promptPart is a message, ready to be filled in.
 type promptPart struct {
-	content               template.Template
-	isResource, assistant bool
+	content    template.Template
+	isResource bool
+	assistant  bool
 }
 
 func (b *build) prompt(e promptEntry) (toolcrib.Prompt, error) {
@@ -67,7 +68,11 @@ func (b *build) prompt(e promptEntry) (toolcrib.Prompt, error) {
 			errs = append(errs, arg.At.Errorf("another argument is also %q", arg.Name))
 		}
 		names = append(names, arg.Name)
-		p.Arguments = append(p.Arguments, toolcrib.PromptArgument{Name: arg.Name, Description: arg.Description, Required: arg.Required})
+		p.Arguments = append(p.Arguments, toolcrib.PromptArgument{
+			Name:        arg.Name,
+			Description: arg.Description,
+			Required:    arg.Required,
+		})
 	}
 	if len(e.Messages) == 0 {
 		e.Messages = []promptMessage{{At: e.At, promptBody: e.promptBody}}
@@ -76,7 +81,8 @@ func (b *build) prompt(e promptEntry) (toolcrib.Prompt, error) {
 	}
 	for _, m := range e.Messages {
 		part, err := b.promptPart(m, names)
-		parts, errs = append(parts, part), append(errs, err)
+		parts = append(parts, part)
+		errs = append(errs, err)
 	}
 	p.Get = func(ctx context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
 		values := map[string]string{}
@@ -89,14 +95,16 @@ func (b *build) prompt(e promptEntry) (toolcrib.Prompt, error) {
 		return b.fillPrompt(ctx, parts, values)
 	}
 	p.Complete = func(_ context.Context, argument, typed string, _ map[string]string) ([]string, error) {
+		var values []string
 		if i := slices.Index(names, argument); i >= 0 {
-			return startingWith(typed, e.Arguments[i].Values), nil
+			values = e.Arguments[i].Values
 		}
-		return nil, nil
+		return startingWith(typed, values), nil
 	}
 	return p, errors.Join(errs...)
 }
 
+// forms counts how many of text, file and resource are set.
 func (body *promptBody) forms() (n int) {
 	for _, set := range []bool{body.Text != "", body.File.set(), body.Resource != ""} {
 		if set {
@@ -108,12 +116,14 @@ func (body *promptBody) forms() (n int) {
 
 func (b *build) promptPart(m promptMessage, arguments []string) (promptPart, error) {
 	part := promptPart{isResource: m.Resource != "", assistant: m.Role == "assistant"}
-	content, at := m.Text, m.At.Key("text")
+	content := m.Text
+	at := m.At.Key("text")
 	switch {
 	case m.forms() != 1:
 		return part, m.At.Errorf("it needs exactly one of text, file and resource")
 	case part.isResource:
-		content, at = m.Resource, m.At.Key("resource")
+		content = m.Resource
+		at = m.At.Key("resource")
 	case m.File.set():
 		path, err := b.expandPath(m.File)
 		if err != nil {
@@ -123,7 +133,8 @@ func (b *build) promptPart(m promptMessage, arguments []string) (promptPart, err
 		if err != nil {
 			return part, m.File.at.Wrap(err)
 		}
-		content, at = strings.ReplaceAll(string(data), "\r\n", "\n"), m.File.at
+		content = strings.ReplaceAll(string(data), "\r\n", "\n")
+		at = m.File.at
 	}
 	part.content = template.Parse(content)
 	return part, checkPlaceholders(part.content, arguments, "argument of the prompt", at)
@@ -137,7 +148,8 @@ func (b *build) fillPrompt(ctx context.Context, parts []promptPart, values map[s
 	for _, part := range parts {
 		message := toolcrib.TextResult(fill(part.content, values))
 		if part.isResource {
-			if message, err = b.crib.ReadResource(ctx, toolcrib.Fetch{Name: fill(part.content, escaped)}); err != nil {
+			message, err = b.crib.ReadResource(ctx, toolcrib.Fetch{Name: fill(part.content, escaped)})
+			if err != nil {
 				return toolcrib.Result{}, err
 			}
 		}

@@ -27,17 +27,24 @@ func StateDir() (string, error) {
 }
 
 func statePath() (string, error) {
-	var err error
-	dir := os.Getenv("XDG_STATE_HOME")
-	switch {
-	case filepath.IsAbs(dir):
-	case runtime.GOOS == "windows":
-		dir, err = os.UserCacheDir()
-	case runtime.GOOS == "darwin":
-		dir, err = os.UserConfigDir()
-	default:
-		dir, err = os.UserHomeDir()
-		dir = filepath.Join(dir, ".local", "state")
+	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "toolcrib"), nil
 	}
-	return filepath.Join(dir, "toolcrib"), err
+	switch runtime.GOOS {
+	case "windows":
+		dir, err := os.UserCacheDir()
+		return filepath.Join(dir, "toolcrib"), err
+	case "darwin":
+		return userDir()
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".local", "state", "toolcrib"), err
+}
+
+// absolute returns path as it is understood in the folder dir.
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
 }

@@ -31,7 +31,7 @@ func (t *text) DecodeNode(n textfile.Node) error {
 
 func (t text) set() bool { return t.at.Set() }
 
-// template marks t as holding {placeholders}, which no variable may add to.
+// template marks t as holding {placeholders}. Braces in a variable's value then stay plain text.
 func (t text) template() text {
 	t.isTemplate = true
 	return t
@@ -86,8 +86,10 @@ func (c *Config) resolve(inner string, depth int) ([]piece, error) {
 	if match == nil {
 		return nil, fmt.Errorf("${%.40s} is neither ${NAME} nor ${NAME:-default}; write $${ to keep it as text", inner)
 	}
-	name, hasDefault := match[1], match[2] != ""
-	switch value, ok := c.lookupEnv(name); {
+	name := match[1]
+	hasDefault := match[2] != ""
+	value, ok := c.lookupEnv(name)
+	switch {
 	case value == "" && hasDefault:
 		return c.split(match[3], depth+1)
 	case !ok:
@@ -101,9 +103,11 @@ func (c *Config) resolve(inner string, depth int) ([]piece, error) {
 type unsetError string
 
 func (e unsetError) Error() string {
-	return fmt.Sprintf("the environment variable %s is not set; set it, or give a default as in ${%[1]s:-value}", string(e))
+	const format = "the environment variable %s is not set; set it, or give a default as in ${%[1]s:-value}"
+	return fmt.Sprintf(format, string(e))
 }
 
+// closingBrace returns the index of the } that closes a brace opened just before s, or -1.
 func closingBrace(s string) int {
 	depth := 0
 	for i := range len(s) {
@@ -145,7 +149,10 @@ func joinTemplate(pieces []piece) (string, error) {
 			})
 		}
 		s.WriteString(p.text)
-		if last := len(want) - 1; last >= 0 && len(parts) > 0 && want[last].Name == "" && parts[0].Name == "" {
+		last := len(want) - 1
+		endsInText := last >= 0 && want[last].Name == ""
+		startsWithText := len(parts) > 0 && parts[0].Name == ""
+		if endsInText && startsWithText {
 			want[last].Text += parts[0].Text
 			parts = parts[1:]
 		}
@@ -189,7 +196,8 @@ func (b *build) expandPath(t text) (string, error) {
 	}
 	switch {
 	case strings.ContainsFunc(t.raw, unicode.IsControl):
-		return "", t.at.Errorf(`the path holds a control character; between double quotes \n and \t are escapes, so use single quotes or /`)
+		return "", t.at.Errorf(`the path holds a control character; ` +
+			`between double quotes \n and \t are escapes, so use single quotes or /`)
 	case filepath.Separator == '/' && strings.Contains(t.raw, `\`):
 		return "", t.at.Errorf(`the path holds a backslash, which separates folders only on Windows; / works everywhere`)
 	case path == "~" || strings.HasPrefix(filepath.ToSlash(path), "~/"):
@@ -203,3 +211,28 @@ func (b *build) expandPath(t text) (string, error) {
 	}
 	return filepath.Clean(path), nil
 }
+
+// An expander expands many texts and collects their faults, so that all are reported at once.
+type expander struct {
+	build *build
+	errs  []error
+}
+
+func (x *expander) keep(value string, err error) string {
+	x.errs = append(x.errs, err)
+	return value
+}
+
+func (x *expander) text(t text) string { return x.keep(x.build.expand(t)) }
+
+func (x *expander) path(t text) string { return x.keep(x.build.expandPath(t)) }
+
+func (x *expander) secret(t text) string { return x.keep(x.build.expandSecret(t)) }
+
+func (x *expander) values(m textfile.Map[text]) map[string]string {
+	values, err := x.build.expandMap(m, false)
+	x.errs = append(x.errs, err)
+	return values
+}
+
+func (x *expander) err() error { return errors.Join(x.errs...) }

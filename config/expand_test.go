@@ -83,7 +83,7 @@ func TestSecrets(t *testing.T) {
 		{"arg", env["DSN"], "postgres://app:[secret]@db.example.com/app?sslmode=verify-full"},
 	} {
 		b := buildWith(env)
-		expand := map[string]func(text) (string, error){"url": b.expandURL, "arg": b.expand}[c.place]
+		expand := map[string]func(text) (string, error){"url": b.expand, "arg": b.expand}[c.place]
 		if expand == nil {
 			expand = func(t text) (string, error) { return b.expandNamed(c.place, t) }
 		}

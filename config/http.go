@@ -25,20 +25,22 @@ type httpEntry struct {
 
 // httpTool completes a tool that has its definition.
 func httpTool(b *build, e *toolEntry, tool toolcrib.Tool) (toolcrib.Tool, error) {
-	h, req := &e.HTTP, httptool.Request{Method: e.HTTP.Method}
-	var errs [4]error
-	req.URL, errs[0] = b.expandURL(h.URL.template())
-	req.Headers, errs[1] = b.expandMap(h.Headers, true)
+	h := &e.HTTP
+	req := httptool.Request{Method: h.Method}
+	var urlErr, headersErr, queryErr, bodyErr error
+	req.URL, urlErr = b.expand(h.URL.template())
+	req.Headers, headersErr = b.expandMap(h.Headers, true)
 	if e.At.Key("http").Key("query").Set() {
-		req.Query, errs[2] = b.expandMap(h.Query, true)
+		req.Query, queryErr = b.expandMap(h.Query, true)
 	}
 	if h.Body.Set() {
 		var body *jsontree.Value
-		if body, errs[3] = b.expandBody("", h.Body); body != nil {
+		body, bodyErr = b.expandBody("", h.Body)
+		if body != nil {
 			req.Body = template.Text(body)
 		}
 	}
-	if err := errors.Join(errs[:]...); err != nil {
+	if err := errors.Join(urlErr, headersErr, queryErr, bodyErr); err != nil {
 		return tool, err
 	}
 	bound, err := b.soleTool(httptool.New(tool, req))
@@ -60,22 +62,26 @@ func (b *build) soleTool(source toolcrib.Source) (toolcrib.Tool, error) {
 
 // expandBody expands the variables in each string of n, which stands under the key name.
 func (b *build) expandBody(name string, n textfile.Node) (*jsontree.Value, error) {
-	if m := n.Value.Fields(); len(m) == 1 && m[0].Value.Is(jsontree.Null) && template.Parse("{"+m[0].Key+"}").Sole() != "" {
-		// YAML reads a bare {id} as {id: null}.
-		return nil, n.Errorf(`write "{%s}" in quotes for a placeholder; to send a lone null, write the whole body as a text of JSON`, m[0].Key)
+	if key := bareName(n); template.Parse("{"+key+"}").Sole() != "" {
+		return nil, n.Errorf(`write "{%s}" in quotes for a placeholder; `+
+			`to send a lone null, write the whole body as a text of JSON`, key)
 	}
 	out := &jsontree.Value{Kind: n.Value.Kind, Text: n.Value.Text}
-	var err error
 	if out.Is(jsontree.String) {
+		var err error
 		out.Text, err = b.expandNamed(name, text{raw: out.Text, at: n}.template())
+		return out, err
 	}
+	var errs []error
 	for _, item := range n.Items() {
-		v, failed := b.expandBody(name, item)
-		out.Items, err = append(out.Items, v), errors.Join(err, failed)
+		value, err := b.expandBody(name, item)
+		out.Items = append(out.Items, value)
+		errs = append(errs, err)
 	}
 	for key, member := range n.Members() {
-		v, failed := b.expandBody(key, member)
-		out.Members, err = append(out.Members, jsontree.Member{Key: key, Value: v}), errors.Join(err, failed)
+		value, err := b.expandBody(key, member)
+		out.Members = append(out.Members, jsontree.Member{Key: key, Value: value})
+		errs = append(errs, err)
 	}
-	return out, err
+	return out, errors.Join(errs...)
 }

@@ -35,22 +35,27 @@ type mount struct {
 // dir returns the folder at which the entry's relative paths start.
 func (m mount) dir() string {
 	if m.file.client != nil {
-		return m.file.client.dir
+		return m.file.client.workspace
 	}
 	return m.file.dir
 }
 
 // mounts returns the nearest entry of each name, disabled ones included.
 func (c *Config) mounts() (all []mount) {
-	place := map[string]int{}
+	index := map[string]int{}
 	for _, f := range c.files {
 		for _, entry := range f.MCPServers {
 			m := mount{entry.Key, f, entry.Value}
 			m.At = entry.At
-			switch i, seen := place[m.name]; {
-			case !seen:
-				place[m.name], all = len(all), append(all, m)
-			case !all[i].local || f.client == nil || m.local: // as in Claude Code, a local entry beats the project's
+			i, seen := index[m.name]
+			if !seen {
+				index[m.name] = len(all)
+				all = append(all, m)
+				continue
+			}
+			// As in Claude Code, a local entry beats the project's.
+			keepLocal := all[i].local && f.client != nil && !m.local
+			if !keepLocal {
 				all[i] = m
 			}
 		}
@@ -70,17 +75,22 @@ func openMCP(_ context.Context, b *build) error {
 		if len(f.MCPServers) > 0 {
 			b.protect(f.lockPath())
 			lock, err := mcptool.ReadLock(f.lockPath())
-			locks[f], errs = lock, append(errs, err)
+			locks[f] = lock
+			errs = append(errs, err)
 		}
 	}
 	for _, m := range b.mounts() {
 		server, err := b.server(m, locks[m.file])
-		switch unusable, alone := errors.AsType[unusableError](err); {
-		case alone:
+		if errors.Is(err, errSkipped) {
+			continue
+		}
+		unusable, isUnusable := errors.AsType[unusableError](err)
+		switch {
+		case isUnusable:
 			b.addSource(toolcrib.Listing{Problems: []toolcrib.Problem{{Service: m.name, Message: unusable.Error()}}})
 		case err != nil:
 			errs = append(errs, err)
-		case server != nil:
+		default:
 			b.addSource(m.Select.apply(server))
 			b.crib.servers = append(b.crib.servers, server)
 		}
@@ -88,19 +98,23 @@ func openMCP(_ context.Context, b *build) error {
 	return errors.Join(errs...)
 }
 
-// An unusableError costs only the server that it is about.
+// errSkipped says that an entry is not mounted, on purpose.
+var errSkipped = errors.New("the server is switched off, or is toolcrib itself")
+
+// An unusableError disables one server, and lets the rest of the configuration open.
 type unusableError struct{ cause error }
 
 func (e unusableError) Error() string { return "the server is disabled: " + e.cause.Error() }
 
-// server returns the source of a mount, or nil if that is switched off.
+// server returns the source of a mount, or errSkipped.
 func (b *build) server(m mount, lock *mcptool.Lock) (*mcptool.Server, error) {
 	if m.Disabled {
-		return nil, nil
+		return nil, errSkipped
 	}
-	if err := m.check(); err != nil && m.file.client != nil {
-		return nil, unusableError{err}
-	} else if err != nil {
+	if err := m.check(); err != nil {
+		if m.file.client != nil { // another program may well accept the entry
+			return nil, unusableError{err}
+		}
 		return nil, err
 	}
 	opts, err := b.serverOptions(m)
@@ -109,9 +123,11 @@ func (b *build) server(m mount, lock *mcptool.Lock) (*mcptool.Server, error) {
 	}
 	if b.leadsBack(m, opts) {
 		b.open.Logger.Debug("skipped toolcrib's own entry", "server", m.name)
-		return nil, nil
+		return nil, errSkipped
 	}
-	opts.Lock, opts.Logger, opts.Secrets = lock, b.options.Logger, slices.Clone(b.options.Secrets)
+	opts.Lock = lock
+	opts.Logger = b.options.Logger
+	opts.Secrets = slices.Clone(b.options.Secrets)
 	opts.StateDir, _ = statePath() // with no home folder, nothing is kept
 	if !filepath.IsAbs(opts.StateDir) {
 		opts.StateDir = ""
@@ -123,12 +139,14 @@ func (b *build) server(m mount, lock *mcptool.Lock) (*mcptool.Server, error) {
 func (c *Config) named(name string) (mount, error) {
 	var names []string
 	for _, m := range c.mounts() {
-		if m.name == name && !m.Disabled {
-			return m, nil
-		} else if m.name == name {
+		if m.name != name {
+			names = append(names, m.name)
+			continue
+		}
+		if m.Disabled {
 			return m, m.At.Errorf("the server is switched off")
 		}
-		names = append(names, m.name)
+		return m, nil
 	}
 	if names == nil {
 		return mount{}, fmt.Errorf("%w: the configuration has no mcpServers", ErrNoServer)
@@ -152,7 +170,10 @@ func (c *Config) Login(ctx context.Context, name string, open func(ctx context.C
 		return false, err
 	}
 	server, err := c.newBuild(nil).server(m, nil)
-	if err != nil || server == nil {
+	if errors.Is(err, errSkipped) {
+		return false, nil
+	}
+	if err != nil {
 		return false, err
 	}
 	return server.Login(ctx, open)

@@ -89,7 +89,14 @@ func milliseconds(v *jsontree.Value) (time.Duration, bool) {
 }
 
 // transports maps the types that clients' files name to whether they are remote.
-var transports = map[string]bool{"stdio": false, "local": false, "http": true, "streamable-http": true, "streamablehttp": true, "sse": true}
+var transports = map[string]bool{
+	"stdio":           false,
+	"local":           false,
+	"http":            true,
+	"streamable-http": true,
+	"streamablehttp":  true,
+	"sse":             true,
+}
 
 // check finds the faults that do not depend on variables.
 func (e *serverEntry) check() error {
@@ -107,13 +114,13 @@ func (e *serverEntry) check() error {
 	return nil
 }
 
-// serverOptions expands a sound entry.
+// serverOptions expands an entry that has passed its check.
 func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 	lookupEnv, err := withKeys(b.lookupEnv, m.file.path)
 	if err != nil {
 		return nil, err
 	}
-	e, dir := m.serverEntry, m.dir()
+	e := m.serverEntry
 	if client := m.file.client; client != nil {
 		e = client.translate(e, lookupEnv)
 		for _, name := range client.passwords {
@@ -123,33 +130,23 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 	}
 	// While this entry is expanded, variables and relative paths are its own.
 	defer func(c *Config) { b.Config = c }(b.Config)
-	b.Config = &Config{lookupEnv: lookupEnv, files: []*file{{At: m.file.At, dir: dir}}}
-	var errs []error
-	get := func(expand func(text) (string, error), t text) string {
-		value, err := expand(t)
-		errs = append(errs, err)
-		return value
-	}
+	b.Config = &Config{lookupEnv: lookupEnv, files: []*file{{At: m.file.At, dir: m.dir()}}}
+
+	x := &expander{build: b}
 	o := &mcptool.Options{
-		Dir: cmp.Or(get(b.expandPath, e.Cwd), dir), URL: get(b.expandURL, e.URL), SSE: strings.EqualFold(e.Type, "sse"),
-		Legacy: e.Protocol == "legacy", Prefix: e.Prefix, Exclude: e.Exclude, Overrides: e.overrides(), AlwaysLoaded: e.AlwaysLoaded,
-		Timeout: time.Duration(e.Timeout), StartTimeout: time.Duration(e.StartTimeout),
-		OAuth: mcptool.OAuth{
-			ClientID: get(b.expand, e.OAuth.ClientID), ClientSecret: get(b.expandSecret, e.OAuth.ClientSecret),
-			ClientMetadataURL: get(b.expand, e.OAuth.ClientMetadataURL),
-			Scopes:            strings.Fields(strings.Join(e.OAuth.Scopes, " ")), CallbackPort: e.OAuth.CallbackPort,
-		},
-	}
-	if e.Include != nil {
-		o.Include = append([]string{}, *e.Include...)
-	}
-	if strings.HasPrefix(e.Command.raw, "~/") {
-		o.Command = []string{get(b.expandPath, e.Command)}
-	} else if e.Command.set() {
-		o.Command = []string{get(b.expand, e.Command)}
-	}
-	for _, arg := range e.Args {
-		o.Command = append(o.Command, get(b.expand, arg))
+		Dir:          cmp.Or(x.path(e.Cwd), m.dir()),
+		URL:          x.text(e.URL),
+		SSE:          strings.EqualFold(e.Type, "sse"),
+		Legacy:       e.Protocol == "legacy",
+		Prefix:       e.Prefix,
+		Include:      listed(e.Include),
+		Exclude:      e.Exclude,
+		Overrides:    e.overrides(),
+		AlwaysLoaded: e.AlwaysLoaded,
+		Timeout:      time.Duration(e.Timeout),
+		StartTimeout: time.Duration(e.StartTimeout),
+		OAuth:        e.OAuth.expand(x),
+		Command:      e.commandLine(x),
 	}
 	for _, secret := range secretsOfArgs(o.Command) {
 		b.secretValue(secret)
@@ -158,22 +155,48 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 		o.Command = nil
 	}
 	if e.HeadersHelper.set() {
-		o.HeadersHelper = []string{"sh", "-c", get(b.expand, e.HeadersHelper)}
-		if runtime.GOOS == "windows" {
-			o.HeadersHelper[0], o.HeadersHelper[1] = "cmd", "/c"
-		}
+		o.HeadersHelper = shellCommand(x.text(e.HeadersHelper))
 	}
-	var envErr, headersErr error
-	o.Env, envErr = b.environment(e, get(b.expandPath, e.EnvFile))
-	o.Headers, headersErr = b.expandMap(e.Headers, false)
-	if err := errors.Join(append(errs, envErr, headersErr)...); err != nil {
+	o.Env, err = b.environment(e, x.path(e.EnvFile))
+	o.Headers = x.values(e.Headers)
+	if err := errors.Join(x.err(), err); err != nil {
 		return nil, err
 	}
 	return o, e.At.Wrap(o.Validate())
 }
 
+func (a *serverOAuth) expand(x *expander) mcptool.OAuth {
+	return mcptool.OAuth{
+		ClientID:          x.text(a.ClientID),
+		ClientSecret:      x.secret(a.ClientSecret),
+		ClientMetadataURL: x.text(a.ClientMetadataURL),
+		Scopes:            strings.Fields(strings.Join(a.Scopes, " ")),
+		CallbackPort:      a.CallbackPort,
+	}
+}
+
+func (e *serverEntry) commandLine(x *expander) (argv []string) {
+	if strings.HasPrefix(e.Command.raw, "~/") {
+		argv = append(argv, x.path(e.Command))
+	} else if e.Command.set() {
+		argv = append(argv, x.text(e.Command))
+	}
+	for _, arg := range e.Args {
+		argv = append(argv, x.text(arg))
+	}
+	return argv
+}
+
+func shellCommand(line string) []string {
+	if runtime.GOOS == "windows" {
+		return []string{"cmd", "/c", line}
+	}
+	return []string{"sh", "-c", line}
+}
+
 func (b *build) environment(e serverEntry, envFile string) (map[string]string, error) {
-	given, err := b.expandMap(slices.DeleteFunc(slices.Clone(e.Env), func(v textfile.Entry[text]) bool { return !v.Value.set() }), false)
+	isNull := func(v textfile.Entry[text]) bool { return !v.Value.set() }
+	given, err := b.expandMap(slices.DeleteFunc(slices.Clone(e.Env), isNull), false)
 	if err != nil || envFile == "" {
 		return given, err
 	}
@@ -200,9 +223,11 @@ func (b *build) environment(e serverEntry, envFile string) (map[string]string, e
 // --token X, --token=X, TOKEN=X and "Authorization: X".
 func secretsOfArgs(args []string) (secrets []string) {
 	for i, arg := range args {
-		name, value := arg, ""
+		name := arg
+		value := ""
 		if at := strings.IndexAny(arg, "=:"); at >= 0 {
-			name, value = arg[:at], strings.TrimSpace(arg[at+1:])
+			name = arg[:at]
+			value = strings.TrimSpace(arg[at+1:])
 		} else if strings.HasPrefix(arg, "-") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
 			value = args[i+1]
 		}
@@ -218,8 +243,15 @@ func (e *serverEntry) overrides() map[string]mcptool.Override {
 	for _, entry := range e.Overrides {
 		o := entry.Value
 		overrides[entry.Key] = mcptool.Override{
-			Name: o.Name, Description: o.Description, Effect: o.Effect, Idempotent: o.Idempotent, Timeout: time.Duration(o.Timeout),
-			Select: o.Select, Keywords: o.Keywords, Queries: o.Queries, AlwaysLoaded: o.AlwaysLoaded,
+			Name:         o.Name,
+			Description:  o.Description,
+			Effect:       o.Effect,
+			Idempotent:   o.Idempotent,
+			Timeout:      time.Duration(o.Timeout),
+			Select:       o.Select,
+			Keywords:     o.Keywords,
+			Queries:      o.Queries,
+			AlwaysLoaded: o.AlwaysLoaded,
 		}
 	}
 	return overrides

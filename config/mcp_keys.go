@@ -25,7 +25,8 @@ type lookupFunc = func(name string) (string, bool)
 // withKeys returns lookupEnv with the private keys of the file at path in place of unset variables.
 func withKeys(lookupEnv lookupFunc, path string) (lookupFunc, error) {
 	path, err := keysPath(path)
-	if _, absent := os.Stat(path); err != nil || errors.Is(absent, fs.ErrNotExist) {
+	_, statErr := os.Stat(path)
+	if err != nil || errors.Is(statErr, fs.ErrNotExist) {
 		return lookupEnv, nil
 	}
 	keys, err := textfile.Load(path, nil, maxFileSize)

@@ -112,7 +112,7 @@ func compare(name, path string, pinned, now *mcptool.Definitions) LockReport {
 	return r
 }
 
-type pinning struct {
+type pinResult struct {
 	mount
 	server *mcptool.Server
 	defs   *mcptool.Definitions
@@ -120,19 +120,20 @@ type pinning struct {
 }
 
 // pin reads the definitions of the named servers, or of all, in parallel.
-func (b *build) pin(ctx context.Context, names []string) ([]*pinning, error) {
-	var pins []*pinning
+func (b *build) pin(ctx context.Context, names []string) ([]*pinResult, error) {
+	var pins []*pinResult
 	for _, m := range b.mounts() {
 		if len(names) > 0 && !slices.Contains(names, m.name) {
 			continue
 		}
 		server, err := b.server(m, nil)
-		if _, alone := errors.AsType[unusableError](err); err != nil && !alone {
+		if errors.Is(err, errSkipped) {
+			continue
+		}
+		if _, isUnusable := errors.AsType[unusableError](err); err != nil && !isUnusable {
 			return nil, err
 		}
-		if server != nil || err != nil {
-			pins = append(pins, &pinning{mount: m, server: server, err: err})
-		}
+		pins = append(pins, &pinResult{mount: m, server: server, err: err})
 	}
 	var wg sync.WaitGroup
 	for _, p := range pins {

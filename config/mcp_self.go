@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -24,23 +23,22 @@ func servesToolcrib(argv []string) bool {
 	return i >= 0 && slices.Contains(argv[i:], "serve")
 }
 
-// isOwnEndpoint reports whether a client's entry is the one that serve --http has it paste.
+// isOwnEndpoint reports whether a client's entry points at toolcrib's own HTTP endpoint,
+// going by the name in the snippet that serve --http prints.
 func (m mount) isOwnEndpoint() bool {
 	return m.file.client != nil && m.URL.set() && m.name == "toolcrib"
 }
 
 // leadsBack reports whether mounting a server would mount this configuration
-// again, and so without end. For one that does not, it leaves word in opts.
+// again, and so without end. If the server is another toolcrib, it adds this
+// entry to ancestryVariable in opts, so that the child can tell a longer cycle.
 func (b *build) leadsBack(m mount, opts *mcptool.Options) bool {
 	if !servesToolcrib(opts.Command) {
 		return m.isOwnEndpoint()
 	}
 	for _, arg := range opts.Command {
 		arg = strings.TrimPrefix(strings.TrimPrefix(arg, "--config="), "-c=")
-		if !filepath.IsAbs(arg) {
-			arg = filepath.Join(opts.Dir, arg)
-		}
-		if arg == m.file.path {
+		if absolute(opts.Dir, arg) == m.file.path {
 			return true
 		}
 	}

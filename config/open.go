@@ -62,7 +62,13 @@ type build struct {
 }
 
 func (c *Config) newBuild(opts *OpenOptions) *build {
-	b := &build{Config: c, open: *cmp.Or(opts, &OpenOptions{}), crib: &Crib{}, masker: &mask.Masker{}, secrets: map[string]bool{}}
+	b := &build{
+		Config:  c,
+		open:    *cmp.Or(opts, &OpenOptions{}),
+		crib:    &Crib{},
+		masker:  &mask.Masker{},
+		secrets: map[string]bool{},
+	}
 	b.options.Logger = cmp.Or(b.open.Logger, slog.Default())
 	b.open.Logger = b.masker.Logger(b.options.Logger)
 	b.protect(slices.Concat(c.protected, c.Files())...)
@@ -91,7 +97,8 @@ func (c *Config) Open(ctx context.Context, opts *OpenOptions) (*Crib, error) {
 	}
 	b := c.newBuild(opts)
 	if err := b.run(ctx); err != nil {
-		return nil, b.masked(errors.Join(err, b.crib.Close()))
+		closeErr := b.crib.Close()
+		return nil, b.masked(errors.Join(err, closeErr))
 	}
 	return b.crib, nil
 }
@@ -105,7 +112,8 @@ func (b *build) run(ctx context.Context) error {
 	hooks := []func(context.Context, *build) error{openLimits, openStore, openPolicy, openTeam}
 	if !b.open.StoreOnly {
 		// The built-in tools come last, when all paths to protect are known.
-		hooks = append(hooks, openTools, openOpenAPI, openMCP, openSkills, openContent, openServe, openConsole, openAgent, openBuiltins)
+		hooks = append(hooks, openTools, openOpenAPI, openMCP, openSkills, openContent)
+		hooks = append(hooks, openServe, openConsole, openAgent, openBuiltins)
 		b.addSource(b.open.Sources...)
 	}
 	var errs []error
@@ -121,7 +129,8 @@ func (b *build) run(ctx context.Context) error {
 		}
 		return err
 	}
-	if b.crib.Crib, err = toolcrib.New(ctx, &b.options, b.sources...); err != nil {
+	b.crib.Crib, err = toolcrib.New(ctx, &b.options, b.sources...)
+	if err != nil {
 		return b.locate(err)
 	}
 	for _, fn := range b.after {

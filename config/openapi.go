@@ -51,7 +51,8 @@ func openOpenAPI(_ context.Context, b *build) error {
 			}
 			seen[api.Key] = true
 			source, err := api.Value.source(b, api.Key)
-			if errs = append(errs, err, checkTimeout(api.At, api.Value.Timeout)); err == nil {
+			errs = append(errs, err, checkTimeout(api.At, api.Value.Timeout))
+			if err == nil {
 				b.addSource(api.Value.Select.apply(placedSource{source, api.At}))
 			}
 		}
@@ -60,31 +61,41 @@ func openOpenAPI(_ context.Context, b *build) error {
 }
 
 func (e *openapiEntry) source(b *build, name string) (toolcrib.Source, error) {
-	var errs []error
-	value := func(s string, err error) string {
-		errs = append(errs, err)
-		return s
-	}
-	location := value(b.expandURL(e.Spec))
-	if errs[0] == nil && !strings.Contains(location, "://") {
-		location = value(b.expandPath(e.Spec))
+	x := &expander{build: b}
+	location := x.text(e.Spec)
+	if x.err() == nil && !strings.Contains(location, "://") {
+		location = x.path(e.Spec)
 		b.protect(location) // it says where credentials go
 	}
-	headers, err := b.expandMap(e.Headers, false)
 	opts := &openapi.Options{
-		BaseURL: value(b.expandURL(e.BaseURL)), Prefix: e.Prefix, Tags: listed(e.Tags), Include: listed(e.Include), Exclude: e.Exclude,
-		Headers: headers, Timeout: time.Duration(e.Timeout),
-		Auth: openapi.Auth{
-			Token: value(b.expandSecret(e.Auth.Token)), APIKey: value(b.expandSecret(e.Auth.APIKey)),
-			Username: value(b.expand(e.Auth.Username)), Password: value(b.expandSecret(e.Auth.Password)),
-			ClientID: value(b.expand(e.Auth.ClientID)), ClientSecret: value(b.expandSecret(e.Auth.ClientSecret)),
-			TokenURL: value(b.expandURL(e.Auth.TokenURL)), Scopes: e.Auth.Scopes, Schemes: map[string]string{},
-		},
+		BaseURL: x.text(e.BaseURL),
+		Prefix:  e.Prefix,
+		Tags:    listed(e.Tags),
+		Include: listed(e.Include),
+		Exclude: e.Exclude,
+		Auth:    e.Auth.expand(x),
+		Headers: x.values(e.Headers),
+		Timeout: time.Duration(e.Timeout),
 	}
-	for _, scheme := range e.Auth.Schemes {
-		opts.Auth.Schemes[scheme.Key] = value(b.expandSecret(scheme.Value))
+	return openapi.New(name, location, opts), x.err()
+}
+
+func (a *openapiAuth) expand(x *expander) openapi.Auth {
+	auth := openapi.Auth{
+		Token:        x.secret(a.Token),
+		APIKey:       x.secret(a.APIKey),
+		Username:     x.text(a.Username),
+		Password:     x.secret(a.Password),
+		ClientID:     x.text(a.ClientID),
+		ClientSecret: x.secret(a.ClientSecret),
+		TokenURL:     x.text(a.TokenURL),
+		Scopes:       a.Scopes,
+		Schemes:      map[string]string{},
 	}
-	return openapi.New(name, location, opts), errors.Join(append(errs, err)...)
+	for _, scheme := range a.Schemes {
+		auth.Schemes[scheme.Key] = x.secret(scheme.Value)
+	}
+	return auth
 }
 
 // listed tells an empty list, which chooses nothing, from one that is not there.

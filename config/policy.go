@@ -56,31 +56,45 @@ func openPolicy(_ context.Context, b *build) error {
 		set.DenyUnmatched = set.DenyUnmatched || f.Unmatched == "deny"
 		for _, written := range f.Policy {
 			rule, err := written.rule()
-			set.Rules, errs = append(set.Rules, rule), append(errs, err)
+			set.Rules = append(set.Rules, rule)
+			errs = append(errs, err)
 		}
 		for _, server := range f.MCPServers {
 			services = append(services, server.Key)
 		}
 	}
 	rules, err := policy.New(sets...)
-	if err := errors.Join(append(errs, b.locateRules(err), openApprovals(b))...); err != nil {
+	errs = append(errs, b.locateRules(err))
+	errs = append(errs, openApprovals(b))
+	if err := errors.Join(errs...); err != nil {
 		b.crib.policy, _ = policy.New() // later hooks still look for their own faults
 		return err
 	}
 	rules.ExpectServices(services...)
 	rules.ExpectRemote(b.remoteNames()...)
-	b.crib.policy, b.options.Policy = rules, locatedPolicy{rules, b}
+	b.crib.policy = rules
+	b.options.Policy = locatedPolicy{rules, b}
 	return nil
 }
 
 func (r *policyRule) rule() (policy.Rule, error) {
-	rule := policy.Rule{Name: r.name(), Tools: r.Tool, When: r.When, Then: r.Then, Reason: r.Reason, Rate: r.Rate, Approvers: r.Approvers}
+	rule := policy.Rule{
+		Name:      r.name(),
+		Tools:     r.Tool,
+		When:      r.When,
+		Then:      r.Then,
+		Reason:    r.Reason,
+		Rate:      r.Rate,
+		Approvers: r.Approvers,
+	}
 	for _, effect := range r.Effect {
 		rule.Effects = append(rule.Effects, toolcrib.Effect(effect))
 	}
 	// An empty key would widen the rule to every call. YAML also reads "when: !x" as one.
 	for key, at := range r.At.Members() {
-		empty := !at.Set() || at.Value.Is(jsontree.String) && strings.TrimSpace(at.Value.Text) == "" || at.Value.Is(jsontree.Array) && len(at.Value.Items) == 0
+		blankText := at.Value.Is(jsontree.String) && strings.TrimSpace(at.Value.Text) == ""
+		emptyList := at.Value.Is(jsontree.Array) && len(at.Value.Items) == 0
+		empty := !at.Set() || blankText || emptyList
 		if empty && key != "reason" {
 			return rule, at.Errorf("it is empty; leave the key out, or put a value that starts with ! or # in quotes")
 		}
@@ -90,7 +104,7 @@ func (r *policyRule) rule() (policy.Rule, error) {
 
 func (r *policyRule) name() string { return r.At.Pos().String() }
 
-// locatedPolicy gives the mistakes that only the tools reveal their lines.
+// locatedPolicy adds file and line to the mistakes that show only once the tools are known.
 type locatedPolicy struct {
 	*policy.Policy
 	b *build
@@ -110,26 +124,34 @@ func (c *Config) locateRules(err error) error {
 	errs := textfile.Split(err)
 	for i, one := range errs {
 		mistake, ok := errors.AsType[*policy.RuleError](one)
+		if !ok {
+			continue
+		}
 		for _, f := range c.files {
-			if at := slices.IndexFunc(f.Policy, func(r policyRule) bool { return ok && r.name() == mistake.Rule }); at >= 0 {
-				rule := f.Policy[at].At
-				pos := rule.Pos()
-				if strings.HasPrefix(mistake.Err.Error(), "when") {
-					pos = rule.Key("when").Pos()
-				}
-				if strings.Contains(mistake.Err.Error(), "token EOF") {
-					mistake.Err = fmt.Errorf("%w (YAML ends a value at #, and within { } at a comma; put the condition in quotes)", mistake.Err)
-				}
-				errs[i] = &Error{Pos: pos, Path: "policy", Err: mistake.Err}
+			if at := slices.IndexFunc(f.Policy, func(r policyRule) bool { return r.name() == mistake.Rule }); at >= 0 {
+				errs[i] = f.Policy[at].locate(mistake.Err)
 			}
 		}
 	}
 	return errors.Join(errs...)
 }
 
+// locate returns a mistake in the rule with its line.
+func (r *policyRule) locate(err error) error {
+	pos := r.At.Pos()
+	if strings.HasPrefix(err.Error(), "when") {
+		pos = r.At.Key("when").Pos()
+	}
+	if strings.Contains(err.Error(), "token EOF") {
+		err = fmt.Errorf("%w (YAML ends a value at #, and within { } at a comma; put the condition in quotes)", err)
+	}
+	return &Error{Pos: pos, Path: "policy", Err: err}
+}
+
 func openApprovals(b *build) error {
 	if _, f := nearestSet(b.files, func(f *file) bool { return f.At.At("/approvals/ttl").Set() }); f != nil {
-		if b.options.ApprovalTTL = time.Duration(f.Approvals.TTL); f.Approvals.TTL == 0 {
+		b.options.ApprovalTTL = time.Duration(f.Approvals.TTL)
+		if f.Approvals.TTL == 0 {
 			return f.At.At("/approvals/ttl").Errorf("every approval expires; give a long time, such as 365d")
 		}
 	}

@@ -35,24 +35,38 @@ func (s *sharedStore) Close() error {
 
 // useStore gives the Crib the store at address: that of the Crib that it replaces, or else a new one.
 func (b *build) useStore(ctx context.Context, address string) error {
-	switch old := b.open.Replaces; {
+	old := b.open.Replaces
+	switch {
 	case old == nil:
-		b.crib.shared = &sharedStore{address: address}
-		if address != "" {
-			db, err := store.Open(ctx, address)
-			if errors.Is(err, store.ErrAddress) || errors.Is(err, store.ErrForeign) {
-				return err
-			} else if err != nil {
-				return &StoreError{b.masked(err)}
-			}
-			b.crib.db, b.crib.shared.closer, b.options.Store = db, db, db
+		if err := b.openNewStore(ctx, address); err != nil {
+			return err
 		}
 	case old.shared == nil || old.shared.address != address:
 		return errors.New("the store has changed, which takes a restart: its approvals and tokens would be left behind")
 	default:
-		b.crib.shared, b.crib.db, b.options.Store = old.shared, old.db, old.Store()
+		b.crib.shared = old.shared
+		b.crib.db = old.db
+		b.options.Store = old.Store()
 	}
 	b.crib.shared.users.Add(1)
 	b.addCloser(b.crib.shared)
+	return nil
+}
+
+func (b *build) openNewStore(ctx context.Context, address string) error {
+	b.crib.shared = &sharedStore{address: address}
+	if address == "" { // the Crib makes its own, in memory
+		return nil
+	}
+	db, err := store.Open(ctx, address)
+	if errors.Is(err, store.ErrAddress) || errors.Is(err, store.ErrForeign) {
+		return err
+	}
+	if err != nil {
+		return &StoreError{b.masked(err)}
+	}
+	b.crib.db = db
+	b.crib.shared.closer = db
+	b.options.Store = db
 	return nil
 }

@@ -28,7 +28,11 @@ func (t *serverTool) DecodeNode(n textfile.Node) error {
 		t.entry = n.Value
 		return nil
 	}
-	known := map[string]claude.ServerTool{"web_search": claude.WebSearch(nil), "web_fetch": claude.WebFetch(nil), "code_execution": claude.CodeExecution()}
+	known := map[string]claude.ServerTool{
+		"web_search":     claude.WebSearch(nil),
+		"web_fetch":      claude.WebFetch(nil),
+		"code_execution": claude.CodeExecution(),
+	}
 	name := cmp.Or(n.Value.Str(), n.Value.Get("name").Str())
 	if name == "" {
 		return n.Expected("a server tool's name, or an entry such as {name: web_search, max_uses: 3}")
@@ -81,6 +85,8 @@ func (b *build) remoteNames() (names []string) {
 	return names
 }
 
+// addRemote sets the options for what runs at Anthropic. A nearer file replaces a
+// whole list of tools or skills, and a connector of the same name.
 func (b *build) addRemote(o *agent.Options) error {
 	for _, f := range b.files {
 		if f.ServerTools != nil {
@@ -93,23 +99,43 @@ func (b *build) addRemote(o *agent.Options) error {
 			o.HostedSkills = nil
 		}
 		for _, name := range f.HostedSkills {
-			skill := claude.Skill{Type: "anthropic"}
-			if skill.ID, skill.Version, _ = strings.Cut(name, "@"); strings.HasPrefix(name, "skill_") {
-				skill.Type = "custom"
-			}
-			o.HostedSkills = append(o.HostedSkills, skill)
+			o.HostedSkills = append(o.HostedSkills, hostedSkill(name))
 		}
 		for _, entry := range f.Connectors {
-			c := entry.Value
-			url, urlErr := b.expandURL(c.URL)
-			token, tokenErr := b.expandSecret(c.Token)
-			if urlErr == nil && !strings.HasPrefix(url, "https://") {
-				return f.At.Key("connectors").Key(entry.Key).Errorf("a connector needs a public https:// url; mount a local server under mcpServers instead")
+			if err := b.addConnector(o, entry); err != nil {
+				return err
 			}
-			b.crib.agentErr = errors.Join(b.crib.agentErr, urlErr, tokenErr)
-			o.Connectors = append(slices.DeleteFunc(o.Connectors, func(old claude.Connector) bool { return old.Name == entry.Key }),
-				claude.Connector{Name: entry.Key, URL: url, Token: token, Include: c.Include, Exclude: c.Exclude, DeferLoading: c.Defer})
 		}
 	}
+	return nil
+}
+
+// hostedSkill reads a name such as pptx or skill_01ab@3.
+func hostedSkill(name string) claude.Skill {
+	id, version, _ := strings.Cut(name, "@")
+	skill := claude.Skill{Type: "anthropic", ID: id, Version: version}
+	if strings.HasPrefix(id, "skill_") {
+		skill.Type = "custom"
+	}
+	return skill
+}
+
+func (b *build) addConnector(o *agent.Options, entry textfile.Entry[connector]) error {
+	c := entry.Value
+	url, urlErr := b.expand(c.URL)
+	token, tokenErr := b.expandSecret(c.Token)
+	if urlErr == nil && !strings.HasPrefix(url, "https://") {
+		return entry.At.Errorf("a connector needs a public https:// url; mount a local server under mcpServers instead")
+	}
+	b.crib.agentErr = errors.Join(b.crib.agentErr, urlErr, tokenErr)
+	o.Connectors = slices.DeleteFunc(o.Connectors, func(old claude.Connector) bool { return old.Name == entry.Key })
+	o.Connectors = append(o.Connectors, claude.Connector{
+		Name:         entry.Key,
+		URL:          url,
+		Token:        token,
+		Include:      c.Include,
+		Exclude:      c.Exclude,
+		DeferLoading: c.Defer,
+	})
 	return nil
 }

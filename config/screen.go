@@ -42,7 +42,8 @@ type computerSettings struct {
 func expandEach(written []text, expand func(text) (string, error)) (values []string, err error) {
 	for _, t := range written {
 		value, failed := expand(t)
-		values, err = append(values, value), errors.Join(err, failed)
+		values = append(values, value)
+		err = errors.Join(err, failed)
 	}
 	return values, err
 }
@@ -55,10 +56,17 @@ func openBrowser(b *build) error {
 	if at := from.At.Key("builtins").Key("browser").Key("allow"); at.Value != nil && len(s.Allow) == 0 {
 		return at.Errorf("allow lists no site; name some, or leave it out to allow every public one")
 	}
-	opts := &browser.Options{Enable: s.Enable, Width: s.Width, Height: s.Height, MaxSessions: s.MaxSessions, IdleTimeout: time.Duration(s.IdleTimeout)}
+	opts := &browser.Options{
+		Enable:      s.Enable,
+		Width:       s.Width,
+		Height:      s.Height,
+		MaxSessions: s.MaxSessions,
+		IdleTimeout: time.Duration(s.IdleTimeout),
+	}
 	var allowErr, pathErr, dirErr error
 	opts.Allow, allowErr = expandEach(s.Allow, b.expand)
-	if opts.Path, pathErr = b.expand(s.Path); strings.ContainsAny(opts.Path, `/\`) {
+	opts.Path, pathErr = b.expand(s.Path)
+	if strings.ContainsAny(opts.Path, `/\`) {
 		opts.Path, pathErr = b.expandPath(s.Path)
 	}
 	opts.Workspace, dirErr = b.workspace(from)
@@ -73,8 +81,11 @@ func openComputer(b *build) error {
 		return nil
 	}
 	opts := &computer.Options{
-		Width: s.Width, Height: s.Height, MaxSessions: s.MaxSessions, IdleTimeout: time.Duration(s.IdleTimeout),
-		NoSandbox: s.Sandbox != nil && !*s.Sandbox,
+		Width:       s.Width,
+		Height:      s.Height,
+		MaxSessions: s.MaxSessions,
+		IdleTimeout: time.Duration(s.IdleTimeout),
+		NoSandbox:   s.Sandbox != nil && !*s.Sandbox,
 	}
 	dir, dirErr := b.workspace(from)
 	var displayErr, readErr, envErr error
@@ -87,7 +98,8 @@ func openComputer(b *build) error {
 		if err == nil && len(argv) > 0 && strings.Contains(argv[0], "/") {
 			argv[0], err = b.expandPath(written[0])
 		}
-		opts.Programs, errs = append(opts.Programs, argv), append(errs, err)
+		opts.Programs = append(opts.Programs, argv)
+		errs = append(errs, err)
 	}
 	opts.Hidden, opts.ReadOnly = b.offLimits()
 	return b.addBuiltin(from, "computer", errors.Join(errs...), computer.New(dir, opts))

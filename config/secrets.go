@@ -29,10 +29,6 @@ func (b *build) expandSecret(t text) (string, error) {
 	return b.expandWith(t, func(pieces []piece) { b.secretValue(joinPieces(pieces)) })
 }
 
-// expandURL expands a URL. Its password is a secret, and so is what a variable puts
-// into its user or query.
-func (b *build) expandURL(t text) (string, error) { return b.expand(t) }
-
 // expandNamed expands the value of a header, an environment variable or a query
 // parameter. It is a secret if the name is like a credential's; otherwise what a
 // variable puts into it is, unless that is a path or a plain URL.

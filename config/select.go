@@ -25,12 +25,15 @@ type selection map[string][]string
 
 // DecodeNode implements [textfile.Decoder].
 func (s *selection) DecodeNode(n textfile.Node) error {
-	byTool := textfile.Map[textfile.Strings]{{Key: "*"}}
-	var target any = &byTool[0].Value
+	var byTool textfile.Map[textfile.Strings]
+	var err error
 	if n.Value.Fields() != nil {
-		byTool, target = nil, &byTool
+		err = n.Decode(&byTool)
+	} else {
+		byTool = textfile.Map[textfile.Strings]{{Key: "*"}}
+		err = n.Decode(&byTool[0].Value)
 	}
-	if err := n.Decode(target); err != nil {
+	if err != nil {
 		return err
 	}
 	*s = selection{}

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -57,14 +56,18 @@ func openServe(_ context.Context, b *build) error {
 	}
 	var errs []error
 	if hold, from := nearestSet(b.files, func(f *file) *textfile.Duration { return f.Serve.Hold }); hold != nil {
-		if o.Hold = time.Duration(*hold); o.Hold == 0 {
-			o.Hold = -1
-		} else if o.Hold > maxHold {
-			errs = append(errs, from.At.Key("serve").Key("hold").Errorf("it can be at most %v, since most clients give up on a call after a minute", maxHold))
+		o.Hold = time.Duration(*hold)
+		if o.Hold == 0 {
+			o.Hold = -1 // in the options, zero means the default
+		}
+		if o.Hold > maxHold {
+			at := from.At.Key("serve").Key("hold")
+			errs = append(errs, at.Errorf("it can be at most %v, since most clients give up on a call after a minute", maxHold))
 		}
 	}
 	for _, f := range b.files {
-		o.Hosts, o.Origins = append(o.Hosts, f.Serve.Hosts...), append(o.Origins, f.Serve.Origins...)
+		o.Hosts = append(o.Hosts, f.Serve.Hosts...)
+		o.Origins = append(o.Origins, f.Serve.Origins...)
 		errs = append(errs, f.Serve.checkNames(f.At.Key("serve")))
 	}
 	b.maskToken(serveToken, tokenFile)
@@ -72,8 +75,10 @@ func openServe(_ context.Context, b *build) error {
 }
 
 func (s *serveSettings) checkNames(at textfile.Node) error {
-	if i := slices.IndexFunc(s.Hosts, func(host string) bool { return host == "" || strings.ContainsAny(host, "/* ") }); i >= 0 {
-		return at.Key("hosts").Errorf("%q is not a host name such as tools.example.com", s.Hosts[i])
+	for _, host := range s.Hosts {
+		if host == "" || strings.ContainsAny(host, "/* ") {
+			return at.Key("hosts").Errorf("%q is not a host name such as tools.example.com", host)
+		}
 	}
 	for _, origin := range s.Origins {
 		u, err := url.Parse(strings.TrimSuffix(origin, "/"))
@@ -117,21 +122,27 @@ func checkToken(token string) error {
 func readToken(path string) (string, error) {
 	data, err := textfile.Read(path, nil, 4*textfile.KiB)
 	token := strings.TrimSpace(string(data))
-	if err == nil && checkToken(token) != nil {
-		err = fmt.Errorf("%s: %w; delete the file to have another generated", path, checkToken(token))
+	if err != nil {
+		return "", err
 	}
-	return token, err
+	if err := checkToken(token); err != nil {
+		return token, fmt.Errorf("%s: %w; delete the file to have another generated", path, err)
+	}
+	return token, nil
 }
 
-// generateToken makes the file appear whole, and keeps that of a process that was quicker.
+// generateToken writes a new token to path. The file appears whole, and if another
+// process made one first, that one stays.
 func generateToken(path string) error {
 	draft, err := os.CreateTemp(filepath.Dir(path), tokenFile) // private to the user
 	if err != nil {
 		return err
 	}
 	defer os.Remove(draft.Name())
-	_, err = fmt.Fprintln(draft, "tcr_"+rand.Text())
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	_, writeErr := fmt.Fprintln(draft, "tcr_"+rand.Text())
+	syncErr := draft.Sync()
+	closeErr := draft.Close()
+	if err := errors.Join(writeErr, syncErr, closeErr); err != nil {
 		return err
 	}
 	if err := os.Link(draft.Name(), path); err == nil || errors.Is(err, fs.ErrExist) {

@@ -22,7 +22,8 @@ func openSkills(_ context.Context, b *build) error {
 			if err == nil && path == "" {
 				err = folder.at.Errorf("the path is empty")
 			}
-			folders, errs = append(folders, path), append(errs, err)
+			folders = append(folders, path)
+			errs = append(errs, err)
 		}
 	}
 	if len(folders) > 0 {

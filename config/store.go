@@ -44,7 +44,8 @@ func openStore(ctx context.Context, b *build) error {
 	}
 	if b.open.Ephemeral {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return b.useStore(ctx, address)
@@ -56,7 +57,8 @@ func (b *build) storeAddress() (string, error) {
 	if f == nil {
 		return b.defaultStore()
 	}
-	switch address, err := b.expandURL(f.Store); {
+	address, err := b.expand(f.Store)
+	switch {
 	case err != nil:
 		return "", err
 	case address == "":
@@ -87,7 +89,8 @@ func (b *build) defaultStore() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		projects = append(projects, filepath.Join(folder, strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path))))
+		stem := strings.TrimSuffix(filepath.Base(f.path), filepath.Ext(f.path))
+		projects = append(projects, filepath.Join(folder, stem))
 	}
 	if len(projects) == 0 {
 		return filepath.Join(dir, "stores", "user.db"), nil

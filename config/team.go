@@ -31,7 +31,7 @@ type oauthResource struct {
 // teamState is what a [Crib] keeps of this section.
 type teamState struct {
 	oauth    *identity.OAuth
-	oauthKey string // what it was made of
+	oauthKey string // its settings as text, to tell at a reload whether they changed
 	oauthErr error  // such as an unset variable, which matters only to a server
 }
 
@@ -66,7 +66,8 @@ func openTeam(_ context.Context, b *build) error {
 	if o.Audience.set() {
 		opts.Audience, err = b.expand(o.Audience)
 	}
-	if b.crib.oauthErr = errors.Join(issuerErr, resourceErr, err); b.crib.oauthErr != nil {
+	b.crib.oauthErr = errors.Join(issuerErr, resourceErr, err)
+	if b.crib.oauthErr != nil {
 		return nil //nolint:nilerr // see oauthErr
 	}
 	b.crib.oauthKey = fmt.Sprintf("%q %q %#v", issuer, resource, *opts)

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/reach"
 	"github.com/toolcrib/toolcrib/internal/schema"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -51,7 +51,9 @@ func checkTools(f *file) error {
 			errs = append(errs, e.At.Key("name").Errorf("%q is already defined on line %d", e.Name, first.At.Pos().Line))
 		}
 		seen[e.Name] = e
-		switch web, command := e.At.Key("http").Set(), e.At.Key("command").Set(); {
+		web := e.At.Key("http").Set()
+		command := e.At.Key("command").Set()
+		switch {
 		case web && command:
 			errs = append(errs, e.At.Errorf("tool %q has both http and command; keep one", e.Name))
 		case !web && !command:
@@ -69,7 +71,8 @@ func (c *Config) toolEntries() []*toolEntry {
 	nearest := map[string]*file{}
 	for _, f := range c.files {
 		for i := range f.Tools {
-			entries, nearest[f.Tools[i].Name] = append(entries, &f.Tools[i]), f
+			entries = append(entries, &f.Tools[i])
+			nearest[f.Tools[i].Name] = f
 		}
 	}
 	return slices.DeleteFunc(entries, func(e *toolEntry) bool { return !e.At.Set() || nearest[e.Name] != e.file })
@@ -92,27 +95,40 @@ func openTools(_ context.Context, b *build) error {
 	return errors.Join(errs...)
 }
 
-func (e *toolEntry) tool(b *build) (tool toolcrib.Tool, err error) {
-	tool = toolcrib.Tool{
-		Name: e.Name, Title: e.Title, Description: strings.TrimSpace(e.Description),
-		OutputSchema: e.OutputSchema, InputExamples: e.InputExamples,
-		Effect: e.Effect, IsIdempotent: e.Idempotent, IsStrict: e.Strict, Timeout: time.Duration(e.Timeout),
-		Keywords: e.Keywords, Queries: e.Queries, AlwaysLoaded: e.AlwaysLoaded,
+func (e *toolEntry) tool(b *build) (toolcrib.Tool, error) {
+	callers, err := e.reach()
+	if err != nil {
+		return toolcrib.Tool{}, err
+	}
+	inputSchema, err := e.markSecrets()
+	if err != nil {
+		return toolcrib.Tool{}, err
+	}
+	tool := toolcrib.Tool{
+		Name:           e.Name,
+		Title:          e.Title,
+		Description:    strings.TrimSpace(e.Description),
+		InputSchema:    inputSchema,
+		OutputSchema:   e.OutputSchema,
+		InputExamples:  e.InputExamples,
+		Effect:         e.Effect,
+		IsIdempotent:   e.Idempotent,
+		IsStrict:       e.Strict,
+		Timeout:        time.Duration(e.Timeout),
+		Keywords:       e.Keywords,
+		Queries:        e.Queries,
+		AlwaysLoaded:   e.AlwaysLoaded,
+		AllowedCallers: callers,
 	}
 	if e.Ask {
 		tool = tool.Ask()
-	}
-	if tool.AllowedCallers, err = e.reach(); err != nil {
-		return tool, err
-	}
-	if tool.InputSchema, err = e.markSecrets(); err != nil {
-		return tool, err
 	}
 	bind := commandTool
 	if e.At.Key("http").Set() {
 		bind = httpTool
 	}
-	if tool, err = bind(b, e, tool); err != nil {
+	tool, err = bind(b, e, tool)
+	if err != nil {
 		return tool, err
 	}
 	return selectTool(b, e, tool)
@@ -120,14 +136,14 @@ func (e *toolEntry) tool(b *build) (tool toolcrib.Tool, err error) {
 
 func (e *toolEntry) reach() (toolcrib.Reach, error) {
 	at := e.At.Key("allowed_callers")
-	reach, unknown := defs.Reach(e.AllowedCallers)
+	callers, unknown := reach.Parse(e.AllowedCallers)
 	switch {
 	case unknown >= 0:
 		return "", at.Index(unknown).Wrap(textfile.Unknown("caller", e.AllowedCallers[unknown], []string{"direct", "code"}))
 	case at.Set() && len(e.AllowedCallers) == 0:
 		return "", at.Errorf("nobody could call the tool; list direct, code or both")
 	}
-	return reach, nil
+	return callers, nil
 }
 
 // markSecrets returns the input schema with the secret fields marked writeOnly.
@@ -171,7 +187,8 @@ func (b *build) locate(err error) error {
 			continue
 		}
 		at := b.written[mistake.Tool]
-		if faults, _ := errors.AsType[schema.Faults](one); strings.HasPrefix(mistake.Err.Error(), "input_examples") {
+		faults, _ := errors.AsType[schema.Faults](one)
+		if strings.HasPrefix(mistake.Err.Error(), "input_examples") {
 			at = at.Key("input_examples")
 		} else if len(faults) > 0 {
 			at = at.Key("input_schema").At(faults[0].Path)

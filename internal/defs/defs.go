@@ -14,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/reach"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/lint"
 )
@@ -49,8 +50,9 @@ func IsConfiguration(root textfile.Node) bool {
 		return slices.ContainsFunc(keys, func(key string) bool { return n.Key(key).Set() })
 	}
 	tools := root.Key("tools")
+	name := filepath.Base(root.File())
 	switch {
-	case slices.Contains([]string{"toolcrib.yaml", "toolcrib.yml"}, filepath.Base(root.File())), has(root, "mcpServers") && !tools.Set():
+	case name == "toolcrib.yaml", name == "toolcrib.yml", has(root, "mcpServers") && !tools.Set():
 		return true
 	case has(root, "messages", "result", "name", "paths"): // a request, a response, one tool, an OpenAPI document
 		return false
@@ -60,9 +62,16 @@ func IsConfiguration(root textfile.Node) bool {
 			return true
 		}
 	}
-	return len(tools.Value.Elems()) == 0 &&
-		has(root, "mcpServers", "servers", "mcp", "openapi", "builtins", "skills", "policy", "store", "connectors", "server_tools", "hosted_skills") ||
-		!tools.Set() && has(root, "resources", "prompts")
+	if !tools.Set() && has(root, "resources", "prompts") {
+		return true
+	}
+	return len(tools.Value.Elems()) == 0 && has(root, configurationKeys...)
+}
+
+// configurationKeys are top-level keys that no file of definitions has.
+var configurationKeys = []string{
+	"mcpServers", "servers", "mcp", "openapi", "builtins", "skills", "policy", "store",
+	"connectors", "server_tools", "hosted_skills",
 }
 
 // Find returns the definitions in a tools/list result (with or without its JSON-RPC
@@ -88,7 +97,8 @@ func Find(root textfile.Node) ([]Def, error) {
 		if !item.Value.Is(jsontree.Object) {
 			return nil, item.Expected("a tool definition")
 		}
-		if found[i] = New(item); root.Key("messages").Set() || root.Key("tool_choice").Set() {
+		found[i] = New(item)
+		if root.Key("messages").Set() || root.Key("tool_choice").Set() {
 			found[i].Request = root
 		}
 	}
@@ -99,11 +109,13 @@ func Find(root textfile.Node) ([]Def, error) {
 func New(n textfile.Node) Def {
 	function := n.Value.Get("type").Str() == "function"
 	if n.Value.Get("function").Is(jsontree.Object) {
-		n, function = n.Key("function"), true
+		n = n.Key("function")
+		function = true
 	}
 	has := func(key string) bool { return n.Value.Get(key) != nil }
 	switch {
 	case has("input_schema"):
+		return Def{Node: n, Shape: Claude, Schema: n.Key("input_schema")}
 	case function || has("parameters"):
 		return Def{Node: n, Shape: OpenAI, Schema: n.Key("parameters")}
 	case slices.ContainsFunc([]string{"inputSchema", "outputSchema", "annotations"}, has):
@@ -124,7 +136,12 @@ func (d Def) Builtin() bool {
 // Tool returns the definition as a Foreign tool, whose calls fail as it has no code.
 func (d Def) Tool() toolcrib.Tool {
 	v := d.Value
-	tool := toolcrib.Tool{Name: d.Name(), Description: v.Get("description").Str(), InputSchema: raw(d.Schema), Foreign: true}
+	tool := toolcrib.Tool{
+		Name:        d.Name(),
+		Description: v.Get("description").Str(),
+		InputSchema: raw(d.Schema),
+		Foreign:     true,
+	}
 	switch {
 	case d.Shape == MCP:
 		tool, _ = mcpwire.ParseTool(v.Bytes()) // the Crib reports a missing name
@@ -132,20 +149,24 @@ func (d Def) Tool() toolcrib.Tool {
 		tool.Name = cmp.Or(tool.Name, v.Get("mcp_server_name").Str(), v.Get("type").Str())
 		tool.Wire = claude.Declare(string(v.Bytes()))
 	}
-	tool.IsStrict, tool.Handler = v.Get("strict").True(), refuse
+	tool.IsStrict = v.Get("strict").True()
+	tool.Handler = refuse
 	for _, example := range v.Get("input_examples").Elems() {
 		tool.InputExamples = append(tool.InputExamples, example.Bytes())
 	}
-	tool.Keywords, tool.Queries = texts(v.Get("keywords")), texts(v.Get("queries"))
-	tool.AllowedCallers, _ = Reach(texts(v.Get("allowed_callers")))
+	tool.Keywords = texts(v.Get("keywords"))
+	tool.Queries = texts(v.Get("queries"))
+	tool.AllowedCallers, _ = reach.Parse(texts(v.Get("allowed_callers")))
 	return tool
 }
 
 // ForLint returns the definition as it was written, with its lines.
 func (d Def) ForLint() lint.Definition {
-	written, wrapper := d.Value, ""
+	written := d.Value
+	wrapper := ""
 	if strings.HasSuffix(d.Path(), "function") {
-		written, wrapper = jsontree.NewObject().Set("type", jsontree.NewString("function")).Set("function", d.Value), "/function"
+		written = jsontree.NewObject().Set("type", jsontree.NewString("function")).Set("function", d.Value)
+		wrapper = "/function"
 	}
 	return lint.Definition{JSON: written.Bytes(), File: d.File(), Line: func(pointer string, inRequest bool) int {
 		if inRequest {
@@ -160,23 +181,6 @@ func texts(list *jsontree.Value) (items []string) {
 		items = append(items, item.Str())
 	}
 	return items
-}
-
-// Reach reads allowed_callers: direct, and code or its dated spelling in the API.
-// It also returns the index of a caller that is neither, or -1.
-func Reach(callers []string) (reach toolcrib.Reach, unknown int) {
-	isCode := func(caller string) bool {
-		return strings.EqualFold(caller, "code") || strings.HasPrefix(caller, "code_execution")
-	}
-	isDirect := func(caller string) bool { return strings.EqualFold(caller, "direct") }
-	unknown = slices.IndexFunc(callers, func(caller string) bool { return !isDirect(caller) && !isCode(caller) })
-	switch {
-	case !slices.ContainsFunc(callers, isCode):
-		return toolcrib.Direct, unknown
-	case slices.ContainsFunc(callers, isDirect):
-		return toolcrib.DirectOrCode, unknown
-	}
-	return toolcrib.FromCode, unknown
 }
 
 func raw(n textfile.Node) json.RawMessage {
