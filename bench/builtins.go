@@ -16,12 +16,16 @@ import (
 )
 
 func init() {
-	register("builtins", "a command in the sandboxed shell, and a view of a 1 GB file", func(ctx context.Context, r *report) error {
-		if err := benchShell(ctx, r); err != nil {
-			return err
-		}
-		return benchView(ctx, r)
-	})
+	register(
+		"builtins",
+		"a command in the sandboxed shell, and a view of a 1 GB file",
+		func(ctx context.Context, r *report) error {
+			if err := benchShell(ctx, r); err != nil {
+				return err
+			}
+			return benchView(ctx, r)
+		},
+	)
 }
 
 // benchShell times whole calls: validation, the scan for programs, policy, the claim and the audit record.
@@ -29,7 +33,11 @@ func benchShell(ctx context.Context, r *report) error {
 	allow := toolcrib.PolicyFunc(func(context.Context, *toolcrib.Request) toolcrib.Decision {
 		return toolcrib.Decision{Action: toolcrib.Allow}
 	})
-	crib, err := toolcrib.New(ctx, &toolcrib.Options{Policy: allow}, bash.New(r.dir, &bash.Options{Hidden: []string{filepath.Join(r.dir, "state.db")}}))
+	crib, err := toolcrib.New(
+		ctx,
+		&toolcrib.Options{Policy: allow},
+		bash.New(r.dir, &bash.Options{Hidden: []string{filepath.Join(r.dir, "state.db")}}),
+	)
 	if err != nil {
 		return err
 	}
@@ -49,7 +57,8 @@ func benchShell(ctx context.Context, r *report) error {
 		for i := range samples {
 			start := time.Now()
 			result, err := crib.Dispatch(ctx, toolcrib.Call{Tool: "bash", Input: []byte(c.input)})
-			if samples[i] = time.Since(start); err != nil {
+			samples[i] = time.Since(start)
+			if err != nil {
 				return err
 			} else if result.Err != nil {
 				return result.Err
@@ -77,7 +86,8 @@ func benchView(ctx context.Context, r *report) error {
 			return err
 		}
 	}
-	if err := os.WriteFile(filepath.Join(r.dir, "toolcrib.yaml"), []byte("workspace: .\nbuiltins: {text_editor: {}}\n"), 0o600); err != nil {
+	config := []byte("workspace: .\nbuiltins: {text_editor: {}}\n")
+	if err := os.WriteFile(filepath.Join(r.dir, "toolcrib.yaml"), config, 0o600); err != nil {
 		return err
 	}
 	binary, err := r.binary(ctx)
@@ -90,7 +100,9 @@ func benchView(ctx context.Context, r *report) error {
 	for _, first := range []int{1, lines - 49} {
 		input := fmt.Sprintf(`{"command":"view","path":"big.log","view_range":[%d,%d]}`, first, first+49)
 		cmd := exec.CommandContext(ctx, binary, "call", "str_replace_based_edit_tool", input)
-		cmd.Dir, cmd.Env, cmd.Stderr = r.dir, r.env(), os.Stderr
+		cmd.Dir = r.dir
+		cmd.Env = r.env()
+		cmd.Stderr = os.Stderr
 		start := time.Now()
 		out, peak, err := outputAndPeak(cmd)
 		if err != nil {

@@ -9,7 +9,10 @@ import (
 	"github.com/toolcrib/toolcrib"
 )
 
-var errChanged = errors.New("changed meanwhile")
+var (
+	errChanged = errors.New("changed meanwhile")
+	errLocked  = errors.New("locked by another process")
+)
 
 // fail returns an error in the exact words that Claude has been trained on.
 func fail(kind toolcrib.Kind, format string, args ...any) error {
@@ -22,7 +25,11 @@ func nothingAt(p Path) error {
 }
 
 func refuse(p Path) error {
-	return toolcrib.Errorf(toolcrib.PermissionDenied, "%s is protected: it holds configuration, state or credentials.", p.Shown)
+	return toolcrib.Errorf(
+		toolcrib.PermissionDenied,
+		"%s is protected: it holds configuration, state or credentials.",
+		p.Shown,
+	)
 }
 
 // explain words an error of the file system, without the real path.
@@ -43,4 +50,9 @@ func explain(err error, shown string) error {
 		return toolcrib.Errorf(toolcrib.TransientFailure, "Another program keeps changing %s, so nothing was done.", shown)
 	}
 	return toolcrib.Errorf(toolcrib.InvalidInput, "%s: %w", shown, err)
+}
+
+func isNotFound(err error) bool {
+	known, ok := errors.AsType[*toolcrib.Error](err)
+	return ok && known.Kind == toolcrib.NotFound
 }

@@ -71,8 +71,8 @@ const (
 	toCreate // with any missing folders
 )
 
-// reach walks to p one name at a time. The caller closes the entry's dir.
-func (f *Folder) reach(p Path, why intent) (*entry, error) {
+// openEntry walks to p one name at a time. The caller closes the entry's dir.
+func (f *Folder) openEntry(p Path, why intent) (*entry, error) {
 	if f.protects(filepath.Join(f.Dir, p.Rel), nil, why) {
 		return nil, refuse(p)
 	}
@@ -89,7 +89,8 @@ func (f *Folder) reach(p Path, why intent) (*entry, error) {
 }
 
 func (f *Folder) descend(e *entry, why intent) error {
-	for rest, more := e.Rel, true; more; {
+	rest := e.Rel
+	for more := true; more; {
 		e.name, rest, more = strings.Cut(rest, string(filepath.Separator))
 		if more && why == toCreate {
 			_ = e.dir.Mkdir(e.name, 0o777) // a failure that matters shows below
@@ -144,7 +145,8 @@ func (f *Folder) protects(name string, info fs.FileInfo, why intent) bool {
 		if why == toRead && !p.Hidden {
 			continue
 		}
-		if name != "" && protect.Within(fold(p.Name), fold(name)) || info != nil && p.Holds(info) {
+		byName := name != "" && protect.Within(fold(p.Name), fold(name))
+		if byName || info != nil && p.Holds(info) {
 			return true
 		}
 	}

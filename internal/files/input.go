@@ -30,7 +30,8 @@ type Input struct {
 const Properties = `"view_range": {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2,
 		"description": "For view: the first and last line to show, counted from 1; a last line of -1 means the end."},
 	"file_text": {"type": "string", "description": "For create: the whole content of the file."},
-	"old_str": {"type": "string", "description": "For str_replace: the text to replace, exactly as view shows it. It must occur once."},
+	"old_str": {"type": "string",
+		"description": "For str_replace: the text to replace, exactly as view shows it. It must occur once."},
 	"new_str": {"type": "string", "description": "For str_replace: the text to put in its place. Leave it out to delete."},
 	"insert_line": {"type": "integer", "description": "For insert: the line after which to insert; 0 is the top."},
 	"insert_text": {"type": "string", "description": "For insert: the lines to add."}`
@@ -86,7 +87,8 @@ func (f *Folder) Do(ctx context.Context, in *Input, p Path, replaced string) (to
 		}
 		return result, explain(err, p.Shown)
 	case "create":
-		report, why = "File created successfully at: "+p.Shown, toCreate
+		report = "File created successfully at: " + p.Shown
+		why = toCreate
 		change = func(old string) (string, error) { return overwrite(old, *in.FileText), nil }
 	case "insert":
 		report = "The file " + p.Shown + " has been edited."

@@ -5,7 +5,7 @@ import "os"
 // Open opens a regular file whose content is to leave the machine, so it
 // refuses every protected path, even one that may be viewed.
 func (f *Folder) Open(p Path) (*os.File, error) {
-	e, err := f.reach(p, toChange)
+	e, err := f.openEntry(p, toChange)
 	if err != nil {
 		return nil, err
 	}

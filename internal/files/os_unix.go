@@ -12,15 +12,17 @@ import (
 // nonBlocking keeps a file that has just been swapped for a named pipe from hanging the open.
 const nonBlocking = syscall.O_NONBLOCK
 
-// tryLock locks a folder against other processes. It returns nil if one of them has it.
+// tryLock locks a folder against other processes. It returns errLocked if one of them has it.
 func tryLock(dir string) (unlock func(), err error) {
 	f, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
 	// Where the file system has no locks, the check before each rename still stands.
-	if errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		return nil, f.Close()
+	err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		_ = f.Close()
+		return nil, errLocked
 	}
 	return func() { _ = f.Close() }, nil
 }

@@ -38,7 +38,8 @@ func skip(raw string, n int) int {
 	i := 0
 	for n > 0 {
 		size, shownSize := step(raw[i:])
-		i, n = i+size, n-shownSize
+		i = i + size
+		n = n - shownSize
 	}
 	return i
 }
@@ -62,7 +63,8 @@ func replace(raw, old, with, name string) (edited string, from, to int, err erro
 	text := raw
 	if !exact {
 		if strings.Contains(old, "\r\n") {
-			old, with = shown(old), shown(with)
+			old = shown(old)
+			with = shown(with)
 		}
 		text = shown(raw)
 	}
@@ -92,9 +94,12 @@ func replace(raw, old, with, name string) (edited string, from, to int, err erro
 func findOnce(text, old, name string) (int, error) {
 	const maxListed = 20
 	var lines []string
-	first, line, counted := strings.Index(text, old), 1, 0
+	first := strings.Index(text, old)
+	line := 1
+	counted := 0
 	for at := first; at >= 0 && len(lines) < maxListed; {
-		line, counted = line+strings.Count(text[counted:at], "\n"), at
+		line = line + strings.Count(text[counted:at], "\n")
+		counted = at
 		lines = append(lines, strconv.Itoa(line))
 		next := strings.Index(text[at+1:], old) // occurrences may overlap
 		if next < 0 {
@@ -106,14 +111,24 @@ func findOnce(text, old, name string) (int, error) {
 	case 1:
 		return first, nil
 	case 0:
-		return 0, fail(toolcrib.InvalidInput, "No replacement was performed, old_str `%s` did not appear verbatim in %s.%s", quoted, name, nearMiss(text, old))
+		return 0, fail(
+			toolcrib.InvalidInput,
+			"No replacement was performed, old_str `%s` did not appear verbatim in %s.%s",
+			quoted,
+			name,
+			nearMiss(text, old),
+		)
 	default:
-		return 0, fail(toolcrib.InvalidInput, "No replacement was performed. Multiple occurrences of old_str `%s` in lines: %s. Please ensure it is unique",
-			quoted, strings.Join(lines, ", "))
+		return 0, fail(
+			toolcrib.InvalidInput,
+			"No replacement was performed. Multiple occurrences of old_str `%s` in lines: %s. Please ensure it is unique",
+			quoted,
+			strings.Join(lines, ", "),
+		)
 	}
 }
 
-// nearMiss says where text has old but for white space, in which a view shows no difference that a reader would see.
+// nearMiss returns a hint if old occurs in text apart from white space, which is hard to tell apart in a view.
 func nearMiss(text, old string) string {
 	squeeze := func(s string) string {
 		return strings.Map(func(r rune) rune {
@@ -129,11 +144,16 @@ func nearMiss(text, old string) string {
 	}
 	n := 0
 	for line := range strings.Lines(text) {
-		if n, before = n+1, before-len(squeeze(line)); before < 0 {
+		n = n + 1
+		before = before - len(squeeze(line))
+		if before < 0 {
 			break
 		}
 	}
-	return fmt.Sprintf(" The text from line %d differs only in white space: tabs, trailing or no-break spaces, or line endings.", n)
+	return fmt.Sprintf(
+		" The text from line %d differs only in white space: tabs, trailing or no-break spaces, or line endings.",
+		n,
+	)
 }
 
 func sharedHead(a, b string) int {
@@ -189,15 +209,21 @@ func insert(raw string, after int, text string) (string, error) {
 		lines++
 	}
 	if after < 0 || after > lines {
-		return "", fail(toolcrib.InvalidInput,
-			"Error: Invalid `insert_line` parameter: %d. It should be within the range of lines of the file: [0, %d]", after, lines)
+		return "", fail(
+			toolcrib.InvalidInput,
+			"Error: Invalid `insert_line` parameter: %d. It should be within the range of lines of the file: [0, %d]",
+			after,
+			lines,
+		)
 	}
-	if body, ended := strings.CutSuffix(text, "\n"); open && after == lines {
+	body, ended := strings.CutSuffix(text, "\n")
+	if open && after == lines {
 		if ended {
 			body = strings.TrimSuffix(body, "\r")
 		}
 		return raw + withEndings("\n"+body, raw, len(raw)), nil
-	} else if !ended {
+	}
+	if !ended {
 		text += "\n"
 	}
 	at := 0

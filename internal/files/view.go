@@ -27,7 +27,7 @@ const (
 )
 
 func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result, error) {
-	e, err := f.reach(p, toRead)
+	e, err := f.openEntry(p, toRead)
 	if err != nil {
 		return toolcrib.Result{}, err
 	}
@@ -35,15 +35,9 @@ func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result
 	if e.info.IsDir() {
 		return f.list(e)
 	}
-	first, last := 1, math.MaxInt
-	if len(lines) == 2 {
-		if first = lines[0]; lines[1] != -1 {
-			last = lines[1]
-		}
-		if first < 1 || last < first {
-			return toolcrib.Result{}, fail(toolcrib.InvalidInput,
-				"Error: Invalid `view_range` [%d, %d]. Lines count from 1, and the last is -1 or not before the first.", lines[0], lines[1])
-		}
+	first, last, err := lineRange(lines)
+	if err != nil {
+		return toolcrib.Result{}, err
 	}
 	file, err := e.open()
 	if err != nil {
@@ -56,13 +50,16 @@ func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result
 	start, _ := buffered.Peek(sniffed)
 	var r io.Reader = buffered
 	// Other kinds of image have marks that plain text can start with, and Claude takes none of them.
-	switch isImage := slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, http.DetectContentType(start)); {
+	kind := http.DetectContentType(start)
+	isImage := slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, kind)
+	encoding := wideEncoding(string(start))
+	switch {
 	case isImage && e.info.Size() <= maxImage:
 		data, err := io.ReadAll(io.LimitReader(r, maxImage))
 		return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Image(data)}}, err
-	case wide(string(start)) != nil:
-		r = wide(string(start)).NewDecoder().Reader(r)
-	case binary(string(start)):
+	case encoding != nil:
+		r = encoding.NewDecoder().Reader(r)
+	case isBinary(string(start)):
 		return toolcrib.Result{}, fail(toolcrib.InvalidInput,
 			"Error: %s (%s) is neither text nor an image of at most %s.", p.Shown, size(e.info.Size()), size(maxImage))
 	case bytes.HasPrefix(start, []byte(bom)):
@@ -75,12 +72,33 @@ func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result
 	return toolcrib.TextResult("Here's the content of " + p.Shown + " with line numbers:\n" + text), err
 }
 
+// lineRange returns the first and last line that a view_range means. Without one, that is all lines.
+func lineRange(viewRange []int) (first, last int, err error) {
+	if len(viewRange) != 2 {
+		return 1, math.MaxInt, nil
+	}
+	first = viewRange[0]
+	last = viewRange[1]
+	if last == -1 {
+		last = math.MaxInt
+	}
+	if first < 1 || last < first {
+		return 0, 0, fail(toolcrib.InvalidInput,
+			"Error: Invalid `view_range` [%d, %d]. Lines count from 1, and the last is -1 or not before the first.",
+			viewRange[0], viewRange[1])
+	}
+	return first, last, nil
+}
+
 // numbered returns lines first to last, in about limit characters. It holds no more of the input than it shows.
 func numbered(input io.Reader, first, last, limit int) (string, error) {
 	r := bufio.NewReaderSize(input, 64<<10)
-	if n, err := skipLines(r, first-1); errors.Is(err, io.EOF) && first > 1 {
-		return "", fail(toolcrib.InvalidInput, "Error: Invalid `view_range`: it starts at line %d, and the file has %d lines.", first, n)
-	} else if err != nil && !errors.Is(err, io.EOF) {
+	skipped, err := skipLines(r, first-1)
+	if errors.Is(err, io.EOF) && first > 1 {
+		return "", fail(toolcrib.InvalidInput,
+			"Error: Invalid `view_range`: it starts at line %d, and the file has %d lines.", first, skipped)
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
 		return "", err
 	}
 	var out []string
@@ -95,10 +113,19 @@ func numbered(input io.Reader, first, last, limit int) (string, error) {
 		line := strings.TrimSuffix(shown(raw), "\n")
 		length := utf8.RuneCountInString(line)
 		if length > limit && n == first {
-			out = append(out, fmt.Sprintf("%6d\t%s", n, string([]rune(line)[:limit])),
-				fmt.Sprintf("[Line %d is cut after %d characters. Any further lines start at view_range [%d, -1].]", n, limit, n+1))
+			out = append(
+				out,
+				fmt.Sprintf("%6d\t%s", n, string([]rune(line)[:limit])),
+				fmt.Sprintf(
+					"[Line %d is cut after %d characters. Any further lines start at view_range [%d, -1].]",
+					n,
+					limit,
+					n+1,
+				),
+			)
 			break
-		} else if length > limit {
+		}
+		if length > limit {
 			out = append(out, fmt.Sprintf("[Cut here. Go on with view_range [%d, -1].]", n))
 			break
 		}
@@ -110,7 +137,8 @@ func numbered(input io.Reader, first, last, limit int) (string, error) {
 
 // skipLines passes over n lines. If no line follows them, it returns how many there are, and io.EOF.
 func skipLines(r *bufio.Reader, n int) (int, error) {
-	seen, open := 0, false
+	seen := 0
+	open := false
 	for {
 		if _, err := r.Peek(1); err != nil {
 			if open {
@@ -141,9 +169,11 @@ func readLine(r *bufio.Reader, most int) (string, error) {
 	var line []byte
 	for {
 		chunk, err := r.ReadSlice('\n')
-		if line = append(line, chunk...); !errors.Is(err, bufio.ErrBufferFull) {
+		line = append(line, chunk...)
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return string(line), err
-		} else if len(line) > most {
+		}
+		if len(line) > most {
 			return string(line), nil
 		}
 	}
@@ -158,13 +188,19 @@ func (f *Folder) list(e *entry) (toolcrib.Result, error) {
 	if opened, err := dir.Stat("."); err != nil || !os.SameFile(e.info, opened) {
 		return toolcrib.Result{}, errChanged
 	}
-	lines := []string{fmt.Sprintf("Here're the files and directories up to 2 levels deep in %s, excluding hidden items and node_modules:", e.Shown)}
+	lines := []string{
+		fmt.Sprintf(
+			"Here're the files and directories up to 2 levels deep in %s, excluding hidden items and node_modules:",
+			e.Shown,
+		),
+	}
 	err = fs.WalkDir(dir.FS(), ".", func(name string, d fs.DirEntry, err error) error {
 		if err != nil {
 			return nil //nolint:nilerr // an unreadable folder is listed without its content
 		}
 		info, err := d.Info()
-		listed := err == nil && (name == "." || d.Name()[0] != '.' && d.Name() != "node_modules") &&
+		skipped := name != "." && (d.Name()[0] == '.' || d.Name() == "node_modules")
+		listed := err == nil && !skipped &&
 			!f.protects(filepath.Join(f.Dir, e.Rel, name), nil, toRead)
 		if listed && len(lines) > maxListing {
 			lines = append(lines, fmt.Sprintf("[Cut after %d entries. View a subdirectory for more.]", maxListing))
@@ -186,7 +222,8 @@ func (f *Folder) list(e *entry) (toolcrib.Result, error) {
 }
 
 func size(bytes int64) string {
-	value, unit := float64(bytes), 0
+	value := float64(bytes)
+	unit := 0
 	for ; value >= 1024 && unit < 4; unit++ {
 		value /= 1024
 	}

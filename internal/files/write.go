@@ -39,12 +39,12 @@ func (f *Folder) exclusively(ctx context.Context, change func() error) error {
 	}
 	for {
 		unlock, err := tryLock(f.Dir)
-		if err != nil {
-			return err
-		}
-		if unlock != nil {
+		if err == nil {
 			defer unlock()
 			return change()
+		}
+		if !errors.Is(err, errLocked) {
+			return err
 		}
 		select {
 		case <-time.After(2 * time.Millisecond):
@@ -66,18 +66,24 @@ func (f *Folder) edit(p Path, why intent, change func(string) (string, error)) (
 
 func (f *Folder) editOnce(p Path, why intent, change func(string) (string, error)) error {
 	var old string
-	e, err := f.reach(p, toChange)
-	switch known, _ := errors.AsType[*toolcrib.Error](err); {
-	case err == nil:
-		defer e.dir.Close()
-		if old, err = e.read(); err != nil {
-			return err
-		}
-	case why != toCreate || known == nil || known.Kind != toolcrib.NotFound:
+	e, err := f.openEntry(p, toChange)
+	creates := why == toCreate && isNotFound(err)
+	if err != nil && !creates {
 		return err
 	}
-	if why != toCreate && binary(old[:min(len(old), sniffed)]) {
-		return fail(toolcrib.InvalidInput, "Error: %s has NUL bytes, so it is binary or UTF-16 without a byte order mark, and an edit would damage it.", p.Shown)
+	if !creates {
+		defer e.dir.Close()
+		old, err = e.read()
+		if err != nil {
+			return err
+		}
+	}
+	if why != toCreate && isBinary(old[:min(len(old), sniffed)]) {
+		return fail(
+			toolcrib.InvalidInput,
+			"Error: %s has NUL bytes, so it is binary or UTF-16 without a byte order mark, and an edit would damage it.",
+			p.Shown,
+		)
 	}
 	edited, err := inEncoding(old, change)
 	if err != nil {
@@ -87,7 +93,8 @@ func (f *Folder) editOnce(p Path, why intent, change func(string) (string, error
 		return err
 	}
 	if e == nil { // folders are made only now that the change is certain
-		if e, err = f.reach(p, toCreate); err != nil {
+		e, err = f.openEntry(p, toCreate)
+		if err != nil {
 			return err
 		}
 		defer e.dir.Close()
@@ -119,7 +126,13 @@ func (e *entry) read() (string, error) {
 	}
 	defer file.Close()
 	if e.info.Size() > maxEdit {
-		return "", fail(toolcrib.InvalidInput, "Error: %s has %d bytes; the limit for editing is %d.", e.Shown, e.info.Size(), maxEdit)
+		return "", fail(
+			toolcrib.InvalidInput,
+			"Error: %s has %d bytes; the limit for editing is %d.",
+			e.Shown,
+			e.info.Size(),
+			maxEdit,
+		)
 	}
 	if e.info.Mode()&0o222 == 0 {
 		return "", toolcrib.Errorf(toolcrib.PermissionDenied, "%s is read-only.", e.Shown)
@@ -133,8 +146,9 @@ func (e *entry) read() (string, error) {
 	return text.String(), err
 }
 
-// wide returns the encoding of a file that starts with the byte order mark of UTF-16 or UTF-32, and otherwise nil.
-func wide(start string) encoding.Encoding {
+// wideEncoding returns the encoding of a file that starts with the byte order mark of UTF-16 or
+// UTF-32, and otherwise nil.
+func wideEncoding(start string) encoding.Encoding {
 	switch {
 	case strings.HasPrefix(start, "\xff\xfe\x00\x00"):
 		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
@@ -148,21 +162,24 @@ func wide(start string) encoding.Encoding {
 	return nil
 }
 
-// binary reports whether a file that starts so is no text.
-func binary(start string) bool { return wide(start) == nil && strings.Contains(start, "\x00") }
+// isBinary reports whether a file that starts so is no text.
+func isBinary(start string) bool {
+	return wideEncoding(start) == nil && strings.Contains(start, "\x00")
+}
 
 // inEncoding applies a change to the text of a file, and keeps its byte order mark and encoding.
 func inEncoding(raw string, change func(string) (string, error)) (string, error) {
-	if enc := wide(raw); enc != nil {
+	if enc := wideEncoding(raw); enc != nil {
 		text, _ := enc.NewDecoder().String(raw)
-		if again, _ := enc.NewEncoder().String(text); again == raw {
-			text, err := change(text)
-			if err != nil {
-				return "", err
-			}
-			return enc.NewEncoder().String(text)
+		if again, _ := enc.NewEncoder().String(text); again != raw {
+			return "", fail(toolcrib.InvalidInput,
+				"Error: The file starts as UTF-16 or UTF-32 but is not valid, so an edit would damage it.")
 		}
-		return "", fail(toolcrib.InvalidInput, "Error: The file starts as UTF-16 or UTF-32 but is not valid, so an edit would damage it.")
+		text, err := change(text)
+		if err != nil {
+			return "", err
+		}
+		return enc.NewEncoder().String(text)
 	}
 	text, marked := strings.CutPrefix(raw, bom)
 	text, err := change(text)
@@ -184,29 +201,50 @@ func (e *entry) write(content string) error {
 		return err
 	}
 	defer func() { _ = e.dir.Remove(temp) }()
-	_, err = file.WriteString(content)
-	if e.info != nil {
-		keepOwner(file, e.info)
-		err = errors.Join(err, file.Chmod(e.info.Mode()))
-	}
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := e.fill(file, content); err != nil {
+		_ = file.Close()
 		return err
 	}
-	now, err := e.dir.Lstat(e.name)
-	if (err == nil) != (e.info != nil) ||
-		err == nil && (!os.SameFile(now, e.info) || now.Size() != e.info.Size() || !now.ModTime().Equal(e.info.ModTime())) {
+	if err := file.Close(); err != nil {
+		return err
+	}
+	if !e.unchanged() {
 		return errChanged
 	}
 	return e.dir.Rename(temp, e.name)
 }
 
+// fill writes content to a new file, gives it the entry's owner and mode, and flushes it to disk.
+func (e *entry) fill(file *os.File, content string) error {
+	if _, err := file.WriteString(content); err != nil {
+		return err
+	}
+	if e.info != nil {
+		keepOwner(file, e.info)
+		if err := file.Chmod(e.info.Mode()); err != nil {
+			return err
+		}
+	}
+	return file.Sync()
+}
+
+// unchanged reports whether the file is as it was when the entry was opened, or is still absent.
+func (e *entry) unchanged() bool {
+	now, err := e.dir.Lstat(e.name)
+	if e.info == nil {
+		return err != nil
+	}
+	return err == nil && os.SameFile(now, e.info) && now.Size() == e.info.Size() && now.ModTime().Equal(e.info.ModTime())
+}
+
 // Delete removes a file, or a folder with all in it. It is for folders with nothing protected.
 func (f *Folder) Delete(ctx context.Context, p Path) error {
 	return explain(f.exclusively(ctx, func() error {
-		e, err := f.reach(p, toChange)
-		if known, ok := errors.AsType[*toolcrib.Error](err); ok && known.Kind == toolcrib.NotFound {
+		e, err := f.openEntry(p, toChange)
+		if isNotFound(err) {
 			return nothingAt(p)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		defer e.dir.Close()

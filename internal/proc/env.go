@@ -53,10 +53,14 @@ func (s Spec) LookPath() (string, error) {
 		}
 	}
 	if _, err := s.lookFile(name); err == nil {
-		return "", notFound(fmt.Sprintf("the program %q is not on PATH; write ./%s for the one in the working folder", name, name))
+		return "", notFound(
+			fmt.Sprintf("the program %q is not on PATH; write ./%s for the one in the working folder", name, name),
+		)
 	}
 	if strings.Contains(name, " ") {
-		return "", notFound(fmt.Sprintf("the program %q is not on PATH; no shell splits it, so give each argument separately", name))
+		return "", notFound(
+			fmt.Sprintf("the program %q is not on PATH; no shell splits it, so give each argument separately", name),
+		)
 	}
 	return "", notFound(fmt.Sprintf("the program %q is not on PATH; install it or give its path", name))
 }

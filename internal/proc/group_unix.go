@@ -18,9 +18,9 @@ var inherited = []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "
 // A group is a child that leads a session, with all that it has started.
 type group struct {
 	pid int
-	// strays are descendants seen when the group was signalled. The handles stay
-	// valid when the signal orphans them or their ids are reused.
-	strays []*os.Process
+	// detached are the descendants that had left the group when it was signalled. The
+	// handles stay valid when the signal orphans them or their ids are reused.
+	detached []*os.Process
 }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
@@ -48,15 +48,15 @@ func (g *group) terminate()  { g.signal(syscall.SIGTERM) }
 func (g *group) kill()       { g.signal(syscall.SIGKILL) }
 
 func (g *group) signal(sig syscall.Signal) {
-	g.findStrays(g.pid)
+	g.findDetached(g.pid)
 	_ = syscall.Kill(-g.pid, sig)
-	for _, p := range g.strays {
+	for _, p := range g.detached {
 		_ = p.Signal(sig)
 	}
 }
 
-// findStrays notes the descendants of pid that have left the group, where /proc tells.
-func (g *group) findStrays(pid int) {
+// findDetached notes the descendants of pid that have left the group, where /proc tells.
+func (g *group) findDetached(pid int) {
 	tasks := fmt.Sprintf("/proc/%d/task/", pid)
 	threads, _ := os.ReadDir(tasks)
 	for _, thread := range threads {
@@ -68,16 +68,16 @@ func (g *group) findStrays(pid int) {
 			}
 			if pgid, err := syscall.Getpgid(child); err == nil && pgid != g.pid {
 				p, _ := os.FindProcess(child) // never fails on Unix
-				g.strays = append(g.strays, p)
+				g.detached = append(g.detached, p)
 			}
-			g.findStrays(child)
+			g.findDetached(child)
 		}
 	}
 }
 
 func (g *group) close() {
 	g.kill()
-	for _, p := range g.strays {
+	for _, p := range g.detached {
 		_ = p.Release()
 	}
 	watchdog.remove(g.pid)

@@ -77,8 +77,15 @@ func Start(spec Spec) (*Process, error) {
 	defer closeAll(inR, outW, errW)
 
 	cmd := &exec.Cmd{
-		Path: path, Args: spec.Argv, Dir: spec.Dir, Env: env,
-		Stdin: inR, Stdout: outW, Stderr: errW, ExtraFiles: spec.Files, SysProcAttr: spec.Attr,
+		Path:        path,
+		Args:        spec.Argv,
+		Dir:         spec.Dir,
+		Env:         env,
+		Stdin:       inR,
+		Stdout:      outW,
+		Stderr:      errW,
+		ExtraFiles:  spec.Files,
+		SysProcAttr: spec.Attr,
 	}
 	var g *group
 	if err = errors.Join(inErr, outErr, errErr); err == nil {
@@ -89,7 +96,8 @@ func Start(spec Spec) (*Process, error) {
 		return nil, fmt.Errorf("cannot start %s: %w", spec.Argv[0], err)
 	}
 
-	stdout, stderr := newOutput(outR), newOutput(errR)
+	stdout := newOutput(outR)
+	stderr := newOutput(errR)
 	p := &Process{Stdin: inW, Stdout: stdout, pid: cmd.Process.Pid, group: g, done: make(chan struct{})}
 	p.tail.also = spec.Stderr
 	var drained sync.WaitGroup

@@ -21,9 +21,9 @@ while read -r op pid; do
 	-) case $live in *" $pid "*) live="${live%% $pid *} ${live#* $pid }" ;; esac ;;
 	esac
 done
-doomed=
+targets=
 collect() {
-	doomed="$doomed -$1 $1"
+	targets="$targets -$1 $1"
 	for list in /proc/$1/task/*/children; do
 		children=
 		read -r children <"$list"
@@ -31,10 +31,10 @@ collect() {
 	done
 }
 for pid in $live; do collect "$pid"; done
-[ -n "$doomed" ] || exit 0
-kill -s TERM -- $doomed
+[ -n "$targets" ] || exit 0
+kill -s TERM -- $targets
 sleep 0.3
-kill -s KILL -- $doomed
+kill -s KILL -- $targets
 `
 
 // watchdog is the one helper that serves all the children of this process.
@@ -54,10 +54,14 @@ func (w *watcher) ready() bool {
 		return true
 	}
 	cmd := exec.Command("/bin/sh", "-c", watchScript, "toolcrib-watchdog")
-	cmd.Dir, cmd.Env = "/", []string{"PATH=/usr/bin:/bin"}
+	cmd.Dir = "/"
+	cmd.Env = []string{"PATH=/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // what kills our group must spare it
 	pipe, err := cmd.StdinPipe()
-	if err != nil || cmd.Start() != nil {
+	if err != nil {
+		return false
+	}
+	if err := cmd.Start(); err != nil {
 		return false
 	}
 	w.pipe = pipe

@@ -24,13 +24,17 @@ type Path struct {
 // Holds reports whether a file, under whatever name, is this path or has a hard link inside it.
 func (p Path) Holds(info fs.FileInfo) bool {
 	own, err := os.Stat(p.Name)
-	if err != nil || os.SameFile(own, info) {
-		return err == nil
+	if err != nil {
+		return false
+	}
+	if os.SameFile(own, info) {
+		return true
+	}
+	if p.Home || !linked(info) {
+		return false
 	}
 	found := false
-	if !p.Home && linked(info) {
-		EachLinked(p.Name, func(_ string, inside fs.FileInfo) { found = found || os.SameFile(inside, info) })
-	}
+	EachLinked(p.Name, func(_ string, inside fs.FileInfo) { found = found || os.SameFile(inside, info) })
 	return found
 }
 
@@ -101,8 +105,10 @@ func (l *List) Paths() ([]Path, error) {
 		if Within(real, l.Workspace) {
 			return nil, fmt.Errorf("the workspace %s lies in %s, which is protected; choose another folder", l.Workspace, name)
 		}
-		info, err := os.Stat(real)
-		p := Path{Name: real, Hidden: i < len(hidden), Dir: err == nil && info.IsDir() || err != nil && os.IsPathSeparator(name[len(name)-1])}
+		p := Path{Name: real, Hidden: i < len(hidden), Dir: os.IsPathSeparator(name[len(name)-1])}
+		if info, err := os.Stat(real); err == nil {
+			p.Dir = info.IsDir()
+		}
 		p.Home = p.Hidden && i >= len(l.Hidden)
 		if !slices.Contains(paths, p) {
 			paths = append(paths, p)
@@ -143,13 +149,15 @@ func Within(dir, name string) bool {
 // Resolve returns the absolute form of name without symbolic links, even if
 // its end does not exist, and the links that it went through.
 func Resolve(name string) (real string, links []string, err error) {
-	if name, err = filepath.Abs(name); err != nil {
+	name, err = filepath.Abs(name)
+	if err != nil {
 		return "", nil, err
 	}
 	for rest := name; rest != ""; {
 		if filepath.IsAbs(rest) && real == "" {
 			volume := filepath.VolumeName(rest)
-			real, rest = volume+string(filepath.Separator), rest[len(volume):]
+			real = volume + string(filepath.Separator)
+			rest = rest[len(volume):]
 		}
 		var first string
 		first, rest, _ = strings.Cut(rest, string(filepath.Separator))
@@ -159,10 +167,12 @@ func Resolve(name string) (real string, links []string, err error) {
 			real = next
 			continue
 		}
-		if links = append(links, next); len(links) > 40 {
+		links = append(links, next)
+		if len(links) > 40 {
 			return "", nil, &fs.PathError{Op: "resolve", Path: name, Err: syscall.ELOOP}
 		}
-		if rest = target + string(filepath.Separator) + rest; filepath.IsAbs(target) {
+		rest = target + string(filepath.Separator) + rest
+		if filepath.IsAbs(target) {
 			real = ""
 		}
 	}

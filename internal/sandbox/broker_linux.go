@@ -73,9 +73,11 @@ func (b broker) serve() {
 	known := changes()
 	for {
 		ready := []unix.PollFd{{Fd: int32(b.requests.Fd()), Events: unix.POLLIN}}
-		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
+		_, err := unix.Poll(ready, -1)
+		if errors.Is(err, unix.EINTR) {
 			continue
-		} else if err != nil || ready[0].Revents&unix.POLLIN == 0 {
+		}
+		if err != nil || ready[0].Revents&unix.POLLIN == 0 {
 			return
 		}
 		var r request
@@ -94,11 +96,11 @@ func (b broker) serve() {
 
 func (b broker) control(command uintptr, arg unsafe.Pointer) error {
 	for {
-		switch _, _, errno := unix.Syscall(unix.SYS_IOCTL, b.requests.Fd(), command, uintptr(arg)); errno {
-		case 0:
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, b.requests.Fd(), command, uintptr(arg))
+		if errno == 0 {
 			return nil
-		case unix.EINTR:
-		default:
+		}
+		if errno != unix.EINTR {
 			return errno
 		}
 	}
@@ -115,18 +117,26 @@ func (b broker) carryOut(r *request, c change) error {
 		return err
 	}
 	fd := int(file.Fd())
-	var st unix.Stat_t
-	name, err := os.Readlink(ownPath(fd))
-	if err != nil || unix.Fstat(fd, &st) != nil || int(st.Uid) != os.Geteuid() ||
-		!slices.ContainsFunc(b.writable, func(dir string) bool { return protect.Within(dir, name) }) {
+	if !b.mayChange(fd) {
 		return unix.EPERM
 	}
 	return c.apply(r, fd, r.args[c.values:])
 }
 
+// mayChange reports whether an open file is this user's, and lies where the sandbox may write.
+func (b broker) mayChange(fd int) bool {
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil || int(st.Uid) != os.Geteuid() {
+		return false
+	}
+	name, err := os.Readlink(ownPath(fd))
+	return err == nil && slices.ContainsFunc(b.writable, func(dir string) bool { return protect.Within(dir, name) })
+}
+
 // open returns a handle on the file that the caller means.
 func (r *request) open(c change) (*os.File, error) {
-	start, path := "cwd", ""
+	start := "cwd"
+	path := ""
 	if c.dir != absent && int32(r.args[c.dir]) != unix.AT_FDCWD {
 		start = fmt.Sprint("fd/", int32(r.args[c.dir]))
 	}
@@ -136,7 +146,8 @@ func (r *request) open(c change) (*os.File, error) {
 	}
 	if c.path != absent && r.args[c.path] != 0 {
 		name, _, ended := bytes.Cut(r.read(r.args[c.path], unix.PathMax), []byte{0})
-		switch path = string(name); {
+		path = string(name)
+		switch {
 		case !ended:
 			return nil, unix.EFAULT
 		case path == "" && flags&unix.AT_EMPTY_PATH == 0:
@@ -145,7 +156,8 @@ func (r *request) open(c change) (*os.File, error) {
 	}
 	// The C library names a descriptor in this way, to change a file without following a link.
 	if fd, ok := strings.CutPrefix(path, "/proc/self/fd/"); ok && strings.Trim(fd, "0123456789") == "" {
-		start, path = "fd/"+fd, ""
+		start = "fd/" + fd
+		path = ""
 	} else if strings.HasPrefix(path, "/") {
 		start = "root"
 	}
@@ -182,7 +194,8 @@ func setMode(_ *request, file int, values []uint64) error {
 
 // setOwner gives nothing away, though the broker might have the right to.
 func setOwner(_ *request, file int, values []uint64) error {
-	user, group := int(int32(values[0])), int(int32(values[1]))
+	user := int(int32(values[0]))
+	group := int(int32(values[1]))
 	if user != -1 && user != os.Geteuid() || group != -1 && group != os.Getegid() {
 		return unix.EPERM
 	}

@@ -30,12 +30,16 @@ func (pl *plan) coverAll(spec Spec, g *guard) error {
 			return fmt.Errorf("cannot protect %s: %w", p.Name, err)
 		}
 	}
-	slices.SortFunc(pl.Mounts, func(a, b mount) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Access-b.Access)) })
+	slices.SortFunc(
+		pl.Mounts,
+		func(a, b mount) int { return cmp.Or(strings.Compare(a.Path, b.Path), int(a.Access-b.Access)) },
+	)
 	pl.Mounts = slices.Compact(pl.Mounts)
 	// Nothing is mounted inside what is hidden, and nothing inside what is read-only becomes writable again.
 	for _, outer := range slices.Clone(pl.Mounts) {
 		pl.Mounts = slices.DeleteFunc(pl.Mounts, func(m mount) bool {
-			locked := outer.Access == hidden || outer.Access == readOnly && m.Access == writable && protect.Within(workspace, outer.Path)
+			readOnlyInWorkspace := outer.Access == readOnly && protect.Within(workspace, outer.Path)
+			locked := outer.Access == hidden || readOnlyInWorkspace && m.Access == writable
 			return locked && m != outer && protect.Within(outer.Path, m.Path)
 		})
 	}
@@ -52,7 +56,9 @@ func (pl *plan) cover(p protect.Path, shown []mount, g *guard) error {
 			pl.Mounts = append(pl.Mounts, mount{Path: m.Path, Access: hidden})
 		}
 		at := filepath.Join(m.Path, strings.TrimPrefix(p.Name, m.Source))
-		if !protect.Within(m.Source, p.Name) || m.Access == readOnly && !p.Hidden || !shows(shown, at) {
+		exposed := protect.Within(m.Source, p.Name) && shows(shown, at)
+		safe := m.Access == readOnly && !p.Hidden
+		if !exposed || safe {
 			continue
 		}
 		if err := g.hold(p); err != nil {
@@ -63,7 +69,8 @@ func (pl *plan) cover(p protect.Path, shown []mount, g *guard) error {
 		}
 		cover := mount{at, p.Name, readOnly}
 		if p.Hidden {
-			cover.Source, cover.Access = "", hidden
+			cover.Source = ""
+			cover.Access = hidden
 		}
 		pl.Mounts = append(pl.Mounts, cover)
 		for dir := filepath.Dir(p.Name); protect.Within(m.Source, dir) && dir != m.Source; dir = filepath.Dir(dir) {

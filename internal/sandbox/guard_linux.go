@@ -17,7 +17,7 @@ import (
 // placeholderTime marks an empty file that exists only to be mounted over.
 var placeholderTime = time.Unix(1, 0)
 
-// A guard keeps the protected paths of one sandbox in being, and notices when one is replaced.
+// A guard makes sure that the protected paths of one sandbox exist, and notices when one is replaced.
 type guard struct {
 	held                  map[string]fs.FileInfo
 	handles, placeholders []*os.File
@@ -40,7 +40,8 @@ func (g *guard) hold(p protect.Path) error {
 		if err != nil {
 			return fmt.Errorf("inotify: %w", err)
 		}
-		g.events, g.eventsFD = os.NewFile(uintptr(fd), "inotify"), fd
+		g.events = os.NewFile(uintptr(fd), "inotify")
+		g.eventsFD = fd
 	}
 	if _, err := unix.InotifyAddWatch(g.eventsFD, filepath.Dir(p.Name), unix.IN_DELETE|unix.IN_MOVE); err != nil {
 		return fmt.Errorf("inotify: %w", err)

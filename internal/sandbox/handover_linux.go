@@ -13,10 +13,13 @@ func (pl *plan) listen() error {
 		return errors.New("the network is not the sandbox's own")
 	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err == nil {
-		err = errors.Join(unix.Bind(fd, &unix.SockaddrInet4{Port: pl.Listen, Addr: [4]byte{127, 0, 0, 1}}), unix.Listen(fd, unix.SOMAXCONN))
-	}
 	if err != nil {
+		return err
+	}
+	if err := unix.Bind(fd, &unix.SockaddrInet4{Port: pl.Listen, Addr: [4]byte{127, 0, 0, 1}}); err != nil {
+		return err
+	}
+	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
 		return err
 	}
 	return handOver(fd)
@@ -27,8 +30,10 @@ func handOver(fd int) error { return unix.Sendmsg(parentFD, []byte{0}, unix.Unix
 
 // receive reads the helper's first byte, which either carries a file or begins its reply.
 func receive(helper int) (reply []byte, handed *os.File) {
-	first, control := make([]byte, 1), make([]byte, unix.CmsgSpace(4))
-	n, size, err := 0, 0, error(unix.EINTR)
+	first := make([]byte, 1)
+	control := make([]byte, unix.CmsgSpace(4))
+	var n, size int
+	var err error = unix.EINTR
 	for errors.Is(err, unix.EINTR) {
 		n, size, _, _, err = unix.Recvmsg(helper, first, control, unix.MSG_CMSG_CLOEXEC)
 	}

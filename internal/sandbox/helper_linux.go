@@ -46,10 +46,9 @@ func (pl *plan) enter() error {
 		{"build the file system", !pl.InPlace, pl.build},
 		{"start the loopback network", !pl.InPlace && !pl.Network, loopback},
 		{"listen for the parent", pl.Listen != 0, pl.listen},
-		// The parent may read the memory only of its descendants.
-		{"adopt orphans", pl.InPlace, func() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }},
+		{"adopt orphans", pl.InPlace, adoptOrphans},
 		{"enter the workspace", true, func() error { return os.Chdir(pl.Dir) }},
-		{"close inherited files", true, func() error { return unix.CloseRange(parentFD, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC) }},
+		{"close inherited files", true, closeInherited},
 		{"drop privileges", true, dropPrivileges},
 		{"apply Landlock", true, pl.landlock},
 		{"filter system calls", true, pl.filterCalls},
@@ -79,17 +78,27 @@ func loopback() error {
 }
 
 func dropPrivileges() error {
-	// With an empty bounding set, not even root gains a capability on exec. Whoever may not empty it is held by no_new_privs.
+	// With an empty bounding set, not even root gains a capability on exec. Whoever may not empty it is
+	// held by no_new_privs.
 	for c := uintptr(0); ; c++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0); errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) {
+		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
+		if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 	var none [2]unix.CapUserData
-	return errors.Join(
-		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]),
-		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
-	)
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return err
+	}
+	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+}
+
+// adoptOrphans keeps every process a descendant of the parent, whose broker may read only their memory.
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+func closeInherited() error {
+	return unix.CloseRange(parentFD, math.MaxInt32, unix.CLOSE_RANGE_CLOEXEC)
 }

@@ -21,16 +21,21 @@ func checkInPlace(spec Spec) ([]protect.Path, error) {
 	}
 	workspace := spec.Protect.Workspace
 	// One shell could read another's folder there, or put a link in its place before it is granted.
-	if temp, _, err := protect.Resolve(os.TempDir()); err != nil {
+	temp, _, err := protect.Resolve(os.TempDir())
+	if err != nil {
 		return nil, err
-	} else if protect.Within(workspace, temp) {
+	}
+	if protect.Within(workspace, temp) {
 		return nil, fmt.Errorf("%s cannot hold private folders inside the workspace; set TMPDIR to a folder outside it", temp)
 	}
 	paths, err := spec.Protect.Paths()
 	// Landlock cannot take back, for one file, what it grants on a folder.
 	for _, p := range slices.Concat(paths, hardLinks(workspace, paths)) {
 		if protect.Within(workspace, p.Name) {
-			return nil, fmt.Errorf("%s cannot be protected inside the workspace; choose a workspace that does not hold it", p.Name)
+			return nil, fmt.Errorf(
+				"%s cannot be protected inside the workspace; choose a workspace that does not hold it",
+				p.Name,
+			)
 		}
 	}
 	return paths, err
@@ -57,7 +62,8 @@ func startInPlace(spec Spec) (_ *Box, err error) {
 		return nil, err
 	}
 	var requests *os.File
-	if box.Process, requests, err = pl.start(nil); err != nil {
+	box.Process, requests, err = pl.start(nil)
+	if err != nil {
 		return nil, err
 	}
 	go broker{requests, []string{pl.Dir, temp}}.serve()
@@ -65,13 +71,22 @@ func startInPlace(spec Spec) (_ *Box, err error) {
 }
 
 func planInPlace(spec Spec, temp string, paths []protect.Path) (*plan, error) {
-	home, git := filepath.Join(temp, ".home"), filepath.Join(temp, ".gitconfig")
+	home := filepath.Join(temp, ".home")
+	git := filepath.Join(temp, ".gitconfig")
 	pl := newPlan(spec, home, map[string]string{"TMPDIR": temp, "GIT_CONFIG_SYSTEM": git})
 	pl.InPlace = true
-	err := errors.Join(os.Mkdir(home, 0o700), os.WriteFile(git, []byte(gitConfig), 0o600))
+	if err := os.Mkdir(home, 0o700); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(git, []byte(gitConfig), 0o600); err != nil {
+		return nil, err
+	}
 	for name, target := range pl.Links {
-		if protect.Within(home, name) {
-			err = errors.Join(err, link(name, target))
+		if !protect.Within(home, name) {
+			continue
+		}
+		if err := link(name, target); err != nil {
+			return nil, err
 		}
 	}
 
@@ -87,41 +102,49 @@ func planInPlace(spec Spec, temp string, paths []protect.Path) (*plan, error) {
 		}
 	}
 	for _, m := range shown {
-		var holes []string
-		for _, p := range paths {
-			if p.Hidden {
-				holes = append(holes, p.Name)
-			}
-		}
-		for _, inner := range shown {
-			if inner.Access == emptied && m.Access == readOnly && inner.Path != m.Path && protect.Within(m.Path, inner.Path) {
-				holes = append(holes, filepath.Join(m.Source, strings.TrimPrefix(inner.Path, m.Path)))
-			}
-		}
 		if m.Access != emptied {
-			pl.grantAround(m.Source, m.Access, holes)
+			pl.grantAround(m.Source, m.Access, holesIn(m, shown, paths))
 		}
 	}
-	// A search would find programs that it may not run, in place of later ones that it may.
-	pl.Env["PATH"] = strings.Join(slices.DeleteFunc(filepath.SplitList(pl.Env["PATH"]), func(dir string) bool {
+	// A search of PATH would find programs that it may not run, in place of later ones that it may.
+	dirs := slices.DeleteFunc(filepath.SplitList(pl.Env["PATH"]), func(dir string) bool {
 		real, err := filepath.EvalSymlinks(dir)
 		return err == nil && filepath.IsAbs(dir) && !shows(pl.Mounts, real)
-	}), ":")
-	return pl, err
+	})
+	pl.Env["PATH"] = strings.Join(dirs, ":")
+	return pl, nil
+}
+
+// holesIn returns the paths to leave out of a mount: the hidden ones, and the home folders that lie in it.
+func holesIn(m mount, shown []mount, paths []protect.Path) []string {
+	var holes []string
+	for _, p := range paths {
+		if p.Hidden {
+			holes = append(holes, p.Name)
+		}
+	}
+	for _, inner := range shown {
+		inside := inner.Path != m.Path && protect.Within(m.Path, inner.Path)
+		if inside && inner.Access == emptied && m.Access == readOnly {
+			holes = append(holes, filepath.Join(m.Source, strings.TrimPrefix(inner.Path, m.Path)))
+		}
+	}
+	return holes
 }
 
 // grantAround grants name but for the holes. A folder with one in it is granted entry by entry, and cannot be listed.
 func (pl *plan) grantAround(name string, a access, holes []string) {
-	switch {
-	case slices.ContainsFunc(holes, func(hole string) bool { return protect.Within(hole, name) }):
-	case slices.ContainsFunc(holes, func(hole string) bool { return protect.Within(name, hole) }):
-		entries, _ := os.ReadDir(name)
-		for _, e := range entries {
-			if e.IsDir() || e.Type().IsRegular() {
-				pl.grantAround(filepath.Join(name, e.Name()), a, holes)
-			}
-		}
-	default:
+	if slices.ContainsFunc(holes, func(hole string) bool { return protect.Within(hole, name) }) {
+		return
+	}
+	if !slices.ContainsFunc(holes, func(hole string) bool { return protect.Within(name, hole) }) {
 		pl.Mounts = append(pl.Mounts, mount{name, name, a})
+		return
+	}
+	entries, _ := os.ReadDir(name)
+	for _, e := range entries {
+		if e.IsDir() || e.Type().IsRegular() {
+			pl.grantAround(filepath.Join(name, e.Name()), a, holes)
+		}
 	}
 }

@@ -34,7 +34,10 @@ func landlockVersion() uintptr {
 // landlock refuses every Unix socket that was not made in this sandbox, if the
 // kernel is new enough. In place, it also confines files and signals.
 func (pl *plan) landlock() error {
-	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER, Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
+	attr := unix.LandlockRulesetAttr{
+		Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER,
+		Scoped:            unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET,
+	}
 	if landlockVersion() >= landlockSockets {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 	} else if !pl.InPlace {
@@ -47,12 +50,18 @@ func (pl *plan) landlock() error {
 		attr.Scoped |= unix.LANDLOCK_SCOPE_SIGNAL
 		clear(grants)
 		for _, m := range pl.Mounts {
-			if grants[m.Source] |= readRights; m.Access == writable {
+			grants[m.Source] |= readRights
+			if m.Access == writable {
 				grants[m.Source] = allRights
 			}
 		}
 	}
-	rules, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	rules, _, errno := unix.Syscall(
+		unix.SYS_LANDLOCK_CREATE_RULESET,
+		uintptr(unsafe.Pointer(&attr)),
+		unsafe.Sizeof(attr),
+		0,
+	)
 	if errno != 0 {
 		return errno
 	}
@@ -77,7 +86,9 @@ func grant(rules uintptr, name string, rights uint64) error {
 		rights &= fileRights
 	}
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
-	if _, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, rules, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE,
+		rules, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	if errno != 0 {
 		return errno
 	}
 	return nil
@@ -85,7 +96,11 @@ func grant(rules uintptr, name string, rights uint64) error {
 
 // openReal opens a path that had no links when the plan was made. Another sandbox could have put one there since.
 func openReal(name string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return unix.Openat2(
+		unix.AT_FDCWD,
+		name,
+		&unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS},
+	)
 }
 
 func isDir(fd int) bool {

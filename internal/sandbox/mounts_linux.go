@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -25,7 +24,8 @@ func (pl *plan) build() error {
 	for i, m := range mounts {
 		var err error
 		if m.Source != "" {
-			if trees[i], err = take(m.Source, m.Access); err != nil {
+			trees[i], err = take(m.Source, m.Access)
+			if err != nil {
 				return err
 			}
 		}
@@ -38,26 +38,32 @@ func (pl *plan) build() error {
 			return err
 		}
 	}
-	// Folders made in /tmp only to hold a mount are read-only, so that a write beside the workspace fails as it would elsewhere.
-	frames := []string{"/"}
+	return attachAll(mounts, trees)
+}
+
+// attachAll mounts each tree in the new root. What exists only to hold mount points is made read-only.
+func attachAll(mounts []mount, trees []int) error {
+	holders := []string{"/"}
 	for i, m := range mounts {
+		// A mount deep in /tmp gets a holder too, so that a write beside the workspace fails as it would elsewhere.
 		if first, _, deep := strings.Cut(strings.TrimPrefix(m.Path, "/tmp/"), "/"); deep && first != "" {
-			if frame := "/tmp/" + first; os.Mkdir(frame, 0o755) == nil {
-				frames = append(frames, frame)
-				if err := mountNew("tmpfs", frame, 0, "mode=755"); err != nil {
+			holder := "/tmp/" + first
+			if err := os.Mkdir(holder, 0o755); err == nil {
+				holders = append(holders, holder)
+				if err := mountNew("tmpfs", holder, 0, "mode=755"); err != nil {
 					return err
 				}
 			}
 		}
 		if m.Access == emptied {
-			frames = append(frames, m.Path)
+			holders = append(holders, m.Path)
 		}
 		if err := attach(m, trees[i]); err != nil {
 			return fmt.Errorf("%s: %w", m.Path, err)
 		}
 	}
-	for _, frame := range frames {
-		if err := unix.MountSetattr(unix.AT_FDCWD, frame, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+	for _, holder := range holders {
+		if err := unix.MountSetattr(unix.AT_FDCWD, holder, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
 			return err
 		}
 	}
@@ -65,7 +71,10 @@ func (pl *plan) build() error {
 }
 
 func link(name, target string) error {
-	return errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.Symlink(target, name))
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return os.Symlink(target, name)
 }
 
 // take returns a detached copy of the mounts at and under source.
@@ -74,6 +83,7 @@ func take(source string, a access) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", source, err)
 	}
+	defer unix.Close(at)
 	tree, err := unix.OpenTree(at, "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", source, err)
@@ -82,7 +92,7 @@ func take(source string, a access) (int, error) {
 	if a != writable {
 		attr.Attr_set |= unix.MOUNT_ATTR_RDONLY
 	}
-	return tree, errors.Join(unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr), unix.Close(at))
+	return tree, unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &attr)
 }
 
 // blank is a file that nobody may open, to mount over hidden ones.
@@ -109,20 +119,40 @@ func newRoot() error {
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return err
 	}
-	return errors.Join(
-		mountNew("tmpfs", "/tmp", unix.MS_NODEV, "mode=1777"),
-		mountNew("tmpfs", "/dev/shm", unix.MS_NODEV, "mode=1777"),
-		mountNew("devpts", "/dev/pts", 0, "ptmxmode=666"),
-		os.Mkdir(home, 0o700),
-		os.WriteFile(blank, nil, 0),
-		os.Mkdir("/etc", 0o755),
-		os.WriteFile("/etc/gitconfig", []byte(gitConfig), 0o644),
-		os.Symlink("pts/ptmx", "/dev/ptmx"),
-		os.Symlink("/proc/self/fd", "/dev/fd"),
-		os.Symlink("fd/0", "/dev/stdin"),
-		os.Symlink("fd/1", "/dev/stdout"),
-		os.Symlink("fd/2", "/dev/stderr"),
-	)
+	return populateRoot()
+}
+
+// populateRoot makes the folders and files that every sandbox has of its own.
+func populateRoot() error {
+	for _, dir := range []string{"/tmp", "/dev/shm"} {
+		if err := mountNew("tmpfs", dir, unix.MS_NODEV, "mode=1777"); err != nil {
+			return err
+		}
+	}
+	if err := mountNew("devpts", "/dev/pts", 0, "ptmxmode=666"); err != nil {
+		return err
+	}
+	if err := os.Mkdir(home, 0o700); err != nil {
+		return err
+	}
+	if err := os.WriteFile(blank, nil, 0); err != nil {
+		return err
+	}
+	if err := os.Mkdir("/etc", 0o755); err != nil {
+		return err
+	}
+	for name, target := range map[string]string{
+		"/dev/ptmx":   "pts/ptmx",
+		"/dev/fd":     "/proc/self/fd",
+		"/dev/stdin":  "fd/0",
+		"/dev/stdout": "fd/1",
+		"/dev/stderr": "fd/2",
+	} {
+		if err := os.Symlink(target, name); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile("/etc/gitconfig", []byte(gitConfig), 0o644)
 }
 
 func mountNew(fstype, dir string, flags uintptr, options string) error {
@@ -157,5 +187,8 @@ func mountPoint(name string, tree int) error {
 	if isDir(tree) {
 		return os.MkdirAll(name, 0o755)
 	}
-	return errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, nil, 0))
+	if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(name, nil, 0)
 }

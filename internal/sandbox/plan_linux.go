@@ -12,11 +12,13 @@ import (
 )
 
 // system is what every sandbox may read. Most of /etc is left out, since services keep their secrets there.
-const system = `/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
-	/etc/alternatives /etc/ld.so.* /etc/ld-musl* /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/resolv.conf
-	/etc/protocols /etc/services /etc/localtime /etc/timezone /etc/locale.alias /etc/os-release /etc/debian_version
-	/etc/mime.types /etc/magic /etc/terminfo /etc/fonts /etc/java* /etc/python* /etc/perl /etc/php /etc/R /etc/maven/m2.conf
-	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies /etc/pki/ca-trust /etc/pki/tls/certs`
+const system = `
+	/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /etc/alternatives /etc/ld.so.* /etc/ld-musl*
+	/etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/resolv.conf /etc/protocols /etc/services
+	/etc/localtime /etc/timezone /etc/locale.alias /etc/os-release /etc/debian_version /etc/mime.types
+	/etc/magic /etc/terminfo /etc/fonts /etc/java* /etc/python* /etc/perl /etc/php /etc/R /etc/maven/m2.conf
+	/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
+	/etc/pki/ca-trust /etc/pki/tls/certs`
 
 // A plan is all that the helper needs to know.
 type plan struct {
@@ -50,8 +52,13 @@ const (
 func newPlan(spec Spec, home string, env map[string]string) *plan {
 	workspace := spec.Protect.Workspace
 	pl := &plan{
-		Argv: spec.Argv, Env: env, Dir: workspace, Network: spec.Network, Listen: spec.Listen,
-		Mounts: []mount{{workspace, workspace, writable}}, Links: map[string]string{},
+		Argv:    spec.Argv,
+		Env:     env,
+		Dir:     workspace,
+		Network: spec.Network,
+		Listen:  spec.Listen,
+		Mounts:  []mount{{workspace, workspace, writable}},
+		Links:   map[string]string{},
 	}
 	env["HOME"] = home
 	for _, name := range []string{"USER", "LOGNAME", "TZ", "LANG", "LC_ALL", "LC_CTYPE"} {
@@ -85,7 +92,8 @@ func homeFolders() (homes []string) {
 	for _, name := range []string{own, "/home", "/root", "/usr/home"} {
 		real, err := filepath.EvalSymlinks(name)
 		// Accounts such as daemon and bin have a folder of the system for a home.
-		if err == nil && !slices.Contains([]string{"/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local", "/usr/share"}, real) {
+		systemDirs := []string{"/usr/bin", "/usr/sbin", "/usr/lib", "/usr/lib64", "/usr/local", "/usr/share"}
+		if err == nil && !slices.Contains(systemDirs, real) {
 			homes = append(homes, real)
 		}
 	}
@@ -102,7 +110,11 @@ func checkLinks(spec Spec) error {
 		}
 		for _, link := range links {
 			if protect.Within(spec.Protect.Workspace, link) {
-				return fmt.Errorf("%s is a symbolic link in the workspace, so a command could point it elsewhere; name its target instead, or narrow the workspace", link)
+				return fmt.Errorf(
+					"%s is a symbolic link in the workspace, so a command could point it elsewhere; name "+
+						"its target instead, or narrow the workspace",
+					link,
+				)
 			}
 		}
 	}
@@ -113,17 +125,18 @@ func checkLinks(spec Spec) error {
 func (pl *plan) show(name string, homes []string) {
 	source, err := filepath.EvalSymlinks(name)
 	top, _, _ := strings.Cut(name[1:], "/")
-	switch {
-	case err != nil, pl.Links["/"+top] != "", shows(pl.Mounts, name):
-	case name == "/"+top && protect.Within("/usr", source) && source != name:
+	if err != nil || pl.Links["/"+top] != "" || shows(pl.Mounts, name) {
+		return
+	}
+	if name == "/"+top && protect.Within("/usr", source) && source != name {
 		pl.Links[name] = source
-	default:
-		pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
-		for _, dir := range homes {
-			at := filepath.Join(name, strings.TrimPrefix(dir, source))
-			if dir != source && protect.Within(source, dir) && innermost(pl.Mounts, at).Path == name {
-				pl.Mounts = append(pl.Mounts, mount{Path: at, Access: emptied})
-			}
+		return
+	}
+	pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
+	for _, dir := range homes {
+		at := filepath.Join(name, strings.TrimPrefix(dir, source))
+		if dir != source && protect.Within(source, dir) && innermost(pl.Mounts, at).Path == name {
+			pl.Mounts = append(pl.Mounts, mount{Path: at, Access: emptied})
 		}
 	}
 }
@@ -140,12 +153,16 @@ func innermost(mounts []mount, name string) (in mount) {
 
 func shows(mounts []mount, name string) bool { return innermost(mounts, name).Source != "" }
 
-// linkHome gives what is listed of the user's home the same place in the sandbox's, where toolchains look for it.
+// linkHome links each listed path in the user's home into the sandbox's home, where toolchains look for it.
 func (pl *plan) linkHome(home string, read []string) {
 	own, _ := os.UserHomeDir()
 	for _, name := range read {
-		inside := func(dir string) bool { return dir != name && protect.Within(dir, name) }
-		if rel, _ := filepath.Rel(own, name); inside(own) && !slices.ContainsFunc(read, func(dir string) bool { return inside(dir) && !protect.Within(dir, own) }) {
+		inHome := name != own && protect.Within(own, name)
+		parentLinked := slices.ContainsFunc(read, func(dir string) bool {
+			return dir != name && protect.Within(dir, name) && !protect.Within(dir, own)
+		})
+		if inHome && !parentLinked {
+			rel, _ := filepath.Rel(own, name)
 			pl.Links[filepath.Join(home, rel)] = name
 		}
 	}

@@ -24,8 +24,8 @@ import (
 
 var errUnavailable = errors.New("no sandbox can be made here")
 
-// wayOut is what the user of a tool can do about a system without a sandbox.
-const wayOut = "To run with all of your rights instead, write `sandbox: off` (in Go, Options.NoSandbox)"
+// optOutAdvice is what the user of a tool can do about a system without a sandbox.
+const optOutAdvice = "To run with all of your rights instead, write `sandbox: off` (in Go, Options.NoSandbox)"
 
 // A Spec describes a sandbox.
 type Spec struct {
@@ -43,7 +43,8 @@ type Spec struct {
 // Readable turns the paths that a user lists into those for [Spec.Read]. Each must exist.
 func Readable(names []string) (paths []string, err error) {
 	for _, name := range names {
-		if name, err = filepath.Abs(name); err == nil {
+		name, err = filepath.Abs(name)
+		if err == nil {
 			_, err = os.Stat(name)
 		}
 		if err != nil {

@@ -58,13 +58,15 @@ func Start(spec Spec) (*Box, error) {
 }
 
 func unavailable(namespaces, inPlace error) error {
-	return fmt.Errorf("%w: user namespaces do not work (%v), as is usual in containers and on Ubuntu, and without them %v. %s", errUnavailable, namespaces, inPlace, wayOut)
+	return fmt.Errorf("%w: user namespaces do not work (%v), as is usual in containers and on Ubuntu, "+
+		"and without them %v. %s", errUnavailable, namespaces, inPlace, optOutAdvice)
 }
 
-// tryNamespaces has a child enter them and change a mount, as the runtime does for
-// a new mount namespace. The child then fails to become a program that cannot exist.
+// tryNamespaces reports whether user and mount namespaces are allowed. It forks a child
+// into them, which then executes a path that cannot exist: ENOTDIR means that it got that far.
 var tryNamespaces = sync.OnceValue(func() error {
-	_, err := syscall.ForkExec("/dev/null/none", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, Unshareflags: unix.CLONE_NEWNS}})
+	attr := &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER, Unshareflags: unix.CLONE_NEWNS}
+	_, err := syscall.ForkExec("/dev/null/none", nil, &syscall.ProcAttr{Sys: attr})
 	if errors.Is(err, unix.ENOTDIR) {
 		return nil
 	}
@@ -72,7 +74,8 @@ var tryNamespaces = sync.OnceValue(func() error {
 })
 
 func startInNamespaces(spec Spec) (_ *Box, err error) {
-	pl, g := newPlan(spec, home, map[string]string{"TMPDIR": "/tmp"}), newGuard()
+	pl := newPlan(spec, home, map[string]string{"TMPDIR": "/tmp"})
+	g := newGuard()
 	box := &Box{Intact: g.intact}
 	box.Release = func() {
 		g.release()
@@ -89,12 +92,14 @@ func startInNamespaces(spec Spec) (_ *Box, err error) {
 		return nil, err
 	}
 	var port *os.File
-	if box.Process, port, err = pl.start(namespaces(spec)); err != nil {
+	box.Process, port, err = pl.start(namespaces(spec))
+	if err != nil {
 		return nil, err
 	}
 	if spec.Listen != 0 {
 		defer port.Close()
-		if box.Listener, err = net.FileListener(port); err != nil {
+		box.Listener, err = net.FileListener(port)
+		if err != nil {
 			box.Kill()
 			return nil, err
 		}
@@ -130,9 +135,14 @@ func (pl *plan) start(attr *syscall.SysProcAttr) (*proc.Process, *os.File, error
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(fds[0]), "sandbox"), os.NewFile(uintptr(fds[1]), "sandbox")
+	ours := os.NewFile(uintptr(fds[0]), "sandbox")
+	theirs := os.NewFile(uintptr(fds[1]), "sandbox")
 	defer ours.Close()
-	p, err := proc.Start(proc.Spec{Argv: []string{"/proc/self/exe", helperFlag}, Files: []*os.File{theirs}, Attr: attr})
+	p, err := proc.Start(proc.Spec{
+		Argv:  []string{"/proc/self/exe", helperFlag},
+		Files: []*os.File{theirs},
+		Attr:  attr,
+	})
 	_ = theirs.Close()
 	if err != nil {
 		return nil, nil, helperError{err}
@@ -140,13 +150,17 @@ func (pl *plan) start(attr *syscall.SysProcAttr) (*proc.Process, *os.File, error
 	_ = json.NewEncoder(ours).Encode(pl) // a helper that has died is reported below
 	reply, handed := receive(fds[0])
 	rest, _ := io.ReadAll(ours)
-	if reply = append(reply, rest...); string(reply) == ready {
+	reply = append(reply, rest...)
+	if string(reply) == ready {
 		return p, handed, nil
 	}
 	_ = handed.Close()
 	p.Kill()
 	if len(reply) == 0 {
-		return nil, nil, fmt.Errorf("this program, started again to make the sandbox, ended in a package's initialisation: %s", p.StderrTail())
+		return nil, nil, fmt.Errorf(
+			"this program, started again to make the sandbox, ended in a package's initialisation: %s",
+			p.StderrTail(),
+		)
 	}
 	if failure, confined := strings.CutPrefix(string(reply), ready); confined {
 		return nil, nil, errors.New(failure)

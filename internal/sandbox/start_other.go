@@ -9,7 +9,7 @@ import (
 
 // Check fails, since the sandbox needs Linux.
 func Check(Spec) error {
-	return fmt.Errorf("%w: it needs Linux, and this is %s. %s", errUnavailable, runtime.GOOS, wayOut)
+	return fmt.Errorf("%w: it needs Linux, and this is %s. %s", errUnavailable, runtime.GOOS, optOutAdvice)
 }
 
 // Start fails as [Check] does.

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,7 +35,10 @@ func makeTemp() (dir string, remove func(), err error) {
 	}
 	dir = filepath.Join(outer, tempInner)
 	if err == nil {
-		err = errors.Join(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), os.Mkdir(dir, 0o700))
+		err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	}
+	if err == nil {
+		err = os.Mkdir(dir, 0o700)
 	}
 	if err != nil {
 		remove()
@@ -56,26 +58,36 @@ func removeAbandoned(parent string) {
 		if err != nil {
 			continue
 		}
-		var st unix.Stat_t
-		// Without the inner folder, its maker may be about to lock it.
-		if unix.Fstat(fd, &st) == nil && int(st.Uid) == os.Geteuid() &&
-			unix.Fstatat(fd, tempInner, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil {
+		if lockAbandoned(fd) {
 			removeAll(outer)
 		}
 		_ = unix.Close(fd)
 	}
 }
 
+// lockAbandoned takes the lock of a temporary folder, if it is this user's and its maker has ended.
+func lockAbandoned(fd int) bool {
+	var st unix.Stat_t
+	if unix.Fstat(fd, &st) != nil || int(st.Uid) != os.Geteuid() {
+		return false
+	}
+	// Without the inner folder, its maker may be about to lock it.
+	if unix.Fstatat(fd, tempInner, &st, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return false
+	}
+	return unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) == nil
+}
+
 // removeAll also removes what lies in read-only folders, as Go's module cache makes them.
 func removeAll(dir string) {
 	if os.RemoveAll(dir) != nil {
-		openUp(os.OpenRoot(dir))
+		makeWritable(os.OpenRoot(dir))
 		_ = os.RemoveAll(dir)
 	}
 }
 
-// openUp gives us all rights on the folders in root, and closes it. Package fs would skip names that are not UTF-8.
-func openUp(root *os.Root, err error) {
+// makeWritable gives us all rights on the folders in root, and closes it. Package fs would skip names that are not UTF-8.
+func makeWritable(root *os.Root, err error) {
 	if err != nil {
 		return
 	}
@@ -87,8 +99,9 @@ func openUp(root *os.Root, err error) {
 	entries, _ := dir.ReadDir(0)
 	_ = dir.Close()
 	for _, e := range entries {
-		if e.IsDir() && root.Chmod(e.Name(), 0o700) == nil {
-			openUp(root.OpenRoot(e.Name()))
+		if e.IsDir() {
+			_ = root.Chmod(e.Name(), 0o700)
+			makeWritable(root.OpenRoot(e.Name()))
 		}
 	}
 }

@@ -82,10 +82,12 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if s.opts.Timeout < 0 || s.opts.MaxOutput < 0 {
 		return toolcrib.Listing{}, errors.New("bash: the timeout and the output limit cannot be negative")
 	}
-	if s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly); err != nil {
+	s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly)
+	if err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
 	}
-	if s.read, err = sandbox.Readable(s.opts.Read); err != nil {
+	s.read, err = sandbox.Readable(s.opts.Read)
+	if err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
 	}
 	if !s.opts.NoSandbox {
@@ -94,7 +96,9 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 		}
 	}
 	tool := toolcrib.Raw("bash", s.describe(), inputSchema, s.handle)
-	tool.Foreign, tool.Inspect, tool.OrderKey = true, s.inspect, files.WorkspaceOrder
+	tool.Foreign = true
+	tool.Inspect = s.inspect
+	tool.OrderKey = files.WorkspaceOrder
 	tool.Untrusted = s.opts.Network
 	tool.Timeout = s.opts.Timeout + 10*time.Second // ours comes first, and keeps the output so far
 	tool.Revision = fmt.Sprint(s.protect.Workspace, s.read, s.opts.Network, s.opts.NoSandbox)
@@ -103,10 +107,15 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 }
 
 func (s *source) describe() string {
-	text := "Runs a command in a persistent bash shell that starts in the workspace, and returns stdout and stderr together. " +
+	text := "Runs a command in a persistent bash shell that starts in the workspace, " +
+		"and returns stdout and stderr together. " +
 		"Use it to run programs, builds and tests when no dedicated tool does the job. " +
-		"The working directory, variables and background jobs last between calls. Stdin is empty, so nothing can be interactive. " +
-		fmt.Sprintf("A command is killed after %s.", s.opts.Timeout)
+		"The working directory, variables and background jobs last between calls. " +
+		"Stdin is empty, so nothing can be interactive. " +
+		fmt.Sprintf(
+			"A command is killed after %s.",
+			s.opts.Timeout,
+		)
 	if !s.opts.NoSandbox {
 		text += " Only the workspace and $TMPDIR are writable."
 		if !s.opts.Network {
@@ -122,12 +131,18 @@ type input struct {
 }
 
 func decode(call *toolcrib.Call) (in input, err error) {
-	switch err = json.Unmarshal(call.Input, &in); {
+	err = json.Unmarshal(call.Input, &in)
+	switch {
 	case err != nil:
 	case in.Command == "" && !in.Restart:
 		err = toolcrib.Errorf(toolcrib.InvalidInput, "Give a command, or set restart to true.")
 	case len(in.Command) > maxCommand:
-		err = toolcrib.Errorf(toolcrib.InvalidInput, "The command has %d bytes; the limit is %d.", len(in.Command), maxCommand)
+		err = toolcrib.Errorf(
+			toolcrib.InvalidInput,
+			"The command has %d bytes; the limit is %d.",
+			len(in.Command),
+			maxCommand,
+		)
 	case strings.ContainsRune(in.Command, 0):
 		err = toolcrib.Errorf(toolcrib.InvalidInput, "A command cannot hold a NUL character.")
 	}
@@ -145,7 +160,10 @@ func (s *source) inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
 	}
 	scan := known.Scan(in.Command)
 	return toolcrib.Inspection{
-		Facts:   toolcrib.Facts{"programs": append([]string{}, scan.Programs...), "writes": append([]string{}, scan.Writes...)},
+		Facts: toolcrib.Facts{
+			"programs": append([]string{}, scan.Programs...),
+			"writes":   append([]string{}, scan.Writes...),
+		},
 		Partial: scan.Partial,
 	}, nil
 }

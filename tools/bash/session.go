@@ -67,7 +67,10 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	case se.turn <- struct{}{}:
 		defer func() { <-se.turn }()
 	case <-ctx.Done():
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.TransientFailure, "The shell is busy with another command, so this one was not run.")
+		return toolcrib.Result{}, toolcrib.Errorf(
+			toolcrib.TransientFailure,
+			"The shell is busy with another command, so this one was not run.",
+		)
 	}
 	if in.Restart {
 		s.drop(se)
@@ -80,7 +83,8 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 		return toolcrib.TextResult("The shell has been restarted."), nil
 	}
 	result := s.run(ctx, se, sh, in.Command, se.learn(in.Command).Unparsed)
-	// Claude's own declaration has no description to name the folder, and a run that resumes in another process has lost its shell.
+	// Claude's own declaration has no description to name the folder, and a run that resumes in another
+	// process has lost its shell.
 	if fresh && call.Run != "" {
 		note := "This ran in a new shell, started in " + s.protect.Workspace + "."
 		if sh.inPlace {
@@ -106,14 +110,24 @@ func (s *source) run(ctx context.Context, se *session, sh *shell, command string
 	case errors.Is(err, errExited):
 		result.Content = append(result.Content, toolcrib.Text("[The shell has exited. "+afresh+"]"))
 	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf("it timed out after %s (run long jobs in the background, with & and output to a file)", s.opts.Timeout)
+		err = fmt.Errorf(
+			"it timed out after %s (run long jobs in the background, with & and output to a file)",
+			s.opts.Timeout,
+		)
 		fallthrough
 	case err != nil:
-		result.Err = &toolcrib.Error{Kind: toolcrib.OutcomeUnknown, Message: fmt.Sprintf("The command was killed with its shell: %v. %s", err, afresh)}
+		result.Err = &toolcrib.Error{
+			Kind:    toolcrib.OutcomeUnknown,
+			Message: fmt.Sprintf("The command was killed with its shell: %v. %s", err, afresh),
+		}
 		return result
 	}
 	if status != 0 {
-		result.Err = &toolcrib.Error{Kind: toolcrib.Internal, Message: fmt.Sprintf("Exit status %d", status), Verbatim: true}
+		result.Err = &toolcrib.Error{
+			Kind:     toolcrib.Internal,
+			Message:  fmt.Sprintf("Exit status %d", status),
+			Verbatim: true,
+		}
 	}
 	return result
 }
@@ -144,12 +158,18 @@ func (s *source) shellOf(ctx context.Context, scope toolcrib.Scope, se *session)
 		// A command that was meant for another directory must not run in the workspace.
 		if err := sh.usable(); err != nil {
 			s.drop(se)
-			return nil, false, toolcrib.Errorf(toolcrib.TransientFailure, "The command was not run, as the shell has ended: %v. %s", err, afresh)
+			return nil, false, toolcrib.Errorf(
+				toolcrib.TransientFailure,
+				"The command was not run, as the shell has ended: %v. %s",
+				err,
+				afresh,
+			)
 		}
 		return sh, false, nil
 	}
 	s.makeRoom()
-	if sh, err = s.start(ctx); err != nil {
+	sh, err = s.start(ctx)
+	if err != nil {
 		return nil, false, toolcrib.Errorf(toolcrib.Internal, "bash did not start: %w", err)
 	}
 	s.mu.Lock()

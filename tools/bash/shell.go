@@ -32,7 +32,8 @@ const (
 	prologue = "exec 99>&1 2>/dev/null\n"
 	// An open quote in eval corrupts the memory of bash 5.2, so another bash reads a doubtful command first.
 	checkLine = "%s -O extglob -n <<<%s 2>&99 && "
-	runLine   = "%s\\builtin eval -- %s </dev/null >&99 2>&99 99>&-\n\\builtin printf '%%s%%03d' %s \"$?\" >&99; \\builtin set +e\n"
+	runLine   = "%s\\builtin eval -- %s </dev/null >&99 2>&99 99>&-\n\\builtin printf " +
+		"'%%s%%03d' %s \"$?\" >&99; \\builtin set +e\n"
 )
 
 var errExited = errors.New("the shell has exited")
@@ -61,12 +62,24 @@ func (s *source) start(ctx context.Context) (*shell, error) {
 	if s.opts.NoSandbox {
 		box.Process, err = proc.Start(proc.Spec{Argv: argv, Dir: s.protect.Workspace, Env: env})
 	} else {
-		box, err = sandbox.Start(sandbox.Spec{Argv: argv, Env: env, Protect: s.protect, Read: s.read, Network: s.opts.Network})
+		box, err = sandbox.Start(sandbox.Spec{
+			Argv:    argv,
+			Env:     env,
+			Protect: s.protect,
+			Read:    s.read,
+			Network: s.opts.Network,
+		})
 	}
 	if err != nil {
 		return nil, err
 	}
-	sh := &shell{Process: box.Process, path: bash, inPlace: box.InPlace, intact: box.Intact, buf: make([]byte, 32<<10)}
+	sh := &shell{
+		Process: box.Process,
+		path:    bash,
+		inPlace: box.InPlace,
+		intact:  box.Intact,
+		buf:     make([]byte, 32<<10),
+	}
 	sh.close = sync.OnceFunc(func() {
 		box.Kill()
 		box.Release()
@@ -83,7 +96,8 @@ func (s *source) start(ctx context.Context) (*shell, error) {
 func (s *source) path() string {
 	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		real, _, err := protect.Resolve(dir)
-		return err != nil || !filepath.IsAbs(dir) || protect.Within(s.protect.Workspace, real) || !s.opts.NoSandbox && protect.Within("/tmp", dir) && !s.reads(dir)
+		return err != nil || !filepath.IsAbs(dir) || protect.Within(s.protect.Workspace, real) ||
+			!s.opts.NoSandbox && protect.Within("/tmp", dir) && !s.reads(dir)
 	})
 	return cmp.Or(strings.Join(dirs, string(filepath.ListSeparator)), "/usr/local/bin:/usr/bin:/bin")
 }
@@ -108,11 +122,18 @@ func (sh *shell) usable() error {
 	return errors.New("it was idle for too long, or was killed")
 }
 
-// run returns when the command does, whatever its background jobs go on writing. After an error the shell is of no more use.
-func (sh *shell) run(ctx context.Context, command string, doubtful bool, limit int) (output string, status int, err error) {
+// run returns when the command does, whatever its background jobs go on writing. After an error the
+// shell is of no more use.
+func (sh *shell) run(
+	ctx context.Context,
+	command string,
+	doubtful bool,
+	limit int,
+) (output string, status int, err error) {
 	defer context.AfterFunc(ctx, sh.close)()
 	marker := []byte(rand.Text())
-	quoted, check := shellscan.Quote(command), ""
+	quoted := shellscan.Quote(command)
+	check := ""
 	if doubtful {
 		check = fmt.Sprintf(checkLine, shellscan.Quote(sh.path), quoted)
 	}
@@ -157,7 +178,8 @@ type ends struct {
 func (e *ends) add(b []byte) {
 	e.total += len(b)
 	n := min(len(b), e.limit/2-len(e.head))
-	e.head, e.tail = append(e.head, b[:n]...), append(e.tail, b[n:]...)
+	e.head = append(e.head, b[:n]...)
+	e.tail = append(e.tail, b[n:]...)
 	if len(e.tail) > 2*e.limit {
 		e.tail = e.tail[:copy(e.tail, e.tail[len(e.tail)-e.limit:])]
 	}
@@ -168,6 +190,10 @@ func (e *ends) String() string {
 		return strings.ToValidUTF8(string(e.head)+string(e.tail), "\uFFFD")
 	}
 	tail := e.tail[len(e.tail)-e.limit/2:]
-	return fmt.Sprintf("%s\n[%d bytes of output are left out here. To see them, send the output to a file and read parts of it.]\n%s",
-		bytes.ToValidUTF8(e.head, nil), e.total-len(e.head)-len(tail), bytes.ToValidUTF8(tail, nil))
+	return fmt.Sprintf(
+		"%s\n[%d bytes of output are left out here. To see them, send the output to a file and read parts of it.]\n%s",
+		bytes.ToValidUTF8(e.head, nil),
+		e.total-len(e.head)-len(tail),
+		bytes.ToValidUTF8(tail, nil),
+	)
 }

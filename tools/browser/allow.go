@@ -44,12 +44,14 @@ func parseAllowlist(entries []string) (allowlist, error) {
 
 func (a *allowlist) add(entry string) error {
 	scheme, rest, found := strings.Cut(entry, "://")
-	switch scheme = strings.ToLower(scheme); {
+	scheme = strings.ToLower(scheme)
+	switch {
 	case entry == "*":
 		a.public = true
 		return nil
 	case !found:
-		scheme, rest = "", entry
+		scheme = ""
+		rest = entry
 	case scheme == "file":
 		u, err := url.Parse(entry)
 		if err != nil || u.Host != "" || u.Path == "" {
@@ -61,28 +63,44 @@ func (a *allowlist) add(entry string) error {
 	case defaultPorts[scheme] == "":
 		return errors.New("only http, https and file can be allowed")
 	}
-	host := strings.TrimSuffix(rest, "/")
-	s := site{port: defaultPorts[scheme]}
-	if h, port, err := net.SplitHostPort(host); err == nil {
+	s, err := parseSite(strings.TrimSuffix(rest, "/"), defaultPorts[scheme])
+	if err != nil {
+		return err
+	}
+	a.sites = append(a.sites, s)
+	return nil
+}
+
+// parseSite reads a name, an address or a range, which may have a port of its own.
+func parseSite(host, defaultPort string) (site, error) {
+	s := site{port: defaultPort}
+	if name, port, err := net.SplitHostPort(host); err == nil {
 		if n, err := strconv.Atoi(port); port != "*" && (err != nil || n < 1 || n > 65535) {
-			return errors.New("a port is a number from 1 to 65535, or *, and no path follows it")
+			return s, errors.New("a port is a number from 1 to 65535, or *, and no path follows it")
 		}
-		host, s.port = h, strings.TrimLeft(port, "+0")
+		host = name
+		s.port = strings.TrimLeft(port, "+0")
 	}
 	host = strings.Trim(host, "[]")
 	if addr, err := netip.ParseAddr(host); err == nil {
 		s.addrs = netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
-	} else if s.addrs, err = netip.ParsePrefix(host); err != nil {
-		domain, wild := strings.CutPrefix(host, "*.")
-		if s.name = canonical(domain); s.name == "" || strings.Trim(s.name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" || s.name[0] == '.' {
-			return errors.New("write one site without a path, such as example.com, *.example.com, localhost:3000 or 10.1.0.0/16")
-		}
-		if wild {
-			s.name = "*." + s.name
-		}
+		return s, nil
 	}
-	a.sites = append(a.sites, s)
-	return nil
+	if addrs, err := netip.ParsePrefix(host); err == nil {
+		s.addrs = addrs
+		return s, nil
+	}
+	domain, wild := strings.CutPrefix(host, "*.")
+	s.name = canonical(domain)
+	if s.name == "" || s.name[0] == '.' || strings.Trim(s.name, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
+		return s, errors.New(
+			"write one site without a path, such as example.com, *.example.com, localhost:3000 or 10.1.0.0/16",
+		)
+	}
+	if wild {
+		s.name = "*." + s.name
+	}
+	return s, nil
 }
 
 var defaultPorts = map[string]string{"http": "80", "https": "443", "ws": "80", "wss": "443"}
@@ -114,7 +132,8 @@ func (a *allowlist) lists(host, port string) bool {
 	return slices.ContainsFunc(a.sites, func(s site) bool {
 		suffix, wild := strings.CutPrefix(s.name, "*")
 		named := s.name != "" && host == s.name || wild && !addr.IsValid() && strings.HasSuffix(host, suffix)
-		return (named || s.addrs.Contains(addr.Unmap())) && (s.port == port || s.port == "*" || s.port == "" && (port == "80" || port == "443"))
+		onPort := s.port == port || s.port == "*" || s.port == "" && (port == "80" || port == "443")
+		return onPort && (named || s.addrs.Contains(addr.Unmap()))
 	})
 }
 
@@ -134,10 +153,18 @@ func (a *allowlist) checkHost(host, port string) error {
 // checkAddress judges what a host that has passed resolves to. own are this machine's addresses.
 func (a *allowlist) checkAddress(host, port string, addr netip.Addr, own []netip.Addr) error {
 	addr = addr.Unmap()
-	if isPublic(addr) && !slices.Contains(own, addr) || isLocalhost(host) && addr.IsLoopback() || a.lists(addr.String(), port) {
+	elsewhere := isPublic(addr) && !slices.Contains(own, addr)
+	listedLocalhost := isLocalhost(host) && addr.IsLoopback()
+	if elsewhere || listedLocalhost || a.lists(addr.String(), port) {
 		return nil
 	}
-	return refusal(fmt.Sprintf("%s leads to the private address %s, which is not on the allowlist", host, net.JoinHostPort(addr.String(), port)))
+	return refusal(
+		fmt.Sprintf(
+			"%s leads to the private address %s, which is not on the allowlist",
+			host,
+			net.JoinHostPort(addr.String(), port),
+		),
+	)
 }
 
 // folderOf returns the listed file or folder that holds a file, going by the file's real path.
@@ -154,8 +181,9 @@ func (a *allowlist) folderOf(name string) (string, error) {
 
 // special are the ranges that IANA sets aside and netip has no test for, and one where a cloud keeps its host agent.
 var special = sync.OnceValue(func() (ranges []netip.Prefix) {
-	for text := range strings.FieldsSeq(`0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 198.18.0.0/15
-		198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 2001::/23 2001:db8::/32 2002::/16 3fff::/20`) {
+	for text := range strings.FieldsSeq(`
+	0.0.0.0/8 100.64.0.0/10 168.63.129.16/32 192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 198.18.0.0/15
+	198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 2001::/23 2001:db8::/32 2002::/16 3fff::/20`) {
 		ranges = append(ranges, netip.MustParsePrefix(text))
 	}
 	return ranges
@@ -166,6 +194,7 @@ func isPublic(addr netip.Addr) bool {
 	if b := addr.As16(); netip.MustParsePrefix("64:ff9b::/96").Contains(addr) {
 		addr = netip.AddrFrom4([4]byte(b[12:])) // NAT64
 	}
-	return addr.IsGlobalUnicast() && !addr.IsPrivate() && (addr.Is4() || netip.MustParsePrefix("2000::/3").Contains(addr)) &&
-		!slices.ContainsFunc(special(), func(p netip.Prefix) bool { return p.Contains(addr) })
+	allocated := addr.Is4() || netip.MustParsePrefix("2000::/3").Contains(addr)
+	reserved := slices.ContainsFunc(special(), func(p netip.Prefix) bool { return p.Contains(addr) })
+	return addr.IsGlobalUnicast() && !addr.IsPrivate() && allocated && !reserved
 }

@@ -50,7 +50,12 @@ var optIns = []string{"file_upload", "javascript_exec", "read_console", "read_ne
 // New returns the toolset. opts may be nil. The Crib that it is given to ends its browsers.
 func New(opts *Options) toolcrib.Source {
 	s := &source{opts: *cmp.Or(opts, &Options{}), network: systemNetwork()}
-	s.Pool = &screen.Pool[*session]{What: "browser", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 8), Idle: cmp.Or(s.opts.IdleTimeout, 30*time.Minute)}
+	s.Pool = &screen.Pool[*session]{
+		What:  "browser",
+		Start: s.start,
+		Max:   cmp.Or(s.opts.MaxSessions, 8),
+		Idle:  cmp.Or(s.opts.IdleTimeout, 30*time.Minute),
+	}
 	return s
 }
 
@@ -68,10 +73,16 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 		return toolcrib.Listing{}, fmt.Errorf("browser: %w", err)
 	}
 	set := screen.Toolset[*session, input]{
-		Name: "browser", Type: "browser_toolset_20260801", Pool: s.Pool, Timeout: 90 * time.Second,
+		Name:     "browser",
+		Type:     "browser_toolset_20260801",
+		Pool:     s.Pool,
+		Timeout:  90 * time.Second,
 		SkipText: "Not executed: an earlier action in this turn failed.",
 		Revision: fmt.Sprint(s.opts.Allow, s.protect.Workspace),
-		Members:  slices.DeleteFunc(s.members(), func(m member) bool { return slices.Contains(optIns, m.Name) && !s.enabled(m.Name) }),
+		Members: slices.DeleteFunc(
+			s.members(),
+			func(m member) bool { return slices.Contains(optIns, m.Name) && !s.enabled(m.Name) },
+		),
 	}
 	return set.Listing(), nil
 }
@@ -88,10 +99,12 @@ func (s *source) prepare() (err error) {
 			return fmt.Errorf("cannot enable %q: the members that are off by default are %s", name, strings.Join(optIns, ", "))
 		}
 	}
-	if s.frame, err = screen.NewFrame(o.Width, o.Height); err != nil {
+	s.frame, err = screen.NewFrame(o.Width, o.Height)
+	if err != nil {
 		return err
 	}
-	if s.allow, err = parseAllowlist(o.Allow); err != nil {
+	s.allow, err = parseAllowlist(o.Allow)
+	if err != nil {
 		return err
 	}
 	s.protect = &protect.List{Hidden: o.Hidden}

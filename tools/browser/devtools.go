@@ -48,7 +48,8 @@ func (d *devtools) read(in io.Reader, onEvent func(session, method string, param
 			searched = len(data)
 			return 0, nil, nil
 		}
-		i, searched = searched+i, 0
+		i = searched + i
+		searched = 0
 		return i + 1, data[:i], nil
 	})
 	for scanner.Scan() {

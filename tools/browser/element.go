@@ -23,7 +23,10 @@ type elements struct {
 	refs     map[int64]string
 }
 
-var errStale = toolcrib.Errorf(toolcrib.NotFound, "That element is not on this tab's page, or no longer. Get a new reference with read_page or find.")
+var errStale = toolcrib.Errorf(
+	toolcrib.NotFound,
+	"That element is not on this tab's page, or no longer. Get a new reference with read_page or find.",
+)
 
 func (t *tab) known() *elements {
 	t.mu.Lock()
@@ -39,7 +42,8 @@ func (t *tab) ref(node int64) string {
 	if known.refs[node] == "" {
 		t.refs++
 		ref := "ref_" + strconv.Itoa(t.refs)
-		known.refs[node], known.nodes[ref] = ref, node
+		known.refs[node] = ref
+		known.nodes[ref] = node
 	}
 	return known.refs[node]
 }
@@ -54,8 +58,12 @@ func (t *tab) element(ref string) (int64, error) {
 // callOn runs a function of page.js on an object of the page.
 func (t *tab) callOn(ctx context.Context, object, name string, arg any) (gjson.Result, error) {
 	return t.call(ctx, "Runtime.callFunctionOn", params{
-		"objectId": object, "arguments": []params{{"value": name}, {"value": arg}}, "returnByValue": true, "awaitPromise": true,
-		"functionDeclaration": "function(name, arg) { const all =\n" + pageScript + "; return this.isConnected === false && name !== 'show' ? {stale: true} : all[name]?.call(this, arg) }",
+		"objectId":      object,
+		"arguments":     []params{{"value": name}, {"value": arg}},
+		"returnByValue": true,
+		"awaitPromise":  true,
+		"functionDeclaration": "function(name, arg) { const all =\n" + pageScript + "; return this.isConnected === " +
+			"false && name !== 'show' ? {stale: true} : all[name]?.call(this, arg) }",
 	})
 }
 
@@ -69,7 +77,7 @@ func (t *tab) script(ctx context.Context, node int64, name string, arg any) (str
 		return "", err
 	}
 	object := resolved.Get("object.objectId").Str
-	defer t.tell(t.channel, "Runtime.releaseObject", params{"objectId": object})
+	defer t.sendAsync(t.channel, "Runtime.releaseObject", params{"objectId": object})
 	answer, err := t.callOn(ctx, object, name, arg)
 	value := answer.Get("result.value")
 	switch details := answer.Get("exceptionDetails"); {
@@ -93,7 +101,7 @@ func (t *tab) point(ctx context.Context, at target, check string) (image.Point, 
 	if err != nil {
 		return image.Point{}, err
 	}
-	// Both fail for an element that is gone or has no box, which is told apart below.
+	// Both fail for an element that is gone or has no box, which is reported apart below.
 	_, _ = t.call(ctx, "DOM.scrollIntoViewIfNeeded", params{"backendNodeId": node})
 	boxes, _ := t.call(ctx, "DOM.getContentQuads", params{"backendNodeId": node})
 	if _, err := t.script(ctx, node, check, nil); err != nil {
@@ -101,12 +109,17 @@ func (t *tab) point(ctx context.Context, at target, check string) (image.Point, 
 	}
 	for _, quad := range boxes.Get("quads").Array() {
 		q := quad.Array()
-		box := image.Rect(int(q[0].Num), int(q[1].Num), int(q[4].Num), int(q[5].Num)).Intersect(image.Rect(0, 0, frame.X, frame.Y))
+		box := image.Rect(int(q[0].Num), int(q[1].Num), int(q[4].Num), int(q[5].Num)).
+			Intersect(image.Rect(0, 0, frame.X, frame.Y))
 		if !box.Empty() {
 			return box.Min.Add(box.Max).Div(2), nil
 		}
 	}
-	return image.Point{}, toolcrib.Errorf(toolcrib.InvalidInput, "The element %s is not visible. To choose an option of a select, use form_input on the select.", at.Ref)
+	return image.Point{}, toolcrib.Errorf(
+		toolcrib.InvalidInput,
+		"The element %s is not visible. To choose an option of a select, use form_input on the select.",
+		at.Ref,
+	)
 }
 
 func (t *tab) scrollTo(ctx context.Context, in *input) (string, error) {

@@ -24,24 +24,26 @@ type request struct {
 	start               float64
 }
 
-// A journal keeps the latest lines until they are read.
-type journal struct {
+// A logBuffer keeps the latest lines until they are read.
+type logBuffer struct {
 	lines   []string
 	dropped int
 }
 
-func (j *journal) add(text string) {
-	if j.lines = append(j.lines, line(text, 2000)); len(j.lines) > maxLog {
-		j.lines, j.dropped = j.lines[1:], j.dropped+1
+func (j *logBuffer) add(text string) {
+	j.lines = append(j.lines, line(text, 2000))
+	if len(j.lines) > maxLog {
+		j.lines = j.lines[1:]
+		j.dropped = j.dropped + 1
 	}
 }
 
-func (j *journal) take() string {
+func (j *logBuffer) take() string {
 	text := cmp.Or(strings.Join(j.lines, "\n"), "Nothing since the last read.")
 	if j.dropped > 0 {
 		text = fmt.Sprintf("[%d earlier entries were dropped.]\n%s", j.dropped, text)
 	}
-	*j = journal{}
+	*j = logBuffer{}
 	return text
 }
 
@@ -56,7 +58,12 @@ func (s *session) onEvent(from, method string, p gjson.Result) {
 			s.drop(t)
 		}
 	case "Browser.downloadWillBegin":
-		s.record(change{Type: "download_failed", Download: p.Get("guid").Str, URL: line(s.proxy.shown(p.Get("url").Str), 2000), Error: "This browser does not save downloads."})
+		s.record(change{
+			Type:     "download_failed",
+			Download: p.Get("guid").Str,
+			URL:      line(s.proxy.shown(p.Get("url").Str), 2000),
+			Error:    "This browser does not save downloads.",
+		})
 	default:
 		if t := s.find(func(t *tab) bool { return t.channel == from }); t != nil {
 			t.onPage(method, p)
@@ -74,15 +81,22 @@ func (s *session) record(c change) {
 // adopt takes on a new tab, which waits until it has been set up.
 func (s *session) adopt(channel, target string) {
 	s.opened++
-	t := &tab{session: s, id: "tab_" + strconv.Itoa(s.opened), channel: channel, target: target, requests: map[string]*request{}}
+	t := &tab{
+		session:  s,
+		id:       "tab_" + strconv.Itoa(s.opened),
+		channel:  channel,
+		target:   target,
+		requests: map[string]*request{},
+	}
 	t.life, t.end = context.WithCancel(context.Background())
 	if len(s.tabs) >= maxTabs {
 		s.note("A new tab was closed, as %d are open.", maxTabs)
-		s.tell(channel, "Runtime.runIfWaitingForDebugger", nil)
+		s.sendAsync(channel, "Runtime.runIfWaitingForDebugger", nil)
 		s.drop(t)
 		return
 	}
-	s.tabs, s.active = append(s.tabs, t), cmp.Or(s.active, t)
+	s.tabs = append(s.tabs, t)
+	s.active = cmp.Or(s.active, t)
 	s.record(change{Type: "tab_opened", Tab: t.id})
 	go t.setUp()
 }
@@ -95,7 +109,12 @@ func (t *tab) setUp() {
 		t.post(t.channel, "Inspector.enable", nil),
 		t.post(t.channel, "Network.enable", params{"maxTotalBufferSize": 0, "maxPostDataSize": 1}),
 		t.post(t.channel, "Page.setInterceptFileChooserDialog", params{"enabled": true}),
-		t.post(t.channel, "Emulation.setDeviceMetricsOverride", params{"width": size.X, "height": size.Y, "deviceScaleFactor": 1, "mobile": false}),
+		t.post(t.channel, "Emulation.setDeviceMetricsOverride", params{
+			"width":             size.X,
+			"height":            size.Y,
+			"deviceScaleFactor": 1,
+			"mobile":            false,
+		}),
 		t.post(t.channel, "Emulation.setFocusEmulationEnabled", params{"enabled": true}),
 	}
 	if t.source.enabled("read_console") {
@@ -122,7 +141,8 @@ func (t *tab) onPage(method string, p gjson.Result) {
 		}
 		t.document++
 		// Chromium keeps pages from going elsewhere; this holds if a shortcut or a fault does not.
-		if scheme, _, _ := strings.Cut(p.Get("frame.url").Str, ":"); !slices.Contains([]string{"http", "https", "about", "blob", "data", "chrome-error", ""}, scheme) {
+		scheme, _, _ := strings.Cut(p.Get("frame.url").Str, ":")
+		if !slices.Contains([]string{"http", "https", "about", "blob", "data", "chrome-error", ""}, scheme) {
 			t.note("%s was closed, as it went to a %s: address.", t.id, scheme)
 			t.drop(t)
 		}
@@ -157,7 +177,7 @@ func (t *tab) answerDialog(kind, message, suggested string) {
 		t.declined = kind + message
 		t.note("The page's %s dialog was dismissed; repeat the action to accept it: %q", kind, line(message, 400))
 	}
-	t.tell(t.channel, "Page.handleJavaScriptDialog", params{"accept": accept, "promptText": suggested})
+	t.sendAsync(t.channel, "Page.handleJavaScriptDialog", params{"accept": accept, "promptText": suggested})
 }
 
 func (t *tab) onNetwork(method string, p gjson.Result) {
@@ -165,28 +185,29 @@ func (t *tab) onNetwork(method string, p gjson.Result) {
 	r := t.requests[id]
 	finish := func(outcome string) {
 		delete(t.requests, id)
-		t.network.add(fmt.Sprintf("%s %s %s %.0f ms", r.method, line(r.url, 1000), outcome, 1000*(p.Get("timestamp").Num-r.start)))
+		t.network.add(
+			fmt.Sprintf("%s %s %s %.0f ms", r.method, line(r.url, 1000), outcome, 1000*(p.Get("timestamp").Num-r.start)),
+		)
 	}
-	switch {
-	case method == "Network.requestWillBeSent":
+	if method == "Network.requestWillBeSent" {
 		if r != nil {
 			finish(p.Get("redirectResponse.status").Raw)
 		}
-		if len(t.requests) >= maxRequests {
-			clear(t.requests)
-		}
-		page := p.Get("type").Str == "Document" && p.Get("frameId").Str == t.target
-		// Copies, so that the whole message can be freed.
-		t.requests[strings.Clone(id)] = &request{method: strings.Clone(p.Get("request.method").Str), url: strings.Clone(line(p.Get("request.url").Str, 2000)), page: page, start: p.Get("timestamp").Num}
-	case r == nil:
-	case method == "Network.responseReceived":
+		t.trackRequest(id, p)
+		return
+	}
+	if r == nil {
+		return
+	}
+	switch method {
+	case "Network.responseReceived":
 		r.answer = p.Get("response.status").Raw + " " + p.Get("response.mimeType").Str
 		if r.page {
 			t.status = int(p.Get("response.status").Int())
 		}
-	case method == "Network.loadingFinished":
+	case "Network.loadingFinished":
 		finish(r.answer)
-	case method == "Network.loadingFailed":
+	case "Network.loadingFailed":
 		err := cmp.Or(t.proxy.failure(r.url), errors.New(p.Get("errorText").Str))
 		finish("failed: " + err.Error())
 		if _, refused := errors.AsType[refusal](err); r.page && !p.Get("canceled").Bool() {
@@ -197,12 +218,26 @@ func (t *tab) onNetwork(method string, p gjson.Result) {
 	}
 }
 
+func (t *tab) trackRequest(id string, p gjson.Result) {
+	if len(t.requests) >= maxRequests {
+		clear(t.requests)
+	}
+	// The strings are copied, so that the whole message can be freed.
+	t.requests[strings.Clone(id)] = &request{
+		method: strings.Clone(p.Get("request.method").Str),
+		url:    strings.Clone(line(p.Get("request.url").Str, 2000)),
+		page:   p.Get("type").Str == "Document" && p.Get("frameId").Str == t.target,
+		start:  p.Get("timestamp").Num,
+	}
+}
+
 // describeValue puts one of the page's values into words.
 func describeValue(v gjson.Result) string {
 	if value := v.Get("value"); value.Exists() {
 		return cmp.Or(value.Str, value.Raw)
 	}
-	if v.Get("className").Str != "Object" && v.Get("subtype").Str != "array" || !v.Get("preview").Exists() {
+	isPlain := v.Get("className").Str == "Object" || v.Get("subtype").Str == "array"
+	if !isPlain || !v.Get("preview").Exists() {
 		return cmp.Or(v.Get("description").Str, v.Get("type").Str)
 	}
 	var members []string

@@ -59,7 +59,10 @@ func (s *source) serveFile(w http.ResponseWriter, r *http.Request) {
 
 func (s *source) inspectUpload(in *input) (toolcrib.Facts, error) {
 	if len(in.Documents) > 0 || len(in.Paths) == 0 {
-		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "Give paths of files in the workspace. No documents are staged here.")
+		return nil, toolcrib.Errorf(
+			toolcrib.InvalidInput,
+			"Give paths of files in the workspace. No documents are staged here.",
+		)
 	}
 	facts := toolcrib.Facts{}
 	for _, name := range in.Paths {
@@ -93,7 +96,8 @@ func (t *tab) upload(ctx context.Context, in *input) (string, error) {
 	return fmt.Sprintf("Attached %d file(s).", len(copies)), err
 }
 
-// stage copies a file for Chromium, which reads it only when the form is sent: by then its name could be a link to another.
+// stage copies a file for Chromium, which reads it only when the form is sent: by then its name could
+// be a link to another.
 func (s *session) stage(name string) (string, error) {
 	from, _, err := s.source.openFile(s.source.protect.Workspace, name)
 	if err != nil {
@@ -110,7 +114,12 @@ func (s *session) stage(name string) (string, error) {
 	}
 	size, err := io.Copy(to, io.LimitReader(from, maxUploads-s.uploaded+1))
 	if s.uploaded+size > maxUploads {
-		err = toolcrib.Errorf(toolcrib.InvalidInput, "%s is too large: one browser uploads at most %d MiB in all.", name, maxUploads>>20)
+		err = toolcrib.Errorf(
+			toolcrib.InvalidInput,
+			"%s is too large: one browser uploads at most %d MiB in all.",
+			name,
+			maxUploads>>20,
+		)
 	}
 	if err = errors.Join(err, to.Close()); err != nil {
 		_ = os.RemoveAll(dir)

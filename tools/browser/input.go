@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/retry"
 	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
@@ -32,7 +33,14 @@ var (
 )
 
 func (t *tab) mouse(ctx context.Context, event string, at image.Point, button string, clicks int) error {
-	_, err := t.call(ctx, "Input.dispatchMouseEvent", params{"type": event, "x": at.X, "y": at.Y, "button": button, "clickCount": clicks, "modifiers": t.modifiers})
+	_, err := t.call(ctx, "Input.dispatchMouseEvent", params{
+		"type":       event,
+		"x":          at.X,
+		"y":          at.Y,
+		"button":     button,
+		"clickCount": clicks,
+		"modifiers":  t.modifiers,
+	})
 	return err
 }
 
@@ -60,8 +68,11 @@ func clicking(button string, times int) action {
 	return func(t *tab, ctx context.Context, in *input) (string, error) {
 		return fmt.Sprintf("Clicked %s.", in.Target), t.holding(ctx, in.Modifiers, func() error {
 			at, err := t.moveTo(ctx, in.Target, "checkClick")
-			for i := 0; i < 2*times && err == nil; i++ {
-				err = t.mouse(ctx, [...]string{"mousePressed", "mouseReleased"}[i%2], at, button, i/2+1)
+			for count := 1; count <= times && err == nil; count++ {
+				err = t.mouse(ctx, "mousePressed", at, button, count)
+				if err == nil {
+					err = t.mouse(ctx, "mouseReleased", at, button, count)
+				}
 			}
 			return err
 		})
@@ -74,7 +85,8 @@ func (t *tab) setButton(ctx context.Context, on target, down bool) (image.Point,
 	if err != nil {
 		return at, err
 	}
-	if t.dragging = down; down {
+	t.dragging = down
+	if down {
 		return at, t.mouse(ctx, "mousePressed", at, "left", 1)
 	}
 	return at, t.mouse(ctx, "mouseReleased", at, "left", 1)
@@ -112,7 +124,13 @@ func (t *tab) scroll(ctx context.Context, in *input) (string, error) {
 	if in.Amount > 0 {
 		by = wheelSteps[in.Direction].Mul(int(in.Amount))
 	}
-	_, err = t.call(ctx, "Input.dispatchMouseEvent", params{"type": "mouseWheel", "x": at.X, "y": at.Y, "deltaX": by.X, "deltaY": by.Y})
+	_, err = t.call(ctx, "Input.dispatchMouseEvent", params{
+		"type":   "mouseWheel",
+		"x":      at.X,
+		"y":      at.Y,
+		"deltaX": by.X,
+		"deltaY": by.Y,
+	})
 	return "Scrolled " + in.Direction + ".", err
 }
 
@@ -127,13 +145,17 @@ func (t *tab) chord(ctx context.Context, keys []screen.Key, during func() error)
 			key = key.WithShift()
 		}
 		p := params{"type": "keyUp", "key": key.Name, "code": key.Code, "windowsVirtualKeyCode": key.Number}
-		if t.modifiers &^= modifierBits[key.Name]; down {
+		t.modifiers &^= modifierBits[key.Name]
+		if down {
 			t.modifiers |= modifierBits[key.Name]
-			if p["type"] = "rawKeyDown"; key.Text != "" && t.modifiers&^shiftBit == 0 {
-				p["type"], p["text"] = "keyDown", key.Text
+			p["type"] = "rawKeyDown"
+			if key.Text != "" && t.modifiers&^shiftBit == 0 {
+				p["type"] = "keyDown"
+				p["text"] = key.Text
 			}
 		}
-		if p["modifiers"] = t.modifiers; key.Shifted {
+		p["modifiers"] = t.modifiers
+		if key.Shifted {
 			p["modifiers"] = t.modifiers | shiftBit
 		}
 		_, err := t.call(ctx, "Input.dispatchKeyEvent", p)
@@ -150,7 +172,11 @@ func (t *tab) holding(ctx context.Context, names string, during func() error) er
 }
 
 func (t *tab) hold(ctx context.Context, in *input) (string, error) {
-	return "Held " + in.Text + ".", t.holding(ctx, in.Text, func() error { return screen.Sleep(ctx, screen.Seconds(in.Duration)) })
+	return "Held " + in.Text + ".", t.holding(
+		ctx,
+		in.Text,
+		func() error { return retry.Sleep(ctx, screen.Seconds(in.Duration)) },
+	)
 }
 
 func (t *tab) press(ctx context.Context, in *input) (string, error) {
@@ -167,13 +193,15 @@ func (t *tab) typeText(ctx context.Context, in *input) (string, error) {
 	keys, err := screen.Typing(in.Text)
 	for rest := keys; len(rest) > 0 && err == nil; {
 		var run strings.Builder
-		for ; len(rest) > 0 && rest[0].Text == rest[0].Name && (len(keys) > maxKeystrokes || rest[0].Code == ""); rest = rest[1:] {
+		for len(rest) > 0 && insertable(rest[0], len(keys)) {
 			run.WriteString(rest[0].Text)
+			rest = rest[1:]
 		}
 		if run.Len() > 0 {
 			_, err = t.call(ctx, "Input.insertText", params{"text": run.String()})
 		} else {
-			err, rest = t.chord(ctx, rest[:1], ctx.Err), rest[1:]
+			err = t.chord(ctx, rest[:1], ctx.Err)
+			rest = rest[1:]
 		}
 	}
 	return fmt.Sprintf("Typed %d characters.", len(keys)), err
@@ -181,5 +209,12 @@ func (t *tab) typeText(ctx context.Context, in *input) (string, error) {
 
 func (s *session) wait(ctx context.Context, in *input) (string, error) {
 	d := screen.Seconds(in.Duration)
-	return "Waited " + d.Round(time.Millisecond).String() + ".", screen.Sleep(ctx, d)
+	return "Waited " + d.Round(time.Millisecond).String() + ".", retry.Sleep(ctx, d)
+}
+
+// insertable reports whether a character is entered as text, without key events:
+// in a long text, or where no key types it.
+func insertable(key screen.Key, textLength int) bool {
+	printable := key.Text == key.Name
+	return printable && (textLength > maxKeystrokes || key.Code == "")
 }

@@ -17,19 +17,45 @@ import (
 )
 
 var flags = []string{
-	"--headless", "--remote-debugging-pipe", "--no-startup-window", "--disable-gpu", "--disable-dev-shm-usage", "--mute-audio",
-	// Nothing of its own accord.
-	"--no-first-run", "--no-default-browser-check", "--disable-background-networking", "--disable-component-update", "--disable-sync",
-	"--disable-extensions", "--disable-component-extensions-with-background-pages", "--disable-default-apps", "--disable-breakpad",
-	"--disable-domain-reliability", "--disable-auto-reload", "--deny-permission-prompts", "--password-store=basic", "--use-mock-keychain",
-	// Nothing around the proxy: not loopback, DNS or UDP. Chrome and its headless shell name the WebRTC flag differently.
-	"--proxy-bypass-list=<-loopback>", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic",
-	"--webrtc-ip-handling-policy=disable_non_proxied_udp", "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+	"--headless",
+	"--remote-debugging-pipe",
+	"--no-startup-window",
+	"--disable-gpu",
+	"--disable-dev-shm-usage",
+	"--mute-audio",
+	// No background requests, updates or prompts.
+	"--no-first-run",
+	"--no-default-browser-check",
+	"--disable-background-networking",
+	"--disable-component-update",
+	"--disable-sync",
+	"--disable-extensions",
+	"--disable-component-extensions-with-background-pages",
+	"--disable-default-apps",
+	"--disable-breakpad",
+	"--disable-domain-reliability",
+	"--disable-auto-reload",
+	"--deny-permission-prompts",
+	"--password-store=basic",
+	"--use-mock-keychain",
+	// No traffic bypasses the proxy: not loopback, DNS or UDP.
+	// Chrome and its headless shell name the WebRTC flag differently.
+	"--proxy-bypass-list=<-loopback>",
+	"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+	"--disable-quic",
+	"--webrtc-ip-handling-policy=disable_non_proxied_udp",
+	"--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
 	// Every tab runs at full speed, and has all of its frames in one process, where one session can read them.
-	"--disable-background-timer-throttling", "--disable-backgrounding-occluded-windows", "--disable-renderer-backgrounding",
-	"--disable-smooth-scrolling", "--disable-ipc-flooding-protection", "--disable-site-isolation-trials",
-	"--disable-features=IsolateSandboxedIframes,BackForwardCache,Prerender2,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,MediaRouter," +
-		"DialMediaRouteProvider,WebRtcHideLocalIpsWithMdns,Translate,OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying",
+	"--disable-background-timer-throttling",
+	"--disable-backgrounding-occluded-windows",
+	"--disable-renderer-backgrounding",
+	"--disable-smooth-scrolling",
+	"--disable-ipc-flooding-protection",
+	"--disable-site-isolation-trials",
+	"--disable-features=IsolateSandboxedIframes,BackForwardCache,Prerender2," +
+		"HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,MediaRouter," +
+		"DialMediaRouteProvider,WebRtcHideLocalIpsWithMdns,Translate," +
+		"OptimizationHints,AutofillServerCommunication,NetworkTimeServiceQuerying",
 }
 
 func (s *source) executable() (string, error) {
@@ -47,7 +73,9 @@ func (s *source) executable() (string, error) {
 			return path, nil
 		}
 	}
-	return "", errors.New("neither chromium nor google-chrome is on PATH; install one, or give its `path` (in Go, Options.Path)")
+	return "", errors.New(
+		"neither chromium nor google-chrome is on PATH; install one, or give its `path` (in Go, Options.Path)",
+	)
 }
 
 func (s *source) start(ctx context.Context) (_ *session, err error) {
@@ -61,20 +89,27 @@ func (s *source) start(ctx context.Context) (_ *session, err error) {
 			se.Close()
 		}
 	}()
-	if se.dir, err = os.MkdirTemp("", "toolcrib-browser-"); err != nil {
+	se.dir, err = os.MkdirTemp("", "toolcrib-browser-")
+	if err != nil {
 		return nil, err
 	}
-	se.undo = append(se.undo, func() { _ = os.RemoveAll(se.dir) })
-	if se.proxy, err = s.startProxy(); err != nil {
+	se.cleanup = append(se.cleanup, func() { _ = os.RemoveAll(se.dir) })
+	se.proxy, err = s.startProxy()
+	if err != nil {
 		return nil, err
 	}
-	se.undo = append(se.undo, se.proxy.close)
+	se.cleanup = append(se.cleanup, se.proxy.close)
 	if err := se.launch(path); err != nil {
 		return nil, err
 	}
 	_, err = se.send(ctx, "", "Browser.setDownloadBehavior", params{"behavior": "deny", "eventsEnabled": true})
 	if err == nil {
-		_, err = se.send(ctx, "", "Target.setAutoAttach", params{"autoAttach": true, "flatten": true, "waitForDebuggerOnStart": true, "filter": []params{{"type": "page"}}})
+		_, err = se.send(ctx, "", "Target.setAutoAttach", params{
+			"autoAttach":             true,
+			"flatten":                true,
+			"waitForDebuggerOnStart": true,
+			"filter":                 []params{{"type": "page"}},
+		})
 	}
 	if errors.Is(err, errGone) {
 		se.process.Kill()
@@ -90,11 +125,17 @@ func (s *session) launch(path string) error {
 			return err
 		}
 	}
-	env := map[string]string{"PATH": strings.Join([]string{s.dir, os.Getenv("PATH")}, string(filepath.ListSeparator)), "TMPDIR": s.dir}
+	env := map[string]string{
+		"PATH":   strings.Join([]string{s.dir, os.Getenv("PATH")}, string(filepath.ListSeparator)),
+		"TMPDIR": s.dir,
+	}
 	if runtime.GOOS == "linux" {
 		env["HOME"] = s.dir // away from the user's client certificates
 	}
-	argv := slices.Concat([]string{path, "--user-data-dir=" + filepath.Join(s.dir, "profile"), "--proxy-server=http://" + s.proxy.address}, flags)
+	argv := slices.Concat(
+		[]string{path, "--user-data-dir=" + filepath.Join(s.dir, "profile"), "--proxy-server=http://" + s.proxy.address},
+		flags,
+	)
 	if os.Geteuid() == 0 {
 		argv = append(argv, "--no-sandbox") // Chromium does not start as root otherwise
 	}
@@ -102,7 +143,10 @@ func (s *session) launch(path string) error {
 	in, theirOut, inErr := os.Pipe()
 	defer theirIn.Close()
 	defer theirOut.Close()
-	s.undo = append(s.undo, func() { _, _ = in.Close(), out.Close() })
+	s.cleanup = append(s.cleanup, func() {
+		_ = in.Close()
+		_ = out.Close()
+	})
 	err := errors.Join(inErr, outErr)
 	if err == nil {
 		s.process, err = proc.Start(proc.Spec{Argv: argv, Dir: s.dir, Env: env, Files: []*os.File{theirIn, theirOut}})
@@ -110,7 +154,7 @@ func (s *session) launch(path string) error {
 	if err != nil {
 		return err
 	}
-	s.undo = append(s.undo, s.process.Kill)
+	s.cleanup = append(s.cleanup, s.process.Kill)
 	s.devtools = &devtools{out: out, gone: make(chan struct{}), waiting: map[int64]chan gjson.Result{}}
 	go s.read(in, s.onEvent)
 	go func() {
@@ -132,7 +176,7 @@ func (s *session) Alive() bool {
 
 // Close ends Chromium and removes its profile.
 func (s *session) Close() {
-	for _, undo := range slices.Backward(s.undo) {
-		undo()
+	for _, cleanup := range slices.Backward(s.cleanup) {
+		cleanup()
 	}
 }

@@ -45,8 +45,10 @@ func (s *source) dial(ctx context.Context, host, port string) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	won, lost := make(chan net.Conn), make(chan error, len(addrs))
-	for tried, failed := 0, 0; failed < len(addrs); {
+	won := make(chan net.Conn)
+	lost := make(chan error, len(addrs))
+	var tried, failed int
+	for failed < len(addrs) {
 		if tried < len(addrs) {
 			go func(addr netip.Addr) {
 				conn, err := s.network.dial(ctx, "tcp", net.JoinHostPort(addr.String(), port))
@@ -65,7 +67,8 @@ func (s *source) dial(ctx context.Context, host, port string) (net.Conn, error) 
 		case conn := <-won:
 			return conn, nil
 		case last := <-lost:
-			err, failed = cmp.Or(err, last), failed+1
+			err = cmp.Or(err, last)
+			failed = failed + 1
 		case <-time.After(nextAddress):
 		}
 	}
@@ -77,14 +80,11 @@ func (s *source) addresses(ctx context.Context, host, port string) (allowed []ne
 	if err := s.allow.checkHost(host, port); err != nil {
 		return nil, err
 	}
-	var all, own []netip.Addr
-	if addr, notAddr := netip.ParseAddr(host); notAddr == nil {
-		all = []netip.Addr{addr}
-	} else if isLocalhost(host) {
-		all = []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}
-	} else if all, err = s.network.resolve(ctx, "ip", host); err != nil {
+	all, err := s.resolve(ctx, host)
+	if err != nil {
 		return nil, err
 	}
+	var own []netip.Addr
 	interfaces, _ := s.network.own()
 	for _, a := range interfaces {
 		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
@@ -101,6 +101,16 @@ func (s *source) addresses(ctx context.Context, host, port string) (allowed []ne
 		return nil, err
 	}
 	return allowed, nil
+}
+
+func (s *source) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return []netip.Addr{addr}, nil
+	}
+	if isLocalhost(host) {
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1}), netip.IPv6Loopback()}, nil
+	}
+	return s.network.resolve(ctx, "ip", host)
 }
 
 // A proxy makes every connection of one browser.
@@ -121,16 +131,27 @@ func (s *source) startProxy() (*proxy, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &proxy{source: s, address: listener.Addr().String(), fileHost: strings.ToLower(rand.Text()) + ".invalid", failures: map[[2]string]error{}}
+	p := &proxy{
+		source:   s,
+		address:  listener.Addr().String(),
+		fileHost: strings.ToLower(rand.Text()) + ".invalid",
+		failures: map[[2]string]error{},
+	}
 	silent := log.New(io.Discard, "", 0)
-	transport := &http.Transport{DialContext: p.dial, DisableCompression: true, MaxIdleConns: 100, MaxIdleConnsPerHost: 6, IdleConnTimeout: time.Minute}
+	transport := &http.Transport{
+		DialContext:         p.dial,
+		DisableCompression:  true,
+		MaxIdleConns:        100,
+		MaxIdleConnsPerHost: 6,
+		IdleConnTimeout:     time.Minute,
+	}
 	p.forward = &httputil.ReverseProxy{
 		Transport: transport, ErrorLog: silent, FlushInterval: -1,
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.RawQuery = r.In.URL.RawQuery
 			r.Out.Header.Add("Via", hosts.BrowserVia)
 		},
-		// Any answer would pass for the site's.
+		// The connection is dropped, since the page would take any answer for the site's own.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}
 	server := &http.Server{Handler: p, ErrorLog: silent, ReadHeaderTimeout: time.Minute}

@@ -66,20 +66,22 @@ func (t *tab) readPage(ctx context.Context, in *input) (string, error) {
 		nodes = all[i : i+1]
 	}
 	var out strings.Builder
-	outside, deeper := 0, 0
+	outside := 0
+	deeper := 0
 	var write func(nodes []*node, depth int)
 	write = func(nodes []*node, depth int) {
 		for _, n := range nodes {
 			below := depth
-			switch {
-			case in.Filter == "interactive" && !n.interactive || out.Len() > maxText:
-			case !n.inView && in.Filter != "all" && in.Ref == "":
-				outside++
-			case depth >= cmp.Or(int(in.Depth), 15):
-				deeper++
-			default:
-				fmt.Fprintf(&out, "%s%s\n", strings.Repeat("  ", depth), t.describe(n, n.role != "text"))
-				below++
+			if wanted := in.Filter != "interactive" || n.interactive; wanted && out.Len() <= maxText {
+				switch {
+				case !n.inView && in.Filter != "all" && in.Ref == "":
+					outside++
+				case depth >= cmp.Or(int(in.Depth), 15):
+					deeper++
+				default:
+					fmt.Fprintf(&out, "%s%s\n", strings.Repeat("  ", depth), t.describe(n, n.role != "text"))
+					below++
+				}
 			}
 			write(n.children, below)
 		}
@@ -91,14 +93,28 @@ func (t *tab) readPage(ctx context.Context, in *input) (string, error) {
 	if deeper > 0 {
 		fmt.Fprintf(&out, "[%d more lie deeper: raise depth, or give a ref.]\n", deeper)
 	}
-	return bounded(cmp.Or(strings.TrimSpace(out.String()), "The page shows no such elements."), "Give a ref, or use find."), nil
+	return bounded(
+		cmp.Or(strings.TrimSpace(out.String()), "The page shows no such elements."),
+		"Give a ref, or use find.",
+	), nil
 }
 
 // kinds are the words that people use for a role.
 var kinds = map[string]string{
-	"textbox": "field input box text", "searchbox": "search field input box bar", "combobox": "select dropdown menu list field", "listbox": "select list",
-	"checkbox": "check box toggle", "switch": "toggle", "radio": "option button", "spinbutton": "number field input", "slider": "range",
-	"heading": "title header", "image": "picture icon logo", "navigation": "menu nav", "dialog": "modal popup", "date": "field input",
+	"textbox":    "field input box text",
+	"searchbox":  "search field input box bar",
+	"combobox":   "select dropdown menu list field",
+	"listbox":    "select list",
+	"checkbox":   "check box toggle",
+	"switch":     "toggle",
+	"radio":      "option button",
+	"spinbutton": "number field input",
+	"slider":     "range",
+	"heading":    "title header",
+	"image":      "picture icon logo",
+	"navigation": "menu nav",
+	"dialog":     "modal popup",
+	"date":       "field input",
 }
 
 func stems(text string) (list []string) {
@@ -121,14 +137,15 @@ func (t *tab) findElements(ctx context.Context, in *input) (string, error) {
 		score float64
 	}
 	query := stems(in.Query)
-	if telling := stems(strings.Join(slices.DeleteFunc(words.All(in.Query), words.Stop), " ")); len(telling) > 0 {
-		query = telling
+	if content := stems(strings.Join(slices.DeleteFunc(words.All(in.Query), words.Stop), " ")); len(content) > 0 {
+		query = content
 	}
 	var matches []match
-	all, count := flatten(nodes, nil), map[string]int{}
+	all := flatten(nodes, nil)
+	count := map[string]int{}
 	for _, n := range all {
 		terms := stems(strings.Join(append([]string{n.role, kinds[n.role], n.name}, n.details...), " "))
-		m := match{node: n, score: 1 / float64(10+len(n.name))} // of equals, the one that says least else
+		m := match{node: n, score: 1 / float64(10+len(n.name))} // a shorter name breaks a tie
 		for _, term := range query {
 			if _, found := slices.BinarySearch(terms, term); found {
 				m.terms = append(m.terms, term)
@@ -156,7 +173,10 @@ func (t *tab) findElements(ctx context.Context, in *input) (string, error) {
 	if len(matches) > maxMatches {
 		lines = append(lines, fmt.Sprintf("[%d more match less well.]", len(matches)-maxMatches))
 	}
-	return cmp.Or(strings.Join(lines, "\n"), "No element has those words. Try the words on the page, or use read_page."), nil
+	return cmp.Or(
+		strings.Join(lines, "\n"),
+		"No element has those words. Try the words on the page, or use read_page.",
+	), nil
 }
 
 func (t *tab) pageText(ctx context.Context, _ *input) (string, error) {
@@ -177,5 +197,8 @@ func (t *tab) pageText(ctx context.Context, _ *input) (string, error) {
 			texts = append(texts, text)
 		}
 	}
-	return bounded(cmp.Or(strings.Join(texts, "\n\n[In a frame:]\n"), "The page has no text."), "Use find, or read_page with a ref."), nil
+	return bounded(
+		cmp.Or(strings.Join(texts, "\n\n[In a frame:]\n"), "The page has no text."),
+		"Use find, or read_page with a ref.",
+	), nil
 }

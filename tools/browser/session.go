@@ -15,7 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/proc"
-	"github.com/toolcrib/toolcrib/tools/internal/screen"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
@@ -31,12 +31,12 @@ type session struct {
 	proxy   *proxy
 	process *proc.Process
 	dir     string
-	undo    []func()
+	cleanup []func()
 
 	// Only the call that has the turn uses these.
 	uploaded int64
 	refs     int    // the number of the last reference; none is used twice, so a stale one cannot hit another element
-	told     string // the state that the model last saw
+	reported string // the state that the model last saw
 
 	mu      sync.Mutex // guards the rest, and what events change in tabs
 	tabs    []*tab
@@ -63,13 +63,17 @@ type tabState struct {
 
 // line makes a page's text one line of at most about limit bytes.
 func line(text string, limit int) string {
-	words := strings.FieldsFunc(cut.Short(text, limit), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	words := strings.FieldsFunc(
+		cut.Short(text, limit),
+		func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) },
+	)
 	return strings.Join(words, " ")
 }
 
 // note keeps a remark for the next result. The caller holds the lock.
 func (s *session) note(format string, args ...any) {
-	if text := "[" + line(fmt.Sprintf(format, args...), 600) + "]"; len(s.notes) < maxNotes && !slices.Contains(s.notes, text) {
+	if text := "[" + line(fmt.Sprintf(format, args...), 600) + "]"; len(s.notes) < maxNotes &&
+		!slices.Contains(s.notes, text) {
 		s.notes = append(s.notes, text)
 	}
 }
@@ -80,7 +84,8 @@ func (s *session) report(ctx context.Context, blocks ...toolcrib.Block) (toolcri
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.notes) > 0 {
-		blocks, s.notes = append(blocks, toolcrib.Text(strings.Join(s.notes, "\n"))), nil
+		blocks = append(blocks, toolcrib.Text(strings.Join(s.notes, "\n")))
+		s.notes = nil
 	}
 	for i := range blocks {
 		blocks[i].Text = s.proxy.shown(blocks[i].Text)
@@ -91,7 +96,7 @@ func (s *session) report(ctx context.Context, blocks ...toolcrib.Block) (toolcri
 	return toolcrib.Result{Content: blocks}, err
 }
 
-// state returns the browser_state block, and whether it has news.
+// state returns the browser_state block, and whether it has changed since the last.
 func (s *session) state(ctx context.Context) (block toolcrib.Block, changed bool, err error) {
 	targets, err := s.send(ctx, "", "Target.getTargets", nil)
 	if err != nil {
@@ -99,22 +104,31 @@ func (s *session) state(ctx context.Context) (block toolcrib.Block, changed bool
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	tabs, text := []tabState{}, []string{"Tabs:"}
+	tabs := []tabState{}
+	text := []string{"Tabs:"}
 	for _, t := range s.tabs {
 		info := targets.Get(fmt.Sprintf("targetInfos.#(targetId==%q)", t.target))
-		state := tabState{t.id, line(s.proxy.shown(info.Get("title").Str), 300), line(s.proxy.shown(info.Get("url").Str), 2000), t == s.active}
+		state := tabState{
+			t.id,
+			line(s.proxy.shown(info.Get("title").Str), 300),
+			line(s.proxy.shown(info.Get("url").Str), 2000),
+			t == s.active,
+		}
 		mark := ""
 		if state.Active {
 			mark = " (active)"
 		}
-		tabs, text = append(tabs, state), append(text, fmt.Sprintf("%s%s: %q %s", state.ID, mark, state.Title, state.URL))
+		tabs = append(tabs, state)
+		text = append(text, fmt.Sprintf("%s%s: %q %s", state.ID, mark, state.Title, state.URL))
 	}
 	if len(tabs) == 0 {
 		text = []string{"No tabs are open."}
 	}
 	changes := slices.DeleteFunc(s.changes, func(c change) bool { return c.Tab != "" && s.byID(c.Tab) == nil })
 	inventory := strings.Join(text, "\n")
-	changed, s.told, s.changes = inventory != s.told || len(changes) > 0, inventory, nil
+	changed = inventory != s.reported || len(changes) > 0
+	s.reported = inventory
+	s.changes = nil
 	for _, c := range changes {
 		text = append(text, line(strings.Join([]string{c.Type + ":", c.Tab, c.URL, c.Error}, " "), 2200))
 	}
@@ -123,7 +137,11 @@ func (s *session) state(ctx context.Context) (block toolcrib.Block, changed bool
 		Tabs    []tabState `json:"tabs"`
 		Changes []change   `json:"state_changes,omitempty"`
 	}{"browser_state", tabs, changes})
-	return toolcrib.Block{Type: toolcrib.OpaqueBlock, Text: strings.Join(text, "\n"), Wire: toolcrib.Wire{Protocol: claude.Protocol, JSON: wire}}, changed, err
+	return toolcrib.Block{
+		Type: toolcrib.OpaqueBlock,
+		Text: strings.Join(text, "\n"),
+		Wire: toolcrib.Wire{Protocol: claude.Protocol, JSON: wire},
+	}, changed, err
 }
 
 // byID returns a tab, or nil. The caller holds the lock.
@@ -153,7 +171,10 @@ func (s *session) tab(id string) (*tab, error) {
 }
 
 // A run that resumes in another process meets this too.
-var errNoTab = toolcrib.Errorf(toolcrib.NotFound, "No page is open in this browser, which may be a new one. Use navigate first.")
+var errNoTab = toolcrib.Errorf(
+	toolcrib.NotFound,
+	"No page is open in this browser, which may be a new one. Use navigate first.",
+)
 
 // await waits until done, which runs under the lock, is true.
 func (s *session) await(ctx context.Context, done func() bool) error {
@@ -161,12 +182,13 @@ func (s *session) await(ctx context.Context, done func() bool) error {
 		s.mu.Lock()
 		ok := done()
 		s.mu.Unlock()
-		switch {
-		case ok:
+		if ok {
 			return nil
-		case !s.Alive():
+		}
+		if !s.Alive() {
 			return errGone
-		case screen.Sleep(ctx, 5*time.Millisecond) != nil:
+		}
+		if err := retry.Sleep(ctx, 5*time.Millisecond); err != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -185,7 +207,8 @@ func (s *session) open(ctx context.Context) (t *tab, err error) {
 		return nil, err
 	}
 	err = s.await(ctx, func() bool {
-		if t = s.find(func(t *tab) bool { return t.target == created.Get("targetId").Str }); t != nil {
+		t = s.find(func(t *tab) bool { return t.target == created.Get("targetId").Str })
+		if t != nil {
 			s.active = t
 		}
 		return t != nil
@@ -225,15 +248,16 @@ func (s *session) drop(t *tab) {
 	t.end()
 	s.tabs = slices.DeleteFunc(s.tabs, func(other *tab) bool { return other == t })
 	if s.active == t {
-		if s.active = nil; len(s.tabs) > 0 {
+		s.active = nil
+		if len(s.tabs) > 0 {
 			s.active = s.tabs[len(s.tabs)-1]
 		}
 	}
-	s.tell("", "Target.closeTarget", params{"targetId": t.target})
+	s.sendAsync("", "Target.closeTarget", params{"targetId": t.target})
 }
 
-// tell sends a command whose answer does not matter.
-func (s *session) tell(session, method string, p params) {
+// sendAsync sends a command whose answer does not matter.
+func (s *session) sendAsync(session, method string, p params) {
 	go func() {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()

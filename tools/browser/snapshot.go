@@ -41,8 +41,8 @@ type layout struct {
 	}
 }
 
-// A placed is what the layout says of one node.
-type placed struct {
+// A placement is what the layout says of one node.
+type placement struct {
 	box        image.Rectangle // in the viewport
 	attributes []int
 	clickable  bool
@@ -82,8 +82,9 @@ func (t *tab) frameTree(ctx context.Context, l *layout, document int, box, view 
 	doc := &l.Documents[document]
 	answer, err := t.call(ctx, "Accessibility.getFullAXTree", params{"frameId": l.Strings[doc.FrameID]})
 	if _, rejected := errors.AsType[commandError](err); rejected && document > 0 {
-		return nil, nil // the frame has gone
-	} else if err != nil {
+		return []*node{}, nil // the frame has gone
+	}
+	if err != nil {
 		return nil, err
 	}
 	places := l.places(document, box.Min)
@@ -114,15 +115,15 @@ func (t *tab) frameTree(ctx context.Context, l *layout, document int, box, view 
 		return n.complete(ax, at, l.Strings)
 	}
 	if len(raw) == 0 {
-		return nil, nil
+		return []*node{}, nil
 	}
 	nodes := build(raw[0], !view.Empty())
 	return nodes, err
 }
 
-func (l *layout) places(document int, origin image.Point) map[int64]placed {
+func (l *layout) places(document int, origin image.Point) map[int64]placement {
 	doc := &l.Documents[document]
-	list := make([]placed, len(doc.Nodes.BackendNodeID))
+	list := make([]placement, len(doc.Nodes.BackendNodeID))
 	origin = origin.Sub(image.Pt(int(doc.ScrollOffsetX), int(doc.ScrollOffsetY)))
 	for i, n := range doc.Layout.NodeIndex {
 		if b := doc.Layout.Bounds[i]; n > 0 { // the document's own box does not scroll
@@ -135,7 +136,7 @@ func (l *layout) places(document int, origin image.Point) map[int64]placed {
 	for i, n := range doc.Nodes.ContentDocumentIndex.Index {
 		list[n].document = doc.Nodes.ContentDocumentIndex.Value[i]
 	}
-	places := make(map[int64]placed, len(list))
+	places := make(map[int64]placement, len(list))
 	for i, id := range doc.Nodes.BackendNodeID {
 		list[i].attributes = doc.Nodes.Attributes[i]
 		places[id] = list[i]
@@ -144,24 +145,35 @@ func (l *layout) places(document int, origin image.Point) map[int64]placed {
 }
 
 var (
-	controlRoles = strings.Fields("button link textbox searchbox checkbox radio combobox listbox option menuitem menuitemcheckbox menuitemradio slider spinbutton switch tab treeitem")
-	plainRoles   = strings.Fields("generic none paragraph labeltext menulistpopup strong emphasis rowgroup layouttable layouttablerow layouttablecell")
+	controlRoles = strings.Fields(
+		"button link textbox searchbox checkbox radio combobox listbox option menuitem menuitemcheckbox " +
+			"menuitemradio slider spinbutton switch tab treeitem",
+	)
+	plainRoles = strings.Fields("generic none paragraph labeltext menulistpopup strong emphasis rowgroup " +
+		"layouttable layouttablerow layouttablecell")
+	// states are the accessibility properties that the model is shown.
+	states = strings.Fields("checked selected pressed expanded disabled readonly required invalid focused")
 )
 
 // addAttributes adds those of the element's attributes that say more than its name.
-func (n *node) addAttributes(at placed, texts []string) {
+func (n *node) addAttributes(at placement, texts []string) {
 	for pair := range slices.Chunk(at.attributes, 2) {
-		if name := texts[pair[0]]; pair[1] >= 0 && (name == "href" || name == "placeholder" || name == "type") && texts[pair[1]] != n.name {
+		name := texts[pair[0]]
+		useful := name == "href" || name == "placeholder" || name == "type"
+		if useful && pair[1] >= 0 && texts[pair[1]] != n.name {
 			n.detail(name, texts[pair[1]])
 		}
 	}
 }
 
 // complete fills in a node, and returns it, or its children if it says nothing itself.
-func (n *node) complete(ax gjson.Result, at placed, texts []string) []*node {
-	n.role, n.name = strings.ToLower(n.role), line(ax.Get("name.value").Str, 1000)
+func (n *node) complete(ax gjson.Result, at placement, texts []string) []*node {
+	n.role = strings.ToLower(n.role)
+	n.name = line(ax.Get("name.value").Str, 1000)
 	if n.role == "statictext" {
-		if n.role, n.children = "text", nil; n.name == "" {
+		n.role = "text"
+		n.children = nil
+		if n.name == "" {
 			return nil
 		}
 		return []*node{n}
@@ -169,20 +181,22 @@ func (n *node) complete(ax gjson.Result, at placed, texts []string) []*node {
 	n.interactive = slices.Contains(controlRoles, n.role) || at.clickable && n.role != "labeltext"
 	n.detail("value", ax.Get("value.value").String())
 	for _, p := range ax.Get("properties").Array() {
-		switch name, value := p.Get("name").Str, p.Get("value.value").String(); {
+		name := p.Get("name").Str
+		value := p.Get("value.value").String()
+		switch {
 		case name == "focusable":
 			n.interactive = n.interactive || value == "true"
 		case name == "editable" && value == "plaintext":
 			// What is inside a field only repeats its value.
-			if n.children = nil; n.role == "generic" && ax.Get("value.value").String() == "" {
+			n.children = nil
+			if n.role == "generic" && ax.Get("value.value").String() == "" {
 				return nil
 			}
 		case name == "checked" && value == "false":
 			n.details = append(n.details, "unchecked")
-		case value == "false" || !slices.Contains([]string{"checked", "selected", "pressed", "expanded", "disabled", "readonly", "required", "invalid", "focused"}, name):
-		case value == "true":
+		case value == "true" && slices.Contains(states, name):
 			n.details = append(n.details, name)
-		default:
+		case value != "false" && slices.Contains(states, name):
 			n.detail(name, value)
 		}
 	}
@@ -193,6 +207,9 @@ func (n *node) complete(ax gjson.Result, at placed, texts []string) []*node {
 	if n.name == "" && n.interactive && len(n.children) == 1 && n.children[0].role == "text" {
 		n.name = n.children[0].name
 	}
-	n.children = slices.DeleteFunc(n.children, func(c *node) bool { return c.role == "text" && strings.Contains(n.name, c.name) })
+	n.children = slices.DeleteFunc(
+		n.children,
+		func(c *node) bool { return c.role == "text" && strings.Contains(n.name, c.name) },
+	)
 	return []*node{n}
 }

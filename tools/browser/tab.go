@@ -15,7 +15,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/tools/internal/screen"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
@@ -33,19 +33,22 @@ var errStuck = errors.New("the page did not answer")
 // A tab is one page of a browser.
 type tab struct {
 	*session
-	id              string // the model's name for it
-	target, channel string // Chromium's, and that of our session with it
-	life            context.Context
-	end             context.CancelFunc
+	id      string          // the model's name for it
+	target  string          // Chromium's id for it
+	channel string          // the id of our DevTools session with it
+	life    context.Context // ends when the tab is closed
+	end     context.CancelFunc
 
 	// Guarded by the session's lock.
-	ready, loading      bool
-	document            int // counts the documents that it has shown
-	status              int
-	failure             error // of the last load
-	declined, mayAccept string
-	requests            map[string]*request
-	console, network    journal
+	ready            bool // it has been set up
+	loading          bool
+	document         int    // counts the documents that it has shown
+	status           int    // the HTTP status of the last load
+	failure          error  // of the last load
+	declined         string // the dialog that was dismissed during the last action
+	mayAccept        string // the dialog that is accepted if the present action brings it up again
+	requests         map[string]*request
+	console, network logBuffer
 
 	// Only the call that has the turn uses these.
 	elements  elements
@@ -75,31 +78,43 @@ func (t *tab) run(outer context.Context, do func(context.Context) (toolcrib.Bloc
 	_, rejected := errors.AsType[commandError](err)
 	switch {
 	case err == nil:
+		return t.report(outer, block)
 	case t.life.Err() != nil:
-		block = toolcrib.Text("The tab closed during the action.")
+		return t.report(outer, toolcrib.Text("The tab closed during the action."))
 	case errors.Is(err, errStuck):
 		outcome := "its script was stopped"
 		if !t.stop(outer) {
 			outcome = "its tab was closed"
 		}
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The page did not answer within %s, so %s.", actionTimeout, outcome)
+		return toolcrib.Result{}, toolcrib.Errorf(
+			toolcrib.OutcomeUnknown,
+			"The page did not answer within %s, so %s.",
+			actionTimeout,
+			outcome,
+		)
 	case rejected:
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.OutcomeUnknown, "The browser could not finish the action, perhaps as the page changed: %w", err)
+		return toolcrib.Result{}, toolcrib.Errorf(
+			toolcrib.OutcomeUnknown,
+			"The browser could not finish the action, perhaps as the page changed: %w",
+			err,
+		)
 	default:
 		return toolcrib.Result{}, err
 	}
-	return t.report(outer, block)
 }
 
 // act runs do, waits for any page that it makes the tab load, and fails if that page is refused or does not load.
 func (t *tab) act(ctx context.Context, do func() error) error {
 	t.mu.Lock()
-	t.failure, t.status, t.mayAccept, t.declined = nil, 0, t.declined, ""
+	t.failure = nil
+	t.status = 0
+	t.mayAccept = t.declined
+	t.declined = ""
 	t.mu.Unlock()
 	if err := do(); err != nil {
 		return err
 	}
-	_ = screen.Sleep(ctx, reaction)
+	_ = retry.Sleep(ctx, reaction)
 	loading, cancel := context.WithTimeout(ctx, loadTimeout)
 	defer cancel()
 	// The answer comes after the events of whatever the page has begun.
@@ -112,7 +127,8 @@ func (t *tab) act(ctx context.Context, do func() error) error {
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.mayAccept = ""; late {
+	t.mayAccept = ""
+	if late {
 		t.note("The page was still loading after %s, and was stopped.", loadTimeout)
 		err = nil
 	}
@@ -122,13 +138,15 @@ func (t *tab) act(ctx context.Context, do func() error) error {
 	return err
 }
 
-// stop ends a page's loading and, if it does not answer then, its script. Failing that it closes the tab, and returns false.
+// stop ends a page's loading and, if it does not answer then, its script. Failing that it closes the
+// tab, and returns false.
 func (t *tab) stop(ctx context.Context) bool {
 	for _, method := range []string{"Page.stopLoading", "Runtime.terminateExecution"} {
-		t.tell(t.channel, method, nil)
+		t.sendAsync(t.channel, method, nil)
 		answering, cancel := context.WithTimeoutCause(ctx, recovery, errStuck)
 		_, err := t.call(answering, "Runtime.evaluate", params{"expression": "0"})
-		if cancel(); !errors.Is(err, errStuck) || ctx.Err() != nil {
+		cancel()
+		if !errors.Is(err, errStuck) || ctx.Err() != nil {
 			return true
 		}
 	}
@@ -147,29 +165,45 @@ func loadError(err error) error {
 		return err
 	}
 	// No kind's advice fits: the click that led here has taken effect.
-	return &toolcrib.Error{Kind: toolcrib.NotFound, Verbatim: true, Message: fmt.Sprintf("The page did not load: %v.", err)}
+	return &toolcrib.Error{
+		Kind:     toolcrib.NotFound,
+		Verbatim: true,
+		Message:  fmt.Sprintf("The page did not load: %v.", err),
+	}
 }
 
 var historySteps = map[string]int{"back": -1, "forward": 1, "reload": 0}
 
-// destination returns the URL that the model means, if it may be opened, or nil for a step in the history.
-func (s *source) destination(text string) (*url.URL, error) {
-	text = strings.TrimSpace(text)
-	if _, step := historySteps[strings.ToLower(text)]; step {
-		return nil, nil
-	}
+// historyStep returns how far to move in a tab's history, if the model gave back, forward or reload as the URL.
+func historyStep(text string) (by int, ok bool) {
+	by, ok = historySteps[strings.ToLower(strings.TrimSpace(text))]
+	return by, ok
+}
+
+// withScheme completes an address that has no scheme, as an address bar does.
+func withScheme(text string) string {
 	first, _, _ := strings.Cut(text, "/")
 	host, port, _ := net.SplitHostPort(first)
-	if _, err := strconv.Atoi(port); err == nil && port != "443" || isLocalhost(cmp.Or(host, first)) {
-		text = "http://" + text
-	} else if err == nil || !strings.Contains(first, ":") {
-		text = "https://" + text
+	_, err := strconv.Atoi(port)
+	hasPort := err == nil
+	switch {
+	case hasPort && port != "443", isLocalhost(cmp.Or(host, first)):
+		return "http://" + text
+	case hasPort, !strings.Contains(first, ":"):
+		return "https://" + text
 	}
+	return text
+}
+
+// destination returns the URL that the model means, if it may be opened.
+func (s *source) destination(text string) (*url.URL, error) {
+	text = withScheme(strings.TrimSpace(text))
 	u, err := url.Parse(text)
 	switch {
 	case err != nil:
 		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "That is not a URL: %w.", err)
 	case text == "about:blank":
+		return u, nil
 	case u.Scheme == "file" && u.Host == "" && u.Path != "":
 		file, err := s.openListed(u.Path)
 		if err != nil {
@@ -177,7 +211,11 @@ func (s *source) destination(text string) (*url.URL, error) {
 		}
 		_ = file.Close()
 	case u.Scheme != "http" && u.Scheme != "https":
-		return nil, toolcrib.Errorf(toolcrib.PermissionDenied, "The browser opens http and https addresses, not %s: ones.", u.Scheme)
+		return nil, toolcrib.Errorf(
+			toolcrib.PermissionDenied,
+			"The browser opens http and https addresses, not %s: ones.",
+			u.Scheme,
+		)
 	case u.Hostname() == "":
 		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "The URL has no host. Write it as https://example.com/page.")
 	default:
@@ -189,24 +227,28 @@ func (s *source) destination(text string) (*url.URL, error) {
 }
 
 func (s *source) inspectNavigation(in *input) (toolcrib.Facts, error) {
-	u, err := s.destination(in.URL)
-	hosts := []string{}
-	if u != nil {
-		hosts = append(hosts, cmp.Or(canonical(u.Hostname()), u.Scheme+":"))
+	if _, ok := historyStep(in.URL); ok {
+		return toolcrib.Facts{"hosts": {}}, nil
 	}
-	return toolcrib.Facts{"hosts": hosts}, err
+	u, err := s.destination(in.URL)
+	if err != nil {
+		return nil, err
+	}
+	return toolcrib.Facts{"hosts": {cmp.Or(canonical(u.Hostname()), u.Scheme+":")}}, nil
 }
 
 func (t *tab) navigate(ctx context.Context, in *input) (string, error) {
+	if by, ok := historyStep(in.URL); ok {
+		return "Navigated: " + in.URL + ".", t.step(ctx, by)
+	}
 	u, err := t.source.destination(in.URL)
 	if err != nil {
 		return "", err
 	}
-	if u == nil {
-		return "Navigated: " + in.URL + ".", t.step(ctx, historySteps[strings.ToLower(strings.TrimSpace(in.URL))])
-	}
 	if u.Scheme == "file" {
-		u.Scheme, u.Host, u.OmitHost = "http", t.proxy.fileHost, false
+		u.Scheme = "http"
+		u.Host = t.proxy.fileHost
+		u.OmitHost = false
 	}
 	answering, cancel := context.WithTimeoutCause(ctx, loadTimeout, errStuck)
 	defer cancel()
@@ -215,7 +257,7 @@ func (t *tab) navigate(ctx context.Context, in *input) (string, error) {
 	defer t.mu.Unlock()
 	switch failure := answer.Get("errorText").Str; {
 	case errors.Is(err, errStuck):
-		t.tell(t.channel, "Page.stopLoading", nil)
+		t.sendAsync(t.channel, "Page.stopLoading", nil)
 		return "", loadError(fmt.Errorf("the site did not answer within %s", loadTimeout))
 	case failure == "net::ERR_ABORTED":
 		return "The address gave no page to show.", nil
@@ -236,7 +278,8 @@ func (t *tab) step(ctx context.Context, by int) error {
 	if err != nil {
 		return err
 	}
-	entries, to := history.Get("entries").Array(), int(history.Get("currentIndex").Int())+by
+	entries := history.Get("entries").Array()
+	to := int(history.Get("currentIndex").Int()) + by
 	if to < 0 || to >= len(entries) {
 		return toolcrib.Errorf(toolcrib.NotFound, "The tab's history has no page in that direction.")
 	}
@@ -257,8 +300,14 @@ func (t *tab) screenshot(ctx context.Context, in *input) (toolcrib.Block, error)
 		}
 		view := metrics.Get("cssVisualViewport")
 		p["clip"] = params{
-			"x": view.Get("pageX").Num + float64(part.Min.X), "y": view.Get("pageY").Num + float64(part.Min.Y), "width": part.Dx(), "height": part.Dy(),
-			"scale": min((float64(size.X)+0.49)/float64(part.Dx()), (float64(size.Y)+0.49)/float64(part.Dy())), // Chromium rounds
+			"x":      view.Get("pageX").Num + float64(part.Min.X),
+			"y":      view.Get("pageY").Num + float64(part.Min.Y),
+			"width":  part.Dx(),
+			"height": part.Dy(),
+			"scale": min(
+				(float64(size.X)+0.49)/float64(part.Dx()),
+				(float64(size.Y)+0.49)/float64(part.Dy()),
+			), // Chromium rounds
 		}
 	}
 	shot, err := t.call(ctx, "Page.captureScreenshot", p)
@@ -270,18 +319,27 @@ func (t *tab) screenshot(ctx context.Context, in *input) (toolcrib.Block, error)
 }
 
 func (t *tab) evaluate(ctx context.Context, in *input) (string, error) {
-	answer, err := t.call(ctx, "Runtime.evaluate", params{"expression": in.Text, "replMode": true, "awaitPromise": true, "userGesture": true})
+	answer, err := t.call(ctx, "Runtime.evaluate", params{
+		"expression":   in.Text,
+		"replMode":     true,
+		"awaitPromise": true,
+		"userGesture":  true,
+	})
 	if id := answer.Get("result.objectId").Str; err == nil && id != "" && !answer.Get("exceptionDetails").Exists() {
-		defer t.tell(t.channel, "Runtime.releaseObject", params{"objectId": id})
+		defer t.sendAsync(t.channel, "Runtime.releaseObject", params{"objectId": id})
 		answer, err = t.callOn(ctx, id, "show", maxText+1)
 	}
 	if details := answer.Get("exceptionDetails"); details.Exists() {
-		return "", &toolcrib.Error{Kind: toolcrib.Internal, Verbatim: true, Message: "The script threw " + line(describeException(details), 2000)}
+		return "", &toolcrib.Error{
+			Kind:     toolcrib.Internal,
+			Verbatim: true,
+			Message:  "The script threw " + line(describeException(details), 2000),
+		}
 	}
 	return bounded(describeValue(answer.Get("result")), "Return less."), err
 }
 
-func (t *tab) readJournal(j *journal) (string, error) {
+func (t *tab) readLog(j *logBuffer) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return j.take(), nil

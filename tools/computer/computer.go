@@ -46,7 +46,12 @@ type Options struct {
 // [toolcrib.New] fails unless [Options.NoSandbox] or [Options.Display] is set.
 func New(workspace string, opts *Options) toolcrib.Source {
 	s := &source{workspace: workspace, opts: *cmp.Or(opts, &Options{}), shared: make(chan struct{}, 1)}
-	s.Pool = &screen.Pool[*session]{What: "display", Start: s.start, Max: cmp.Or(s.opts.MaxSessions, 16), Idle: cmp.Or(s.opts.IdleTimeout, 30*time.Minute)}
+	s.Pool = &screen.Pool[*session]{
+		What:  "display",
+		Start: s.start,
+		Max:   cmp.Or(s.opts.MaxSessions, 16),
+		Idle:  cmp.Or(s.opts.IdleTimeout, 30*time.Minute),
+	}
 	return s
 }
 
@@ -65,7 +70,10 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 		return toolcrib.Listing{}, fmt.Errorf("computer: %w", err)
 	}
 	set := screen.Toolset[*session, input]{
-		Name: "computer", Type: "computer_toolset_20260801", Members: members(), Pool: s.Pool,
+		Name:     "computer",
+		Type:     "computer_toolset_20260801",
+		Members:  members(),
+		Pool:     s.Pool,
 		SkipText: "Not executed: an earlier computer action in this turn failed.",
 		Revision: fmt.Sprint(s.protect.Workspace, s.opts.Display, s.opts.Programs, s.opts.Read, s.opts.NoSandbox),
 		Timeout:  (maxSeconds + 60) * time.Second,
@@ -83,13 +91,16 @@ func (s *source) prepare() (err error) {
 	case slices.ContainsFunc(o.Programs, func(argv []string) bool { return len(argv) == 0 || argv[0] == "" }):
 		return errors.New("one of the programs is empty")
 	}
-	if s.frame, err = screen.NewFrame(o.Width, o.Height); err != nil {
+	s.frame, err = screen.NewFrame(o.Width, o.Height)
+	if err != nil {
 		return err
 	}
-	if s.protect, err = protect.New(s.workspace, o.Hidden, o.ReadOnly); err != nil {
+	s.protect, err = protect.New(s.workspace, o.Hidden, o.ReadOnly)
+	if err != nil {
 		return err
 	}
-	if s.read, err = sandbox.Readable(o.Read); err != nil || o.NoSandbox || o.Display != "" {
+	s.read, err = sandbox.Readable(o.Read)
+	if err != nil || o.NoSandbox || o.Display != "" {
 		return err
 	}
 	return sandbox.Check(sandbox.Spec{Protect: s.protect, Read: s.read, Listen: sandboxPort})

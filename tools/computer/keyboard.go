@@ -36,7 +36,8 @@ func (s *session) readKeyboard() error {
 	if err != nil {
 		return err
 	}
-	s.places, s.spare = map[uint32]place{}, nil
+	s.places = map[uint32]place{}
+	s.spare = nil
 	code := setup.MinKeycode
 	for symbols := range slices.Chunk(layout.Keysyms, int(layout.KeysymsPerKeycode)) {
 		for level, symbol := range symbols[:min(2, len(symbols))] {
@@ -46,7 +47,9 @@ func (s *session) readKeyboard() error {
 		}
 		// Nobody needs the media keys of a private display.
 		_, ours := s.borrowed[code]
-		if free := slices.Max(symbols) == 0 || s.shared == nil && symbols[0]>>16 == 0x1008; code > setup.MinKeycode && (ours || free) {
+		unassigned := slices.Max(symbols) == 0
+		privateMediaKey := s.shared == nil && symbols[0]>>16 == 0x1008
+		if code > setup.MinKeycode && (ours || unassigned || privateMediaKey) {
 			s.spare = append(s.spare, code)
 		}
 		code++
@@ -74,7 +77,8 @@ func (s *session) lend(keys []screen.Key) (int, error) {
 					delete(s.places, symbol)
 				}
 			}
-			s.places[key.Keysym], s.borrowed[at.code] = at, time.Now()
+			s.places[key.Keysym] = at
+			s.borrowed[at.code] = time.Now()
 		}
 		free = slices.DeleteFunc(free, func(code xproto.Keycode) bool { return code == at.code })
 	}
@@ -82,13 +86,15 @@ func (s *session) lend(keys []screen.Key) (int, error) {
 }
 
 func (s *session) assign(code xproto.Keycode, symbol uint32) error {
-	return xproto.ChangeKeyboardMappingChecked(s.conn, 1, code, 2, []xproto.Keysym{xproto.Keysym(symbol), xproto.Keysym(symbol)}).Check()
+	return xproto.ChangeKeyboardMappingChecked(s.conn, 1, code, 2, []xproto.Keysym{xproto.Keysym(symbol), xproto.Keysym(symbol)}).
+		Check()
 }
 
 // tap presses and releases one chord after another.
 func (s *session) tap(ctx context.Context, chords [][]screen.Key) error {
 	// Keys are lent ahead and in bulk: a program that is busy with the layout can miss a change to it.
-	keys, ready := slices.Concat(chords...), 0
+	keys := slices.Concat(chords...)
+	ready := 0
 	for _, chord := range chords {
 		var err error
 		if ready < len(chord) {
@@ -100,17 +106,24 @@ func (s *session) tap(ctx context.Context, chords [][]screen.Key) error {
 		if err != nil {
 			return err
 		}
-		keys, ready = keys[len(chord):], ready-len(chord)
+		keys = keys[len(chord):]
+		ready = ready - len(chord)
 	}
 	return nil
 }
 
 // chord runs during with keys down.
 func (s *session) chord(keys []screen.Key, during func() error) error {
-	if n, err := s.lend(keys); err != nil {
+	n, err := s.lend(keys)
+	if err != nil {
 		return err
-	} else if n < len(keys) {
-		return toolcrib.Errorf(toolcrib.OutcomeUnknown, "The display's keyboard has no key, and none to spare, for %q. Whatever came before it was typed.", keys[n].Name)
+	}
+	if n < len(keys) {
+		return toolcrib.Errorf(
+			toolcrib.OutcomeUnknown,
+			"The display's keyboard has no key, and none to spare, for %q. Whatever came before it was typed.",
+			keys[n].Name,
+		)
 	}
 	if slices.ContainsFunc(keys, func(key screen.Key) bool { return s.places[key.Keysym].shifted }) {
 		keys = append([]screen.Key{{Keysym: shiftKeysym}}, keys...)

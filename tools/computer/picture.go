@@ -11,7 +11,7 @@ import (
 	"golang.org/x/image/draw"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/tools/internal/screen"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 // redraw is the time that programs get to show the effect of an action.
@@ -20,7 +20,7 @@ const redraw = 300 * time.Millisecond
 func (s *session) screenshot(ctx context.Context, in *input) (toolcrib.Result, error) {
 	part, size, err := s.frame.View(in.Region)
 	if err == nil {
-		err = screen.Sleep(ctx, redraw-time.Since(s.acted))
+		err = retry.Sleep(ctx, redraw-time.Since(s.acted))
 	}
 	if err != nil {
 		return toolcrib.Result{}, err
@@ -30,12 +30,18 @@ func (s *session) screenshot(ctx context.Context, in *input) (toolcrib.Result, e
 	if err != nil {
 		return toolcrib.Result{}, err
 	}
-	if reply.Depth != 24 || len(reply.Data) != 4*part.Dx()*part.Dy() || xproto.Setup(s.conn).ImageByteOrder != xproto.ImageOrderLSBFirst {
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.Internal, "Screenshots need a little-endian display with 24-bit colour; this one has %d bits.", reply.Depth)
+	littleEndian := xproto.Setup(s.conn).ImageByteOrder == xproto.ImageOrderLSBFirst
+	if reply.Depth != 24 || len(reply.Data) != 4*part.Dx()*part.Dy() || !littleEndian {
+		return toolcrib.Result{}, toolcrib.Errorf(
+			toolcrib.Internal,
+			"Screenshots need a little-endian display with 24-bit colour; this one has %d bits.",
+			reply.Depth,
+		)
 	}
 	picture := &image.RGBA{Pix: reply.Data, Stride: 4 * part.Dx(), Rect: part}
 	for p := picture.Pix; len(p) >= 4; p = p[4:] {
-		p[0], p[2], p[3] = p[2], p[0], 0xff
+		p[0], p[2] = p[2], p[0] // X gives blue first
+		p[3] = 0xff
 	}
 	if size != part.Size() {
 		scaled := image.NewRGBA(image.Rectangle{Max: size})

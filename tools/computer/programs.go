@@ -12,12 +12,14 @@ import (
 	"github.com/jezek/xgb/xproto"
 
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/internal/retry"
 	"github.com/toolcrib/toolcrib/internal/sandbox"
 	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
 const (
-	// A sandbox reaches no Unix socket outside, so its display is a port on its own loopback, which nothing outside it can reach.
+	// A sandbox reaches no Unix socket outside, so its display is a port on its own loopback, which
+	// nothing outside it can reach.
 	sandboxDisplay, sandboxPort = "127.0.0.1:0", 6000
 	// firstWindow is how long the programs may take to show one.
 	firstWindow = 20 * time.Second
@@ -26,7 +28,9 @@ const (
 func (s *source) startPrograms(ctx context.Context, se *session, at address) error {
 	programs := s.opts.Programs
 	if len(programs) == 0 {
-		programs = [][]string{{"xterm", "-u8", "-geometry", fmt.Sprintf("%dx%d+0+0", s.frame.X/9-1, s.frame.Y/15-1), "-fn", "9x15", "-e", "bash"}}
+		programs = [][]string{
+			{"xterm", "-u8", "-geometry", fmt.Sprintf("%dx%d+0+0", s.frame.X/9-1, s.frame.Y/15-1), "-fn", "9x15", "-e", "bash"},
+		}
 	}
 	for _, argv := range programs {
 		p, err := s.startProgram(se, at, argv)
@@ -34,7 +38,8 @@ func (s *source) startPrograms(ctx context.Context, se *session, at address) err
 			return err
 		}
 		go func() { _, _ = io.Copy(io.Discard, p.Stdout) }()
-		se.programs, se.undo = append(se.programs, p), append(se.undo, p.Kill)
+		se.programs = append(se.programs, p)
+		se.cleanup = append(se.cleanup, p.Kill)
 	}
 	for deadline := time.Now().Add(firstWindow); time.Now().Before(deadline); {
 		for i, p := range se.programs {
@@ -47,7 +52,7 @@ func (s *source) startPrograms(ctx context.Context, se *session, at address) err
 			se.acted = time.Now()
 			return se.move(centre)
 		}
-		if err := screen.Sleep(ctx, 20*time.Millisecond); err != nil {
+		if err := retry.Sleep(ctx, 20*time.Millisecond); err != nil {
 			return err
 		}
 	}
@@ -62,7 +67,8 @@ func (s *source) startProgram(se *session, at address, argv []string) (*proc.Pro
 	argv = append([]string{path}, argv[1:]...)
 	env := map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
 	maps.Copy(env, s.opts.Env)
-	env["XAUTHORITY"], env["DISPLAY"] = at.authority, at.name
+	env["XAUTHORITY"] = at.authority
+	env["DISPLAY"] = at.name
 	if s.opts.NoSandbox {
 		return proc.Start(proc.Spec{Argv: argv, Dir: s.protect.Workspace, Env: env})
 	}
@@ -75,7 +81,7 @@ func (s *source) startProgram(se *session, at address, argv []string) (*proc.Pro
 	if err != nil {
 		return nil, err
 	}
-	se.undo = append(se.undo, box.Release)
+	se.cleanup = append(se.cleanup, box.Release)
 	go func() {
 		for {
 			client, err := box.Listener.Accept()
@@ -103,7 +109,8 @@ func (s *session) topWindow() (centre image.Point, ok bool) {
 		state, stateErr := xproto.GetWindowAttributes(s.conn, window).Reply()
 		g, err := xproto.GetGeometry(s.conn, xproto.Drawable(window)).Reply()
 		if stateErr == nil && err == nil && state.MapState == xproto.MapStateViewable && min(g.Width, g.Height) > 1 {
-			centre, ok = image.Pt(int(g.X)+int(g.Width)/2, int(g.Y)+int(g.Height)/2), true
+			centre = image.Pt(int(g.X)+int(g.Width)/2, int(g.Y)+int(g.Height)/2)
+			ok = true
 		}
 	}
 	return centre, ok

@@ -28,20 +28,20 @@ import (
 
 const cookieKind = "MIT-MAGIC-COOKIE-1"
 
-// quiet keeps xgb from writing to stderr, as it does of authority files that we do not use.
-var quiet = sync.OnceFunc(func() { xgb.Logger = log.New(io.Discard, "", 0) })
+// silenceLog keeps xgb from writing to stderr, as it does of authority files that we do not use.
+var silenceLog = sync.OnceFunc(func() { xgb.Logger = log.New(io.Discard, "", 0) })
 
 // A session is one scope's connection to a display, and whatever was started for it.
 type session struct {
-	conn   *xgb.Conn
-	hangUp func()
-	root   xproto.Window
-	frame  screen.Frame
+	conn       *xgb.Conn
+	disconnect func()
+	root       xproto.Window
+	frame      screen.Frame
 	keyboard
 	shared   chan struct{} // nil for a private display
 	programs []*proc.Process
 	gone     chan struct{} // closed with the connection
-	undo     []func()
+	cleanup  []func()
 	acted    time.Time
 	used     bool
 }
@@ -50,7 +50,7 @@ type session struct {
 type address struct{ name, socket, authority string }
 
 func (s *source) start(ctx context.Context) (_ *session, err error) {
-	quiet()
+	silenceLog()
 	se := &session{gone: make(chan struct{}), keyboard: keyboard{borrowed: map[xproto.Keycode]time.Time{}}}
 	defer func() {
 		if err != nil {
@@ -58,10 +58,12 @@ func (s *source) start(ctx context.Context) (_ *session, err error) {
 		}
 	}()
 	if s.opts.Display != "" {
-		if se.conn, err = xgb.NewConnDisplay(s.opts.Display); err != nil {
+		se.conn, err = xgb.NewConnDisplay(s.opts.Display)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", s.opts.Display, err)
 		}
-		se.shared, se.hangUp = s.shared, se.conn.Close
+		se.shared = s.shared
+		se.disconnect = se.conn.Close
 		return se, se.attach()
 	}
 	at, err := se.startServer(ctx, s.frame)
@@ -82,12 +84,13 @@ func (s *session) startServer(ctx context.Context, size screen.Frame) (at addres
 	if err != nil {
 		return at, err
 	}
-	s.undo = append(s.undo, func() { _ = os.RemoveAll(dir) })
+	s.cleanup = append(s.cleanup, func() { _ = os.RemoveAll(dir) })
 	cookie := make([]byte, 16)
 	rand.Read(cookie)
 	// One entry, for any address and display.
 	at.authority = filepath.Join(dir, "authority")
-	if err := os.WriteFile(at.authority, append([]byte("\xff\xff\x00\x00\x00\x00\x00\x12"+cookieKind+"\x00\x10"), cookie...), 0o600); err != nil {
+	entry := append([]byte("\xff\xff\x00\x00\x00\x00\x00\x12"+cookieKind+"\x00\x10"), cookie...)
+	if err := os.WriteFile(at.authority, entry, 0o600); err != nil {
 		return at, err
 	}
 	// With MIT-SHM, a program in the sandbox could have the server read shared memory outside it.
@@ -98,35 +101,38 @@ func (s *session) startServer(ctx context.Context, size screen.Frame) (at addres
 	if err != nil {
 		return at, err
 	}
-	s.undo = append(s.undo, func() { server.Terminate(2 * time.Second) }) // so that it removes its socket
+	s.cleanup = append(s.cleanup, func() { server.Terminate(2 * time.Second) }) // so that it removes its socket
 	defer context.AfterFunc(ctx, server.Kill)()
 	number, err := bufio.NewReader(server.Stdout).ReadString('\n')
 	if err != nil {
 		return at, fmt.Errorf("Xvfb ended: %w: %s", server.Wait(), server.StderrTail())
 	}
 	number = strings.TrimSpace(number)
-	at.name, at.socket = ":"+number, "/tmp/.X11-unix/X"+number
+	at.name = ":" + number
+	at.socket = "/tmp/.X11-unix/X" + number
 	conn, err := net.Dial("unix", at.socket)
 	if err != nil {
 		return at, err
 	}
-	s.hangUp = func() { _ = conn.Close() }
-	s.conn, err = xgb.NewConnNet(&greeter{Conn: conn, greeting: append([]byte("l\x00\x0b\x00\x00\x00\x12\x00\x10\x00\x00\x00"+cookieKind+"\x00\x00"), cookie...)})
+	s.disconnect = func() { _ = conn.Close() }
+	// X's connection set-up: little-endian, protocol 11.0, then the lengths and values of the cookie's kind and data.
+	setup := append([]byte("l\x00\x0b\x00\x00\x00\x12\x00\x10\x00\x00\x00"+cookieKind+"\x00\x00"), cookie...)
+	s.conn, err = xgb.NewConnNet(&cookieConn{Conn: conn, setup: setup})
 	return at, err
 }
 
-// A greeter replaces the first message on a connection, since xgb takes a cookie only from our own environment.
-type greeter struct {
+// A cookieConn replaces the first message on a connection, since xgb takes a cookie only from our own environment.
+type cookieConn struct {
 	net.Conn
-	greeting []byte
+	setup []byte
 }
 
-func (g *greeter) Write(b []byte) (int, error) {
-	if g.greeting == nil {
+func (g *cookieConn) Write(b []byte) (int, error) {
+	if g.setup == nil {
 		return g.Conn.Write(b)
 	}
-	_, err := g.Conn.Write(g.greeting)
-	g.greeting = nil
+	_, err := g.Conn.Write(g.setup)
+	g.setup = nil
 	return len(b), err
 }
 
@@ -184,10 +190,10 @@ func (s *session) Close() {
 		}
 		<-s.shared
 	}
-	if s.hangUp != nil {
-		s.hangUp()
+	if s.disconnect != nil {
+		s.disconnect()
 	}
-	for _, undo := range slices.Backward(s.undo) {
-		undo()
+	for _, cleanup := range slices.Backward(s.cleanup) {
+		cleanup()
 	}
 }

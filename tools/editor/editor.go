@@ -40,7 +40,8 @@ type source struct {
 
 const description = "Views, creates and edits text files in the workspace. Use it to read a file with line numbers, " +
 	"list a directory two levels deep or look at an image (view), write a whole file (create), " +
-	"replace one exact piece of text (str_replace) or add lines (insert). It cannot reach outside the workspace, and has no undo."
+	"replace one exact piece of text (str_replace) or add lines (insert). " +
+	"It cannot reach outside the workspace, and has no undo."
 
 const inputSchema = `{"type": "object", "required": ["command", "path"], "additionalProperties": false, "properties": {
 	"command": {"type": "string", "enum": ["view", "create", "str_replace", "insert"], "description": "What to do."},
@@ -51,12 +52,16 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if s.opts.MaxCharacters < 0 {
 		return toolcrib.Listing{}, errors.New("text editor: the most characters to view cannot be negative")
 	}
-	if s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly); err != nil {
+	s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly)
+	if err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("text editor: %w", err)
 	}
 	tool := toolcrib.Raw("str_replace_based_edit_tool", description, inputSchema, s.handle)
-	tool.Title, tool.Revision = "Text editor", s.protect.Workspace
-	tool.Foreign, tool.Inspect, tool.OrderKey = true, s.inspect, files.WorkspaceOrder
+	tool.Title = "Text editor"
+	tool.Revision = s.protect.Workspace
+	tool.Foreign = true
+	tool.Inspect = s.inspect
+	tool.OrderKey = files.WorkspaceOrder
 	limit := ""
 	if s.opts.MaxCharacters > 0 {
 		limit = fmt.Sprintf(`,"max_characters":%d`, s.opts.MaxCharacters)
@@ -74,8 +79,15 @@ func (s *source) locate(call *toolcrib.Call) (*files.Folder, *files.Input, files
 	path, err := folder.Locate(*in.Path, cmp.Or(*in.Path, "."))
 	if errors.Is(err, files.ErrOutside) {
 		// Claude has not been told where the workspace is, so this must invite another try.
-		err = &toolcrib.Error{Kind: toolcrib.PermissionDenied, Verbatim: true,
-			Message: fmt.Sprintf("Error: Permission denied: %s is outside the workspace. Use a path in %s, or one relative to it.", *in.Path, folder.Dir)}
+		err = &toolcrib.Error{
+			Kind:     toolcrib.PermissionDenied,
+			Verbatim: true,
+			Message: fmt.Sprintf(
+				"Error: Permission denied: %s is outside the workspace. Use a path in %s, or one relative to it.",
+				*in.Path,
+				folder.Dir,
+			),
+		}
 	}
 	return folder, in, path, err
 }

@@ -34,7 +34,8 @@ type Options struct {
 // out of the workspace of other tools, or hide it from them. opts may be nil.
 func New(dir string, opts *Options) toolcrib.Source {
 	s := &source{dir: dir, opts: *cmp.Or(opts, &Options{})}
-	s.opts.MaxSize, s.opts.MaxFiles = cmp.Or(s.opts.MaxSize, 10<<20), cmp.Or(s.opts.MaxFiles, 1000)
+	s.opts.MaxSize = cmp.Or(s.opts.MaxSize, 10<<20)
+	s.opts.MaxFiles = cmp.Or(s.opts.MaxFiles, 1000)
 	return s
 }
 
@@ -43,11 +44,13 @@ type source struct {
 	opts Options
 }
 
-const description = "Keeps notes in files under /memories that last across conversations. Use it to view /memories before starting a task, " +
+const description = "Keeps notes in files under /memories that last across conversations. " +
+	"Use it to view /memories before starting a task, " +
 	"and to record progress and what you have learnt as you go. It cannot reach any other file."
 
 const inputSchema = `{"type": "object", "required": ["command"], "additionalProperties": false, "properties": {
-	"command": {"type": "string", "enum": ["view", "create", "str_replace", "insert", "delete", "rename"], "description": "What to do."},
+	"command": {"type": "string", "enum": ["view", "create", "str_replace", "insert", "delete", "rename"],
+		"description": "What to do."},
 	"path": {"type": "string", "description": "For all commands but rename: the file or directory, e.g. /memories/notes.md."},
 	` + files.Properties + `,
 	"old_path": {"type": "string", "description": "For rename: the file or directory to move."},
@@ -57,11 +60,15 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if s.dir == "" || s.opts.MaxSize < 0 || s.opts.MaxFiles < 0 {
 		return toolcrib.Listing{}, errors.New("memory: it needs a folder, and a quota that is not negative")
 	}
-	if s.dir, _, err = protect.Resolve(s.dir); err != nil {
+	s.dir, _, err = protect.Resolve(s.dir)
+	if err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("memory: %w", err)
 	}
 	tool := toolcrib.Raw("memory", description, inputSchema, s.handle)
-	tool.Foreign, tool.Default, tool.Inspect, tool.OrderKey = true, toolcrib.Allow, inspect, "memory"
+	tool.Foreign = true
+	tool.Default = toolcrib.Allow
+	tool.Inspect = inspect
+	tool.OrderKey = "memory"
 	tool.Wire = claude.Declare(`{"type":"memory_20250818","name":"memory"}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
@@ -88,8 +95,11 @@ func decode(call *toolcrib.Call) (*files.Input, []string, error) {
 }
 
 func outside(name string) error {
-	return &toolcrib.Error{Kind: toolcrib.PermissionDenied, Verbatim: true,
-		Message: fmt.Sprintf("Error: Permission denied: %s is outside %s. Use a path such as %[2]s/notes.md.", name, root)}
+	return &toolcrib.Error{
+		Kind:     toolcrib.PermissionDenied,
+		Verbatim: true,
+		Message:  fmt.Sprintf("Error: Permission denied: %s is outside %s. Use a path such as %[2]s/notes.md.", name, root),
+	}
 }
 
 func inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
@@ -110,10 +120,15 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return toolcrib.Result{}, err
 	}
-	folder := &files.Folder{Dir: dir, MaxView: 16_000, Admit: func(bytes int64, names int) error { return s.admit(dir, bytes, names) }}
+	folder := &files.Folder{
+		Dir:     dir,
+		MaxView: 16_000,
+		Admit:   func(bytes int64, names int) error { return s.admit(dir, bytes, names) },
+	}
 	paths := make([]files.Path, len(names))
 	for i, name := range names {
-		if paths[i], err = folder.Locate("."+strings.TrimPrefix(name, root), name); errors.Is(err, files.ErrOutside) {
+		paths[i], err = folder.Locate("."+strings.TrimPrefix(name, root), name)
+		if errors.Is(err, files.ErrOutside) {
 			err = outside(name)
 		}
 		if err == nil && paths[i].Rel == "." && in.Command != "view" {
@@ -127,7 +142,13 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	case "delete":
 		return toolcrib.TextResult("Successfully deleted " + names[0]), folder.Delete(ctx, paths[0])
 	case "rename":
-		return toolcrib.TextResult("Successfully renamed " + names[0] + " to " + names[1]), folder.Rename(ctx, paths[0], paths[1])
+		return toolcrib.TextResult(
+				"Successfully renamed " + names[0] + " to " + names[1],
+			), folder.Rename(
+				ctx,
+				paths[0],
+				paths[1],
+			)
 	}
 	return folder.Do(ctx, in, paths[0], "The memory file has been edited.")
 }
@@ -137,9 +158,11 @@ func (s *source) admit(dir string, moreBytes int64, moreNames int) error {
 	if moreBytes <= 0 && moreNames == 0 {
 		return nil
 	}
-	bytes, names := int64(0), -1 // not dir itself
+	var bytes int64
+	names := -1 // dir itself does not count
 	err := filepath.WalkDir(dir, func(_ string, d fs.DirEntry, err error) error {
-		if names++; err != nil || d.IsDir() {
+		names++
+		if err != nil || d.IsDir() {
 			return err
 		}
 		info, err := d.Info()
@@ -148,10 +171,18 @@ func (s *source) admit(dir string, moreBytes int64, moreNames int) error {
 		}
 		return err
 	})
-	if err == nil && (moreBytes > 0 && bytes+moreBytes > s.opts.MaxSize || moreNames > 0 && names+moreNames > s.opts.MaxFiles) {
-		return toolcrib.Errorf(toolcrib.InvalidInput,
-			"Nothing was changed, as memory would exceed its quota of %d bytes and %d files; it has %d bytes in %d files. Shorten or delete what is no longer needed.",
-			s.opts.MaxSize, s.opts.MaxFiles, bytes, names)
+	tooLarge := moreBytes > 0 && bytes+moreBytes > s.opts.MaxSize
+	tooMany := moreNames > 0 && names+moreNames > s.opts.MaxFiles
+	if err == nil && (tooLarge || tooMany) {
+		return toolcrib.Errorf(
+			toolcrib.InvalidInput,
+			"Nothing was changed, as memory would exceed its quota of %d bytes and %d files; it has %d bytes in %d files. "+
+				"Shorten or delete what is no longer needed.",
+			s.opts.MaxSize,
+			s.opts.MaxFiles,
+			bytes,
+			names,
+		)
 	}
 	return err
 }

@@ -32,7 +32,11 @@ func Open(t testing.TB, name string, source toolcrib.Source) Toolset {
 // Try calls a member, with its input made from a format.
 func (s Toolset) Try(member, input string, args ...any) *toolcrib.Result {
 	s.T.Helper()
-	result, err := s.Crib.Dispatch(s.T.Context(), toolcrib.Call{Tool: s.name + "_" + member, Input: json.RawMessage(fmt.Sprintf(input, args...)), Run: s.Run})
+	result, err := s.Crib.Dispatch(s.T.Context(), toolcrib.Call{
+		Tool:  s.name + "_" + member,
+		Input: json.RawMessage(fmt.Sprintf(input, args...)),
+		Run:   s.Run,
+	})
 	if err != nil {
 		s.T.Fatal(err)
 	}
@@ -77,7 +81,12 @@ func (s Toolset) Turn(calls ...string) claudetest.Turn {
 	for _, call := range calls {
 		member, input, _ := strings.Cut(call, " ")
 		id := fmt.Sprintf("toolu_%d_%d", time.Now().UnixNano(), len(blocks))
-		blocks = append(blocks, claudetest.RawBlock(fmt.Sprintf(`{"type":"tool_use","id":%q,"toolset_name":%q,"name":%q,"input":%s}`, id, s.name, member, input)))
+		blocks = append(
+			blocks,
+			claudetest.RawBlock(
+				fmt.Sprintf(`{"type":"tool_use","id":%q,"toolset_name":%q,"name":%q,"input":%s}`, id, s.name, member, input),
+			),
+		)
 	}
 	turn := claudetest.Reply(blocks...)
 	turn.Stop = "tool_use"
@@ -105,9 +114,11 @@ func (s Toolset) Converse(play func(claudetest.Request) claudetest.Turn) []claud
 func Eventually(t testing.TB, want string, get func() string) {
 	t.Helper()
 	for deadline := time.Now().Add(40 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		if got := get(); strings.Contains(got, want) {
+		got := get()
+		if strings.Contains(got, want) {
 			return
-		} else if time.Now().After(deadline) {
+		}
+		if time.Now().After(deadline) {
 			t.Errorf("got  %q\nwant %q", got, want)
 			return
 		}

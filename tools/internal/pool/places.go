@@ -53,7 +53,8 @@ func (p *Pool[T]) takePlace(s *slot[T]) bool {
 		s.leases++
 		return true
 	}
-	places, busy := 0, 0
+	places := 0
+	busy := 0
 	for _, other := range p.slots {
 		if other.hasPlace() {
 			places++

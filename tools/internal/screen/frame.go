@@ -29,7 +29,8 @@ func NewFrame(width, height int) (Frame, error) {
 
 // Shown returns the size of a screenshot.
 func (f Frame) Shown() image.Point {
-	w, h := float64(f.X), float64(f.Y)
+	w := float64(f.X)
+	h := float64(f.Y)
 	scale := min(1, maxSide/max(w, h), math.Sqrt(maxPixels/(w*h)))
 	return image.Pt(max(1, int(w*scale)), max(1, int(h*scale)))
 }
@@ -38,7 +39,14 @@ func (f Frame) Shown() image.Point {
 func (f Frame) Real(x, y float64) (image.Point, error) {
 	shown := f.Shown()
 	if x < 0 || y < 0 || x >= float64(shown.X) || y >= float64(shown.Y) {
-		return image.Point{}, toolcrib.Errorf(toolcrib.InvalidInput, "(%g, %g) is outside the screenshot, which is %d by %d pixels.", x, y, shown.X, shown.Y)
+		return image.Point{}, toolcrib.Errorf(
+			toolcrib.InvalidInput,
+			"(%g, %g) is outside the screenshot, which is %d by %d pixels.",
+			x,
+			y,
+			shown.X,
+			shown.Y,
+		)
 	}
 	return convert(image.Pt(int(x), int(y)), shown, image.Point(f)), nil
 }
@@ -58,9 +66,19 @@ func (f Frame) View(region []float64) (part image.Rectangle, size image.Point, e
 		return image.Rect(0, 0, f.X, f.Y), shown, nil
 	}
 	if region[0] >= region[2] || region[1] >= region[3] || region[2] > float64(shown.X) || region[3] > float64(shown.Y) {
-		return part, size, toolcrib.Errorf(toolcrib.InvalidInput, "The region must have x0 < x1 <= %d and y0 < y1 <= %d.", shown.X, shown.Y)
+		return part, size, toolcrib.Errorf(
+			toolcrib.InvalidInput,
+			"The region must have x0 < x1 <= %d and y0 < y1 <= %d.",
+			shown.X,
+			shown.Y,
+		)
 	}
-	part = image.Rect(int(region[0])*f.X/shown.X, int(region[1])*f.Y/shown.Y, int(region[2])*f.X/shown.X, int(region[3])*f.Y/shown.Y)
+	part = image.Rect(
+		int(region[0])*f.X/shown.X,
+		int(region[1])*f.Y/shown.Y,
+		int(region[2])*f.X/shown.X,
+		int(region[3])*f.Y/shown.Y,
+	)
 	size = image.Pt(shown.X, max(1, part.Dy()*shown.X/part.Dx()))
 	if size.Y > shown.Y {
 		size = image.Pt(max(1, part.Dx()*shown.Y/part.Dy()), shown.Y)

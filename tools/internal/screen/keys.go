@@ -77,7 +77,8 @@ var keyTable = sync.OnceValue(func() map[string]Key {
 	table := map[string]Key{}
 	char := func(c byte, code string, number int, shifted bool, name string) {
 		key := Key{uint32(c), string(c), code, number, string(c), shifted}
-		table[string(c)], table[name] = key, key
+		table[string(c)] = key
+		table[name] = key
 	}
 	for line := range strings.Lines(namedKeys) {
 		f := strings.Fields(line)
@@ -108,7 +109,8 @@ var keyTable = sync.OnceValue(func() map[string]Key {
 		table[strings.ToLower(name)] = Key{Keysym: 0xffbe + uint32(n), Name: name, Code: name, Number: 112 + n}
 	}
 	char(' ', "Space", 32, false, "space")
-	table["\n"], table["\t"] = table["enter"], table["tab"]
+	table["\n"] = table["enter"]
+	table["\t"] = table["tab"]
 	return table
 })
 
@@ -118,7 +120,11 @@ func Typing(text string) (keys []Key, err error) {
 		key, known := keyTable()[string(r)]
 		if !known {
 			if unicode.IsControl(r) {
-				return nil, toolcrib.Errorf(toolcrib.InvalidInput, "The control character %U cannot be typed. Press a key such as Escape or ctrl+c instead.", r)
+				return nil, toolcrib.Errorf(
+					toolcrib.InvalidInput,
+					"The control character %U cannot be typed. Press a key such as Escape or ctrl+c instead.",
+					r,
+				)
 			}
 			key = Key{Keysym: uint32(r), Name: string(r), Text: string(r)}
 			if r > unicode.MaxLatin1 {
@@ -140,14 +146,21 @@ func Chords(text string) (chords [][]Key, err error) {
 		for rest := word; rest != ""; {
 			// A name has at least one character, so that + can be a key too.
 			name, after, _ := strings.Cut(rest[1:], "+")
-			name, rest = rest[:1]+name, after
+			name = rest[:1] + name
+			rest = after
 			key, known := keyTable()[strings.ToLower(strings.ReplaceAll(name, "_", ""))]
 			// Alone, a capital letter is typed as one; ctrl+A means ctrl+a.
 			if typed, _ := Typing(name); len(typed) == 1 && (!known || name == word) {
-				key, known = typed[0], true
+				key = typed[0]
+				known = true
 			}
 			if !known {
-				return nil, toolcrib.Errorf(toolcrib.InvalidInput, "There is no key named %q. Names are like Return, Tab, Escape, BackSpace, Page_Down, F5 and ctrl+s; to enter text, use type.", name)
+				return nil, toolcrib.Errorf(
+					toolcrib.InvalidInput,
+					"There is no key named %q. "+
+						"Names are like Return, Tab, Escape, BackSpace, Page_Down, F5 and ctrl+s; to enter text, use type.",
+					name,
+				)
 			}
 			chord = append(chord, key)
 		}

@@ -48,7 +48,11 @@ type slot[S Session] struct {
 
 // Use runs do with the scope's session, which it starts if there is none. After a session is
 // lost, one call fails: it was meant for a screen that is gone.
-func (p *Pool[S]) Use(ctx context.Context, scope toolcrib.Scope, do func(S) (toolcrib.Result, error)) (toolcrib.Result, error) {
+func (p *Pool[S]) Use(
+	ctx context.Context,
+	scope toolcrib.Scope,
+	do func(S) (toolcrib.Result, error),
+) (toolcrib.Result, error) {
 	sl, err := p.enter(scope)
 	if err != nil {
 		return toolcrib.Result{}, err
@@ -68,11 +72,16 @@ func (p *Pool[S]) Use(ctx context.Context, scope toolcrib.Scope, do func(S) (too
 		return toolcrib.Result{}, err
 	}
 	result, err := do(session)
-	if _, explained := errors.AsType[*toolcrib.Error](err); err != nil && !explained && ctx.Err() == nil && !session.Alive() {
+	if _, explained := errors.AsType[*toolcrib.Error](err); err != nil && !explained && ctx.Err() == nil &&
+		!session.Alive() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.end(sl, "")
-		err = toolcrib.Errorf(toolcrib.OutcomeUnknown, "The %s ended during the action. The next action starts a new one.", p.What)
+		err = toolcrib.Errorf(
+			toolcrib.OutcomeUnknown,
+			"The %s ended during the action. The next action starts a new one.",
+			p.What,
+		)
 	}
 	return result, err
 }
@@ -113,7 +122,12 @@ func (p *Pool[S]) claim(sl *slot[S]) (session S, live bool, err error) {
 	}
 	if why := sl.lost; why != "" {
 		sl.lost = ""
-		return session, false, toolcrib.Errorf(toolcrib.TransientFailure, "The %s is gone, with all that was open in it: %s. The next action starts a new one.", p.What, why)
+		return session, false, toolcrib.Errorf(
+			toolcrib.TransientFailure,
+			"The %s is gone, with all that was open in it: %s. The next action starts a new one.",
+			p.What,
+			why,
+		)
 	}
 	if sl.live {
 		return sl.session, true, nil
@@ -130,7 +144,12 @@ func (p *Pool[S]) claim(sl *slot[S]) (session S, live bool, err error) {
 	}
 	if taken >= p.Max {
 		if oldest == nil {
-			return session, false, toolcrib.Errorf(toolcrib.TransientFailure, "No %s is free: the limit is %d at once.", p.What, p.Max)
+			return session, false, toolcrib.Errorf(
+				toolcrib.TransientFailure,
+				"No %s is free: the limit is %d at once.",
+				p.What,
+				p.Max,
+			)
 		}
 		p.end(oldest, "it was closed to make room for another")
 	}
@@ -144,9 +163,15 @@ func (p *Pool[S]) start(ctx context.Context, scope toolcrib.Scope, sl *slot[S]) 
 	defer p.mu.Unlock()
 	sl.starting = false
 	if err != nil {
-		return session, &toolcrib.Error{Kind: toolcrib.Internal, Verbatim: true, Cause: err, Message: "The " + p.What + " did not start: " + err.Error()}
+		return session, &toolcrib.Error{
+			Kind:     toolcrib.Internal,
+			Verbatim: true,
+			Cause:    err,
+			Message:  "The " + p.What + " did not start: " + err.Error(),
+		}
 	}
-	sl.session, sl.live = session, true
+	sl.session = session
+	sl.live = true
 	if p.slots[scope] != sl {
 		p.end(sl, "")
 		err = toolcrib.Errorf(toolcrib.TransientFailure, "The %s was closed as it started.", p.What)
@@ -159,7 +184,9 @@ func (p *Pool[S]) end(sl *slot[S], why string) {
 	if sl.live {
 		p.closing.Go(sl.session.Close)
 		var none S
-		sl.session, sl.live, sl.lost = none, false, why
+		sl.session = none
+		sl.live = false
+		sl.lost = why
 	}
 }
 
@@ -194,7 +221,8 @@ func (p *Pool[S]) Close() error {
 		sl.timer.Stop()
 		p.end(sl, "")
 	}
-	p.slots, p.closed = nil, true
+	p.slots = nil
+	p.closed = true
 	p.mu.Unlock()
 	p.closing.Wait()
 	return nil

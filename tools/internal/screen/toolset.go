@@ -35,15 +35,25 @@ type Toolset[S Session, I any] struct {
 // Listing returns a tool for each member.
 func (t *Toolset[S, I]) Listing() (listing toolcrib.Listing) {
 	for _, m := range t.Members {
-		tool := toolcrib.Raw(t.Name+"_"+m.Name, m.Description, schema(m.Fields), func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
-			var in I
-			if err := json.Unmarshal(call.Input, &in); err != nil {
-				return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
-			}
-			return t.Pool.Use(ctx, call.Scope(), func(s S) (toolcrib.Result, error) { return m.Run(s, ctx, &in) })
-		})
-		tool.Foreign, tool.Untrusted, tool.Effect = true, true, m.Effect
-		tool.OrderKey, tool.SkipText, tool.Revision, tool.Timeout = t.Name, t.SkipText, t.Revision, t.Timeout
+		tool := toolcrib.Raw(
+			t.Name+"_"+m.Name,
+			m.Description,
+			schema(m.Fields),
+			func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+				var in I
+				if err := json.Unmarshal(call.Input, &in); err != nil {
+					return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
+				}
+				return t.Pool.Use(ctx, call.Scope(), func(s S) (toolcrib.Result, error) { return m.Run(s, ctx, &in) })
+			},
+		)
+		tool.Foreign = true
+		tool.Untrusted = true
+		tool.Effect = m.Effect
+		tool.OrderKey = t.Name
+		tool.SkipText = t.SkipText
+		tool.Revision = t.Revision
+		tool.Timeout = t.Timeout
 		tool.Wire = claude.DeclareMember(t.Type, m.Name)
 		if m.Inspect != nil {
 			tool.Inspect = func(call *toolcrib.Call) (seen toolcrib.Inspection, err error) {
@@ -75,12 +85,20 @@ func schema(fields []Field) string {
 			required = append(required, `"`+name+`"`)
 		}
 	}
-	return fmt.Sprintf(`{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`, strings.Join(properties, ","), strings.Join(required, ","))
+	return fmt.Sprintf(
+		`{"type":"object","properties":{%s},"required":[%s],"additionalProperties":false}`,
+		strings.Join(properties, ","),
+		strings.Join(required, ","),
+	)
 }
 
 // Pixels returns a field that is a list of n coordinates.
 func Pixels(name string, n int, about string) Field {
-	return Field{name, fmt.Sprintf(`"type":"array","items":{"type":"integer","minimum":0},"minItems":%d,"maxItems":%[1]d`, n), about}
+	return Field{
+		name,
+		fmt.Sprintf(`"type":"array","items":{"type":"integer","minimum":0},"minItems":%d,"maxItems":%[1]d`, n),
+		about,
+	}
 }
 
 // Duration returns the field of that name, in seconds.
@@ -95,22 +113,20 @@ func Modifiers(name string) Field {
 
 // The fields that both toolsets have.
 var (
-	Region    = Pixels("region", 4, "The rectangle [x0, y0, x1, y1], from top left to bottom right, in the pixels of a full screenshot.")
+	Region = Pixels(
+		"region",
+		4,
+		"The rectangle [x0, y0, x1, y1], from top left to bottom right, in the pixels of a full screenshot.",
+	)
 	Direction = Field{"scroll_direction", `"type":"string","enum":["up","down","left","right"]`, "Which way to scroll."}
 	Typed     = Field{"text", `"type":"string","maxLength":20000`, "The text to type. A line break presses Enter."}
-	Keys      = Field{"text", `"type":"string","minLength":1,"maxLength":500`, "A key or a chord, such as Return, Page_Down or ctrl+a. Spaces separate several."}
-	Repeat    = Field{"repeat?", `"type":"integer","minimum":1,"maximum":100`, "How many times to press. Default 1."}
-)
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	Keys      = Field{
+		"text",
+		`"type":"string","minLength":1,"maxLength":500`,
+		"A key or a chord, such as Return, Page_Down or ctrl+a. Spaces separate several.",
 	}
-}
+	Repeat = Field{"repeat?", `"type":"integer","minimum":1,"maximum":100`, "How many times to press. Default 1."}
+)
 
 // Seconds converts the value of a [Duration] field.
 func Seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

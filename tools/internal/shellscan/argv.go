@@ -21,7 +21,9 @@ func Quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + 
 // IsCode reports whether the argument that follows before is a script, for a shell or a common interpreter.
 func IsCode(before []string) bool {
 	for i, arg := range before {
-		name := strings.TrimRight(strings.TrimSuffix(strings.ToLower(path.Base(strings.ReplaceAll(arg, `\`, "/"))), ".exe"), "0123456789.")
+		name := strings.ToLower(path.Base(strings.ReplaceAll(arg, `\`, "/")))
+		name = strings.TrimSuffix(name, ".exe")
+		name = strings.TrimRight(name, "0123456789.") // a version, as in python3.12
 		rest := before[i+1:]
 		switch {
 		case slices.Contains([]string{"ssh", "cmd", "powershell", "pwsh"}, name):

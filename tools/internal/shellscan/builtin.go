@@ -6,15 +6,17 @@ import (
 )
 
 // builtins are those that can run code or change the shell.
-var builtins = strings.Fields(`. source eval trap alias hash enable fc bind compgen complete history let jobs wait
-	declare typeset local export readonly unset read mapfile readarray getopts printf test [ set shopt command builtin exec`)
+var builtins = strings.Fields(`
+	. source eval trap alias hash enable fc bind compgen complete history let jobs wait declare typeset local
+	export readonly unset read mapfile readarray getopts printf test [ set shopt command builtin exec`)
 
 // builtin follows one of [builtins].
 func (s scanner) builtin(name string, args []word) {
 	texts, known := literals(args)
 	switch name {
 	case "command", "builtin", "exec":
-		if name != "command" || len(args) == 0 || args[0].text != "-v" && args[0].text != "-V" {
+		onlyLooksUp := name == "command" && len(args) > 0 && (args[0].text == "-v" || args[0].text == "-V")
+		if !onlyLooksUp {
 			s.child = s.child || name == "exec"
 			s.wrapped(wrappers[name], args)
 		}
@@ -37,7 +39,8 @@ func (s scanner) builtin(name string, args []word) {
 	case "unset":
 		s.unsets = true
 	case "read", "mapfile", "readarray":
-		s.shell.arrays = s.shell.arrays || name != "read" || slices.ContainsFunc(texts, func(t string) bool { return isShortOption(t, "a") })
+		s.shell.arrays = s.shell.arrays || name != "read" ||
+			slices.ContainsFunc(texts, func(t string) bool { return isShortOption(t, "a") })
 	}
 	if !harmless(name, args) {
 		s.alter()
@@ -122,7 +125,9 @@ func plainTest(args []word) bool {
 		if w.kind == many && !slices.Contains([]string{"$?", "$#"}, w.text) {
 			return false
 		}
-		if (w.kind == one || w.text == "-v") && i+1 < len(args) && (args[i+1].kind != literal || strings.Contains(args[i+1].text, "[")) {
+		mayBeFlag := w.kind == one || w.text == "-v"
+		mayHaveSubscript := i+1 < len(args) && (args[i+1].kind != literal || strings.Contains(args[i+1].text, "["))
+		if mayBeFlag && mayHaveSubscript {
 			return false
 		}
 	}

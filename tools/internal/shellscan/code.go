@@ -14,17 +14,18 @@ var codeArguments = sync.OnceValue(func() map[string]*regexp.Regexp {
 	table := map[string]*regexp.Regexp{}
 	for names, pattern := range map[string]string{
 		"awk gawk mawk nawk": `system|\||@|^-[^Fv]`,
-		"git":                `^-[cxO]|^--(?:config|exec|upl|rece|ext|open|tool)|^ext::|^(?:foreach|bisect|filter-branch|difftool|mergetool)$`,
-		"tar":                `^--(?:to-c|use|checkpoint-|r[sm][ht]|info|new-v)|^-?[A-Za-z]*[IF]`,
-		"rg":                 `^--(?:pre$|pre=|hostname-bin)`,
-		"sort":               `^--co`,
-		"split":              `^--f`,
-		"zip":                `^--unzip-c|^-\w*TT`,
-		"rsync":              `^--(?:rsh|rsync-path)|^-\w*e`,
-		"install":            `^--strip-`,
-		"fd fdfind":          `^-\w*[xX]|^--exec`,
-		"go":                 `^--?(?:exec|toolexec|vettool)`,
-		"make":               `^--eval|^-\w*E|^SHELL\W|\$[({]shell|!=`,
+		"git": `^-[cxO]|^--(?:config|exec|upl|rece|ext|open|tool)|^ext::` +
+			`|^(?:foreach|bisect|filter-branch|difftool|mergetool)$`,
+		"tar":       `^--(?:to-c|use|checkpoint-|r[sm][ht]|info|new-v)|^-?[A-Za-z]*[IF]`,
+		"rg":        `^--(?:pre$|pre=|hostname-bin)`,
+		"sort":      `^--co`,
+		"split":     `^--f`,
+		"zip":       `^--unzip-c|^-\w*TT`,
+		"rsync":     `^--(?:rsh|rsync-path)|^-\w*e`,
+		"install":   `^--strip-`,
+		"fd fdfind": `^-\w*[xX]|^--exec`,
+		"go":        `^--?(?:exec|toolexec|vettool)`,
+		"make":      `^--eval|^-\w*E|^SHELL\W|\$[({]shell|!=`,
 		"npm pnpm yarn bun deno bundle asdf rbenv pyenv":         `^(?:exec|x|dlx|eval|-e|--eval)$`,
 		"uv poetry pipenv pdm hatch pipx conda mamba micromamba": `^run$`,
 		"docker podman kubectl mise rustup":                      `^(?:run|exec)$`,
@@ -59,7 +60,8 @@ func takesCode(name string, args []word) bool {
 	return slices.ContainsFunc(args, func(w word) bool { return w.kind > paths || re.MatchString(w.text) })
 }
 
-// firstOperand returns the index of an interpreter's first argument that is neither an option nor may be the value of one.
+// firstOperand returns the index of an interpreter's first argument that is neither an option nor may
+// be the value of one.
 func firstOperand(args []word) int {
 	value := false
 	for i, w := range args {
@@ -68,7 +70,11 @@ func firstOperand(args []word) int {
 			return i
 		}
 		long := strings.HasPrefix(w.text, "--")
-		value = option && (long && !strings.Contains(w.text, "=") || !long && strings.ContainsAny(w.text[len(w.text)-1:], "WXICdl"))
+		if long {
+			value = !strings.Contains(w.text, "=")
+		} else {
+			value = option && strings.ContainsAny(w.text[len(w.text)-1:], "WXICdl")
+		}
 	}
 	if last := len(args) - 1; last >= 0 && strings.Contains(args[last].text, ".") && args[last].text[0] != '-' {
 		return last // as in node --test a.js
@@ -87,7 +93,9 @@ var sedScript = sync.OnceValue(func() *regexp.Regexp {
 	for _, d := range strings.Split(`/ \| , # : @ ! % ~`, " ") {
 		commands = append(commands, `[sy]`+d+pattern(d)+d+`(?:\\(?s:.)|[^\\\n`+d+`])*`+d+`[gpiImM\d]*`)
 	}
-	return regexp.MustCompile(`^(?:[\s;]|(?:` + address + `(?:,` + address + `)?)?[ !]*(?:` + strings.Join(commands, "|") + `))*$`)
+	return regexp.MustCompile(
+		`^(?:[\s;]|(?:` + address + `(?:,` + address + `)?)?[ !]*(?:` + strings.Join(commands, "|") + `))*$`,
+	)
 })
 
 // plainSed reports whether all of sed's scripts are in its arguments, and start nothing.
@@ -103,7 +111,7 @@ func plainSed(args []word) bool {
 		case letters == "e" && w.text[1] != '-' && i+1 < len(args):
 			i++
 			scripts = append(scripts, args[i])
-		case letters != "" && (w.text[1] == '-' || letters[0] != 'i') && !slices.Contains([]string{"--in-place", "--quiet", "--regexp-extended", "--version"}, w.text):
+		case letters != "" && !plainSedOption(w.text, letters):
 			return false
 		}
 	}
@@ -113,4 +121,10 @@ func plainSed(args []word) bool {
 		scripts = operands[:min(len(operands), 1)]
 	}
 	return !slices.ContainsFunc(scripts, func(w word) bool { return w.kind != literal || !sedScript().MatchString(w.text) })
+}
+
+// plainSedOption reports whether an option brings in no script. letters is what follows its harmless short flags.
+func plainSedOption(option, letters string) bool {
+	inPlace := option[1] != '-' && letters[0] == 'i'
+	return inPlace || slices.Contains([]string{"--in-place", "--quiet", "--regexp-extended", "--version"}, option)
 }

@@ -29,7 +29,7 @@ func transparent(node syntax.Node) bool {
 	case *syntax.ParamExp:
 		return transparentParam(n)
 	case *syntax.WordIter:
-		return !steers(n.Name.Value)
+		return !picksCode(n.Name.Value)
 	case *syntax.CoprocClause:
 		return n.Name == nil || assignable(n.Name.Lit())
 	case *syntax.UnaryTest:
@@ -58,7 +58,7 @@ func transparentParam(p *syntax.ParamExp) bool {
 	}
 	if e := p.Exp; e != nil {
 		assigns := e.Op == syntax.AssignUnset || e.Op == syntax.AssignUnsetOrNull
-		if assigns && steers(p.Param.Value) || e.Op == syntax.OtherParamOps && (e.Word == nil || e.Word.Lit() == "P") {
+		if assigns && picksCode(p.Param.Value) || e.Op == syntax.OtherParamOps && (e.Word == nil || e.Word.Lit() == "P") {
 			return false
 		}
 		operands = append(operands, e.Word)
@@ -69,7 +69,8 @@ func transparentParam(p *syntax.ParamExp) bool {
 			return false
 		}
 		text := source(w)
-		return strings.Contains(text, "'") && strings.ContainsAny(text, "$`") || strings.Contains(text, "<(") || strings.Contains(text, ">(")
+		quotesExpansion := strings.Contains(text, "'") && strings.ContainsAny(text, "$`")
+		return quotesExpansion || strings.Contains(text, "<(") || strings.Contains(text, ">(")
 	})
 }
 
@@ -84,7 +85,9 @@ func constant(exprs ...syntax.ArithmExpr) bool {
 			w, isWord := node.(*syntax.Word)
 			if isWord {
 				text := strings.Trim(source(w), `"`)
-				ok = ok && (strings.Trim(text, "-0123456789") == "" || slices.Contains([]string{"@", "*", "$?", "$#", "$$", "$!", "$RANDOM", "RANDOM"}, text))
+				isNumber := strings.Trim(text, "-0123456789") == ""
+				isSpecial := slices.Contains([]string{"@", "*", "$?", "$#", "$$", "$!", "$RANDOM", "RANDOM"}, text)
+				ok = ok && (isNumber || isSpecial)
 			}
 			return ok && !isWord
 		})
@@ -95,30 +98,33 @@ func constant(exprs ...syntax.ArithmExpr) bool {
 func isName(s string) bool { return syntax.ValidName(s) }
 
 // assignable reports whether setting the variable leaves the meaning of commands alone.
-func assignable(name string) bool { return isName(name) && !steers(name) }
+func assignable(name string) bool { return isName(name) && !picksCode(name) }
 
-var steering = sync.OnceValue(func() *regexp.Regexp {
+var codeVariables = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:LD_|DYLD_|BASH|GIT_|PERL|RUBY|LESS|XDG_|CARGO_|POSIXLY|TEXTDOMAIN|(?i:npm_config_))` +
-		`|^(?:ENV|PS[0-4]|CC|CXX|LD|AR|MAKE|VISUAL|BROWSER|EXECIGNORE|S?RANDOM|OPTIND|HISTCMD|SECONDS|ZDOTDIR|GO(?:ENV|ROOT|TOOLCHAIN|CACHEPROG))$` +
+		`|^(?:ENV|PS[0-4]|CC|CXX|LD|AR|MAKE|VISUAL|BROWSER` +
+		`|EXECIGNORE|S?RANDOM|OPTIND|HISTCMD|SECONDS|ZDOTDIR|GO(?:ENV|ROOT|TOOLCHAIN|CACHEPROG))$` +
 		`|(?:PATH|HOME|SHELL|OPTS|OPTIONS|FLAGS|COMMAND|_CMD|PAGER|EDITOR|CONFIG|ASKPASS|WRAPPER|STARTUP|_RSH)$`)
 })
 
-// steers reports whether a variable can choose what the shell or a common program runs.
-func steers(name string) bool { return steering().MatchString(name) }
+// picksCode reports whether a variable can choose what the shell or a common program runs.
+func picksCode(name string) bool { return codeVariables().MatchString(name) }
 
 func (s scanner) declare(d *syntax.DeclClause) {
 	s.programs[d.Variant.Value] = true
 	for _, a := range d.Args {
 		if a.Name == nil {
 			// An option, or a name that is worked out. Integers and references evaluate what they are given later.
-			if w := wordOf(a.Value); w.kind != literal || !strings.HasPrefix(w.text, "-") || strings.Trim(w.text, "-gprx") != "" {
+			if w := wordOf(a.Value); w.kind != literal || !strings.HasPrefix(w.text, "-") ||
+				strings.Trim(w.text, "-gprx") != "" {
 				s.alter()
 			}
 			continue
 		}
 		// For a name that is an array, these builtins read the value as code once more.
-		reread := d.Variant.Value != "export" && a.Value != nil && (wordOf(a.Value).kind != literal || strings.Contains(source(a.Value), "("))
-		if steers(a.Name.Value) || reread && (d.Variant.Value != "local" || s.shell.arrays) {
+		mayBeCode := a.Value != nil && (wordOf(a.Value).kind != literal || strings.Contains(source(a.Value), "("))
+		mayBeArray := d.Variant.Value != "export" && (d.Variant.Value != "local" || s.shell.arrays)
+		if picksCode(a.Name.Value) || mayBeCode && mayBeArray {
 			s.alter()
 		}
 	}

@@ -10,14 +10,16 @@ var systemDirs = []string{"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lo
 
 // run notes a program and follows what it would start in turn.
 func (s scanner) run(argv []word) {
-	if len(argv) == 0 || !s.afford(64*len(argv)) {
+	if len(argv) == 0 || !s.charge(64*len(argv)) {
 		return
 	}
-	if s.depth++; argv[0].kind != literal || s.depth > maxDepth {
+	s.depth++
+	if argv[0].kind != literal || s.depth > maxDepth {
 		s.alter() // it may be eval
 		return
 	}
-	name, args := argv[0].text, argv[1:]
+	name := argv[0].text
+	args := argv[1:]
 	for _, body := range s.shell.functions[name] {
 		s.body(body)
 	}
@@ -53,10 +55,11 @@ func (s scanner) run(argv []word) {
 var shells = []string{"bash", "sh", "dash", "rbash", "ash", "zsh", "ksh", "mksh", "fish", "csh", "tcsh"}
 
 // launchers start a command in a way that is not followed.
-var launchers = strings.Fields(`su runuser sg newgrp pkexec chroot unshare nsenter setpriv setarch linux32 linux64 prlimit
-	capsh bwrap firejail fakeroot watch parallel script expect screen tmux at batch crontab ssh gdb lldb perf valgrind strace ltrace
-	flock chrt taskset numactl entr run-parts start-stop-daemon systemd-run xvfb-run npx pnpx bunx uvx direnv dotenv cross-env hyperfine chronic unbuffer gosu su-exec
-	vi vim nvim ex ed emacs ld.so`)
+var launchers = strings.Fields(`
+	su runuser sg newgrp pkexec chroot unshare nsenter setpriv setarch linux32 linux64 prlimit capsh bwrap
+	firejail fakeroot watch parallel script expect screen tmux at batch crontab ssh gdb lldb perf valgrind
+	strace ltrace flock chrt taskset numactl entr run-parts start-stop-daemon systemd-run xvfb-run npx pnpx
+	bunx uvx direnv dotenv cross-env hyperfine chronic unbuffer gosu su-exec vi vim nvim ex ed emacs ld.so`)
 
 func (s scanner) subScript(args []word) {
 	for i, w := range args {
@@ -72,7 +75,8 @@ func (s scanner) subScript(args []word) {
 		}
 		s.script(w.text)
 		// Other options read start-up files; a name such as errexit with no -o before it is the script itself.
-		if plainOptions(options, "ceuxv") && (options[len(options)-1][0] == '-' || strings.HasSuffix(options[max(len(options)-2, 0)], "o")) {
+		afterOption := options[len(options)-1][0] == '-' || strings.HasSuffix(options[max(len(options)-2, 0)], "o")
+		if plainOptions(options, "ceuxv") && afterOption {
 			return
 		}
 		break
@@ -90,10 +94,10 @@ func (s scanner) find(args []word) {
 		}
 		// The action may also be the value of an option, as in -name -exec, so its words are looked at again.
 		end := i + 1
-		for end < len(args) && end-i < 256 && args[end].text != ";" && (args[end].text != "+" || args[end-1].text != "{}") {
+		for end < len(args) && end-i < maxAction && !endsAction(args, end) {
 			end++
 		}
-		s.partial = s.partial || end-i == 256
+		s.partial = s.partial || end-i == maxAction
 		s.run(replaced(args[i+1:end], "{}", paths))
 	}
 }
@@ -107,4 +111,11 @@ func replaced(args []word, marker string, k kind) []word {
 		}
 	}
 	return args
+}
+
+// maxAction is the most words of a find action that are followed.
+const maxAction = 256
+
+func endsAction(args []word, i int) bool {
+	return args[i].text == ";" || args[i].text == "+" && args[i-1].text == "{}"
 }

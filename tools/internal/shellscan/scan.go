@@ -62,7 +62,12 @@ func (sh Shell) Scan(command string) Result {
 }
 
 func (sh Shell) scan(command string, unsets bool) scanner {
-	s := scanner{found: &found{programs: map[string]bool{}, writes: map[string]bool{}, unsets: unsets, seen: map[*syntax.Stmt]bool{}}}
+	s := scanner{found: &found{
+		programs: map[string]bool{},
+		writes:   map[string]bool{},
+		unsets:   unsets,
+		seen:     map[*syntax.Stmt]bool{},
+	}}
 	s.shell = &Shell{altered: sh.altered, arrays: sh.arrays, functions: map[string][]*syntax.Stmt{}}
 	maps.Copy(s.shell.functions, sh.functions)
 	s.script(command)
@@ -72,7 +77,7 @@ func (sh Shell) scan(command string, unsets bool) scanner {
 type found struct {
 	programs, writes  map[string]bool
 	partial, unparsed bool
-	unsets            bool // so no name is a function for certain
+	unsets            bool // the command has an unset, so no name is a function for certain
 	work              int
 	seen              map[*syntax.Stmt]bool // function bodies
 }
@@ -94,10 +99,12 @@ func (s scanner) alter() {
 	s.shell.altered = s.shell.altered || !s.child
 }
 
-// afford reports whether the scan may go on, at a further cost.
-func (s scanner) afford(cost int) bool {
-	if s.work += max(cost, 0); s.work > maxWork {
-		s.partial, s.shell.altered = true, true
+// charge counts cost towards maxWork, and reports whether the scan may go on.
+func (s scanner) charge(cost int) bool {
+	s.work += max(cost, 0)
+	if s.work > maxWork {
+		s.partial = true
+		s.shell.altered = true
 	}
 	return s.work <= maxWork
 }
@@ -120,7 +127,7 @@ func (s scanner) script(text string) {
 }
 
 func (s scanner) parse(text string, grammar syntax.LangVariant) {
-	if !s.afford(len(text)) {
+	if !s.charge(len(text)) {
 		return
 	}
 	s.defined = map[string]bool{}
@@ -143,7 +150,7 @@ func (s scanner) parse(text string, grammar syntax.LangVariant) {
 
 func (s scanner) walk(node syntax.Node) {
 	syntax.Walk(node, func(node syntax.Node) bool {
-		if node == nil || !s.afford(int(node.End().Offset())-int(node.Pos().Offset())) {
+		if node == nil || !s.charge(int(node.End().Offset())-int(node.Pos().Offset())) {
 			return false
 		}
 		switch n := node.(type) {
@@ -201,18 +208,20 @@ func (s scanner) define(f *syntax.FuncDecl) {
 func (s scanner) body(body *syntax.Stmt) {
 	if !s.seen[body] {
 		s.seen[body] = true
-		s.child, s.defined = false, nil
+		s.child = false
+		s.defined = nil
 		s.walk(body)
 	}
 }
 
 func (s scanner) call(c *syntax.CallExpr) {
 	for _, a := range c.Assigns {
-		switch {
-		case !steers(a.Name.Value):
-		case len(c.Args) == 0 || s.inShell(wordOf(c.Args[0])):
+		if !picksCode(a.Name.Value) {
+			continue
+		}
+		if len(c.Args) == 0 || s.inShell(wordOf(c.Args[0])) {
 			s.alter()
-		default:
+		} else {
 			s.partial = true // it holds for this program only
 		}
 	}
@@ -254,7 +263,9 @@ func (s scanner) redirect(r *syntax.Redirect) {
 		}
 	}
 	_, piped := r.Word.Parts[0].(*syntax.ProcSubst)
-	if piped && len(r.Word.Parts) == 1 || target.kind == literal && slices.Contains([]string{"/dev/null", "/dev/stdout", "/dev/stderr"}, target.text) {
+	toProgram := piped && len(r.Word.Parts) == 1
+	toDevice := target.kind == literal && slices.Contains([]string{"/dev/null", "/dev/stdout", "/dev/stderr"}, target.text)
+	if toProgram || toDevice {
 		return
 	}
 	s.programs[Redirect] = true

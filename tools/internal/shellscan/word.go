@@ -30,7 +30,8 @@ func wordOf(w *syntax.Word) word {
 			if expands(p.Value, len(w.Parts) > 1) {
 				k = max(k, paths)
 			}
-			if i == 0 && k == paths && strings.ContainsAny(p.Value[:1], `-*?[{\`) || i > 0 && k == paths {
+			// A pattern may expand to an option unless it starts with an ordinary character.
+			if k == paths && (i > 0 || strings.ContainsAny(p.Value[:1], `-*?[{\`)) {
 				k = many
 			}
 		case *syntax.SglQuoted:

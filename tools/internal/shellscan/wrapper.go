@@ -28,17 +28,25 @@ var wrappers = map[string]wrapper{
 	"setsid":  {flags: "-f -w --fork --wait"},
 	"stdbuf":  {valued: "-i -o -e --input --output --error"},
 	"time":    {flags: "-p -v --verbose", valued: "-f --format"},
-	"timeout": {flags: "-v --foreground --preserve-status --verbose", valued: "-k -s --kill-after --signal", operands: 1},
+	"timeout": {
+		flags:    "-v --foreground --preserve-status --verbose",
+		valued:   "-k -s --kill-after --signal",
+		operands: 1,
+	},
 	"xargs": {
 		flags:  "-0 -r -t -x --null --no-run-if-empty --verbose",
-		valued: "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs", feeds: true,
+		valued: "-a -d -E -I -L -n -P -s --arg-file --delimiter --max-args --max-procs",
+		feeds:  true,
 	},
 }
 
 func (s scanner) wrapped(w wrapper, args []word) {
 	args, marker, ok := w.skipOptions(args)
-	for i := 0; ok && len(args) > 0 && (i < w.operands || w.assigns && strings.Contains(args[0].text, "=")); i++ {
-		name, _, _ := strings.Cut(args[0].text, "=")
+	for i := 0; ok && len(args) > 0; i++ {
+		name, _, assigns := strings.Cut(args[0].text, "=")
+		if i >= w.operands && !(w.assigns && assigns) {
+			break
+		}
 		if i >= w.operands && !assignable(name) || args[0].kind != literal {
 			s.partial = true
 		}
@@ -61,7 +69,8 @@ func (s scanner) wrapped(w wrapper, args []word) {
 
 // skipOptions returns what follows the options, and the value of -I.
 func (w wrapper) skipOptions(args []word) (rest []word, marker string, ok bool) {
-	flags, valued := strings.Fields(w.flags), strings.Fields(w.valued)
+	flags := strings.Fields(w.flags)
+	valued := strings.Fields(w.valued)
 	for len(args) > 0 && args[0].kind == literal && strings.HasPrefix(args[0].text, "-") {
 		option := args[0].text
 		args = args[1:]
@@ -73,7 +82,9 @@ func (w wrapper) skipOptions(args []word) (rest []word, marker string, ok bool) 
 		}
 		name, value, attached := strings.Cut(option, "=")
 		if len(option) > 2 && option[1] != '-' {
-			name, value, attached = option[:2], option[2:], true
+			name = option[:2]
+			value = option[2:]
+			attached = true
 		}
 		if !slices.Contains(valued, name) {
 			return nil, "", false
@@ -82,7 +93,8 @@ func (w wrapper) skipOptions(args []word) (rest []word, marker string, ok bool) 
 			if len(args) == 0 || args[0].kind != literal {
 				return nil, "", false
 			}
-			value, args = args[0].text, args[1:]
+			value = args[0].text
+			args = args[1:]
 		}
 		if name == "-I" {
 			marker = value
