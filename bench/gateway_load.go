@@ -38,7 +38,9 @@ func openSession(ctx context.Context, url, token string) (*mcpSession, error) {
 		url:    url,
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: callsInFlight, IdleConnTimeout: time.Second}},
 		header: http.Header{
-			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token},
+			"Content-Type":  {"application/json"},
+			"Accept":        {"application/json, text/event-stream"},
+			"Authorization": {"Bearer " + token},
 		},
 	}
 	var body bytes.Buffer
@@ -64,10 +66,13 @@ func (s *mcpSession) post(ctx context.Context, message string, body *bytes.Buffe
 	}
 	defer resp.Body.Close()
 	body.Reset()
-	if _, err = body.ReadFrom(resp.Body); err == nil && resp.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s: %.300s", resp.Status, body)
+	if _, err := body.ReadFrom(resp.Body); err != nil {
+		return nil, err
 	}
-	return resp.Header, err
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		return nil, fmt.Errorf("%s: %.300s", resp.Status, body)
+	}
+	return resp.Header, nil
 }
 
 // load calls a tool for a while, checks every result, and returns how long each call took.
@@ -75,27 +80,40 @@ func (s *mcpSession) load(ctx context.Context, tool string, repeat int, length t
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	var (
-		want      = []byte(strings.Repeat(echoText, repeat) + `"`)
 		end       = time.Now().Add(length)
 		latencies [callsInFlight][]time.Duration
 		errs      [callsInFlight]error
 		workers   sync.WaitGroup
 	)
+	want := []byte(strings.Repeat(echoText, repeat) + `"`)
 	for i := range callsInFlight {
-		workers.Go(func() {
-			var body bytes.Buffer
-			for start := time.Now(); errs[i] == nil && (start.Before(end) || latencies[i] == nil); start = time.Now() {
-				// The id is in the arguments too, so that no two calls are alike.
-				call := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":{"text":"%s","repeat":%d,"serial":%[1]d}}}`,
-					s.lastID.Add(1), tool, echoText, repeat)
-				_, errs[i] = s.post(ctx, call, &body)
-				if _, text, _ := bytes.Cut(body.Bytes(), []byte(`"text":"`)); errs[i] == nil && !bytes.HasPrefix(text, want) {
-					errs[i] = fmt.Errorf("a wrong result: %.300s", &body)
-				}
-				latencies[i] = append(latencies[i], time.Since(start))
-			}
-		})
+		workers.Go(func() { latencies[i], errs[i] = s.callUntil(ctx, end, tool, repeat, want) })
 	}
 	workers.Wait()
 	return slices.Concat(latencies[:]...), cmp.Or(errs[:]...)
+}
+
+// echoCall has its id in the arguments too, so that no two calls are alike.
+const echoCall = `{"jsonrpc":"2.0","id":%d,"method":"tools/call",` +
+	`"params":{"name":%q,"arguments":{"text":"%s","repeat":%d,"serial":%[1]d}}}`
+
+// callUntil makes one call after another, and at least one. Each result's text must start with want.
+func (s *mcpSession) callUntil(
+	ctx context.Context, end time.Time, tool string, repeat int, want []byte,
+) ([]time.Duration, error) {
+	var latencies []time.Duration
+	var body bytes.Buffer
+	for len(latencies) == 0 || time.Now().Before(end) {
+		start := time.Now()
+		call := fmt.Sprintf(echoCall, s.lastID.Add(1), tool, echoText, repeat)
+		if _, err := s.post(ctx, call, &body); err != nil {
+			return nil, err
+		}
+		_, text, _ := bytes.Cut(body.Bytes(), []byte(`"text":"`))
+		if !bytes.HasPrefix(text, want) {
+			return nil, fmt.Errorf("a wrong result: %.300s", &body)
+		}
+		latencies = append(latencies, time.Since(start))
+	}
+	return latencies, nil
 }

@@ -21,21 +21,26 @@ func init() {
 
 const (
 	echoSchema = `"inputSchema":{"type":"object","properties":{"text":{"type":"string","maxLength":1000},` +
-		`"repeat":{"type":"integer","minimum":1},"serial":{"type":"integer"}},"required":["text","repeat"],"additionalProperties":false}`
-	echoTools = `{"tools":[{"name":"echo","description":"Repeats text.",` + echoSchema + `,"annotations":{"readOnlyHint":true}},` +
+		`"repeat":{"type":"integer","minimum":1},"serial":{"type":"integer"}},` +
+		`"required":["text","repeat"],"additionalProperties":false}`
+	echoTools = `{"tools":[` +
+		`{"name":"echo","description":"Repeats text.",` + echoSchema + `,"annotations":{"readOnlyHint":true}},` +
 		`{"name":"record","description":"Repeats text, as a write.",` + echoSchema + `}]}`
 )
 
 // serveEcho is a stdio server that costs next to nothing, so that the gateway is what
 // is measured. Its argument, if any, is a file with the tools/list result to give.
-func serveEcho(args []string) (err error) {
+func serveEcho(args []string) error {
 	tools := []byte(echoTools)
 	if len(args) > 0 {
-		if tools, err = os.ReadFile(args[0]); err != nil {
+		listed, err := os.ReadFile(args[0])
+		if err != nil {
 			return err
 		}
+		tools = listed
 	}
-	in, out := bufio.NewReaderSize(os.Stdin, 64<<10), bufio.NewWriterSize(os.Stdout, 256<<10)
+	in := bufio.NewReaderSize(os.Stdin, 64<<10)
+	out := bufio.NewWriterSize(os.Stdout, 256<<10)
 	for {
 		if in.Buffered() == 0 {
 			if err := out.Flush(); err != nil {
@@ -53,7 +58,8 @@ func serveEcho(args []string) (err error) {
 		fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%s,`, id.Raw)
 		switch gjson.Get(line, "method").Str {
 		case "initialize":
-			fmt.Fprintf(out, `"result":{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"echo","version":"1"}}`, gatewayVersion)
+			fmt.Fprintf(out, `"result":{"protocolVersion":%q,"capabilities":{"tools":{}},`, gatewayVersion)
+			fmt.Fprint(out, `"serverInfo":{"name":"echo","version":"1"}}`)
 		case "ping":
 			fmt.Fprint(out, `"result":{}`)
 		case "tools/list":
@@ -77,7 +83,8 @@ func serveEcho(args []string) (err error) {
 func serveRelay(argv []string) error {
 	ctx := context.Background()
 	about := &mcp.Implementation{Name: "relay", Version: "1"}
-	upstream, err := mcp.NewClient(about, nil).Connect(ctx, &mcp.CommandTransport{Command: exec.CommandContext(ctx, argv[0], argv[1:]...)}, nil)
+	transport := &mcp.CommandTransport{Command: exec.CommandContext(ctx, argv[0], argv[1:]...)}
+	upstream, err := mcp.NewClient(about, nil).Connect(ctx, transport, nil)
 	if err != nil {
 		return err
 	}
@@ -95,6 +102,7 @@ func serveRelay(argv []string) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "http://%s/mcp\n", listener.Addr())
-	handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{JSONResponse: true})
+	getServer := func(*http.Request) *mcp.Server { return server }
+	handler := mcp.NewStreamableHTTPHandler(getServer, &mcp.StreamableHTTPOptions{JSONResponse: true})
 	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,6 +17,11 @@ import (
 const (
 	lockedServers = 20
 	lockedTools   = 16 // a server, which is the mean of 50 published ones
+
+	lockedProperty = `"field_%d":{"type":"string","minLength":1,"description":"%.140s"}`
+	lockedTool     = `{"name":"tool_%d","description":"%s%[2]s",` +
+		`"inputSchema":{"$schema":"http://json-schema.org/draft-07/schema#",` +
+		`"type":"object","properties":{%s},"required":["field_0"],"additionalProperties":false}}`
 )
 
 // lockedList returns a tools/list result whose definitions are of a usual size, about 1.5 KB.
@@ -26,10 +30,10 @@ func lockedList(server int) []byte {
 	for i := range lockedTools {
 		var properties []string
 		for j := range 6 {
-			properties = append(properties, fmt.Sprintf(`"field_%d":{"type":"string","minLength":1,"description":"%.140s"}`, j, fmt.Sprint(server, i, j, " ", echoText)))
+			description := fmt.Sprint(server, i, j, " ", echoText)
+			properties = append(properties, fmt.Sprintf(lockedProperty, j, description))
 		}
-		tools = append(tools, fmt.Sprintf(`{"name":"tool_%d","description":"%s%[2]s","inputSchema":{"$schema":"http://json-schema.org/draft-07/schema#",`+
-			`"type":"object","properties":{%s},"required":["field_0"],"additionalProperties":false}}`, i, echoText, strings.Join(properties, ",")))
+		tools = append(tools, fmt.Sprintf(lockedTool, i, echoText, strings.Join(properties, ",")))
 	}
 	return []byte(`{"tools":[` + strings.Join(tools, ",") + `]}`)
 }
@@ -65,7 +69,8 @@ func benchLockedStart(ctx context.Context, r *report, binary string) error {
 		if err != nil {
 			return err
 		}
-		times, cpu = append(times, took), append(cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
+		times = append(times, took)
+		cpu = append(cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 	}
 	r.table("START WITH A LOCK FILE", "TOOLS", "LISTED AFTER", "CPU")
 	r.row(fmt.Sprint(lockedServers, " servers"), lockedServers*lockedTools, percentile(times, 50), percentile(cpu, 50))
@@ -74,7 +79,8 @@ func benchLockedStart(ctx context.Context, r *report, binary string) error {
 }
 
 func timeListing(cmd *exec.Cmd) (took time.Duration, err error) {
-	cmd.Stdin = strings.NewReader(initializeCall + "\n" + initializedNote + "\n" + `{"jsonrpc":"2.0","id":1,"method":"tools/list"}` + "\n")
+	const listCall = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	cmd.Stdin = strings.NewReader(initializeCall + "\n" + initializedNote + "\n" + listCall + "\n")
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		return 0, err
@@ -85,13 +91,21 @@ func timeListing(cmd *exec.Cmd) (took time.Duration, err error) {
 	}
 	var listed int64
 	lines := bufio.NewScanner(stdout)
-	for lines.Buffer(nil, 16<<20); lines.Scan(); {
+	lines.Buffer(nil, 16<<20)
+	for lines.Scan() {
 		if gjson.GetBytes(lines.Bytes(), "id").Int() == 1 {
-			took, listed = time.Since(start), gjson.GetBytes(lines.Bytes(), "result.tools.#").Int()
+			took = time.Since(start)
+			listed = gjson.GetBytes(lines.Bytes(), "result.tools.#").Int()
 		}
 	}
-	if err = errors.Join(lines.Err(), cmd.Wait()); err == nil && listed != lockedServers*lockedTools {
-		err = fmt.Errorf("%d tools were listed, not %d", listed, lockedServers*lockedTools)
+	if err := cmd.Wait(); err != nil {
+		return 0, err
 	}
-	return took, err
+	if err := lines.Err(); err != nil {
+		return 0, err
+	}
+	if listed != lockedServers*lockedTools {
+		return 0, fmt.Errorf("%d tools were listed, not %d", listed, lockedServers*lockedTools)
+	}
+	return took, nil
 }

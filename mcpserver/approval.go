@@ -8,70 +8,111 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/retry"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
 const (
-	// approvalState starts a requestState that is an approval's id. Dispatch's own never have a colon.
+	// approvalState starts a requestState that holds an approval's id. The states
+	// that Dispatch gives out never have a colon.
 	approvalState = "approval:"
-	approvalKey   = "approval"
+	// approvalKey is the key of the dialog in inputRequests and inputResponses.
+	approvalKey = "approval"
+	// maxApprovalID is above the length of any approval's id.
+	maxApprovalID = 64
 	// maxShown is the largest input that is put to the client's user, who must see all of it.
 	maxShown = 64 << 10
 )
 
-// call dispatches the call, and sees to its approval if it needs one.
-func (x *exchange) call(ctx context.Context) (toolcrib.Result, error) {
-	answered, action, err := x.takeApprovalAnswer(ctx)
-	if err != nil {
-		return toolcrib.Result{}, err
+// The actions with which a user decides a dialog. Any other dismisses it.
+const (
+	actionAccept  = "accept"
+	actionDecline = "decline"
+)
+
+func isVerdict(action string) bool { return action == actionAccept || action == actionDecline }
+
+// A dialogAnswer is what a modern client says that its user did with an approval's dialog.
+type dialogAnswer struct {
+	approval string
+	action   string
+}
+
+// runWithApproval runs a step, and again once an approval that it needs is decided.
+// If nobody decides in time, the result is an error that says how to approve.
+func (x *exchange) runWithApproval(ctx context.Context, peer toolcrib.Peer, attempt step) (toolcrib.Result, error) {
+	var answer dialogAnswer
+	if id, ok := strings.CutPrefix(peer.State, approvalState); ok {
+		if err := x.checkApprovalState(ctx, id); err != nil {
+			return toolcrib.Result{}, err
+		}
+		answer = dialogAnswer{approval: id, action: x.answers.Get(approvalKey + ".action").Str}
+		// The state and the answer were for this server, and are kept from the tool.
+		peer.State = ""
+		peer.Answers = toolcrib.Wire{}
 	}
-	var deadline time.Time
+	var holdUntil time.Time
 	for {
-		result, err := x.dispatch(ctx)
-		a := result.Pending
-		if err != nil || a == nil {
+		result, err := attempt(ctx, peer)
+		if err != nil || result.Pending == nil {
 			return result, err
 		}
-		if deadline.IsZero() {
-			deadline = time.Now().Add(x.opts().Hold)
+		approval := result.Pending
+		if holdUntil.IsZero() {
+			holdUntil = time.Now().Add(x.server.opts().Hold)
 		}
-		// An answer counts only for the approval that this very call waits for.
-		switch asks := x.mayAsk(a); {
-		case asks && a.ID == answered && (action == "accept" || action == "decline"):
-			answered = ""
-			if err := x.decide(ctx, a, action); err != nil {
+		mayAsk := x.mayAsk(approval)
+		// An answer counts only for the approval that this very request waits for.
+		answered := answer.approval == approval.ID && answer.action != ""
+
+		if mayAsk && answered && isVerdict(answer.action) {
+			if err := x.decide(ctx, approval, answer.action); err != nil {
 				return toolcrib.Result{}, err
 			}
-		case asks && x.modern && (a.ID != answered || action == ""):
-			return elicitation(approvalKey, x.approvalForm(a), approvalState+a.ID), nil
-		case !x.hold(ctx, a, deadline, asks && !x.modern):
-			return x.stillPending(a), nil
+			answer = dialogAnswer{}
+			continue
+		}
+		if mayAsk && x.modern() && !answered {
+			return elicitation(approvalKey, x.approvalForm(approval), approvalState+approval.ID), nil
+		}
+		var decided bool
+		if mayAsk && !x.modern() {
+			decided = x.holdWithDialog(ctx, approval, holdUntil)
+		} else {
+			decided = x.hold(ctx, approval, holdUntil)
+		}
+		if !decided {
+			return x.approvalRequired(approval), nil
 		}
 	}
 }
 
-// takeApprovalAnswer removes from the request a modern client's answer to an
-// approval, which is not for the tool. The state is only a name: the store says
-// what it is worth, so any replica can take it and a replay gains nothing.
-func (x *exchange) takeApprovalAnswer(ctx context.Context) (id, action string, err error) {
-	id, ok := strings.CutPrefix(x.peer.State, approvalState)
-	if !ok {
-		return "", "", nil
+// checkApprovalState returns an error unless id is that of an unspent approval of
+// the caller. The state proves nothing by itself: the store says what the approval
+// is worth, so any replica can take it and a replay gains nothing.
+func (x *exchange) checkApprovalState(ctx context.Context, id string) error {
+	badState := rpcErrorf(mcpwire.CodeInvalidParams, "The request state is unknown, spent or another caller's.")
+	if len(id) > maxApprovalID {
+		return badState
 	}
-	x.peer.State, x.peer.Answers = "", toolcrib.Wire{}
-	a, err := x.crib().Approval(ctx, id[:min(len(id), 64)])
-	if errors.Is(err, toolcrib.ErrNoApproval) || err == nil && (a.Caller.ID != x.identity.Caller.ID || a.Status == toolcrib.Spent) {
-		err = rpcErrorf(mcpwire.CodeInvalidParams, "The request state is unknown, spent or another caller's.")
+	approval, err := x.server.crib().Approval(ctx, id)
+	switch {
+	case errors.Is(err, toolcrib.ErrNoApproval):
+		return badState
+	case err != nil:
+		return err
+	case approval.Caller.ID != x.identity.Caller.ID, approval.Status == toolcrib.Spent:
+		return badState
 	}
-	return id, x.answers.Get(approvalKey + ".action").Str, err
+	return nil
 }
 
+// mayAsk reports whether the approval can be put to the client's user in a dialog.
 func (x *exchange) mayAsk(a *toolcrib.Approval) bool {
-	return x.identity.ClientApprovals && len(a.Approvers) == 0 && len(a.Input) <= maxShown && takesForms(x.client)
+	mayDecide := x.identity.ClientApprovals && len(a.Approvers) == 0
+	return mayDecide && len(a.Input) <= maxShown && takesForms(x.client)
 }
 
 // approvalForm has no fields: accepting it approves the call, and declining it denies it.
@@ -80,12 +121,13 @@ func (x *exchange) approvalForm(a *toolcrib.Approval) []byte {
 	if a.Reason != "" {
 		message += "\n\nWhy you are asked: " + term.Line(a.Reason)
 	}
-	return form(x.crib().Mask(message), []byte(`{"type":"object","properties":{}}`))
+	return form(x.server.crib().Mask(message), []byte(`{"type":"object","properties":{}}`))
 }
 
 // decide stores the verdict of the client's user, unless someone else was first.
 func (x *exchange) decide(ctx context.Context, a *toolcrib.Approval, action string) error {
-	err := x.crib().Decide(ctx, a.ID, toolcrib.Verdict{By: x.identity.Caller, Approved: action == "accept"})
+	verdict := toolcrib.Verdict{By: toolcrib.CallerFrom(ctx), Approved: action == actionAccept}
+	err := x.server.crib().Decide(ctx, a.ID, verdict)
 	if errors.Is(err, toolcrib.ErrDecided) {
 		return nil
 	}
@@ -93,41 +135,47 @@ func (x *exchange) decide(ctx context.Context, a *toolcrib.Approval, action stri
 }
 
 // hold waits for anyone to decide an approval, and reports whether someone has.
-// With ask, a legacy client's user is asked meanwhile.
-func (x *exchange) hold(ctx context.Context, a *toolcrib.Approval, deadline time.Time, ask bool) bool {
-	limit := time.Until(deadline)
-	if ask {
-		limit += maxHold - x.opts().Hold // a short hold is not meant to snatch a dialog away
-	}
-	if limit <= 0 {
+func (x *exchange) hold(ctx context.Context, a *toolcrib.Approval, deadline time.Time) bool {
+	if !time.Now().Before(deadline) {
 		return false
 	}
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	waiting, stop := x.patience(ctx, limit)
+	ctx, stop := x.untilClosing(ctx)
 	defer stop()
-	if ask {
-		asking.Go(func() {
-			answer, _ := x.session.ask(waiting, x.line, methodElicit, x.approvalForm(a))
-			if action := gjson.Get(answer.Raw, "action").Str; action != "accept" && action != "decline" {
-				select { // it was dismissed, which leaves an ordinary hold
-				case <-time.After(time.Until(deadline)):
-					stop()
-				case <-waiting.Done():
-				}
-			} else if err := x.decide(ctx, a, action); err != nil {
-				x.crib().Logger().Error("a verdict could not be stored", "approval", a.ID, "error", err)
-			}
-		})
-	}
-	_, err := x.crib().Await(waiting, a.ID)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	_, err := x.server.crib().Await(ctx, a.ID)
 	return err == nil
 }
 
-func (x *exchange) stillPending(a *toolcrib.Approval) toolcrib.Result {
+// holdWithDialog is like hold, and asks a legacy client's user meanwhile.
+func (x *exchange) holdWithDialog(ctx context.Context, a *toolcrib.Approval, deadline time.Time) bool {
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	waiting, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+
+	asking.Go(func() {
+		answer, _ := x.session.ask(waiting, x.out, methodElicit, x.approvalForm(a)) // a failure is a dismissal
+		action := answer.Get("action").Str
+		if !isVerdict(action) {
+			// What is left is an ordinary hold.
+			_ = retry.Sleep(waiting, time.Until(deadline))
+			stopWaiting()
+			return
+		}
+		if err := x.decide(ctx, a, action); err != nil {
+			x.server.crib().Logger().Error("a verdict could not be stored", "approval", a.ID, "error", err)
+		}
+	})
+	// An open dialog gets the longest hold, however short Options.Hold is.
+	return x.hold(waiting, a, deadline.Add(maxHold-x.server.opts().Hold))
+}
+
+// approvalRequired returns the result of a request whose approval is still undecided.
+func (x *exchange) approvalRequired(a *toolcrib.Approval) toolcrib.Result {
 	how := "approve " + a.ID
-	if word := x.opts().HowToApprove; word != nil {
-		how = word(*a)
+	if describe := x.server.opts().HowToApprove; describe != nil {
+		how = describe(*a)
 	}
 	who := "the user"
 	if len(a.Approvers) > 0 {
@@ -137,6 +185,11 @@ func (x *exchange) stillPending(a *toolcrib.Approval) toolcrib.Result {
 	if a.Reason != "" {
 		message += " Reason: " + a.Reason
 	}
-	message += fmt.Sprintf("\nAsk %s to %s\nDo not do that yourself. Once it is approved, repeat this call with the same input.", who, how)
-	return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.PermissionDenied, Message: x.crib().Mask(message), Verbatim: true}}
+	message += fmt.Sprintf("\nAsk %s to %s\n", who, how)
+	message += "Do not do that yourself. Once it is approved, repeat this call with the same input."
+	return toolcrib.Result{Err: &toolcrib.Error{
+		Kind:     toolcrib.PermissionDenied,
+		Message:  x.server.crib().Mask(message),
+		Verbatim: true,
+	}}
 }

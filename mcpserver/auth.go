@@ -42,8 +42,12 @@ func Bearer(token string, identity Identity) Authenticator {
 	want := sha256.Sum256([]byte(token)) // so that timing tells nothing of its length
 	return func(r *http.Request) (Identity, error) {
 		scheme, sent, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if sent = strings.TrimSpace(sent); sent == "" || !strings.EqualFold(scheme, "Bearer") {
-			return Identity{}, &AuthError{Message: `This server needs the header "Authorization: Bearer TOKEN".`, Challenge: "Bearer"}
+		sent = strings.TrimSpace(sent)
+		if sent == "" || !strings.EqualFold(scheme, "Bearer") {
+			return Identity{}, &AuthError{
+				Message:   `This server needs the header "Authorization: Bearer TOKEN".`,
+				Challenge: "Bearer",
+			}
 		}
 		if got := sha256.Sum256([]byte(sent)); subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
 			return Identity{}, &AuthError{Message: "The bearer token is not valid.", Challenge: `Bearer error="invalid_token"`}
@@ -56,53 +60,76 @@ func Bearer(token string, identity Identity) Authenticator {
 // toolcrib.LocalCaller, any request that arrives on a loopback address.
 func Loopback(r *http.Request) (Identity, error) {
 	if !hosts.OnLoopback(r) {
-		return Identity{}, &AuthError{Status: http.StatusForbidden, Message: "Without authentication, this server answers only on loopback."}
+		return Identity{}, &AuthError{
+			Status:  http.StatusForbidden,
+			Message: "Without authentication, this server answers only on loopback.",
+		}
 	}
 	return Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}}, nil
 }
 
-// admit checks a request's Host, Origin and credentials. It answers one that goes no further.
+// admit checks a request's Host, Origin and credentials. If it reports false, it
+// has answered the request.
 func (s *Server) admit(w http.ResponseWriter, r *http.Request) (Identity, bool) {
-	if !hosts.Known(r, s.opts().Hosts) {
+	opts := s.opts()
+	if !hosts.Known(r, opts.Hosts) {
 		http.Error(w, fmt.Sprintf("The host %q is not among this server's hosts.", r.Host), http.StatusForbidden)
 		return Identity{}, false
 	}
-	if origin := r.Header.Get("Origin"); origin != "" && !s.admitOrigin(w, r, origin) {
-		return Identity{}, false
+	if origin := r.Header.Get("Origin"); origin != "" && !isOriginOf(r.Host, origin) {
+		if !opts.allowsOrigin(origin) {
+			http.Error(w, fmt.Sprintf("The origin %q is not among this server's origins.", origin), http.StatusForbidden)
+			return Identity{}, false
+		}
+		setCORSHeaders(w.Header(), r)
+		if r.Method == http.MethodOptions {
+			w.WriteHeader(http.StatusNoContent)
+			return Identity{}, false
+		}
 	}
-	identity, err := s.opts().Authenticate(r)
+	identity, err := opts.Authenticate(r)
 	if err == nil && identity.Caller.ID == "" {
 		err = errors.New("the identity names no caller")
 	}
-	if refusal, ok := errors.AsType[*AuthError](err); ok {
-		if refusal.Challenge != "" {
-			w.Header().Set("WWW-Authenticate", refusal.Challenge)
-		}
-		http.Error(w, refusal.Message, cmp.Or(refusal.Status, http.StatusUnauthorized))
-	} else if err != nil {
-		s.crib().Logger().Error("a request could not be authenticated", "error", err)
-		http.Error(w, "The credentials could not be checked. Try again later.", http.StatusServiceUnavailable)
+	if err != nil {
+		s.refuseCredentials(w, err)
+		return Identity{}, false
 	}
-	return identity, err == nil
+	return identity, true
 }
 
-func (s *Server) admitOrigin(w http.ResponseWriter, r *http.Request, origin string) bool {
-	if u, err := url.Parse(origin); err == nil && u.Host != "" && strings.EqualFold(u.Host, r.Host) {
-		return true
+// refuseCredentials answers a request for which the Authenticator returned err.
+func (s *Server) refuseCredentials(w http.ResponseWriter, err error) {
+	refusal, ok := errors.AsType[*AuthError](err)
+	if !ok {
+		s.crib().Logger().Error("a request could not be authenticated", "error", err)
+		http.Error(w, "The credentials could not be checked. Try again later.", http.StatusServiceUnavailable)
+		return
 	}
-	if !slices.ContainsFunc(s.opts().Origins, func(allowed string) bool { return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin) }) {
-		http.Error(w, fmt.Sprintf("The origin %q is not among this server's origins.", origin), http.StatusForbidden)
-		return false
+	if refusal.Challenge != "" {
+		w.Header().Set("WWW-Authenticate", refusal.Challenge)
 	}
-	h := w.Header()
+	http.Error(w, refusal.Message, cmp.Or(refusal.Status, http.StatusUnauthorized))
+}
+
+func isOriginOf(host, origin string) bool {
+	u, err := url.Parse(origin)
+	return err == nil && u.Host != "" && strings.EqualFold(u.Host, host)
+}
+
+func (o *Options) allowsOrigin(origin string) bool {
+	return slices.ContainsFunc(o.Origins, func(allowed string) bool {
+		return strings.EqualFold(strings.TrimSuffix(allowed, "/"), origin)
+	})
+}
+
+// setCORSHeaders lets a page of the request's origin read the response.
+func setCORSHeaders(h http.Header, r *http.Request) {
 	h.Add("Vary", "Origin")
-	h.Set("Access-Control-Allow-Origin", origin)
+	h.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
 	h.Set("Access-Control-Expose-Headers", sessionHeader+", WWW-Authenticate")
-	if r.Method != http.MethodOptions {
-		return true
+	if r.Method == http.MethodOptions {
+		h.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+		h.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
 	}
-	h.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-	h.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
-	w.WriteHeader(http.StatusNoContent)
-	return false
 }

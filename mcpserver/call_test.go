@@ -79,13 +79,10 @@ func blocker(release <-chan struct{}) (tool toolcrib.Tool, started chan struct{}
 	}), started, ended
 }
 
-func TestCancellationAbortsAWrite(t *testing.T) {
+func TestCancellationStopsARead(t *testing.T) {
 	eachWay(t, func(t *testing.T, w way) {
-		if w == (way{"http", mcpwire.Modern}) {
-			t.Skip("its only cancellation is a dropped connection")
-		}
 		tool, started, ended := blocker(nil)
-		session := serve(t, newCrib(t, toolcrib.Options{}, tool), mcpserver.Options{}).connect(w, nil)
+		session := serve(t, newCrib(t, toolcrib.Options{}, tool.ReadOnly()), mcpserver.Options{}).connect(w, nil)
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { <-started; cancel() }()
 		if _, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "block"}); err == nil {

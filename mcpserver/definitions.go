@@ -24,8 +24,9 @@ type listedKey struct {
 	modern bool // the earlier revisions all get the same
 }
 
+// listed returns a tool as it is listed to clients of that revision.
 func (b *backend) listed(e *toolcrib.Entry, version string) *listedTool {
-	key := listedKey{e.Name, version >= mcpwire.Modern}
+	key := listedKey{name: e.Name, modern: version >= mcpwire.Modern}
 	if known, ok := b.definitions.Load(key); ok && known.(*listedTool).entry == e {
 		return known.(*listedTool)
 	}

@@ -1,10 +1,10 @@
 package mcpserver
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	"fmt"
+	"runtime/debug"
 
 	"github.com/tidwall/gjson"
 
@@ -14,186 +14,159 @@ import (
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
 
-const maxPromptArguments = 1000
-
-// A line carries messages to the client ahead of a request's response. It is safe
-// for concurrent use.
-type line interface{ send(frame) error }
-
-// An exchange is one request for a tool, a resource or a prompt, on any transport
-// and in either era. These bypass the SDK, which would re-encode what is relayed.
+// An exchange is one request on its way to a response, on any transport and in any revision.
 type exchange struct {
-	*Server
+	*conn
 	*request
-	session  *session
-	identity Identity
-	line     line // nil if only the response can be sent
-	peer     toolcrib.Peer
+
+	// ctx has the caller, and ends when the client disconnects or cancels the
+	// request. It is nil if the request was refused.
+	ctx    context.Context
+	client mcpwire.Client
+
+	// One of these is set once the request has been handled.
+	result  json.RawMessage
+	failure *mcpwire.RPCError
+
+	// onUndelivered, if set, is called if the client does not get the result.
+	onUndelivered func()
 }
 
-// answer serves a request, and returns its result or its error.
-func (s *Server) answer(ctx context.Context, session *session, r *request, out line) (json.RawMessage, *mcpwire.RPCError) {
-	switch {
-	case r.name == "":
-		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "The params of %s lack the name or uri.", r.method)
-	case r.state.Type != gjson.String && r.state.Type != gjson.Null:
-		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "requestState must be a string.")
-	case !soundAnswers(r.answers):
-		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "inputResponses must be an object of results.")
-	case !s.enter():
-		return nil, rpcErrorf(mcpwire.CodeInternal, "The server is shutting down. Nothing was run.")
+// begin checks a request, and registers it so that it can be cancelled.
+func (c *conn) begin(ctx context.Context, r *request) *exchange {
+	if failure := c.check(r); failure != nil {
+		return c.refuse(r, failure)
 	}
-	defer s.busy.Done()
+	if !c.server.enter() {
+		return c.refuse(r, errShuttingDown)
+	}
+	ctx, failure := c.session.track(ctx, r.id)
+	if failure != nil {
+		c.server.busy.Done()
+		return c.refuse(r, failure)
+	}
 
-	x := &exchange{Server: s, request: r, session: session, line: out}
-	x.meet()
-	if out != nil && (r.progressToken != "" || r.client.LogLevel != "") {
-		n := &notifier{line: out, token: r.progressToken, client: r.client}
-		n.attach(&x.peer)
-		defer n.close()
-	}
-	ctx = toolcrib.WithCaller(ctx, x.identity.Caller)
-
-	step, encode := x.call, mcpwire.CallResult
-	switch r.method {
-	case methodRead:
-		step, encode = x.read, mcpwire.ReadResult
-	case methodPrompt:
-		step, encode = x.prompt, mcpwire.PromptResult
-	}
-	result, err := x.converse(ctx, step)
-	if err == nil && result.Err != nil && x.protocolError(result.Err) != nil {
-		err = result.Err
-	}
-	if err != nil {
-		return nil, x.failure(ctx, err)
-	}
-	return encode(&result, r.client.Version), nil
-}
-
-func soundAnswers(answers gjson.Result) bool {
-	if !answers.IsObject() {
-		return answers.Type == gjson.Null
-	}
-	for _, answer := range answers.ForEach {
-		if !answer.IsObject() {
-			return false
-		}
-	}
-	return true
-}
-
-// meet works out who the client is and what it can do in this request.
-func (x *exchange) meet() {
-	var greeted mcpwire.Client
-	x.identity, greeted = x.session.state()
-	if !x.modern {
-		greeted.Meta = x.client.Meta
-		greeted.Version = cmp.Or(greeted.Version, x.session.stated, unstatedVersion)
-		if x.client = greeted; x.line == nil {
-			x.client.Capabilities = nil
-		}
-	}
-	if x.line == nil {
-		x.client.LogLevel = ""
-	}
+	x := &exchange{conn: c, request: r, client: c.clientOf(r)}
+	caller := c.identity.Caller
 	if name := gjson.GetBytes(x.client.Info, "name").Str; name != "" {
-		x.identity.Caller.Client = cut.Short(name, keys.MaxID)
+		caller.Client = cut.Short(name, keys.MaxID)
 	}
-	x.peer = toolcrib.Peer{Wire: x.client.Wire(), State: x.state.Str}
-	if x.answers.IsObject() {
-		x.peer.Answers = mcpwire.Wire([]byte(x.answers.Raw))
+	x.ctx = toolcrib.WithCaller(ctx, caller)
+	if methods[r.method].inOrder {
+		x.handle()
 	}
+	return x
 }
 
-// dispatch takes the call along the Crib's path once.
-func (x *exchange) dispatch(ctx context.Context) (toolcrib.Result, error) {
-	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Untrusted: true, Peer: x.peer}
-	return x.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		if b.opts.Search && (x.name == readToolName || x.name == writeToolName) {
-			return b.callThrough(ctx, call)
-		}
-		return b.view.Dispatch(ctx, call)
-	})
+func (c *conn) refuse(r *request, failure *mcpwire.RPCError) *exchange {
+	return &exchange{conn: c, request: r, failure: failure}
 }
 
-func (x *exchange) read(ctx context.Context) (toolcrib.Result, error) {
-	return x.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		return b.crib.ReadResource(ctx, toolcrib.Fetch{Name: x.name, Peer: x.peer})
-	})
-}
+func (x *exchange) refused() bool { return x.ctx == nil }
 
-func (x *exchange) prompt(ctx context.Context) (toolcrib.Result, error) {
-	if !x.arguments.IsObject() && x.arguments.Type != gjson.Null {
-		return toolcrib.Result{}, rpcErrorf(mcpwire.CodeInvalidParams, "A prompt's arguments must be an object of strings.")
+// check returns the refusal of a request that must not reach its method, or nil.
+func (c *conn) check(r *request) *mcpwire.RPCError {
+	m, known := methods[r.method]
+	if !known {
+		return rpcErrorf(mcpwire.CodeMethodNotFound, "There is no method %.100q.", r.method)
 	}
-	args := map[string]string{}
-	for name, value := range x.arguments.ForEach {
-		if len(args) == maxPromptArguments {
-			return toolcrib.Result{}, rpcErrorf(mcpwire.CodeInvalidParams, "A prompt takes at most %d arguments.", maxPromptArguments)
-		} else if value.Type == gjson.String {
-			args[name.Str] = value.Str
-		} else if value.Type != gjson.Null {
-			args[name.Str] = value.Raw
+	if c.header != nil {
+		if failure := c.server.current.Load().checkHeaders(c.header, r); failure != nil {
+			return failure
 		}
 	}
-	return x.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		return b.crib.GetPrompt(ctx, toolcrib.Fetch{Name: x.name, Args: args, Peer: x.peer})
-	})
-}
-
-// protocolError returns the JSON-RPC error that a failure is to the client, or nil
-// if it is for the model to read.
-func (x *exchange) protocolError(e *toolcrib.Error) *mcpwire.RPCError {
-	if errors.Is(e, toolcrib.ErrUnknownTool) || errors.Is(e, toolcrib.ErrBadState) {
-		return rpcErrorf(mcpwire.CodeInvalidParams, "%s", e.Message)
-	}
-	upstream, ok := errors.AsType[*mcpwire.RPCError](e.Cause)
-	if !ok || !(x.modern && upstream.Code == mcpwire.CodeMissingCapability || !x.modern && upstream.Code == mcpwire.CodeURLElicitation) {
-		return nil
-	}
-	relayed := &mcpwire.RPCError{Code: upstream.Code, Message: x.crib().Mask(upstream.Message)}
-	if data := []byte(x.crib().Mask(string(upstream.Data))); json.Valid(data) {
-		relayed.Data = data
-	}
-	return relayed
-}
-
-// failure words an error for the client.
-func (x *exchange) failure(ctx context.Context, err error) *mcpwire.RPCError {
-	known, ok := errors.AsType[*toolcrib.Error](err)
-	if !ok {
-		if own, ok := errors.AsType[*mcpwire.RPCError](err); ok {
-			return own
-		}
-		if ctx.Err() != nil {
-			return rpcErrorf(mcpwire.CodeInternal, "The request was cancelled.")
-		}
-		return x.internal(x.method, err)
-	}
-	if failure := x.protocolError(known); failure != nil {
+	if failure := r.check(); failure != nil {
 		return failure
 	}
 	switch {
-	case known.Kind == toolcrib.NotFound && x.method == methodRead:
-		return resourceNotFound(x.name, known.Message, x.modern)
-	case known.Kind == toolcrib.NotFound, known.Kind == toolcrib.InvalidInput:
-		return rpcErrorf(mcpwire.CodeInvalidParams, "%s", known.Message)
+	case m.legacyOnly && r.modern():
+		return rpcErrorf(mcpwire.CodeMethodNotFound, "There is no method %s in %s.", r.method, mcpwire.Modern)
+	case m.modernOnly && !r.modern():
+		return rpcErrorf(mcpwire.CodeMethodNotFound, "There is no method %s before %s.", r.method, mcpwire.Modern)
 	}
-	return rpcErrorf(mcpwire.CodeInternal, "%s", known.Message)
+	// Over HTTP, a legacy client that has no session is served as one that can do nothing.
+	needsHandshake := c.header == nil && !r.modern() && r.method != methodInitialize && r.method != methodPing
+	if needsHandshake && !c.session.initialized() {
+		return rpcErrorf(mcpwire.CodeInvalidRequest, "Send initialize before %s.", r.method)
+	}
+	return nil
 }
 
-func resourceNotFound(uri, message string, modern bool) *mcpwire.RPCError {
-	failure := &mcpwire.RPCError{Code: mcpwire.CodeResourceNotFound, Message: message, Data: mcpwire.Object{}.String("uri", uri).Close()}
-	if modern {
-		failure.Code = mcpwire.CodeInvalidParams
+// clientOf returns who the client is, and what it can do in this request.
+func (c *conn) clientOf(r *request) mcpwire.Client {
+	client := r.meta.client
+	if !r.modern() {
+		client = c.session.legacyClient()
+		client.Meta = r.meta.client.Meta
+		if client.Version == "" {
+			client.Version = statedVersion(c.header)
+		}
+		if c.out == nil {
+			client.Capabilities = nil // a legacy client is asked through requests, which cannot be sent
+		}
 	}
-	return failure
+	if c.out == nil {
+		client.LogLevel = ""
+	}
+	return client
 }
 
-// internal logs an error that the client must not see, and returns what it sees instead.
-func (s *Server) internal(method string, err error) *mcpwire.RPCError {
-	ref := keys.NewID("err_")
-	s.crib().Logger().Error("a request failed", "method", method, "ref", ref, "error", err)
-	return rpcErrorf(mcpwire.CodeInternal, "The server could not take the request. Its log has the details under %s.", ref)
+// handle runs the request's method, and sets x.result or x.failure.
+func (x *exchange) handle() {
+	defer func() {
+		if p := recover(); p != nil {
+			x.failure = x.internalError(fmt.Errorf("panic: %v\n%s", p, debug.Stack()))
+		}
+	}()
+	result, err := methods[x.method].handle(x, x.ctx)
+	if err != nil {
+		x.failure = x.rpcError(err)
+		return
+	}
+	x.result = result
+}
+
+// respond handles the request, unless that is done, and returns the response. It
+// returns nil if none is due.
+func (x *exchange) respond() []byte {
+	if x.refused() {
+		return encodeError(x.id, x.failure)
+	}
+	if !methods[x.method].inOrder {
+		x.handle()
+	}
+	cancelled := x.ctx.Err() != nil
+	x.session.untrack(x.id) // first, since a client may use the id again once it has the response
+	if cancelled {
+		x.failure = errCancelled
+	}
+	switch {
+	case cancelled && x.header == nil:
+		return nil // the client wants no response, and only HTTP must give one
+	case x.failure != nil:
+		return encodeError(x.id, x.failure)
+	}
+	return encodeResult(x.id, x.result)
+}
+
+// finish ends the exchange. sendErr is the error of writing its response.
+func (x *exchange) finish(sendErr error) {
+	if x.refused() {
+		return
+	}
+	defer x.server.busy.Done()
+	delivered := sendErr == nil && x.failure == nil
+	if !delivered && x.onUndelivered != nil {
+		x.onUndelivered()
+	}
+}
+
+// untilClosing returns a context that also ends when the conn is closing.
+func (c *conn) untilClosing(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(c.closing, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }

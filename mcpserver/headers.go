@@ -2,44 +2,84 @@ package mcpserver
 
 import (
 	"bytes"
+	"cmp"
 	"net/http"
-	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
 
-// headersAgree reports whether a request's headers say what its body does. A proxy
-// may have judged it by them alone.
-func headersAgree(h http.Header, version string, req *request) bool {
-	if !req.modern {
-		return req.client.Version == "" && (version == "" || version < mcpwire.Modern && slices.Contains(mcpwire.Versions, version))
-	}
-	return says(h[versionHeader], req.client.Version) && says(h[methodHeader], req.method) && says(h[nameHeader], req.name)
+// The protocol's headers, in the form that http.Header keeps.
+const (
+	sessionHeader = "Mcp-Session-Id"
+	versionHeader = "Mcp-Protocol-Version"
+	methodHeader  = "Mcp-Method"
+	nameHeader    = "Mcp-Name"
+)
+
+// statedVersion returns the revision of a legacy request that has had no handshake.
+func statedVersion(h http.Header) string {
+	const lastWithoutHeader = "2025-03-26"
+	return cmp.Or(h.Get(versionHeader), lastWithoutHeader)
 }
 
-func says(header []string, want string) bool {
-	if len(header) != 1 {
-		return false
+// checkHeaders refuses a request whose headers do not say what its body does. A
+// proxy may have judged it by them alone.
+func (b *backend) checkHeaders(h http.Header, r *request) *mcpwire.RPCError {
+	version := r.meta.client.Version
+	if version == "" {
+		if h.Get(versionHeader) >= mcpwire.Modern {
+			return badMeta(mcpwire.MetaVersion)
+		}
+		return nil
 	}
-	got, ok := mcpwire.DecodeHeader(header[0])
-	return ok && got == want
+	if !headerIs(h, versionHeader, version) {
+		return headerMismatch(versionHeader)
+	}
+	if !r.modern() {
+		return nil
+	}
+	if !headerIs(h, methodHeader, r.method) {
+		return headerMismatch(methodHeader)
+	}
+	hasName := r.method == methodCall || r.method == methodRead || r.method == methodPrompt
+	if hasName && !headerIs(h, nameHeader, r.name) {
+		return headerMismatch(nameHeader)
+	}
+	if r.method == methodCall {
+		return b.checkParamHeaders(h, r)
+	}
+	return nil
 }
 
-func (b *backend) checkParamHeaders(h http.Header, req *request) *mcpwire.RPCError {
-	for _, param := range b.headerParams(req.name) {
-		header := h.Values(param.Header)
-		if value, present := param.Value([]byte(req.arguments.Raw)); present && !says(header, value) || !present && len(header) > 0 {
-			return rpcErrorf(mcpwire.CodeHeaderMismatch, "The header %s is missing or does not match the arguments.", param.Header)
+// checkParamHeaders checks the headers that mirror a call's arguments.
+func (b *backend) checkParamHeaders(h http.Header, r *request) *mcpwire.RPCError {
+	tool := b.view.Tool(r.name)
+	if tool == nil || !bytes.Contains(tool.InputSchema, []byte("x-mcp-header")) {
+		return nil
+	}
+	arguments := []byte(r.arguments.Raw)
+	for _, param := range b.listed(tool, mcpwire.Modern).headerParams() {
+		value, present := param.Value(arguments)
+		if present && !headerIs(h, param.Header, value) {
+			return headerMismatch(param.Header)
+		}
+		if !present && len(h.Values(param.Header)) > 0 {
+			return headerMismatch(param.Header)
 		}
 	}
 	return nil
 }
 
-// headerParams returns the marks of the definition as it is listed.
-func (b *backend) headerParams(name string) []mcpwire.HeaderParam {
-	e := b.view.Tool(name)
-	if e == nil || !bytes.Contains(e.InputSchema, []byte("x-mcp-header")) {
-		return nil
+// headerIs reports whether the header occurs once, and with that value.
+func headerIs(h http.Header, name, want string) bool {
+	values := h.Values(name)
+	if len(values) != 1 {
+		return false
 	}
-	return b.listed(e, mcpwire.Modern).headerParams()
+	got, ok := mcpwire.DecodeHeader(values[0])
+	return ok && got == want
+}
+
+func headerMismatch(name string) *mcpwire.RPCError {
+	return rpcErrorf(mcpwire.CodeHeaderMismatch, "The header %s is missing or does not match the body.", name)
 }

@@ -1,45 +1,32 @@
 package mcpserver
 
 import (
-	"bytes"
-	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
 
-// The protocol's headers, in the form that http.Header keeps.
-const (
-	sessionHeader = "Mcp-Session-Id"
-	versionHeader = "Mcp-Protocol-Version"
-	methodHeader  = "Mcp-Method"
-	nameHeader    = "Mcp-Name"
-)
-
-// stallLimit is how long a client may take to send a body or to accept a message.
-const stallLimit = time.Minute
-
-func (s *Server) sdkHandler(stateless bool) http.Handler {
-	return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s.sdk }, &mcp.StreamableHTTPOptions{
-		Stateless: stateless, JSONResponse: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: maxMessage,
-		DisableLocalhostProtection: true, // admit has done that, and knows Options.Hosts
-		StreamKeepAlive:            keepAlive,
-	})
-}
-
 // ServeHTTP serves Streamable HTTP, at whatever path it is mounted. The values of
 // the request's context reach the tools.
+//
+// It sets its own deadlines for reading a body and for each write, so the
+// http.Server needs only a ReadHeaderTimeout and an IdleTimeout.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	identity, ok := s.admit(w, r)
 	if !ok {
+		limitDiscard(w, r)
+		return
+	}
+	room := s.budget.open(identity.Caller.ID)
+	defer room.release()
+	body, err := readBody(w, r, room)
+	if err != nil {
+		refuseBody(w, err)
+		limitDiscard(w, r)
 		return
 	}
 	if s.draining.Err() != nil {
@@ -47,135 +34,149 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	version := r.Header.Get(versionHeader)
-	id := r.Header.Get(sessionHeader)
-	if id == "" || version >= mcpwire.Modern {
-		s.serveSession(w, r, &session{identity: identity, stated: version}, false)
+	if version != "" && version < mcpwire.Modern && !slices.Contains(mcpwire.Versions, version) {
+		supported := strings.Join(mcpwire.Versions, ", ")
+		http.Error(w, fmt.Sprintf("The protocol version %.40q is not among %s.", version, supported), http.StatusBadRequest)
 		return
 	}
+
+	c := &conn{server: s, identity: identity, header: r.Header, closing: s.draining}
+	id := r.Header.Get(sessionHeader)
+	if id == "" || version >= mcpwire.Modern {
+		if r.Method != http.MethodPost {
+			refuseMethod(w, "POST")
+			return
+		}
+		c.session = &session{}
+		c.servePost(w, r, body, room)
+		return
+	}
+
 	session := s.sessions.acquire(identity.Caller.ID, id)
 	if session == nil {
 		http.Error(w, "There is no such session. Send initialize to open another.", http.StatusNotFound)
 		return
 	}
 	defer s.sessions.release(session)
-	session.update(func() { session.identity = identity })
-	if r.Method == http.MethodDelete {
+	session.listener.setCaller(identity.Caller)
+	switch r.Method {
+	case http.MethodPost:
+		c.session = session.session
+		c.servePost(w, r, body, room)
+	case http.MethodGet:
+		session.serveStream(w, r)
+	case http.MethodDelete:
 		s.sessions.remove(session)
 		w.WriteHeader(http.StatusNoContent)
+	default:
+		refuseMethod(w, "GET, POST, DELETE")
+	}
+}
+
+func refuseMethod(w http.ResponseWriter, allowed string) {
+	w.Header().Set("Allow", allowed)
+	http.Error(w, "The method must be one of: "+allowed+".", http.StatusMethodNotAllowed)
+}
+
+// servePost answers the messages of one body.
+func (c *conn) servePost(w http.ResponseWriter, r *http.Request, body []byte, room *reservation) {
+	if mediaType(r.Header.Get("Content-Type")) != "application/json" {
+		http.Error(w, "The Content-Type must be application/json.", http.StatusUnsupportedMediaType)
 		return
 	}
-	s.serveSession(w, r, session, true)
+	reply := &httpReply{w: w}
+	defer reply.close()
+	if acceptsEvents(r.Header) {
+		c.out = reply
+	}
+	in := c.accept(r.Context(), body)
+	if opened := c.session.listener == nil && c.session.initialized(); opened {
+		c.session.startListening(r.Context(), c.server, c.identity.Caller)
+		w.Header().Set(sessionHeader, c.server.sessions.add(c.identity.Caller.ID, c.session))
+	}
+	if len(in.exchanges) == 0 {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	if c.out != nil {
+		reply.startKeepAlive()
+	}
+
+	response := in.respond()
+	if !room.reserveResponse(int64(len(response))) {
+		_ = reply.respond(http.StatusOK, in.dropResults()) // the results are undelivered either way
+		in.finish(errOverBudget)
+		return
+	}
+	in.finish(reply.respond(in.httpStatus(), response))
 }
 
-func (s *Server) serveSession(w http.ResponseWriter, r *http.Request, session *session, lasting bool) {
-	if r.Method == http.MethodPost {
-		body, ok := readBody(w, r)
-		if !ok {
-			return
-		}
-		parsed, ok := parseJSON(body)
-		if !ok {
-			reject(w, "null", rpcErrorf(mcpwire.CodeParse, "The body is not JSON, or is nested more than 10,000 deep."))
-			return
-		}
-		if failure := overfull(parsed); failure != nil {
-			reject(w, "null", failure)
-			return
-		}
-		m := messageOf(parsed)
-		if lasting && session.take(&m) {
-			w.WriteHeader(http.StatusAccepted)
-			return
-		}
-		if req := requestOf(&m); req != nil && s.serveExchange(w, r, session, lasting, &m, req) {
-			return
-		}
-		if m.method == methodInitialize && session.stated < mcpwire.Modern {
-			session.update(func() { session.hello = m.params })
-			lasting = true
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
+// dropResults returns errors in place of results that there is no room to send.
+func (in *inbound) dropResults() []byte {
+	failure := rpcErrorf(mcpwire.CodeInternal,
+		"The request was served, but its result was dropped: this caller has %d MiB of results that it has not read.",
+		maxUnreadBytes>>20)
+	if !in.batch {
+		return encodeError(in.exchanges[0].id, failure)
 	}
-	handler := s.stateless
-	if lasting {
-		handler = s.stateful
-	}
-	handler.ServeHTTP(patientWriter{w}, r.WithContext(withSession(r.Context(), session)))
+	return mcpwire.Array(in.exchanges, func(x *exchange) json.RawMessage { return encodeError(x.id, failure) })
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
-	var body bytes.Buffer
-	err := error(&http.MaxBytesError{})
-	if r.ContentLength <= maxMessage {
-		control := http.NewResponseController(w)
-		_ = control.SetReadDeadline(time.Now().Add(stallLimit)) // not every writer has deadlines
-		body.Grow(int(min(max(r.ContentLength, 0), 1<<20)) + bytes.MinRead)
-		if _, err = body.ReadFrom(http.MaxBytesReader(w, r.Body, maxMessage)); err == nil {
-			_ = control.SetReadDeadline(time.Time{})
-			return bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), true
+// httpStatus returns the status that goes with the response.
+func (in *inbound) httpStatus() int {
+	x := in.exchanges[0]
+	if in.batch || x.failure == nil {
+		return http.StatusOK
+	}
+	modern := x.header.Get(versionHeader) >= mcpwire.Modern
+	switch x.failure.Code {
+	case mcpwire.CodeParse, mcpwire.CodeInvalidRequest, mcpwire.CodeHeaderMismatch, mcpwire.CodeUnsupportedVersion:
+		return http.StatusBadRequest
+	case mcpwire.CodeInvalidParams, mcpwire.CodeMissingCapability:
+		if modern {
+			return http.StatusBadRequest
+		}
+	case mcpwire.CodeMethodNotFound:
+		if modern {
+			return http.StatusNotFound
 		}
 	}
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		http.Error(w, fmt.Sprintf("The body is over the limit of %d MiB.", maxMessage>>20), http.StatusRequestEntityTooLarge)
-	} else {
-		http.Error(w, "The body could not be read.", http.StatusBadRequest)
-	}
-	return nil, false
+	return http.StatusOK
 }
 
-// serveExchange answers a request that is in order. It leaves any other to the
-// SDK, which knows how each fault must be refused, and then reports false.
-func (s *Server) serveExchange(w http.ResponseWriter, r *http.Request, session *session, lasting bool, m *message, req *request) bool {
-	version := r.Header.Get(versionHeader)
-	if req.modern && version == req.client.Version && req.method == methodCall {
-		if failure := s.current.Load().checkParamHeaders(r.Header, req); failure != nil {
-			reject(w, m.id.Raw, failure)
-			return true
+// serveStream sends the session's change notifications until either side ends it.
+func (s *httpSession) serveStream(w http.ResponseWriter, r *http.Request) {
+	if !acceptsEvents(r.Header) {
+		http.Error(w, "A GET request must accept text/event-stream.", http.StatusBadRequest)
+		return
+	}
+	if alreadyOpen := s.streaming.Swap(true); alreadyOpen {
+		http.Error(w, "This session already has a stream.", http.StatusConflict)
+		return
+	}
+	defer s.streaming.Store(false)
+
+	reply := &httpReply{w: w}
+	defer reply.close()
+	reply.startKeepAlive()
+	reply.sendKeepAlive() // the client waits for the headers
+	s.listener.stream(r.Context(), reply)
+}
+
+func acceptsEvents(h http.Header) bool {
+	for _, header := range h.Values("Accept") {
+		for accepted := range strings.SplitSeq(header, ",") {
+			switch mediaType(accepted) {
+			case "text/event-stream", "text/*", "*/*":
+				return true
+			}
 		}
 	}
-	if !req.wellFormed || !isJSON(r.Header.Get("Content-Type")) || !headersAgree(r.Header, version, req) {
-		return false
-	}
-	ctx := r.Context()
-	if lasting {
-		var (
-			done    func()
-			failure *mcpwire.RPCError
-		)
-		// Clients drop the connection before they send their cancellation, which must still find the call.
-		req.leaving = ctx
-		if ctx, done, failure = session.track(context.WithoutCancel(ctx), m.id); failure != nil {
-			reject(w, m.id.Raw, failure)
-			return true
-		}
-		defer done()
-	}
-	s.respond(ctx, w, r, session, m.id.Raw, req)
-	return true
+	return false
 }
 
-func (s *Server) respond(ctx context.Context, w http.ResponseWriter, r *http.Request, session *session, id string, req *request) {
-	reply := &httpReply{w: patientWriter{w}}
-	var out line
-	if slices.ContainsFunc(r.Header.Values("Accept"), func(accept string) bool {
-		return strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "*/*")
-	}) {
-		out = reply
-		defer reply.keepAlive().Stop()
-	}
-	result, failure := s.answer(ctx, session, req, out)
-	status := http.StatusOK
-	if failure != nil && req.modern && (failure.Code == mcpwire.CodeInvalidParams || failure.Code == mcpwire.CodeMissingCapability) {
-		status = http.StatusBadRequest
-	}
-	reply.finish(status, response(id, result, failure))
-}
-
-func reject(w http.ResponseWriter, id string, failure *mcpwire.RPCError) {
-	(&httpReply{w: patientWriter{w}}).finish(http.StatusBadRequest, response(id, nil, failure))
-}
-
-func isJSON(contentType string) bool {
-	mediaType, _, _ := strings.Cut(contentType, ";")
-	return strings.EqualFold(strings.TrimSpace(mediaType), "application/json")
+// mediaType returns a media type in lower case, without its parameters.
+func mediaType(value string) string {
+	name, _, _ := strings.Cut(value, ";")
+	return strings.ToLower(strings.TrimSpace(name))
 }

@@ -66,7 +66,7 @@ func TestListensCountAsInFlight(t *testing.T) {
 	for i := range 1025 {
 		lines = append(lines, rpc(fmt.Sprint(i+1), "subscriptions/listen", `"notifications":{"toolsListChanged":true},`+modernMeta))
 	}
-	contains(t, serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{}).pipe(lines...)["1025"], "1024 requests are in flight")
+	contains(t, serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{}).pipe(lines...)["1025"], "1024 requests in flight")
 }
 
 func TestMostPromptArguments(t *testing.T) {

@@ -10,129 +10,104 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
-	maxRounds    = 32               // of questions to a legacy client in one request
-	answerWithin = 15 * time.Minute // as long as Dispatch keeps a suspended call
-	pollPause    = 100 * time.Millisecond
+	maxRounds     = 32               // of questions to a legacy client in one request
+	answerTimeout = 15 * time.Minute // as long as Dispatch keeps a suspended call
+	// pollPause is the wait after a question with no requests, by which a tool only
+	// asks to be called again.
+	pollPause = 100 * time.Millisecond
 )
 
-// converse runs step until it is done or a modern client has a question to answer.
-// A legacy client is sent each question as requests, and step runs again.
-func (x *exchange) converse(ctx context.Context, step func(context.Context) (toolcrib.Result, error)) (toolcrib.Result, error) {
+// runWithQuestions runs a step until it is done or has a question for a modern
+// client, which answers by repeating its request. A legacy client is sent each
+// question as requests of ours, and the step runs again with the answers.
+func (x *exchange) runWithQuestions(ctx context.Context, peer toolcrib.Peer, attempt step) (toolcrib.Result, error) {
 	for round := 1; ; round++ {
-		result, err := step(ctx)
+		result, err := x.runWithApproval(ctx, peer, attempt)
 		if err != nil || result.Question == nil {
 			return result, err
 		}
 		requests := gjson.ParseBytes(result.Question.Requests.In(mcpwire.Protocol))
 		if missing := missingCapabilities(x.client, requests); missing != nil {
-			message := fmt.Sprintf("%s needs a client with the capabilities %s.", x.name, missing)
-			if x.modern {
-				data := mcpwire.Object{}.Raw("requiredCapabilities", missing).Close()
-				return toolcrib.Result{}, &mcpwire.RPCError{Code: mcpwire.CodeMissingCapability, Message: message, Data: data}
-			}
-			return x.giveUp(message)
+			return x.refuseQuestion(missing)
 		}
-		if x.modern {
+		if x.modern() {
 			return result, nil
 		}
 		if round > maxRounds {
-			return x.giveUp(fmt.Sprintf("%s still had questions after %d rounds.", x.name, maxRounds))
+			return failed("%s still had questions after %d rounds.", x.name, maxRounds), nil
 		}
-		answers, err := x.interview(ctx, requests)
+		answers, err := x.askLegacyClient(ctx, requests)
 		if err != nil {
-			return x.giveUp(fmt.Sprintf("%s stopped at a question: %v.", x.name, err))
+			return failed("%s stopped at a question: %v.", x.name, err), nil
 		}
-		x.peer.State, x.peer.Answers = result.Question.State, mcpwire.Wire(answers)
+		peer.State = result.Question.State
+		peer.Answers = mcpwire.Wire(answers)
 	}
 }
 
-// giveUp ends a request whose question cannot be answered.
-func (x *exchange) giveUp(message string) (toolcrib.Result, error) {
-	err := &toolcrib.Error{Kind: toolcrib.Internal, Message: message}
-	if x.method != methodCall {
-		return toolcrib.Result{}, err
+// refuseQuestion ends a request whose question needs capabilities that the client lacks.
+func (x *exchange) refuseQuestion(missing []byte) (toolcrib.Result, error) {
+	result := failed("%s needs a client with the capabilities %s.", x.name, missing)
+	if !x.modern() {
+		return result, nil
 	}
-	return toolcrib.Result{Err: err}, nil
+	return toolcrib.Result{}, &mcpwire.RPCError{
+		Code:    mcpwire.CodeMissingCapability,
+		Message: result.Err.Message,
+		Data:    mcpwire.Object{}.Raw("requiredCapabilities", missing).Close(),
+	}
 }
 
-// interview puts a question's requests to a legacy client, and returns the inputResponses.
-func (x *exchange) interview(ctx context.Context, requests gjson.Result) ([]byte, error) {
-	ctx, cancel := x.patience(ctx, answerWithin)
+func failed(format string, args ...any) toolcrib.Result {
+	return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.Internal, Message: fmt.Sprintf(format, args...)}}
+}
+
+// askLegacyClient sends a question's requests in turn, and returns the inputResponses.
+func (x *exchange) askLegacyClient(ctx context.Context, requests gjson.Result) ([]byte, error) {
+	ctx, stop := x.untilClosing(ctx)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
+
 	var answers mcpwire.Object
 	for key, request := range requests.ForEach {
-		method, params := request.Get("method").Str, request.Get("params")
-		raw := []byte(params.Raw)
-		if params.Get("mode").Str == "url" && !params.Get("elicitationId").Exists() {
-			raw = mcpwire.Object(raw[:len(raw)-1]).String("elicitationId", rand.Text()).Close() // only the legacy form has one
-		}
-		answer, err := x.session.ask(ctx, x.line, method, raw)
+		answer, err := x.session.ask(ctx, x.out, request.Get("method").Str, legacyParams(request.Get("params")))
 		if err != nil {
 			return nil, err
 		}
 		answers = answers.Literal(key.Str, answer.Raw)
 	}
-	if answers == nil { // the tool only wants to be called again
-		select {
-		case <-time.After(pollPause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+	if answers == nil {
+		if err := retry.Sleep(ctx, pollPause); err != nil {
+			return nil, err
 		}
 	}
 	return answers.Close(), nil
 }
 
-// patience bounds a wait for a person, which also ends when the server or the client stops.
-func (x *exchange) patience(ctx context.Context, limit time.Duration) (context.Context, func()) {
-	ctx, cancel := context.WithTimeout(ctx, limit)
-	ctx, stop := until(ctx, x.draining, x.leaving)
-	return ctx, func() { stop(); cancel() }
-}
-
-// until returns a context that also ends with any of ends that is not nil.
-func until(ctx context.Context, ends ...context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var stops []func() bool
-	for _, end := range ends {
-		if end != nil {
-			stops = append(stops, context.AfterFunc(end, cancel))
-		}
+// legacyParams adds to an elicitation by URL the id that only legacy revisions require.
+func legacyParams(params gjson.Result) []byte {
+	if params.Get("mode").Str != "url" || params.Get("elicitationId").Exists() {
+		return []byte(params.Raw)
 	}
-	return ctx, func() {
-		for _, stop := range stops {
-			stop()
-		}
-		cancel()
-	}
+	reopened := mcpwire.Object(params.Raw[:len(params.Raw)-len("}")])
+	return reopened.String("elicitationId", rand.Text()).Close()
 }
 
 // missingCapabilities returns the capabilities that the requests need and the
 // client lacks, or nil.
 func missingCapabilities(client mcpwire.Client, requests gjson.Result) []byte {
 	var missing mcpwire.Object
-	seen := map[string]bool{}
+	listed := map[string]bool{}
 	for _, request := range requests.ForEach {
-		var name string
-		want, has := "{}", false
-		switch method := request.Get("method").Str; {
-		case method == methodElicit && request.Get("params.mode").Str == "url":
-			name, want, has = "elicitation", `{"url":{}}`, client.Can("elicitation.url")
-		case method == methodElicit:
-			name, has = "elicitation", takesForms(client)
-		case method == "sampling/createMessage" && request.Get("params.tools").Exists():
-			name, want, has = "sampling", `{"tools":{}}`, client.Can("sampling.tools")
-		case method == "sampling/createMessage":
-			name, has = "sampling", client.Can("sampling")
-		case method == "roots/list":
-			name, has = "roots", client.Can("roots")
-		default:
-			name = method
-		}
-		if !has && !seen[name] {
-			seen[name], missing = true, missing.Literal(name, want)
+		name, value, declared := capabilityFor(client, request)
+		if !declared && !listed[name] {
+			listed[name] = true
+			missing = missing.Literal(name, value)
 		}
 	}
 	if missing == nil {
@@ -141,9 +116,34 @@ func missingCapabilities(client mcpwire.Client, requests gjson.Result) []byte {
 	return missing.Close()
 }
 
-// takesForms reports whether the client can elicit by a form, which one that names no mode can.
+// capabilityFor returns the capability that a request needs, with its value as JSON,
+// and whether the client has declared it.
+func capabilityFor(client mcpwire.Client, request gjson.Result) (name, value string, declared bool) {
+	method := request.Get("method").Str
+	switch method {
+	case methodElicit:
+		if request.Get("params.mode").Str == "url" {
+			return "elicitation", `{"url":{}}`, client.Can("elicitation.url")
+		}
+		return "elicitation", "{}", takesForms(client)
+	case "sampling/createMessage":
+		if request.Get("params.tools").Exists() {
+			return "sampling", `{"tools":{}}`, client.Can("sampling.tools")
+		}
+		return "sampling", "{}", client.Can("sampling")
+	case "roots/list":
+		return "roots", "{}", client.Can("roots")
+	}
+	return method, "{}", false
+}
+
+// takesForms reports whether the client can elicit by a form. One that declares
+// elicitation without a mode can.
 func takesForms(client mcpwire.Client) bool {
-	return client.Can("elicitation.form") || client.Can("elicitation") && !client.Can("elicitation.url")
+	if client.Can("elicitation.form") {
+		return true
+	}
+	return client.Can("elicitation") && !client.Can("elicitation.url")
 }
 
 // form returns the params of an elicitation.
@@ -154,5 +154,6 @@ func form(message string, schema []byte) []byte {
 // elicitation returns a question of one form, whose answer comes back under key.
 func elicitation(key string, params []byte, state string) toolcrib.Result {
 	request := mcpwire.Object{}.String("method", methodElicit).Raw("params", params).Close()
-	return toolcrib.Result{Question: &toolcrib.Question{Requests: mcpwire.Wire(mcpwire.Object{}.Raw(key, request).Close()), State: state}}
+	requests := mcpwire.Object{}.Raw(key, request).Close()
+	return toolcrib.Result{Question: &toolcrib.Question{Requests: mcpwire.Wire(requests), State: state}}
 }

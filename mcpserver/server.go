@@ -13,14 +13,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/search"
 )
 
@@ -37,8 +36,9 @@ const (
 
 // Options configure a [Server]. Every field has a default.
 type Options struct {
-	Name, Version string // as clients show them; by default "toolcrib" and "0"
-	Instructions  string // for the client's model: how to use the tools
+	Name         string // as clients show it; by default "toolcrib"
+	Version      string // as clients show it; by default "0"
+	Instructions string // for the client's model: how to use the tools
 
 	// Token is the bearer token of HTTP requests, whose caller is
 	// toolcrib.LocalCaller. With neither it nor Authenticate, all are refused.
@@ -54,7 +54,7 @@ type Options struct {
 	// Hold is how long a call waits for its approval before the client is told to
 	// repeat it later: by default and at most 45 seconds. Negative, it does not wait.
 	Hold time.Duration
-	// HowToApprove words what a person does to grant an approval, such as "run …".
+	// HowToApprove describes what a person does to grant an approval, such as "run …".
 	HowToApprove func(toolcrib.Approval) string
 
 	// Search offers a search tool and two call tools in place of the tools that
@@ -66,18 +66,19 @@ type Options struct {
 
 // A Server serves a Crib. It is safe for concurrent use.
 type Server struct {
+	info         []byte // the name and the version, as JSON
+	instructions string
+
 	current atomic.Pointer[backend]
-	swap    sync.Mutex
+	swapMu  sync.Mutex // held while current is replaced
 
-	// The SDK runs the protocol, except for the requests that are an [exchange].
-	sdk                 *mcp.Server
-	stateful, stateless http.Handler
-	sessions            sessionTable
-	news                newsdesk
+	sessions  sessionTable
+	listeners listenerSet
+	budget    *byteBudget
 
-	mu       sync.RWMutex // orders busy.Add before busy.Wait
-	busy     sync.WaitGroup
-	draining context.Context
+	busyMu   sync.RWMutex    // orders busy.Add before busy.Wait
+	busy     sync.WaitGroup  // requests that Shutdown waits for
+	draining context.Context // ends when Shutdown is called
 	drain    context.CancelFunc
 }
 
@@ -85,7 +86,7 @@ type Server struct {
 type backend struct {
 	opts    Options
 	crib    toolcrib.Door
-	view    toolcrib.Door // with the tools of search mode
+	view    toolcrib.Door // crib, with the tools of search mode if that is on
 	unwatch func()
 
 	definitions sync.Map // listedKey -> *listedTool
@@ -94,38 +95,46 @@ type backend struct {
 // New returns a server of crib. opts may be nil. When done, call
 // [Server.Shutdown] and then close the Crib.
 func New(crib *toolcrib.Crib, opts *Options) *Server {
-	s := &Server{}
-	opts = cmp.Or(opts, &Options{})
+	if opts == nil {
+		opts = &Options{}
+	}
+	info := mcpwire.Object{}.
+		String("name", cmp.Or(opts.Name, "toolcrib")).
+		String("version", cmp.Or(opts.Version, "0"))
+	s := &Server{info: info.Close(), instructions: opts.Instructions, budget: newByteBudget()}
 	s.draining, s.drain = context.WithCancel(context.Background())
-	s.sdk = s.newSDK(opts)
-	s.news.sdk = s.sdk
-	s.stateful, s.stateless = s.sdkHandler(false), s.sdkHandler(true)
-	s.current.Store(s.newBackend(crib, opts))
+	s.current.Store(s.newBackend(crib.Door(door), *opts))
 	return s
 }
 
-func (s *Server) newBackend(whole *toolcrib.Crib, opts *Options) *backend {
-	crib := whole.Door(door)
-	b := &backend{opts: *opts, crib: crib, view: crib}
+func (o Options) withDefaults() Options {
+	if o.Hold == 0 || o.Hold > maxHold {
+		o.Hold = maxHold
+	}
+	if o.Authenticate == nil {
+		o.Authenticate = Bearer(o.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
+	}
+	if o.Search && o.Ranker == nil {
+		o.Ranker = search.New()
+	}
+	return o
+}
+
+func (s *Server) newBackend(crib toolcrib.Door, opts Options) *backend {
+	b := &backend{opts: opts.withDefaults(), crib: crib, view: crib}
+	if opts.Search {
+		view, err := crib.With(searchTools(crib, b.opts.Ranker)...)
+		if err != nil {
+			panic(fmt.Sprintf("mcpserver: a search tool is invalid: %v", err)) // their definitions are constants
+		}
+		b.view = view
+	}
 	b.unwatch = crib.Watch(func(change toolcrib.Change) {
 		if change.Tools {
-			b.definitions.Clear() // of tools that are gone
+			b.definitions.Clear() // or those of removed tools would stay for good
 		}
-		s.news.announce(change)
+		s.listeners.announce(change)
 	})
-	b.opts.Hold = min(cmp.Or(opts.Hold, maxHold), maxHold)
-	if opts.Authenticate == nil {
-		b.opts.Authenticate = Bearer(opts.Token, Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
-	}
-	if opts.Search {
-		if opts.Ranker == nil {
-			b.opts.Ranker = search.New()
-		}
-		var err error
-		if b.view, err = crib.With(searchTools(crib, b.opts.Ranker)...); err != nil {
-			panic(err) // the definitions are constants
-		}
-	}
 	return b
 }
 
@@ -133,32 +142,33 @@ func (s *Server) newBackend(whole *toolcrib.Crib, opts *Options) *backend {
 // that the lists have changed. The earlier Crib can be closed at once, since Close
 // waits for its calls. Approvals carry over if both use one store.
 //
-// Unless opts is nil it replaces the options, short of Name, Version and Instructions.
+// Unless opts is nil it replaces the options, except Name, Version and Instructions.
 func (s *Server) Swap(crib *toolcrib.Crib, opts *Options) {
-	s.swap.Lock()
-	defer s.swap.Unlock()
-	opts = cmp.Or(opts, s.opts())
-	s.current.Swap(s.newBackend(crib, opts)).unwatch()
-	s.news.move(s.crib())
-	s.news.announce(toolcrib.Change{Tools: true, Resources: true, Prompts: true})
+	s.swapMu.Lock()
+	defer s.swapMu.Unlock()
+	if opts == nil {
+		opts = s.opts()
+	}
+	previous := s.current.Swap(s.newBackend(crib.Door(door), *opts))
+	previous.unwatch()
+	s.listeners.resubscribe(s.crib())
+	s.listeners.announce(toolcrib.Change{Tools: true, Resources: true, Prompts: true})
 }
 
 // Shutdown refuses new requests, answers the calls that wait for a person, lets
 // those that run finish, and ends all sessions and streams. Call it before or
 // beside http.Server.Shutdown, which would wait for the streams.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.mu.Lock()
+	s.busyMu.Lock()
 	s.drain()
-	s.mu.Unlock()
+	s.busyMu.Unlock()
+
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		s.busy.Wait()
 		s.current.Load().unwatch()
 		s.sessions.closeAll()
-		for session := range s.sdk.Sessions() {
-			_ = session.Close() // its error is that of the connection, which is going anyway
-		}
 	}()
 	select {
 	case <-done:
@@ -168,10 +178,10 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	}
 }
 
-// enter counts an exchange that Shutdown waits for, unless it has begun.
+// enter counts a request in s.busy. It reports false once Shutdown has begun.
 func (s *Server) enter() bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
+	s.busyMu.RLock()
+	defer s.busyMu.RUnlock()
 	if s.draining.Err() != nil {
 		return false
 	}
@@ -184,7 +194,8 @@ func (s *Server) onCurrent(step func(*backend) (toolcrib.Result, error)) (toolcr
 	for {
 		b := s.current.Load()
 		result, err := step(b)
-		if !errors.Is(err, toolcrib.ErrClosed) || s.current.Load() == b {
+		swapped := errors.Is(err, toolcrib.ErrClosed) && s.current.Load() != b
+		if !swapped {
 			return result, err
 		}
 	}

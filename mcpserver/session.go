@@ -3,14 +3,9 @@ package mcpserver
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
@@ -18,221 +13,150 @@ import (
 )
 
 const (
-	maxSessions = 1000           // of one caller
-	sessionIdle = 24 * time.Hour // many clients cannot open another by themselves
-	maxInFlight = 1024           // requests in one session
+	maxInFlight   = 1024      // requests in one session
+	maxClientInfo = 256 << 10 // bytes of a handshake that its session keeps
 )
 
-// A session is one client: a stdio connection, a legacy HTTP session, or a single
-// HTTP request that has none.
+// A session is what a client's requests share. It lasts for a stdio connection, for
+// a legacy HTTP session, or for a single HTTP request that has none.
 type session struct {
-	ended  context.Context // on stdio, it ends with the input
-	stated string          // the revision in the header of a request that has no session
+	// listener collects a legacy client's change notifications. It is nil in the
+	// session of a single request, where there is no stream to send them on.
+	listener *listener
 
 	mu       sync.Mutex
-	identity Identity
-	hello    gjson.Result   // the params of the initialize request under way
-	client   mcpwire.Client // zero until a handshake has succeeded
-	calls    map[string]context.CancelCauseFunc
-	asked    map[string]chan message // our requests that await the client's response
-
-	// For a legacy HTTP session, under the lock of its table.
-	sdk    *mcp.ServerSession
-	owner  string
-	active int
-	used   time.Time
-	expiry *time.Timer
+	client   mcpwire.Client                // zero before the handshake
+	inFlight map[string]context.CancelFunc // the client's requests, by idKey
+	asked    map[string]chan *message      // our requests that await a response, by id
 }
 
-type sessionKey struct{}
-
-func withSession(ctx context.Context, s *session) context.Context {
-	return context.WithValue(ctx, sessionKey{}, s)
-}
-
-// sessionFrom works in the SDK's handlers, whose contexts have the values of the
-// one that opened their connection.
-func sessionFrom(ctx context.Context) *session { return ctx.Value(sessionKey{}).(*session) }
-
-func (s *session) state() (Identity, mcpwire.Client) {
+// initialize records the handshake. It reports false if there has been one.
+func (s *session) initialize(client mcpwire.Client) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.identity, s.client
+	if s.client.Version != "" {
+		return false
+	}
+	s.client = client
+	return true
 }
 
-func (s *session) update(change func()) {
+func (s *session) initialized() bool { return s.legacyClient().Version != "" }
+
+// legacyClient returns what the client said of itself in the handshake.
+func (s *session) legacyClient() mcpwire.Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	change()
+	return s.client
 }
 
-// greeted records a handshake from the client's own bytes, which the SDK's types would change.
-func (s *session) greeted(version string) {
-	s.update(func() {
-		s.client = mcpwire.Client{Version: version, Capabilities: relayable(s.hello.Get("capabilities")), LogLevel: "info"}
-		if info := s.hello.Get("clientInfo"); info.IsObject() {
-			s.client.Info = []byte(info.Raw)
-		}
-		s.hello = gjson.Result{}
-	})
+func (s *session) setLogLevel(level string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.client.LogLevel = level
 }
 
-// track makes a request cancellable by its id until done is called.
-func (s *session) track(ctx context.Context, id gjson.Result) (_ context.Context, done func(), failure *mcpwire.RPCError) {
+// track returns a context that ends when the client cancels the request with that
+// id, or at untrack.
+func (s *session) track(ctx context.Context, id gjson.Result) (context.Context, *mcpwire.RPCError) {
 	key := idKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.calls[key] != nil:
-		return nil, nil, rpcErrorf(mcpwire.CodeInvalidRequest, "Another request with this id is in flight.")
-	case len(s.calls) >= maxInFlight:
-		return nil, nil, rpcErrorf(mcpwire.CodeInternal, "This session already has %d requests in flight. Nothing was run.", maxInFlight)
-	case s.calls == nil:
-		s.calls = map[string]context.CancelCauseFunc{}
+	if s.inFlight[key] != nil {
+		return nil, rpcErrorf(mcpwire.CodeInvalidRequest, "Another request with this id is in flight.")
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	s.calls[key] = cancel
-	return ctx, func() {
-		s.update(func() { delete(s.calls, key) })
-		cancel(nil)
-	}, nil
+	if len(s.inFlight) >= maxInFlight {
+		return nil, rpcErrorf(mcpwire.CodeInternal,
+			"This session already has %d requests in flight. Nothing was run.", maxInFlight)
+	}
+	if s.inFlight == nil {
+		s.inFlight = map[string]context.CancelFunc{}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	s.inFlight[key] = cancel
+	return ctx, nil
 }
 
-// take handles a message that concerns an exchange under way, and reports whether it was one.
-func (s *session) take(m *message) bool {
-	if m.method != methodCancelled && (m.method != "" || !m.hasID()) {
-		return false
+func (s *session) untrack(id gjson.Result) {
+	key := idKey(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.inFlight[key]()
+	delete(s.inFlight, key)
+}
+
+// handleNotification ignores all but a cancellation. That stops a read and keeps a
+// call from starting. A write that has started runs to its end, so that its outcome is known.
+func (s *session) handleNotification(m *message) {
+	if m.method != methodCancelled {
+		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m.method == methodCancelled {
-		cancel := s.calls[idKey(m.params.Get("requestId"))]
-		if cancel != nil {
-			cancel(toolcrib.ErrAbort)
-		}
-		return cancel != nil
+	if cancel := s.inFlight[idKey(m.params.Get("requestId"))]; cancel != nil {
+		cancel()
 	}
+}
+
+// handleResponse hands a response to the ask that waits for it, if that still does.
+func (s *session) handleResponse(m *message) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if waiting := s.asked[m.id.Str]; waiting != nil {
 		delete(s.asked, m.id.Str)
-		waiting <- *m
+		waiting <- m
 	}
-	return m.result.Exists() || m.failure.Exists() // the SDK asks nothing, so a late response is ours too
 }
 
 // ask sends a request to a legacy client and returns its result.
-func (s *session) ask(ctx context.Context, out line, method string, params []byte) (gjson.Result, error) {
-	id, answered := rand.Text(), make(chan message, 1)
-	s.update(func() {
-		if s.asked == nil {
-			s.asked = map[string]chan message{}
-		}
-		s.asked[id] = answered
-	})
-	defer s.update(func() { delete(s.asked, id) })
-	if err := out.send(frame{oneLine(envelope().String("id", id).String("method", method).Raw("params", params).Close())}); err != nil {
+func (s *session) ask(ctx context.Context, out sender, method string, params []byte) (gjson.Result, error) {
+	id := rand.Text()
+	response := s.expect(id)
+	defer s.stopExpecting(id)
+	if err := out.send(encodeRequest(id, method, params)); err != nil {
 		return gjson.Result{}, err
 	}
 	select {
-	case m := <-answered:
+	case m := <-response:
 		if !m.result.IsObject() {
 			return gjson.Result{}, fmt.Errorf("the client refused %s: %.500s", method, m.failure.Get("message").Str)
 		}
 		return m.result, nil
 	case <-ctx.Done():
-		_ = out.send(notification(methodCancelled, mcpwire.Object{}.String("requestId", id).Close())) // a courtesy
-		return gjson.Result{}, errors.New("the client did not answer " + method)
+		// This lets the client close its dialog. If it has gone, there is none.
+		_ = out.send(encodeNotification(methodCancelled, mcpwire.Object{}.String("requestId", id).Close()))
+		return gjson.Result{}, fmt.Errorf("the client did not answer %s", method)
 	}
 }
 
-// close ends a legacy HTTP session. Its reads are cancelled, and its writes finish.
+func (s *session) expect(id string) <-chan *message {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.asked == nil {
+		s.asked = map[string]chan *message{}
+	}
+	s.asked[id] = make(chan *message, 1)
+	return s.asked[id]
+}
+
+func (s *session) stopExpecting(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.asked, id)
+}
+
+// startListening gives the session a listener for changes to all lists.
+func (s *session) startListening(ctx context.Context, server *Server, caller toolcrib.Caller) {
+	all := toolcrib.Change{Tools: true, Resources: true, Prompts: true}
+	s.listener = server.newListener(toolcrib.WithCaller(ctx, caller), all, nil)
+}
+
+// close cancels the requests of a lasting session, and ends its subscriptions.
 func (s *session) close() {
-	s.update(func() {
-		for _, cancel := range s.calls {
-			cancel(nil)
-		}
-	})
-	_ = s.sdk.Close() // its error is that of the connection, which is going anyway
-}
-
-// A sessionTable holds the legacy HTTP sessions. It, not the SDK, expires them,
-// since the SDK does not see their calls.
-type sessionTable struct {
-	mu       sync.Mutex
-	byCaller map[string]map[string]*session
-}
-
-// add keeps a new session, in place of its caller's least used if there are too many.
-func (t *sessionTable) add(s *session, sdk *mcp.ServerSession) {
-	identity, _ := s.state()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s.sdk, s.owner, s.used = sdk, identity.Caller.ID, time.Now()
-	if own := t.byCaller[s.owner]; len(own) >= maxSessions {
-		t.drop(slices.MinFunc(slices.Collect(maps.Values(own)), func(a, b *session) int {
-			if a.active != b.active {
-				return a.active - b.active
-			}
-			return a.used.Compare(b.used)
-		}))
+	s.mu.Lock()
+	for _, cancel := range s.inFlight {
+		cancel()
 	}
-	if t.byCaller == nil {
-		t.byCaller = map[string]map[string]*session{}
-	}
-	if t.byCaller[s.owner] == nil {
-		t.byCaller[s.owner] = map[string]*session{}
-	}
-	t.byCaller[s.owner][sdk.ID()] = s
-	s.expiry = time.AfterFunc(sessionIdle, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if s.active > 0 {
-			s.expiry.Reset(sessionIdle)
-		} else if left := sessionIdle - time.Since(s.used); left > 0 {
-			s.expiry.Reset(left)
-		} else {
-			t.drop(s)
-		}
-	})
-}
-
-// acquire returns the caller's session with that id, or nil. Release it when the request ends.
-func (t *sessionTable) acquire(caller, id string) *session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s := t.byCaller[caller][id]
-	if s != nil {
-		s.active++
-	}
-	return s
-}
-
-func (t *sessionTable) release(s *session) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	s.active--
-	s.used = time.Now()
-}
-
-func (t *sessionTable) remove(s *session) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.drop(s)
-}
-
-func (t *sessionTable) closeAll() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, own := range t.byCaller {
-		for _, s := range own {
-			t.drop(s)
-		}
-	}
-}
-
-func (t *sessionTable) drop(s *session) {
-	s.expiry.Stop()
-	if delete(t.byCaller[s.owner], s.sdk.ID()); len(t.byCaller[s.owner]) == 0 {
-		delete(t.byCaller, s.owner)
-	}
-	go s.close()
+	s.mu.Unlock()
+	s.listener.close()
 }

@@ -2,13 +2,11 @@ package mcpserver
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
@@ -20,176 +18,143 @@ import (
 // shuts down, it answers the requests under way and returns; a read of in may then
 // still be blocked. Nothing else may write to out.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	leaving, leave := context.WithCancel(ctx)
-	defer leave()
-	defer context.AfterFunc(s.draining, leave)()
-	c := &stdio{
+	// The client may still read responses after its input has ended. It has
+	// disconnected only when a write fails.
+	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	defer disconnect()
+	closing, startClosing := context.WithCancel(ctx)
+	defer startClosing()
+	defer context.AfterFunc(s.draining, startClosing)()
+	defer context.AfterFunc(connected, startClosing)()
+
+	writer := &lineWriter{w: bufio.NewWriterSize(out, 64<<10), onError: disconnect}
+	c := &stdioConn{conn: conn{
 		server:   s,
-		session:  &session{identity: Identity{Caller: toolcrib.CallerFrom(ctx), ClientApprovals: true}, ended: leaving},
-		out:      bufio.NewWriterSize(out, 64<<10),
-		leave:    leave,
-		incoming: make(chan jsonrpc.Message),
-		closed:   make(chan struct{}),
-		owed:     map[jsonrpc.ID]func(frame){},
+		session:  &session{},
+		identity: Identity{Caller: toolcrib.CallerFrom(ctx), ClientApprovals: true},
+		out:      writer,
+		closing:  closing,
+	}}
+	readErr := c.serve(connected, readLines(closing, in))
+	startClosing()
+	c.writing.Wait()
+	if c.session.listener != nil {
+		c.session.close()
 	}
-	c.ctx = withSession(context.WithoutCancel(ctx), c.session)
-	sdk, err := s.sdk.Connect(c.ctx, c, nil)
-	if err != nil {
-		return err
-	}
-	readErr := make(chan error, 1)
+	return errors.Join(readErr, writer.err)
+}
+
+// A stdioConn is one client's pair of streams.
+type stdioConn struct {
+	conn
+	writing sync.WaitGroup // the goroutines that may write to the client
+}
+
+// A line is the outcome of one read of the client's input.
+type line struct {
+	data []byte
+	err  error
+}
+
+// readLines reads in a goroutine of its own, since a read cannot be interrupted. It
+// stops when ctx ends, or after an error that ends the input.
+func readLines(ctx context.Context, in io.Reader) <-chan line {
+	lines := make(chan line)
 	go func() {
-		defer leave()
-		readErr <- c.read(mcpwire.NewLineReader(in, maxMessage))
-	}()
-	<-leaving.Done()
-	c.taking.Lock()   // read is done with its line, and will take no other
-	c.taking.Unlock() //nolint:staticcheck // the lock is a barrier
-	c.open.Wait()
-	_ = sdk.Close() // its errors are those of c
-	select {
-	case err = <-readErr:
-	default:
-	}
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	return errors.Join(err, c.out.Flush())
-}
-
-// A stdio is one client's streams, and the SDK's connection to it. Unlike the SDK's
-// own it outlives a bad line, and answers what was asked before the input ended.
-type stdio struct {
-	server  *Server
-	session *session
-	ctx     context.Context
-	leave   func()
-
-	taking sync.Mutex
-	open   sync.WaitGroup // requests that are not yet answered
-
-	writing sync.Mutex
-	out     *bufio.Writer
-
-	incoming chan jsonrpc.Message // to the SDK
-	closed   chan struct{}
-	closing  sync.Once
-	mu       sync.Mutex
-	owed     map[jsonrpc.ID]func(frame) // where each of the SDK's responses goes
-}
-
-func (c *stdio) read(lines *mcpwire.LineReader) error {
-	for {
-		data, err := lines.Next()
-		if long, ok := errors.AsType[*mcpwire.LineTooLongError](err); ok {
-			c.reply(response(idOf(long), nil, rpcErrorf(mcpwire.CodeInvalidRequest, "Nothing was run: %v.", long)))
-			continue
-		} else if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		c.taking.Lock()
-		stopped := c.session.ended.Err() != nil
-		if !stopped {
-			c.takeLine(data)
-		}
-		c.taking.Unlock()
-		if stopped {
-			return nil
-		}
-	}
-}
-
-func idOf(long *mcpwire.LineTooLongError) string {
-	if id := long.ID(); id != nil {
-		return string(id)
-	}
-	return "null"
-}
-
-func (c *stdio) takeLine(data []byte) {
-	parsed, ok := parseJSON(data)
-	switch {
-	case !ok:
-		c.reply(response("null", nil, rpcErrorf(mcpwire.CodeParse, "The line is not JSON, or is nested more than 10,000 deep.")))
-	case overfull(parsed) != nil:
-		c.reply(response("null", nil, overfull(parsed)))
-	case parsed.IsArray() && parsed.Get("0").Exists():
-		c.takeBatch(parsed.Array())
-	default:
-		c.open.Add(1)
-		c.take(parsed, func(f frame) {
-			defer c.open.Done()
-			c.reply(f)
-		})
-	}
-}
-
-// takeBatch answers the messages of a batch, which only 2025-03-26 has, in one array.
-func (c *stdio) takeBatch(messages []gjson.Result) {
-	answers := make(chan frame, len(messages))
-	for _, m := range messages {
-		c.take(m, func(f frame) { answers <- f })
-	}
-	c.open.Go(func() {
-		var all [][]byte
-		for range messages {
-			if f := <-answers; f != nil {
-				all = append(all, bytes.Join(f, nil))
+		reader := mcpwire.NewLineReader(in, maxMessage)
+		for {
+			data, err := reader.Next()
+			select {
+			case lines <- line{data: data, err: err}:
+			case <-ctx.Done():
+				return
+			}
+			if _, tooLong := errors.AsType[*mcpwire.LineTooLongError](err); err != nil && !tooLong {
+				return
 			}
 		}
-		if all != nil {
-			c.reply(frame{[]byte("["), bytes.Join(all, []byte(",")), []byte("]")})
-		}
-	})
-}
-
-// take handles one message. It calls done once, sooner or later, with the response if there is one.
-func (c *stdio) take(parsed gjson.Result, done func(frame)) {
-	m := messageOf(parsed)
-	if c.session.take(&m) {
-		done(nil)
-		return
-	}
-	req := requestOf(&m)
-	if _, greeted := c.session.state(); req == nil || !req.wellFormed || !req.modern && greeted.Version == "" {
-		c.toSDK(&m, parsed.Raw, done)
-		return
-	}
-	ctx, untrack, failure := c.session.track(c.ctx, m.id)
-	if failure != nil {
-		done(response(m.id.Raw, nil, failure))
-		return
-	}
-	req.leaving = c.session.ended
-	go func() {
-		result, failure := c.server.answer(ctx, c.session, req, c)
-		cancelled := ctx.Err() != nil
-		if untrack(); cancelled {
-			done(nil) // the client wants no response
-		} else {
-			done(response(m.id.Raw, result, failure))
-		}
 	}()
+	return lines
 }
 
-// reply sends a response, if there is one. ServeStdio returns the error.
-func (c *stdio) reply(f frame) {
-	if f != nil {
-		_ = c.send(f)
+// serve starts the requests of each line, until the input ends or the conn is closing.
+func (c *stdioConn) serve(ctx context.Context, lines <-chan line) error {
+	for {
+		var next line
+		select {
+		case next = <-lines:
+		case <-c.closing.Done():
+			return nil
+		}
+		tooLong, isTooLong := errors.AsType[*mcpwire.LineTooLongError](next.err)
+		switch {
+		case isTooLong:
+			c.refuseLine(gjson.ParseBytes(tooLong.ID()), mcpwire.CodeInvalidRequest, tooLong)
+		case errors.Is(next.err, io.EOF):
+			return nil
+		case next.err != nil:
+			return next.err
+		default:
+			c.serveLine(ctx, next.data)
+		}
 	}
 }
 
-func (c *stdio) send(f frame) error {
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	for _, piece := range f {
-		_, _ = c.out.Write(piece) // Flush returns the error
+func (c *stdioConn) serveLine(ctx context.Context, data []byte) {
+	room := c.server.budget.open(c.identity.Caller.ID)
+	if err := room.reserve(c.closing, int64(len(data))); err != nil {
+		room.release()
+		value, _ := parseJSON(data)
+		c.refuseLine(messageOf(value).id, mcpwire.CodeInternal, err)
+		return
 	}
-	_ = c.out.WriteByte('\n')
-	err := c.out.Flush()
-	if err != nil {
-		c.leave()
+	in := c.accept(ctx, data)
+	answer := func() {
+		defer room.release()
+		var err error
+		if response := in.respond(); response != nil {
+			err = c.out.send(response)
+		}
+		in.finish(err)
 	}
-	return err
+	if opened := c.session.listener == nil && c.session.initialized(); opened {
+		// No notification may go ahead of the response to initialize.
+		c.session.startListening(ctx, c.server, c.identity.Caller)
+		c.writing.Go(func() {
+			answer()
+			c.session.listener.stream(c.closing, c.out)
+		})
+		return
+	}
+	if in.refused() {
+		answer() // at once, so that these do not pile up while the client reads nothing
+		return
+	}
+	c.writing.Go(answer)
+}
+
+func (c *stdioConn) refuseLine(id gjson.Result, code int64, reason error) {
+	_ = c.out.send(encodeError(id, rpcErrorf(code, "Nothing was run: %v.", reason))) // ServeStdio returns the error
+}
+
+// A lineWriter sends each message as a line.
+type lineWriter struct {
+	onError func()
+
+	mu  sync.Mutex
+	w   *bufio.Writer
+	err error // the first failure, which every later write repeats
+}
+
+func (l *lineWriter) send(message []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Flush returns the error of either write.
+	_, _ = l.w.Write(message)
+	_ = l.w.WriteByte('\n')
+	l.err = l.w.Flush()
+	if l.err != nil {
+		l.onError()
+	}
+	return l.err
 }

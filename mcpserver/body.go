@@ -1,0 +1,73 @@
+package mcpserver
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+const (
+	// stallTimeout is how long a client may take to send a body or to accept a message.
+	stallTimeout = time.Minute
+	// discardTimeout is how long it may take to send the body of a request that was refused.
+	discardTimeout = time.Second
+)
+
+var errTooLarge = fmt.Errorf("the body is over the limit of %d MiB", maxMessage>>20)
+
+// readBody reads a request's body, once there is room for it.
+func readBody(w http.ResponseWriter, r *http.Request, room *reservation) ([]byte, error) {
+	if r.ContentLength > maxMessage {
+		return nil, errTooLarge
+	}
+	// A body of unknown length is taken for a small one until it proves not to be.
+	limits := []int64{smallMessage, maxMessage}
+	if r.ContentLength >= 0 {
+		limits = []int64{r.ContentLength}
+	}
+	var body bytes.Buffer
+	for _, limit := range limits {
+		if err := room.reserve(r.Context(), limit); err != nil {
+			return nil, err
+		}
+		setReadDeadline(w, time.Now().Add(stallTimeout))
+		body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+		if _, err := body.ReadFrom(io.LimitReader(r.Body, limit+1-int64(body.Len()))); err != nil {
+			return nil, err
+		}
+		if size := int64(body.Len()); size <= limit {
+			setReadDeadline(w, time.Time{}) // or it would cancel a long call
+			room.shrink(size)
+			return bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), nil
+		}
+	}
+	return nil, errTooLarge
+}
+
+// refuseBody answers a request for which readBody returned err.
+func refuseBody(w http.ResponseWriter, err error) {
+	switch {
+	case errors.Is(err, errTooLarge):
+		http.Error(w, fmt.Sprintf("Nothing was run: %v.", err), http.StatusRequestEntityTooLarge)
+	case errors.Is(err, errOverBudget):
+		w.Header().Set("Retry-After", "5")
+		http.Error(w, fmt.Sprintf("Nothing was run: %v. Try again later.", err), http.StatusTooManyRequests)
+	default:
+		http.Error(w, "The body could not be read.", http.StatusBadRequest)
+	}
+}
+
+// limitDiscard bounds the wait for the body of a refused request. net/http reads the
+// rest of a body before it responds, and by itself would wait for that for ever.
+func limitDiscard(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		setReadDeadline(w, time.Now().Add(discardTimeout))
+	}
+}
+
+func setReadDeadline(w http.ResponseWriter, deadline time.Time) {
+	_ = http.NewResponseController(w).SetReadDeadline(deadline) // not every writer has deadlines
+}

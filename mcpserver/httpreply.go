@@ -1,0 +1,108 @@
+package mcpserver
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// keepAliveInterval is short enough for the idle limits of common proxies.
+const keepAliveInterval = 20 * time.Second
+
+var errReplyClosed = errors.New("the request has been answered")
+
+// An httpReply is a JSON body, or an event stream once anything must go ahead of
+// the response. It is safe for concurrent use, and must be closed before the
+// handler returns.
+type httpReply struct {
+	mu        sync.Mutex
+	w         http.ResponseWriter
+	keepAlive *time.Timer
+	streaming bool
+	closed    bool
+}
+
+func (h *httpReply) send(message []byte) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.sendLocked(message)
+}
+
+// respond sends the last message. The status is used unless a stream has begun.
+func (h *httpReply) respond(status int, message []byte) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	defer h.closeLocked()
+	if h.streaming {
+		return h.sendLocked(message)
+	}
+	h.w.Header().Set("Content-Type", "application/json")
+	h.w.Header().Set("Content-Length", strconv.Itoa(len(message)))
+	h.w.WriteHeader(status)
+	return h.writeLocked(message)
+}
+
+// startKeepAlive sends a comment at intervals, until the reply is closed.
+func (h *httpReply) startKeepAlive() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.keepAlive = time.AfterFunc(keepAliveInterval, h.sendKeepAlive)
+}
+
+func (h *httpReply) sendKeepAlive() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err := h.streamLocked([]byte(":\n\n")); err == nil {
+		h.keepAlive.Reset(keepAliveInterval)
+	}
+}
+
+func (h *httpReply) close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closeLocked()
+}
+
+func (h *httpReply) closeLocked() {
+	h.closed = true
+	if h.keepAlive != nil {
+		h.keepAlive.Stop()
+	}
+}
+
+func (h *httpReply) sendLocked(message []byte) error {
+	return h.streamLocked([]byte("event: message\ndata: "), message, []byte("\n\n"))
+}
+
+// streamLocked writes to the event stream, which it starts if need be.
+func (h *httpReply) streamLocked(pieces ...[]byte) error {
+	if h.closed {
+		return errReplyClosed
+	}
+	if !h.streaming {
+		h.streaming = true
+		h.w.Header().Set("Content-Type", "text/event-stream")
+		h.w.Header().Set("Cache-Control", "no-cache, no-transform")
+		h.w.Header().Set("X-Accel-Buffering", "no")
+	}
+	return h.writeLocked(pieces...)
+}
+
+// writeLocked writes and flushes. Each call has a deadline of its own, so that a
+// stream may last but a client that stops reading is dropped.
+func (h *httpReply) writeLocked(pieces ...[]byte) error {
+	control := http.NewResponseController(h.w)
+	_ = control.SetWriteDeadline(time.Now().Add(stallTimeout)) // not every writer has deadlines
+	for _, piece := range pieces {
+		if _, err := h.w.Write(piece); err != nil {
+			return err
+		}
+	}
+	err := control.Flush()
+	if errors.Is(err, http.ErrNotSupported) {
+		return nil // such a writer sends all when the handler returns
+	}
+	return err
+}
