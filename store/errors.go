@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/toolcrib/toolcrib"
 )
 
 // The causes of failure that a program may want to tell apart.
@@ -23,9 +25,18 @@ var (
 	ErrUnconfirmed = errors.New("the connection was lost, and whether the change was stored is unknown")
 )
 
+var errLocked = errors.New("another process keeps it locked")
+
+// An unconfirmedError is [ErrUnconfirmed] with the error of the last attempt.
+type unconfirmedError struct{ cause error }
+
+func (e *unconfirmedError) Error() string { return ErrUnconfirmed.Error() + ": " + e.cause.Error() }
+
+func (e *unconfirmedError) Unwrap() []error { return []error{ErrUnconfirmed, e.cause} }
+
 // explain names the store and, where the driver's words are obscure, the cause.
 func (db *DB) explain(err error) error {
-	if err == nil || errors.Is(err, context.Canceled) {
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, toolcrib.ErrConflict) {
 		return err
 	}
 	if cause := causeOf(err); cause != nil {
@@ -34,22 +45,42 @@ func (db *DB) explain(err error) error {
 	return fmt.Errorf("store %s: %w", db.name, err)
 }
 
+// causeOf returns the plain cause of an error of a driver or the system, or nil if it knows none.
 func causeOf(err error) error {
-	code, state := sqliteCode(err), sqlState(err)
-	switch primary := code & 0xff; {
-	case primary == sqlite3.SQLITE_CORRUPT, primary == sqlite3.SQLITE_NOTADB:
-		return ErrDamaged
-	case primary == sqlite3.SQLITE_FULL, code == sqlite3.SQLITE_IOERR_SHMSIZE, code == sqlite3.SQLITE_IOERR_WRITE,
-		errors.Is(err, syscall.ENOSPC), state == stateDiskFull:
+	if errors.Is(err, ErrUnconfirmed) {
+		return nil // no other cause may hide that the change might be stored
+	}
+	switch sqliteCode(err) {
+	case sqlite3.SQLITE_IOERR_SHMSIZE, sqlite3.SQLITE_IOERR_WRITE:
 		return ErrFull
-	case primary == sqlite3.SQLITE_READONLY, primary == sqlite3.SQLITE_CANTOPEN,
-		errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+	}
+	switch sqlitePrimaryCode(err) {
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		return ErrDamaged
+	case sqlite3.SQLITE_FULL:
+		return ErrFull
+	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
 		return ErrReadOnly
-	case primary == sqlite3.SQLITE_BUSY:
-		return errors.New("another process keeps it locked")
+	case sqlite3.SQLITE_BUSY:
+		return errLocked
+	}
+	switch sqlState(err) {
+	case stateDiskFull:
+		return ErrFull
+	case stateLockTimeLimit:
+		return errLocked
+	}
+	switch {
+	case errors.Is(err, syscall.ENOSPC):
+		return ErrFull
+	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
+		return ErrReadOnly
 	}
 	return nil
 }
+
+// sqlitePrimaryCode returns SQLite's result code without its detail, or zero.
+func sqlitePrimaryCode(err error) int { return sqliteCode(err) & 0xff }
 
 // sqliteCode returns SQLite's extended result code, or zero.
 func sqliteCode(err error) int {

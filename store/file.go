@@ -37,51 +37,50 @@ func openSQLite(ctx context.Context, path string) (*DB, error) {
 		return nil, err
 	}
 	db := &DB{name: path, owned: true}
-	info, err := createFile(path)
+	info, err := ensureFile(path)
 	if err != nil {
 		return nil, db.explain(err)
 	}
 	// As a URI, a path may hold ? and #.
-	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: fileSettings}
-	if db.sql, err = sql.Open("sqlite", address.String()); err != nil {
+	address := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
+		RawQuery: fileSettings,
+	}
+	db.sql, err = sql.Open("sqlite", address.String())
+	if err != nil {
 		return nil, db.explain(err)
 	}
 	conns := 2 + min(runtime.GOMAXPROCS(0), 16) // one of them writes
 	db.sql.SetMaxOpenConns(conns)
 	db.sql.SetMaxIdleConns(conns)
 	db.engine = &sqlite{sql: db.sql}
-	err = db.engine.retry(ctx, func() error { return db.prepareFile(ctx, info) })
-	if err == nil {
-		err = db.migrate(ctx)
-	}
-	if err == nil {
-		// SQLite opens a read-only file in silence; say so before anything runs.
-		err = db.engine.lock(ctx, func(tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, `DELETE FROM toolcrib_meta WHERE false`)
+	return db.start(ctx, func(ctx context.Context) error {
+		prepare := func(ctx context.Context, _ *watchdog) error { return db.prepareFile(ctx, info) }
+		if err := db.engine.retrier().do(ctx, prepare); err != nil {
 			return err
-		})
-	}
-	return db.ready(err)
+		}
+		if err := db.migrate(ctx); err != nil {
+			return err
+		}
+		return db.engine.maintain(ctx, checkWritable)
+	})
 }
 
-// createFile makes the file if it is absent. SQLite would let everyone read it,
-// and gives its two side files the same permissions.
-func createFile(path string) (fs.FileInfo, error) {
+// checkWritable fails on a read-only file, which SQLite opens without complaint.
+func checkWritable(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, `DELETE FROM toolcrib_meta WHERE false`)
+	return err
+}
+
+// ensureFile creates the file if it is absent, and refuses one that cannot be a store.
+func ensureFile(path string) (fs.FileInfo, error) {
 	creating.Lock()
 	defer creating.Unlock()
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return nil, err
-		}
-		f, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		return f.Stat()
-	}
 	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return createPrivateFile(path)
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
@@ -94,27 +93,33 @@ func createFile(path string) (fs.FileInfo, error) {
 	return info, nil
 }
 
-// prepareFile makes sure that the file is ours and sound before it changes anything.
+// createPrivateFile makes an empty file that only the user can read. SQLite would let
+// everyone read it. Its two side files get the same permissions as the file.
+func createPrivateFile(path string) (fs.FileInfo, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.Stat()
+}
+
+// prepareFile makes sure that the file is ours and sound, and only then sets it up.
 func (db *DB) prepareFile(ctx context.Context, info fs.FileInfo) error {
 	format, err := db.format(ctx, db.sql)
 	if err != nil {
 		return err
 	}
 	if format > 0 && info.Size() <= checkedSize {
-		var verdict string
-		if err := db.sql.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict); err != nil {
+		if err := checkIntegrity(ctx, db.sql); err != nil {
 			return err
-		} else if verdict != "ok" {
-			return fmt.Errorf("%w (%s)", ErrDamaged, strings.Join(strings.Fields(verdict), " "))
 		}
 	}
-	// Access for a group alone is somebody's choice; access for all is a default.
-	if mode := info.Mode().Perm(); mode&0o007 != 0 && runtime.GOOS != "windows" {
-		for _, suffix := range []string{"", "-wal", "-shm"} {
-			if err := os.Chmod(db.name+suffix, mode&0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
+	if err := makePrivate(db.name, info.Mode().Perm()); err != nil {
+		return err
 	}
 	settings := `PRAGMA journal_mode = WAL`
 	if format == 0 {
@@ -122,4 +127,29 @@ func (db *DB) prepareFile(ctx context.Context, info fs.FileInfo) error {
 	}
 	_, err = db.sql.ExecContext(ctx, settings)
 	return err
+}
+
+func checkIntegrity(ctx context.Context, q querier) error {
+	var verdict string
+	if err := q.QueryRowContext(ctx, `PRAGMA quick_check(1)`).Scan(&verdict); err != nil {
+		return err
+	}
+	if verdict != "ok" {
+		return fmt.Errorf("%w (%s)", ErrDamaged, strings.Join(strings.Fields(verdict), " "))
+	}
+	return nil
+}
+
+// makePrivate closes a store that everyone can access to all but its owner. One that
+// only a group shares is left so, since somebody must have chosen that.
+func makePrivate(path string, mode fs.FileMode) error {
+	if mode&0o007 == 0 || runtime.GOOS == "windows" {
+		return nil
+	}
+	for _, suffix := range []string{"", "-wal", "-shm"} {
+		if err := os.Chmod(path+suffix, mode&0o600); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }

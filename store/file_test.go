@@ -55,7 +55,7 @@ func TestRefusedUntouched(t *testing.T) {
 		spoil func(path string)
 		want  error
 	}{
-		"newer": {func(path string) { execute(t, path, `UPDATE toolcrib_meta SET format = 2`) }, store.ErrNewer},
+		"newer": {func(path string) { execute(t, path, `UPDATE toolcrib_meta SET format = 99`) }, store.ErrNewer},
 		"foreign": {func(path string) {
 			os.Remove(path)
 			execute(t, path, `CREATE TABLE bookmarks (url)`)
@@ -133,5 +133,22 @@ func checkSweep(t *testing.T, db *store.DB) {
 	}
 	if left := must(db.Get(t.Context(), "")); len(left) != 1 || left[0].Key != "new" {
 		t.Errorf("left: %+v", left)
+	}
+}
+
+func TestPrunedInputsLeaveTheFiles(t *testing.T) {
+	path := newPath(t)
+	db := open(t, path)
+	batch := &toolcrib.Batch{Audit: []toolcrib.AuditRecord{
+		{Time: at(0), Input: []byte(`"pruned input"`)},
+		{Time: at(2), Input: []byte(`"kept input"`)},
+	}}
+	if err := db.Commit(t.Context(), batch); err != nil {
+		t.Fatal(err)
+	}
+	must(db.Prune(t.Context(), at(1)))
+	files := string(must(os.ReadFile(path))) + string(must(os.ReadFile(path+"-wal")))
+	if strings.Contains(files, "pruned input") || !strings.Contains(files, "kept input") {
+		t.Error("the files hold the pruned input, or lack the other")
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -17,126 +16,204 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
-	outageWait     = 10 * time.Second // how long an operation waits for a database that has gone away
-	attemptTimeout = 30 * time.Second // after this a silent connection counts as lost
-	postgresConns  = 16
-	stateDiskFull  = "53100"
+	outageWait      = 10 * time.Second // how long an operation waits for a database that is away or silent
+	postgresConns   = 16
+	postgresWriters = 4    // the most groups that one process commits at once
+	sequenceRows    = 1024 // the most audit records that one transaction numbers
 )
 
-//go:embed postgres.sql
-var postgresFormat1 string
+// The error codes of PostgreSQL that matter here, and classes of them.
+const (
+	classConnection    = "08"
+	classRolledBack    = "40"  // a deadlock, or a failure to serialize
+	classShutdown      = "57P" // the server is stopping or starting
+	stateReadOnly      = "25006"
+	stateIdleTooLong   = "25P03"
+	stateNoPrivilege   = "42501"
+	stateDiskFull      = "53100"
+	stateOutOfMemory   = "53200" // also a full table of locks
+	stateTooManyConns  = "53300"
+	stateLockTimeLimit = "55P03"
+)
 
+// postgres is the engine for PostgreSQL. It keeps nothing in a session, neither
+// locks nor settings nor prepared statements, so it works behind a pooler that
+// gives each transaction another connection.
 type postgres struct {
-	sql    *sql.DB
-	writer string // with serial, it names a group, so that none is applied twice
-	serial int64
+	sql      *sql.DB
+	receipts [postgresWriters]receipt // of each writer's last group
 }
 
-func newPostgres(database *sql.DB) *postgres { return &postgres{sql: database, writer: keys.NewID("")} }
+func newPostgres(database *sql.DB) *postgres {
+	p := &postgres{sql: database}
+	for i := range p.receipts {
+		p.receipts[i].Writer = keys.NewID("")
+	}
+	return p
+}
 
 func openPostgres(ctx context.Context, address string) (*DB, error) {
 	config, err := pgx.ParseConfig(address)
 	if err != nil {
 		// The driver's message quotes the URL, and cannot find the password in a broken one.
-		return nil, fmt.Errorf("store: the URL is not valid, or names a file that cannot be read; %w such as postgres://user:password@host:5432/database?sslmode=verify-full, with special characters percent-encoded", ErrAddress)
+		return nil, fmt.Errorf("store: the URL is not valid, or names a file that cannot be read; %w such as "+
+			"postgres://user:password@host:5432/database?sslmode=verify-full, with special characters percent-encoded",
+			ErrAddress)
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = outageWait
 	}
-	db := &DB{sql: stdlib.OpenDB(*config), owned: true}
-	db.name = "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database
-	db.sql.SetMaxOpenConns(postgresConns)
-	db.sql.SetMaxIdleConns(postgresConns)
-	db.engine = newPostgres(db.sql)
-	if err = db.sql.PingContext(ctx); err == nil { // a wrong address fails at once
-		err = db.migrate(ctx)
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // the same round trips, with unnamed statements
 	}
-	return db.ready(err)
+	database := stdlib.OpenDB(*config)
+	database.SetMaxOpenConns(postgresConns)
+	database.SetMaxIdleConns(postgresConns)
+	db := &DB{
+		sql:    database,
+		engine: newPostgres(database),
+		name:   "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + config.Database,
+		owned:  true,
+	}
+	return db.start(ctx, func(ctx context.Context) error {
+		// A wrong address fails at once, without the wait for an outage to end.
+		ping := func(ctx context.Context, _ *watchdog) error { return database.PingContext(ctx) }
+		if err := db.engine.retrier().once(ctx, ping); err != nil {
+			return err
+		}
+		return db.migrate(ctx)
+	})
 }
-
-var postgresMigrations = []string{fmt.Sprintf(format1, `TEXT COLLATE "C"`, "BYTEA", "BIGINT") + postgresFormat1}
 
 func (*postgres) migrations() []string { return postgresMigrations }
 
-func (*postgres) exists(ctx context.Context, q querier) (exists bool, err error) {
-	err = q.QueryRowContext(ctx, `SELECT count(*) > 0 FROM pg_tables WHERE tablename = 'toolcrib_meta' AND schemaname = current_schema()`).Scan(&exists)
+func (*postgres) exists(ctx context.Context, q querier) (bool, error) {
+	const statement = `SELECT count(*) > 0 FROM pg_tables WHERE tablename = 'toolcrib_meta' AND schemaname = current_schema()`
+	var exists bool
+	err := q.QueryRowContext(ctx, statement).Scan(&exists)
 	return exists, err
 }
 
-func (p *postgres) lock(ctx context.Context, fn func(*sql.Tx) error) error {
-	tx, err := p.sql.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	return finish(tx, err, func(tx *sql.Tx) error {
-		// Commits go on beside this lock: they only append to what its holders read.
-		// The timeout frees it from a replica that hangs.
-		_, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT pg_advisory_xact_lock(hashtext('toolcrib ' || current_schema()))`)
-		if err != nil {
-			return err
-		}
-		return fn(tx)
-	})
+func (*postgres) retrier() retrier {
+	return retrier{
+		temporary: func(err error) bool { return isOutage(err) || isContention(err) },
+		backoff:   retry.Backoff{First: time.Millisecond, Max: 200 * time.Millisecond},
+		patience:  outageWait,
+		silence:   outageWait,
+	}
 }
 
-func (p *postgres) apply(ctx context.Context, g *group) (held []bool, unsealed int64, err error) {
-	changes, err := jsontree.Marshal(g.changes)
-	if err != nil {
-		return nil, 0, err
+// isOutage reports an error that says nothing of the statement, only of the connection.
+func isOutage(err error) bool {
+	if state := sqlState(err); state != "" {
+		return strings.HasPrefix(state, classConnection) || strings.HasPrefix(state, classShutdown) ||
+			state == stateTooManyConns || state == stateIdleTooLong
 	}
-	p.serial++
-	var format int
-	var verdicts string
-	var unconfirmed bool
-	err = p.retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
-		defer cancel()
-		conn, err := p.sql.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		err = conn.QueryRowContext(ctx, `SELECT * FROM toolcrib_commit($1, $2, $3, $4, $5, $6, $7::TEXT::JSONB)`,
-			len(postgresMigrations), p.writer, p.serial, g.lazy, g.now, sweepRows, string(changes)).Scan(&format, &verdicts, &unsealed)
-		unconfirmed = unconfirmed || isOutage(err)
-		return err
-	})
-	switch {
-	case err != nil && unconfirmed:
-		return nil, 0, fmt.Errorf("%w: %s", ErrUnconfirmed, err.Error())
-	case err != nil:
-		return nil, 0, err
-	case len(verdicts) != len(g.changes):
-		return nil, 0, errors.Join(checkFormat(format, p), errors.New("nothing was stored"))
-	}
-	for _, verdict := range verdicts {
-		held = append(held, verdict == 'y')
-	}
-	return held, unsealed, nil
+	_, isNetwork := errors.AsType[net.Error](err)
+	cutOff := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	neverSent := errors.Is(err, driver.ErrBadConn) || pgconn.SafeToRetry(err)
+	return isNetwork || cutOff || neverSent || errors.Is(err, errSilent)
+}
+
+// isContention reports a transaction that was rolled back because of others.
+func isContention(err error) bool {
+	state := sqlState(err)
+	return strings.HasPrefix(state, classRolledBack) || state == stateLockTimeLimit || state == stateOutOfMemory
 }
 
 func (p *postgres) query(ctx context.Context, statement string, args ...any) (*sql.Rows, error) {
 	return p.sql.QueryContext(ctx, statement, args...)
 }
 
-func (*postgres) retry(ctx context.Context, fn func() error) error {
-	return keepTrying(ctx, outageWait, 200*time.Millisecond, fn, func(err error) bool {
-		return isOutage(err) || strings.HasPrefix(sqlState(err), "40") // rolled back for a rival
+func (*postgres) selectPrefixes() string {
+	return `SELECT ` + recordColumns + ` FROM toolcrib_get($1::TEXT::JSONB)`
+}
+
+func (*postgres) selectRange(reverse bool) string {
+	if reverse {
+		return `SELECT ` + recordColumns + ` FROM toolcrib_scan($1, $2, $3, true)`
+	}
+	return `SELECT ` + recordColumns + ` FROM toolcrib_scan($1, $2, $3, false)`
+}
+
+// beginMaintenance takes a lock that commits never ask for. The idle time limit frees it
+// from a replica that hangs. The transaction is always synced, so that a seq which a reader
+// has seen is not given to another record after a crash.
+const beginMaintenance = `
+	SET LOCAL idle_in_transaction_session_timeout = '5s';
+	SET LOCAL lock_timeout = '8s';
+	SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
+	SELECT pg_advisory_xact_lock(hashtext('toolcrib ' || current_schema()))`
+
+func (p *postgres) maintain(ctx context.Context, fn func(context.Context, *sql.Tx) error) error {
+	return p.retrier().do(ctx, func(ctx context.Context, dog *watchdog) error {
+		tx, err := p.sql.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+		if err != nil {
+			return err
+		}
+		return commitAfter(ctx, tx, func(ctx context.Context, tx *sql.Tx) error {
+			if _, err := tx.ExecContext(ctx, beginMaintenance); err != nil {
+				return err
+			}
+			dog.reset(0)
+			return fn(ctx, tx)
+		})
 	})
 }
 
-// isOutage reports an error that says nothing of the statement, only of the connection.
-func isOutage(err error) bool {
-	if state := sqlState(err); state != "" {
-		return strings.HasPrefix(state, "08") || strings.HasPrefix(state, "57P") || state == "53300"
+func (p *postgres) sequence(ctx context.Context) error {
+	scanID := func(rows *sql.Rows, id *int64) error { return rows.Scan(id) }
+	newest, err := read(ctx, p, scanID, `SELECT id FROM toolcrib_unsequenced ORDER BY id DESC LIMIT 1`)
+	if err != nil || len(newest) == 0 {
+		return err
 	}
-	var network net.Error
-	return errors.As(err, &network) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, driver.ErrBadConn) || pgconn.SafeToRetry(err)
+	for {
+		var moved int64
+		err := p.maintain(ctx, func(ctx context.Context, tx *sql.Tx) (err error) {
+			moved, err = p.sequenceStep(ctx, tx, newest[0])
+			return err
+		})
+		if state := sqlState(err); state == stateReadOnly || state == stateNoPrivilege {
+			return nil // one who may only read sees the records once their writers have numbered them
+		}
+		if err != nil || moved < sequenceRows {
+			return err
+		}
+	}
 }
 
-func (*postgres) shrink(context.Context) error { return nil } // autovacuum does
+const moveUnsequenced = `
+	WITH moved AS (
+		DELETE FROM toolcrib_unsequenced
+		WHERE id = ANY (ARRAY(SELECT id FROM toolcrib_unsequenced WHERE id <= $1 ORDER BY id LIMIT $2))
+		RETURNING id, record, input)
+	INSERT INTO toolcrib_audit (seq, record, input)
+	SELECT $3 + row_number() OVER (ORDER BY id), record, input FROM moved`
+
+// sequenceStep numbers the oldest committed records whose ids are at most newest, and returns
+// how many. Steps run one at a time, so numbers become visible in order and without gaps.
+func (p *postgres) sequenceStep(ctx context.Context, tx *sql.Tx, newest int64) (int64, error) {
+	m, err := readMeta(ctx, tx, p)
+	if err != nil {
+		return 0, err
+	}
+	result, err := tx.ExecContext(ctx, moveUnsequenced, newest, sequenceRows, m.seq)
+	if err != nil {
+		return 0, err
+	}
+	moved, err := result.RowsAffected()
+	if err != nil || moved == 0 {
+		return 0, err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE toolcrib_meta SET seq = $1`, m.seq+moved)
+	return moved, err
+}
+
+func (*postgres) shrink(context.Context) error { return nil } // autovacuum does it
 
 func (*postgres) close() error { return nil }

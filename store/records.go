@@ -1,9 +1,9 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
+	"encoding/json"
 	"fmt"
 	"hash/crc32"
 	"math"
@@ -15,41 +15,56 @@ import (
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
+// recordColumns are the columns that scanRecord reads.
+const recordColumns = `key, version, expires, checksum, value`
+
+// A recordRow is a record as it is written.
+type recordRow struct {
+	Key      string
+	Version  int64
+	Expires  *int64
+	Checksum int64
+	Value    []byte
+}
+
+func newRecordRow(r *toolcrib.Record) recordRow {
+	row := recordRow{Key: r.Key, Version: r.Version, Checksum: checksum(r), Value: r.Value}
+	if !r.Expires.IsZero() {
+		row.Expires = new(nanos(r.Expires))
+	}
+	return row
+}
+
 // Get implements [toolcrib.Store].
 func (db *DB) Get(ctx context.Context, prefixes ...string) ([]toolcrib.Record, error) {
 	if len(prefixes) == 0 {
-		return nil, nil
+		return []toolcrib.Record{}, nil
 	}
-	// One statement reads as of one moment, in one trip.
-	selects, args := make([]string, len(prefixes)), make([]any, 0, 2*len(prefixes))
-	for i, prefix := range prefixes {
-		selects[i] = fmt.Sprintf(`SELECT key, version, expires, checksum, value FROM toolcrib_records WHERE key >= $%d AND key < $%d`, 2*i+1, 2*i+2)
-		args = append(args, prefix, prefix+keys.Past)
+	list, err := json.Marshal(prefixes)
+	if err != nil {
+		return nil, err
 	}
-	records, err := read(ctx, db, scanRecord, strings.Join(selects, " UNION ALL "), args...)
+	// One statement reads as of one moment, in one round trip.
+	records, err := read(ctx, db.engine, scanRecord, db.engine.selectPrefixes(), string(list))
 	slices.SortFunc(records, func(a, b toolcrib.Record) int { return strings.Compare(a.Key, b.Key) })
 	return records, db.explain(err)
 }
 
-// The statements of Scan. Their arguments are the two bounds and the limit.
-const (
-	scanForward  = `SELECT key, version, expires, checksum, value FROM toolcrib_records WHERE key >= $1 AND key < $2 ORDER BY key LIMIT $3`
-	scanBackward = `SELECT key, version, expires, checksum, value FROM toolcrib_records WHERE key >= $1 AND key < $2 ORDER BY key DESC LIMIT $3`
-)
-
 // Scan implements [toolcrib.Store].
 func (db *DB) Scan(ctx context.Context, page toolcrib.Range) ([]toolcrib.Record, error) {
-	statement := scanForward
+	if page.Limit <= 0 {
+		return nil, db.explain(fmt.Errorf("the limit of a scan is %d; it must be positive", page.Limit))
+	}
 	from := page.Prefix
 	before := page.Prefix + keys.Past
-	switch {
-	case page.Reverse:
-		statement = scanBackward
-		before = cmp.Or(page.After, before)
-	case page.After != "":
-		from = page.After + " " // the first printable key after it
+	if page.After != "" {
+		if page.Reverse {
+			before = min(before, page.After)
+		} else {
+			from = max(from, page.After+" ") // the first printable key after it
+		}
 	}
-	records, err := read(ctx, db, scanRecord, statement, from, before, page.Limit)
+	records, err := read(ctx, db.engine, scanRecord, db.engine.selectRange(page.Reverse), from, before, page.Limit)
 	return records, db.explain(err)
 }
 
@@ -68,8 +83,8 @@ func scanRecord(rows *sql.Rows, r *toolcrib.Record) error {
 	return nil
 }
 
-// checksum guards what SQLite does not: a flipped bit in an approved input would
-// otherwise be run.
+// checksum detects damage inside a value, which SQLite does not. Without it, an
+// approved input with a flipped bit would be run.
 func checksum(r *toolcrib.Record) int64 {
 	return int64(crc32.Update(crc32.ChecksumIEEE([]byte(r.Key)), crc32.IEEETable, r.Value))
 }

@@ -3,65 +3,117 @@ package store
 import (
 	"context"
 	"database/sql"
+	_ "embed"
 	"errors"
 	"fmt"
+	"strings"
 )
 
-// format1 makes the tables. Its arguments are the types of a key, of bytes, and
-// of a 64-bit integer. A released format never changes: add a migration.
-const format1 = `
-CREATE TABLE toolcrib_meta (format INTEGER NOT NULL, seq %[3]s NOT NULL, sealed %[3]s NOT NULL);
-INSERT INTO toolcrib_meta VALUES (0, 0, 0);
-CREATE TABLE toolcrib_records (
-	key %[1]s PRIMARY KEY, version %[3]s NOT NULL, expires %[3]s, checksum %[3]s NOT NULL, value %[2]s);
-CREATE INDEX toolcrib_records_expires ON toolcrib_records (expires) WHERE expires IS NOT NULL;
-CREATE TABLE toolcrib_audit (seq %[3]s PRIMARY KEY, record TEXT NOT NULL, input TEXT NOT NULL);
-CREATE TABLE toolcrib_blocks (
-	last %[3]s PRIMARY KEY, earliest %[3]s NOT NULL, latest %[3]s NOT NULL,
-	seq %[2]s, tool %[2]s, outcome %[2]s, door %[2]s, decision %[2]s, caller %[2]s,
-	duration %[2]s, programs %[2]s, time %[2]s, run %[2]s);
-`
+// The statements that make each format from the one before. A released format
+// never changes: add a migration.
+var (
+	//go:embed migrations/1.sql
+	format1 string
+	//go:embed migrations/1.postgres.sql
+	format1Postgres string
+	//go:embed migrations/2.sql
+	format2 string
+	//go:embed migrations/2.postgres.sql
+	format2Postgres string
+)
+
+// The shared statements name column types in braces.
+var (
+	sqliteTypes   = strings.NewReplacer("{key}", "TEXT", "{bytes}", "BLOB", "{int64}", "INTEGER")
+	postgresTypes = strings.NewReplacer("{key}", `TEXT COLLATE "C"`, "{bytes}", "BYTEA", "{int64}", "BIGINT")
+)
+
+var (
+	sqliteMigrations = []string{
+		sqliteTypes.Replace(format1),
+		sqliteTypes.Replace(format2),
+	}
+	postgresMigrations = []string{
+		postgresTypes.Replace(format1) + format1Postgres,
+		postgresTypes.Replace(format2) + format2Postgres,
+	}
+)
 
 // migrate brings the store to the newest format, in one transaction.
 func (db *DB) migrate(ctx context.Context) error {
 	steps := db.engine.migrations()
-	return db.engine.retry(ctx, func() error {
-		if format, err := db.format(ctx, db.sql); err != nil || format == len(steps) {
+	var format int
+	err := db.engine.retrier().do(ctx, func(ctx context.Context, _ *watchdog) (err error) {
+		format, err = db.format(ctx, db.sql)
+		return err
+	})
+	if err != nil || format == len(steps) {
+		return err
+	}
+	return db.engine.maintain(ctx, func(ctx context.Context, tx *sql.Tx) error {
+		format, err := db.format(ctx, tx) // another process may have come first
+		if err != nil {
 			return err
 		}
-		return db.engine.lock(ctx, func(tx *sql.Tx) error {
-			format, err := db.format(ctx, tx) // another process may have come first
-			if err != nil {
+		for _, step := range steps[format:] {
+			if _, err := tx.ExecContext(ctx, step); err != nil {
 				return err
 			}
-			for _, step := range steps[format:] {
-				if _, err := tx.ExecContext(ctx, step); err != nil {
-					return err
-				}
-			}
-			_, err = tx.ExecContext(ctx, `UPDATE toolcrib_meta SET format = $1`, len(steps))
-			return err
-		})
+		}
+		_, err = tx.ExecContext(ctx, `UPDATE toolcrib_meta SET format = $1`, len(steps))
+		return err
 	})
 }
 
 // format returns the store's format, which is zero before it has tables.
-func (db *DB) format(ctx context.Context, q querier) (format int, err error) {
-	if exists, err := db.engine.exists(ctx, q); err != nil || !exists {
+func (db *DB) format(ctx context.Context, q querier) (int, error) {
+	exists, err := db.engine.exists(ctx, q)
+	if err != nil || !exists {
 		return 0, err
 	}
-	if err := q.QueryRowContext(ctx, `SELECT format FROM toolcrib_meta`).Scan(&format); err != nil && !errors.Is(err, sql.ErrNoRows) {
-		return 0, err
+	m, err := readMeta(ctx, q, db.engine)
+	return m.format, err
+}
+
+// meta is the one row of toolcrib_meta.
+type meta struct {
+	format int
+	seq    int64 // of the newest audit record
+	sealed int64 // the audit records up to here are in blocks
+}
+
+const selectMeta = `SELECT format, seq, sealed FROM toolcrib_meta`
+
+// readMeta fails if the store's format is unknown, as after an upgrade by a newer process.
+func readMeta(ctx context.Context, q querier, e engine) (meta, error) {
+	var m meta
+	err := q.QueryRowContext(ctx, selectMeta).Scan(&m.format, &m.seq, &m.sealed)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return meta{}, err
 	}
-	return format, checkFormat(format, db.engine)
+	return m, checkFormat(m.format, e)
 }
 
 func checkFormat(format int, e engine) error {
-	switch known := len(e.migrations()); {
+	known := len(e.migrations())
+	switch {
 	case format > known:
 		return fmt.Errorf("%w (its format is %d, and this version knows %d)", ErrNewer, format, known)
 	case format < 1:
 		return fmt.Errorf("%w (its format is %d)", ErrDamaged, format)
 	}
 	return nil
+}
+
+// currentMeta reads the meta row outside a transaction, whatever the store's format.
+func currentMeta(ctx context.Context, e engine) (meta, error) {
+	scanMeta := func(rows *sql.Rows, m *meta) error { return rows.Scan(&m.format, &m.seq, &m.sealed) }
+	all, err := read(ctx, e, scanMeta, selectMeta)
+	if err != nil {
+		return meta{}, err
+	}
+	if len(all) != 1 {
+		return meta{}, ErrDamaged
+	}
+	return all[0], nil
 }

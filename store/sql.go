@@ -3,12 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"math/rand/v2"
-	"time"
 )
 
-// collect reads all rows with scan.
+// collect reads all rows with scan, and closes them.
 func collect[T any](rows *sql.Rows, scan func(*sql.Rows, *T) error) ([]T, error) {
 	defer rows.Close()
 	var all []T
@@ -22,42 +19,30 @@ func collect[T any](rows *sql.Rows, scan func(*sql.Rows, *T) error) ([]T, error)
 	return all, rows.Err()
 }
 
-// read runs a query, again if it fails for a passing reason, and collects its rows.
-func read[T any](ctx context.Context, db *DB, scan func(*sql.Rows, *T) error, statement string, args ...any) (all []T, err error) {
-	err = db.engine.retry(ctx, func() error {
-		rows, err := db.engine.query(ctx, statement, args...)
-		if err == nil {
-			all, err = collect(rows, scan)
+// read runs a query, again after a temporary error, and collects its rows.
+func read[T any](
+	ctx context.Context, e engine, scan func(*sql.Rows, *T) error, statement string, args ...any,
+) ([]T, error) {
+	var all []T
+	err := e.retrier().do(ctx, func(ctx context.Context, dog *watchdog) error {
+		rows, err := e.query(ctx, statement, args...)
+		if err != nil {
+			return err
 		}
+		all, err = collect(rows, func(rows *sql.Rows, into *T) error {
+			dog.reset(0) // a long answer may take its time, so long as it keeps coming
+			return scan(rows, into)
+		})
 		return err
 	})
 	return all, err
 }
 
-// finish commits tx if it has begun and fn succeeds.
-func finish(tx *sql.Tx, err error, fn func(*sql.Tx) error) error {
-	if err != nil {
-		return err
-	}
+// commitAfter commits tx if fn succeeds, and rolls it back otherwise.
+func commitAfter(ctx context.Context, tx *sql.Tx, fn func(context.Context, *sql.Tx) error) error {
 	defer func() { _ = tx.Rollback() }() // does nothing after a commit
-	if err := fn(tx); err != nil {
+	if err := fn(ctx, tx); err != nil {
 		return err
 	}
 	return tx.Commit()
-}
-
-// keepTrying repeats fn while its error is passing, for at most patience.
-func keepTrying(ctx context.Context, patience, longestPause time.Duration, fn func() error, passing func(error) bool) error {
-	deadline := time.Now().Add(patience)
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, longestPause) {
-		err := fn()
-		if err == nil || !passing(err) || time.Now().After(deadline) {
-			return err
-		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-ctx.Done():
-			return errors.Join(err, ctx.Err())
-		}
-	}
 }

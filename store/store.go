@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/toolcrib/toolcrib"
 )
@@ -23,85 +22,72 @@ type DB struct {
 	name   string // for messages; never holds a password
 	owned  bool   // Close closes sql
 
-	mu      sync.Mutex
-	queue   []*change
-	writing bool
-	closed  bool
-	busy    sync.WaitGroup
+	queue   *commitQueue
+	indexer *indexer
 }
 
 var _ toolcrib.Store = (*DB)(nil)
-
-// An engine is what differs between the databases.
-type engine interface {
-	// migrations returns the statements that make each format of the one before.
-	migrations() []string
-	// exists reports whether the store's tables are there.
-	exists(ctx context.Context, q querier) (bool, error)
-	// lock runs fn in a transaction that no other lock runs beside.
-	lock(ctx context.Context, fn func(*sql.Tx) error) error
-	// apply commits a group. It reports whether each change's conditions held,
-	// and how many audit records are in no block yet.
-	apply(ctx context.Context, g *group) (held []bool, unsealed int64, err error)
-	// query is QueryContext for a statement that is run often.
-	query(ctx context.Context, statement string, args ...any) (*sql.Rows, error)
-	// retry repeats fn, which must be safe to repeat, while it fails for a passing reason.
-	retry(ctx context.Context, fn func() error) error
-	// shrink gives the space of deleted rows back.
-	shrink(ctx context.Context) error
-	close() error
-}
-
-type querier interface {
-	QueryContext(ctx context.Context, statement string, args ...any) (*sql.Rows, error)
-	QueryRowContext(ctx context.Context, statement string, args ...any) *sql.Row
-}
 
 // Open opens the store at a postgres:// URL or in an SQLite file, and creates or
 // upgrades it if need be. A new file and its folders are private to the user.
 // A file that is damaged, newer or another program's is refused and left as it is.
 func Open(ctx context.Context, pathOrURL string) (*DB, error) {
-	open := openSQLite
-	switch scheme, _, isURL := strings.Cut(pathOrURL, "://"); {
-	case isURL && (strings.EqualFold(scheme, "postgres") || strings.EqualFold(scheme, "postgresql")):
-		open, pathOrURL = openPostgres, strings.ToLower(scheme)+pathOrURL[len(scheme):]
-	case isURL:
-		return nil, fmt.Errorf("store: %s:// is not supported; %w", scheme, ErrAddress)
-	case pathOrURL == "":
+	if pathOrURL == "" {
 		return nil, fmt.Errorf("store: %w", ErrAddress)
 	}
-	return open(ctx, pathOrURL)
+	scheme, rest, isURL := strings.Cut(pathOrURL, "://")
+	if !isURL {
+		return openSQLite(ctx, pathOrURL)
+	}
+	if !strings.EqualFold(scheme, "postgres") && !strings.EqualFold(scheme, "postgresql") {
+		return nil, fmt.Errorf("store: %s:// is not supported; %w", scheme, ErrAddress)
+	}
+	return openPostgres(ctx, "postgres://"+rest)
 }
 
 // New keeps a store in an SQLite or PostgreSQL database of the caller's, in
 // tables whose names start with toolcrib_. [DB.Close] leaves database open.
 func New(ctx context.Context, database *sql.DB) (*DB, error) {
-	db := &DB{sql: database, name: "in the given database"}
-	var version string
-	if err := database.QueryRowContext(ctx, `SELECT version()`).Scan(&version); err == nil && strings.HasPrefix(version, "PostgreSQL") {
-		db.engine = newPostgres(database)
-	} else if database.QueryRowContext(ctx, `SELECT sqlite_version()`).Scan(&version) == nil {
-		db.engine = &sqlite{sql: database, borrowed: true}
-	} else {
-		return nil, errors.Join(errors.New("store: the database does not answer as SQLite or PostgreSQL does"), err)
+	e, err := detectEngine(ctx, database)
+	if err != nil {
+		return nil, err
 	}
-	return db.ready(db.migrate(ctx))
+	db := &DB{sql: database, engine: e, name: "in the given database"}
+	return db.start(ctx, db.migrate)
 }
 
-// ready returns db, or closes it if opening it has failed.
-func (db *DB) ready(err error) (*DB, error) {
-	if err != nil {
-		return nil, errors.Join(db.explain(err), db.Close())
+func detectEngine(ctx context.Context, database *sql.DB) (engine, error) {
+	ctx, cancel := context.WithTimeout(ctx, outageWait)
+	defer cancel()
+	var version string
+	err := database.QueryRowContext(ctx, `SELECT version()`).Scan(&version)
+	if err == nil && strings.HasPrefix(version, "PostgreSQL") {
+		return newPostgres(database), nil
 	}
+	if database.QueryRowContext(ctx, `SELECT sqlite_version()`).Scan(&version) == nil {
+		return &sqlite{sql: database, borrowed: true}, nil
+	}
+	return nil, errors.Join(errors.New("store: the database does not answer as SQLite or PostgreSQL does"), err)
+}
+
+// start returns db ready for use, or closes it if prepare fails.
+func (db *DB) start(ctx context.Context, prepare func(context.Context) error) (*DB, error) {
+	if err := prepare(ctx); err != nil {
+		return nil, errors.Join(db.explain(err), db.disconnect())
+	}
+	db.indexer = startIndexer(db.engine)
+	db.queue = newCommitQueue(db.engine, db.indexer.wake)
 	return db, nil
 }
 
 // Close waits for commits that have begun. Close the Crib first.
 func (db *DB) Close() error {
-	db.mu.Lock()
-	db.closed = true
-	db.mu.Unlock()
-	db.busy.Wait()
+	db.queue.close()
+	db.indexer.close()
+	return db.disconnect()
+}
+
+func (db *DB) disconnect() error {
 	err := db.engine.close()
 	if db.owned {
 		err = errors.Join(err, db.sql.Close())

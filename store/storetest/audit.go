@@ -7,6 +7,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,9 +28,25 @@ func audit(t *testing.T, s toolcrib.Store, q toolcrib.AuditQuery) []toolcrib.Aud
 
 func auditFields(t *testing.T, a, b toolcrib.Store) {
 	whole := toolcrib.AuditRecord{
-		Time: epoch.Add(123456789), Call: "c", Caller: "dana\x00x", Client: "é'\"\\", Door: "mcp", Run: "r", Tool: "t",
-		Effect: toolcrib.Write, Input: json.RawMessage(`{"z":9007199254740993,"a":"<\u0000>"}`), Facts: toolcrib.Facts{"programs": {"ls", "\x00"}},
-		Decision: toolcrib.Ask, Rule: "rule", Approval: "apr", Approver: "lee", Outcome: "internal", Error: "e\n", Duration: 1234567, Size: 9, Digest: "d",
+		Time:     epoch.Add(123456789),
+		Call:     "c",
+		Caller:   "dana\x00x",
+		Client:   "é'\"\\",
+		Door:     "mcp",
+		Run:      "r",
+		Tool:     "t",
+		Effect:   toolcrib.Write,
+		Input:    json.RawMessage(`{"z":9007199254740993,"a":"<\u0000>"}`),
+		Facts:    toolcrib.Facts{"programs": {"ls", "\x00"}},
+		Decision: toolcrib.Ask,
+		Rule:     "rule",
+		Approval: "apr",
+		Approver: "lee",
+		Outcome:  "internal",
+		Error:    "e\n",
+		Duration: 1234567,
+		Size:     9,
+		Digest:   "d",
 	}
 	broken := toolcrib.AuditRecord{Time: epoch, Tool: "bad\xff\xfename", Error: "\xc3", Input: json.RawMessage("\"\xff\"")}
 	commit(t, a, toolcrib.Batch{Audit: []toolcrib.AuditRecord{whole, broken}})
@@ -37,10 +55,12 @@ func auditFields(t *testing.T, a, b toolcrib.Store) {
 	if len(got) != 1 || got[0].Seq <= 0 {
 		t.Fatalf("got %+v", got)
 	}
-	if whole.Seq = got[0].Seq; !reflect.DeepEqual(got[0], whole) {
+	whole.Seq = got[0].Seq
+	if !reflect.DeepEqual(got[0], whole) {
 		t.Errorf("got  %+v\nwant %+v", got[0], whole)
 	}
-	if got := audit(t, b, toolcrib.AuditQuery{Tool: broken.Tool}); len(got) != 1 || !strings.HasSuffix(got[0].Tool, "name") {
+	got = audit(t, b, toolcrib.AuditQuery{Tool: broken.Tool})
+	if len(got) != 1 || !strings.HasSuffix(got[0].Tool, "name") {
 		t.Errorf("the record with invalid UTF-8 came back as %+v", got)
 	}
 }
@@ -49,16 +69,9 @@ func auditFields(t *testing.T, a, b toolcrib.Store) {
 func auditQueries(t *testing.T, a, b toolcrib.Store) {
 	const count = 3300
 	random := rand.New(rand.NewPCG(1, 2))
-	name := func(n int) string { return fmt.Sprint("n", random.IntN(n)) }
 	reference := toolcrib.NewMemoryStore()
-	for from := 0; from < count; from += 300 {
-		batch := toolcrib.Batch{Lazy: true}
-		for i := from; i < from+300; i++ {
-			batch.Audit = append(batch.Audit, toolcrib.AuditRecord{
-				Time: epoch.Add(time.Duration(i-random.IntN(200)) * time.Second), Call: fmt.Sprint(i),
-				Caller: name(3), Run: name(400), Tool: name(5), Door: name(2), Decision: toolcrib.Action(name(2)), Outcome: name(3),
-			})
-		}
+	for records := range slices.Chunk(randomRecords(random, count), 300) {
+		batch := toolcrib.Batch{Audit: records, Lazy: true}
 		commit(t, a, batch)
 		commit(t, reference, batch)
 	}
@@ -66,56 +79,100 @@ func auditQueries(t *testing.T, a, b toolcrib.Store) {
 	if len(all) != count {
 		t.Fatalf("got %d records, want %d", len(all), count)
 	}
+	sameCall := func(x, y toolcrib.AuditRecord) bool { return x.Call == y.Call }
 	for range 100 {
-		var q toolcrib.AuditQuery
-		for _, set := range []func(){
-			func() { q.Caller = name(4) }, func() { q.Run = name(400) }, func() { q.Tool = name(5) }, func() { q.Door = name(2) },
-			func() { q.Decision = toolcrib.Action(name(2)) }, func() { q.Outcome = name(3) },
-			func() { q.Since = all[random.IntN(count)].Time }, func() { q.Until = all[random.IntN(count)].Time },
-			func() { q.After = 1 + random.Int64N(count) }, func() { q.Before = 1 + random.Int64N(count) },
-			func() { q.Limit = random.IntN(50) }, func() { q.Limit = random.IntN(2000) }, func() { q.Oldest = true },
-		} {
-			if random.IntN(4) == 0 {
-				set()
-			}
-		}
+		q := randomQuery(random, all)
 		want := audit(t, reference, q)
-		for _, bound := range []*int64{&q.After, &q.Before} { // a store may leave gaps in Seq
-			if *bound > 0 {
-				*bound = all[*bound-1].Seq
-			}
+		// The reference counts from one, while a store may leave gaps in Seq.
+		if q.After > 0 {
+			q.After = all[q.After-1].Seq
 		}
-		if got := audit(t, b, q); !slices.EqualFunc(got, want, func(x, y toolcrib.AuditRecord) bool { return x.Call == y.Call }) {
+		if q.Before > 0 {
+			q.Before = all[q.Before-1].Seq
+		}
+		if got := audit(t, b, q); !slices.EqualFunc(got, want, sameCall) {
 			t.Fatalf("%+v: got %d records, want %d, or other ones", q, len(got), len(want))
 		}
 	}
 }
 
-// following reads the trail while it is written, and must see each record once.
-func following(t *testing.T, a, b toolcrib.Store) {
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		race(a, b, func(_ int, s toolcrib.Store) {
-			for i := range 20 {
-				if err := s.Commit(t.Context(), &toolcrib.Batch{Audit: make([]toolcrib.AuditRecord, 4), Lazy: i > 0}); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-	}()
-	seen, after := 0, int64(0)
-	for more := true; more; {
-		select {
-		case <-written:
-			more = false
-		case <-time.After(time.Millisecond):
-		}
-		for _, r := range audit(t, a, toolcrib.AuditQuery{After: after}) {
-			seen, after = seen+1, r.Seq
+// randomName returns one of n names.
+func randomName(random *rand.Rand, n int) string { return fmt.Sprint("n", random.IntN(n)) }
+
+// randomRecords returns records whose times are only roughly in order.
+func randomRecords(random *rand.Rand, count int) []toolcrib.AuditRecord {
+	records := make([]toolcrib.AuditRecord, count)
+	for i := range records {
+		records[i] = toolcrib.AuditRecord{
+			Time:     epoch.Add(time.Duration(i-random.IntN(200)) * time.Second),
+			Call:     fmt.Sprint(i),
+			Caller:   randomName(random, 3),
+			Run:      randomName(random, 400),
+			Tool:     randomName(random, 5),
+			Door:     randomName(random, 2),
+			Decision: toolcrib.Action(randomName(random, 2)),
+			Outcome:  randomName(random, 3),
 		}
 	}
-	if seen != 16*20*4 {
-		t.Errorf("followed %d records of %d", seen, 16*20*4)
+	return records
+}
+
+// randomQuery sets about a quarter of the fields. Its After and Before are positions in all, counted from one.
+func randomQuery(random *rand.Rand, all []toolcrib.AuditRecord) toolcrib.AuditQuery {
+	var q toolcrib.AuditQuery
+	for _, set := range []func(){
+		func() { q.Caller = randomName(random, 4) },
+		func() { q.Run = randomName(random, 400) },
+		func() { q.Tool = randomName(random, 5) },
+		func() { q.Door = randomName(random, 2) },
+		func() { q.Decision = toolcrib.Action(randomName(random, 2)) },
+		func() { q.Outcome = randomName(random, 3) },
+		func() { q.Since = all[random.IntN(len(all))].Time },
+		func() { q.Until = all[random.IntN(len(all))].Time },
+		func() { q.After = 1 + random.Int64N(int64(len(all))) },
+		func() { q.Before = 1 + random.Int64N(int64(len(all))) },
+		func() { q.Limit = random.IntN(50) },
+		func() { q.Limit = random.IntN(2000) },
+		func() { q.Oldest = true },
+	} {
+		if random.IntN(4) == 0 {
+			set()
+		}
+	}
+	return q
+}
+
+// following reads the trail while it is written, and must see each record once.
+func following(t *testing.T, a, b toolcrib.Store) {
+	const (
+		batches  = 20
+		perBatch = 4
+	)
+	var written atomic.Bool
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	writers.Go(func() {
+		defer written.Store(true)
+		race(a, b, func(_ int, s toolcrib.Store) {
+			for i := range batches {
+				tryCommit(t, s, toolcrib.Batch{Audit: make([]toolcrib.AuditRecord, perBatch), Lazy: i > 0})
+			}
+		})
+	})
+	var seen int
+	var after int64
+	for {
+		lastRead := written.Load()
+		for _, r := range audit(t, a, toolcrib.AuditQuery{After: after}) {
+			seen++
+			after = r.Seq
+		}
+		if lastRead {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	if want := racers * batches * perBatch; seen != want {
+		t.Errorf("followed %d records of %d", seen, want)
 	}
 }

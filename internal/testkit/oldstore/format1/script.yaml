@@ -1,0 +1,2 @@
+- calls: [{name: append, input: {line: free}}, {name: append, input: {line: gated}}]
+- say: Done.
