@@ -1,200 +1,161 @@
 package toolcrib
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"time"
-
-	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
-// history is what the store knows that bears on one call.
-type history struct {
-	claim   *stored[claim]
-	asked   *stored[ask]
-	grants  []Grant
-	flights []Record
+// An outcome is what admission makes of a call.
+type outcome int
+
+const (
+	run      outcome = iota // it may take effect: all that lets it is stored
+	wait                    // it waits for an approval
+	replay                  // it has ended before, and gets that result
+	refuse                  // it does not run
+	tryAgain                // what it was judged on may have changed
+)
+
+// An admission is an outcome with what goes with it.
+type admission struct {
+	outcome outcome
+	permit  *permit // for run
+	ending          // for wait, replay and refuse
 }
 
-// admit takes a judged call up to the point where it runs, and stores in one
-// batch all that lets it: the spent approval, the rate counts and the claim. A
-// result means that the call goes no further. After ErrConflict, judge and admit again.
-func (d *dispatch) admit(refusal *Error) (*Result, error) {
-	d.batch, d.doubts, d.approval, d.approver, d.edited = Batch{}, nil, "", "", false
-	plainRead := d.inspection.Effect == Read && d.decision.Action == Allow && d.call.State == "" && !d.stable
-	if d.fingerprint = ""; refusal == nil && !plainRead {
-		d.fingerprint = d.fingerprintOf()
+// A permit is a call with what lets it run. It does not say where the call runs:
+// all that is needed to record its outcome is here.
+type permit struct {
+	*judgment // of the input that runs
+
+	// madeAs is the fingerprint of the call as it was made. A read that needs no history has none.
+	madeAs   string
+	approval string // the id of the approval or grant that lets it run
+	approver string
+	edited   bool   // the approver changed the input
+	state    string // the handler's, if the call goes on after a question
+	// resolves holds the keys of identical calls with an unknown outcome, of which the approver was told.
+	resolves []string
+
+	// spends is what must be stored before the call runs, such as that its approval is used up.
+	spends Batch
+	// execution is set once the call is claimed. Most reads never are.
+	execution *execution
+}
+
+// admit decides what becomes of a judged call, given what the store knows of it.
+func (c *Crib) admit(ctx context.Context, j *judgment, room *reservation) (admission, error) {
+	h, err := c.readHistory(ctx, j)
+	if err != nil {
+		return admission{}, err
 	}
-	h, err := d.recall(refusal != nil)
 	switch {
-	case err != nil:
-		return nil, err
-	case h.claim != nil:
-		return d.replay(h.claim)
-	case h.asked != nil:
-		d.asked = h.asked.value.Draft.Input
-		if expired, err := d.expire(d.ctx, h.asked); expired {
-			return nil, cmp.Or(err, ErrConflict) // read it again
-		}
-		if !h.asked.value.open() {
-			return d.hear(h.asked)
-		}
-	}
-	if refusal != nil {
-		d.collect(h.asked, Withdrawn)
-		return d.refuse(refusal)
+	case h.claim.exists():
+		return c.replayClaim(ctx, j, h.claim)
+	case h.approval.exists() && h.approval.value.overdue():
+		return admission{outcome: tryAgain}, c.expire(ctx, h.approval)
+	case h.approval.exists() && !h.approval.value.open():
+		return c.reportRefusedApproval(ctx, j, h.approval)
+	case j.refusal != nil:
+		return c.refuseJudged(ctx, j, h)
+	case h.sawMaskedSecret:
+		return c.refuseJudged(ctx, j.refused(placeholderRefusal(j.entry)), h)
 	}
 
-	var result *Result
-	if d.call.State != "" {
-		result, err = d.continueSuspended()
+	var a admission
+	if j.call.State != "" {
+		a, err = c.authorizeAnswer(ctx, j, h)
 	} else {
-		result, err = d.authorize(h)
+		a, err = c.authorize(ctx, j, h)
 	}
-	if result != nil || err != nil {
-		return result, err
+	if err != nil || a.outcome != run {
+		return a, err
 	}
-	return d.begin()
+	return c.begin(ctx, a.permit, room)
 }
 
-// recall reads the call's history in one trip, and none for a plain read.
-func (d *dispatch) recall(refused bool) (h history, err error) {
-	caller, run := d.call.Caller.ID, d.call.Run
-	writes := !refused && d.inspection.Effect != Read
-	asks := !refused && d.decision.Action == Ask
-	prefixes := make([]string, 0, 2)
-	if d.stable {
-		prefixes = append(prefixes, d.claimKey())
+// begin finds room for an authorized call, and then stores in one batch all that
+// lets it run: the spent approval, the rate counts and the claim.
+func (c *Crib) begin(ctx context.Context, p *permit, room *reservation) (admission, error) {
+	waited, err := room.take(ctx, p.judgment)
+	if busy, ok := errors.AsType[*Error](err); ok {
+		return c.turnAway(ctx, p, p.refused(busy))
 	}
-	if d.stable || writes || asks {
-		prefixes = append(prefixes, d.askedKey())
+	if err != nil || waited {
+		return admission{outcome: tryAgain}, err
 	}
-	if writes {
-		prefixes = append(prefixes, keys.Flight.Key(caller, run, d.fingerprint))
-	}
-	if asks {
-		prefixes = append(prefixes, keys.Grant.Key(caller, "", d.entry.Name))
-	}
-	if asks && run != "" {
-		prefixes = append(prefixes, keys.Grant.Key(caller, run, d.entry.Name))
-	}
-	if len(prefixes) == 0 {
-		return h, nil
-	}
-	if d.call.Fence != nil {
-		prefixes = append(prefixes, d.call.Fence.Key)
-	}
-	records, err := d.store.Get(d.ctx, prefixes...)
-	fenced := d.call.Fence != nil
-	for _, r := range records {
-		switch {
-		case err != nil:
-		case d.call.Fence != nil && r.Key == d.call.Fence.Key:
-			fenced = r.Version != d.call.Fence.Version
-		case keys.Claim.Holds(r.Key):
-			h.claim, err = decode[claim](r)
-		case keys.Asked.Holds(r.Key):
-			h.asked, err = decode[ask](r)
-		case keys.Flight.Holds(r.Key):
-			h.flights = append(h.flights, r)
-		default:
-			var grant *stored[Grant]
-			if grant, err = decode[Grant](r); err == nil {
-				h.grants = append(h.grants, grant.value)
-			}
+
+	batch := p.spends
+	if len(p.decision.Limits) > 0 {
+		unlock := c.lockRates(p.call.Caller)
+		defer unlock()
+		counts, err := c.countRates(ctx, p.judgment, time.Now())
+		if limited, ok := errors.AsType[*Error](err); ok {
+			return c.turnAway(ctx, p, p.withDecision(Deny, "rate limit", "").refused(limited))
 		}
-	}
-	if err == nil && fenced {
-		err = ErrFenced
-	}
-	return h, err
-}
-
-// continueSuspended lets a call go on that was admitted before it asked a question.
-func (d *dispatch) continueSuspended() (*Result, error) {
-	held, err := d.resume(d.ctx, d.call.Caller.ID, d.call.State, d.fingerprint, &d.batch)
-	if errors.Is(err, ErrBadState) || err == nil && held.Digest != d.entry.Digest() {
-		return d.refuse(badState())
-	} else if err != nil {
-		return nil, err
-	}
-	d.approval, d.approver, d.resumed = held.Approval, held.Approver, held
-	if d.edited = held.Edited != nil; d.edited {
-		if refusal := d.judge(held.Edited); refusal != nil {
-			return d.refuse(refusal)
-		}
-	}
-	d.decision.Limits = nil // the call was counted when it began
-	return nil, nil
-}
-
-// begin takes a slot, counts the call against its rate limits and claims it.
-func (d *dispatch) begin() (*Result, error) {
-	if err := d.acquire(); err != nil {
-		return nil, err
-	}
-	durable := d.inspection.Effect != Read || len(d.batch.If) > 0 && d.stable
-	d.batch.Lazy = !durable && len(d.batch.If) == 0
-	if len(d.decision.Limits) > 0 {
-		defer d.lockRates()()
-		admitted := d.batch
-		refusal, err := d.countRates(time.Now())
 		if err != nil {
-			return nil, err
+			return admission{}, err
 		}
-		if refusal != nil {
-			if d.batch = admitted; d.call.Fence == nil {
-				d.batch = Batch{} // outside a run the call may come again, so its approval is kept
-			}
-			d.decision.Action, d.decision.Rule = Deny, "rate limit"
-			return d.refuse(refusal)
-		}
+		batch.add(counts)
 	}
-	if durable {
-		return nil, d.claim()
+
+	// A read with an id is claimed too if it spends an approval, since it could not ask again.
+	spendsApproval := len(p.spends.If) > 0
+	if p.writes() || spendsApproval && p.hasID {
+		return c.claim(ctx, p, batch)
 	}
-	return nil, d.commit()
+	batch.Lazy = !spendsApproval
+	return c.commitAdmission(ctx, p.judgment, batch, admission{outcome: run, permit: p})
 }
 
-// refuse ends the call without running it.
-func (d *dispatch) refuse(why *Error) (*Result, error) {
-	result := d.clean(Result{Err: why})
-	record := d.conclude(result)
-	if len(d.batch.If) == 0 {
-		return &result, d.queue.add(record)
+// turnAway refuses an authorized call for a reason that will pass. Outside a run
+// the same call may come again, so its approval is kept.
+func (c *Crib) turnAway(ctx context.Context, p *permit, refused *judgment) (admission, error) {
+	if p.call.Fence == nil {
+		return c.refuse(ctx, refused, Batch{})
 	}
-	d.batch.Audit = append(d.batch.Audit, record)
-	return &result, d.commit()
+	return c.refuse(ctx, refused, p.spends)
 }
 
-// commit stores the batch, if it holds anything, behind the call's fence.
-func (d *dispatch) commit() error {
-	if len(d.batch.Put)+len(d.batch.Delete)+len(d.batch.Audit) == 0 {
-		return nil
+// refuseJudged refuses a call, and withdraws its approval if it has one.
+func (c *Crib) refuseJudged(ctx context.Context, j *judgment, h history) (admission, error) {
+	if !h.approval.exists() {
+		return c.refuse(ctx, j, Batch{})
 	}
-	if d.call.Fence != nil {
-		d.batch.If = append(d.batch.If, *d.call.Fence)
+	if j.entry == nil {
+		// The tool is gone, and only its approval still knows which fields were secret.
+		masked := *j
+		masked.call.Input = h.approval.value.Draft.Input
+		j = &masked
 	}
-	return d.store.Commit(d.ctx, &d.batch)
+	return c.refuse(ctx, j, collect(h.approval, Withdrawn))
 }
 
-// acquire waits for one of the slots that bound concurrency. A call made by a
-// handler runs in its parent's slot, since waiting for another could deadlock.
-func (d *dispatch) acquire() error {
-	if d.slot || CallFrom(d.ctx) != nil {
-		return nil
+// refuse ends a call with its judgment's refusal, and stores batch with its audit record.
+func (c *Crib) refuse(ctx context.Context, j *judgment, batch Batch) (admission, error) {
+	result := c.clean(Result{Err: j.refusal}, j.call.host)
+	record := c.refusals.fit(c.auditRecord(&permit{judgment: j}, result))
+	a := admission{outcome: refuse, ending: ending{result: result, record: &record}}
+	if batch.empty() {
+		return a, c.queue.add(record)
 	}
-	select {
-	case d.slots <- struct{}{}:
-		d.slot = true
-		return nil
-	case <-d.ctx.Done():
-		return d.ctx.Err()
-	}
+	batch.Audit = append(batch.Audit, record)
+	return c.commitAdmission(ctx, j, batch, a)
 }
 
-func (d *dispatch) release() {
-	if d.slot {
-		<-d.slots
+// commitAdmission stores batch behind the call's fence, and returns a. If someone
+// else has changed what the batch rests on, it stores nothing and the call tries again.
+func (c *core) commitAdmission(ctx context.Context, j *judgment, batch Batch, a admission) (admission, error) {
+	if batch.empty() {
+		return a, nil
 	}
+	if j.call.Fence != nil {
+		batch.If = append(batch.If, *j.call.Fence)
+	}
+	err := c.store.Commit(ctx, &batch)
+	if errors.Is(err, ErrConflict) {
+		return admission{outcome: tryAgain}, nil
+	}
+	return a, err
 }

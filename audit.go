@@ -3,16 +3,8 @@ package toolcrib
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"time"
-
-	"github.com/toolcrib/toolcrib/internal/cut"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
-	"github.com/toolcrib/toolcrib/internal/schema"
 )
-
-// maxAuditInput is the most of an input that an audit record keeps.
-const maxAuditInput = 64 << 10
 
 // The outcomes of a call besides the kinds of failure.
 const (
@@ -72,43 +64,14 @@ func (c *Crib) Flush(ctx context.Context) error {
 	if err := c.queue.flush(); err != nil {
 		return err
 	}
-	if err := c.buryFlights(ctx); err != nil {
+	if err := c.markAllLost(ctx); err != nil {
 		return err
 	}
-	_, err := c.Approvals(ctx)
-	return err
+	return c.expireOverdue(ctx)
 }
 
 // AuditRemote audits a call that ran elsewhere, such as a tool of the model's provider.
-func (c Door) AuditRemote(ctx context.Context, call Call, result Result) error {
-	d := c.newDispatch(ctx, call)
-	d.input, _ = jsontree.Parse(call.Input)
-	return c.queue.add(d.conclude(c.clean(result)))
-}
-
-// auditInput returns an input in the form that a record keeps.
-func (c *Crib) auditInput(entry *Entry, parsed *jsontree.Value, raw []byte) json.RawMessage {
-	if parsed == nil {
-		parsed, _ = jsontree.ParseAtMost(raw[:min(len(raw), maxInput)], schema.MaxValues)
-		if parsed == nil && entry != nil && entry.hasSecrets() {
-			return jsontree.AppendString(nil, fmt.Sprintf("[%d bytes that are not JSON and may hold a secret]", len(raw)))
-		}
-		if parsed == nil {
-			return c.asAuditText(raw)
-		}
-		raw = parsed.Bytes()
-	}
-	if entry != nil {
-		if redacted := entry.schema.Redact(parsed); redacted != parsed {
-			raw = redacted.Bytes()
-		}
-	}
-	if raw = c.masker.JSON(raw); len(raw) > maxAuditInput {
-		return c.asAuditText(raw)
-	}
-	return raw
-}
-
-func (c *Crib) asAuditText(raw []byte) json.RawMessage {
-	return jsontree.AppendString(nil, cut.Short(c.masker.String(string(raw)), maxAuditInput))
+func (d Door) AuditRemote(ctx context.Context, call Call, result Result) error {
+	j := &judgment{incoming: d.receive(ctx, call)}
+	return d.queue.add(d.auditRecord(&permit{judgment: j}, d.clean(result, j.call.host)))
 }

@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
 
 const (
 	auditDelay = 100 * time.Millisecond // the longest that a record waits for a batch
+	auditRetry = time.Second            // the wait after the store has refused a batch
 	auditBatch = 512                    // the most that wait before a caller writes them
 )
 
@@ -19,35 +21,58 @@ type auditQueue struct {
 	log   *slog.Logger
 
 	writing sync.Mutex // keeps batches in order
-	mu      sync.Mutex
-	waiting []AuditRecord
-	armed   bool // a flush is due
+
+	mu        sync.Mutex
+	waiting   []AuditRecord // stay here until the store has them
+	scheduled bool          // a flush will come by itself
+	failing   bool          // the last one failed, which has been logged
+	closed    bool
 }
 
 // add queues a record. It fails when the queue is full and the store refuses it,
 // so that a broken store stops calls instead of letting them go unrecorded.
-func (q *auditQueue) add(r AuditRecord) error {
-	q.mu.Lock()
-	if len(q.waiting) >= auditBatch {
-		q.mu.Unlock()
+func (q *auditQueue) add(record AuditRecord) error {
+	if q.full() {
 		if err := q.flush(); err != nil {
 			return err
 		}
-		q.mu.Lock()
 	}
+	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.waiting = append(q.waiting, r); !q.armed {
-		q.armed = true
-		time.AfterFunc(auditDelay, func() {
-			q.mu.Lock()
-			q.armed = false
-			q.mu.Unlock()
-			if err := q.flush(); err != nil {
-				q.log.Error("the audit trail is behind", "error", err)
-			}
-		})
-	}
+	q.waiting = append(q.waiting, record)
+	q.schedule(auditDelay)
 	return nil
+}
+
+func (q *auditQueue) full() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting) >= auditBatch
+}
+
+// schedule makes sure that a flush will come. q.mu is held.
+func (q *auditQueue) schedule(delay time.Duration) {
+	if !q.scheduled && !q.closed {
+		q.scheduled = true
+		time.AfterFunc(delay, q.flushInBackground)
+	}
+}
+
+func (q *auditQueue) flushInBackground() {
+	err := q.flush()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if err != nil && !q.failing && !q.closed {
+		q.log.Error("the audit trail is behind, and will be written when the store is back", "error", err)
+	}
+	q.failing = err != nil
+	q.scheduled = false
+	switch {
+	case q.failing:
+		q.schedule(auditRetry)
+	case len(q.waiting) > 0:
+		q.schedule(auditDelay)
+	}
 }
 
 // flush writes what waits. Records that the store refuses wait for the next flush.
@@ -55,17 +80,35 @@ func (q *auditQueue) flush() error {
 	q.writing.Lock()
 	defer q.writing.Unlock()
 	q.mu.Lock()
-	records := q.waiting
-	q.waiting = make([]AuditRecord, 0, len(records))
+	records := slices.Clip(q.waiting)
 	q.mu.Unlock()
 	if len(records) == 0 {
 		return nil
 	}
 	if err := q.store.Commit(context.Background(), &Batch{Audit: records, Lazy: true}); err != nil {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		q.waiting = append(records, q.waiting...)
 		return fmt.Errorf("writing %d audit records: %w", len(records), err)
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = slices.Clone(q.waiting[len(records):])
 	return nil
+}
+
+// flushScope is flush, if a record of that scope waits.
+func (q *auditQueue) flushScope(scope Scope) error {
+	q.mu.Lock()
+	waits := slices.ContainsFunc(q.waiting, func(r AuditRecord) bool { return r.Caller == scope.Caller && r.Run == scope.Run })
+	q.mu.Unlock()
+	if !waits {
+		return nil
+	}
+	return q.flush()
+}
+
+// close writes what waits, and schedules no further flush.
+func (q *auditQueue) close() error {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	return q.flush()
 }

@@ -2,141 +2,199 @@ package toolcrib
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
-// maxAsks is the most approvals that one scope may have waiting.
-const maxAsks = 1000
+// maxPending is the most approvals that one scope may have waiting.
+const maxPending = 1000
 
-const doubtReason = "An identical call may already have taken effect; its outcome is unknown."
+const unknownOutcomeReason = "An identical call may already have taken effect; its outcome is unknown."
 
-// askedKey is where the call's approval waits for it.
-func (d *dispatch) askedKey() string {
-	if d.stable {
-		return keys.Asked.Key(d.call.Caller.ID, d.call.Run, "id", d.call.ID)
+// askedKey is where a call's approval waits for it.
+func askedKey(j *judgment, fingerprint string) string {
+	if j.hasID {
+		return keys.Asked.Key(j.call.Caller.ID, j.call.Run, "id", j.call.ID)
 	}
-	return keys.Asked.Key(d.call.Caller.ID, d.call.Run, "input", d.fingerprint)
+	return keys.Asked.Key(j.call.Caller.ID, j.call.Run, "input", fingerprint)
 }
 
-// authorize finds what lets the call run: policy, an approval or a grant. With
-// none it asks, and returns the pending result.
-func (d *dispatch) authorize(h history) (*Result, error) {
-	if !d.entry.IsIdempotent {
-		if err := d.findDoubts(h.flights); err != nil {
-			return nil, err
-		}
-	}
-	a := h.asked
-	fits := a != nil && a.value.Digest == d.entry.Digest() && a.value.Fingerprint == d.fingerprint &&
-		!slices.ContainsFunc(d.doubts, func(key string) bool { return !slices.Contains(a.value.Doubts, key) })
-	if fits && a.value.Status == Approved {
-		return d.spend(a)
-	}
-	if len(d.doubts) > 0 {
-		d.decision.Action, d.decision.Reason, d.decision.Rule = Ask, doubtReason, string(OutcomeUnknown)
-	}
-	if d.decision.Action == Ask && (len(d.doubts) > 0 || !d.useGrant(h.grants)) {
-		if fits && slices.Equal(a.value.Approvers, d.decision.Approvers) {
-			return &Result{Pending: &a.value.Approval}, nil
-		}
-		return d.ask(a)
-	}
-	d.collect(a, Withdrawn) // nobody needs to decide it any more
-	return nil, nil
-}
-
-// spend uses up an approval, unless policy now wants more than it gives.
-func (d *dispatch) spend(a *stored[ask]) (*Result, error) {
-	original := d.call.Input
-	if a.value.Edited != nil {
-		if refusal := d.judge(a.value.Edited); refusal != nil {
-			d.collect(a, Withdrawn)
-			return d.refuse(refusal)
-		}
-	}
-	if approvers := d.decision.Approvers; mayApprove(a.value.DecidedBy, d.call.Caller, approvers) != nil {
-		_ = d.judge(original) // it passed a moment ago
-		d.decision.Action, d.decision.Approvers = Ask, approvers
-		return d.ask(a)
-	}
-	d.collect(a, Spent)
-	d.edited, d.approval, d.approver = a.value.Edited != nil, a.value.ID, a.value.DecidedBy.ID
-	d.decision.Action, d.decision.Rule = Ask, a.value.Rule
-	return nil, nil
-}
-
-// collect adds to the batch that the call is done with its approval, if it has one.
-func (d *dispatch) collect(a *stored[ask], status ApprovalStatus) {
-	if a == nil {
-		return
-	}
-	a.value.Status = status
-	d.batch.If = append(d.batch.If, a.Condition)
-	a.value.save(&d.batch, true)
-}
-
-// hear tells the call that its approval was denied or has expired. That is
-// audited already. A call with an id gets the same answer if it comes again.
-func (d *dispatch) hear(a *stored[ask]) (*Result, error) {
-	result := d.clean(Result{Err: a.value.refusal()})
-	d.collect(a, a.value.Status)
-	if d.stable {
-		d.batch.Put = append(d.batch.Put, d.claimRecord(claim{Result: &result}))
-	}
-	return &result, d.commit()
-}
-
-// ask stores a pending approval, in place of an outdated one if there is one.
-func (d *dispatch) ask(outdated *stored[ask]) (*Result, error) {
-	waiting, err := d.store.Get(d.ctx, keys.Asked.Key(d.call.Caller.ID, d.call.Run))
+// authorize finds what lets a valid call run: an approval, policy or a grant.
+// With none of them, it asks for an approval. Its permit has not been stored yet.
+func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission, error) {
+	earlier, err := c.awaitDuplicates(ctx, j, h.duplicates)
 	if err != nil {
-		return nil, err
+		return admission{}, err
 	}
-	now := time.Now().UTC()
-	// A denied call that never came back leaves a record that waits for nobody.
-	if len(waiting) >= maxAsks && outdated == nil && countOpen(waiting, now) >= maxAsks {
-		return d.refuse(failure(TransientFailure, "%s was not run: it needs approval, and %d calls already wait for theirs.", d.entry.Name, maxAsks))
+	if earlier.undelivered.exists() {
+		return c.redeliver(ctx, j, earlier.undelivered)
 	}
-	a := &ask{
-		Approval: Approval{
-			ID: keys.NewID("apr_"), Status: Pending, Tool: d.entry.Name, Input: d.call.Input, Digest: d.entry.Digest(),
-			Effect: d.inspection.Effect, Facts: d.inspection.Facts, Partial: d.inspection.Partial, Untrusted: d.call.Untrusted,
-			Caller: d.call.Caller, Run: d.call.Run, Door: d.call.Door,
-			Reason: d.decision.Reason, Rule: d.decision.Rule, Approvers: d.decision.Approvers,
-			Created: now, Expires: now.Add(d.opts.ApprovalTTL),
-		},
-		Key: d.askedKey(), Fingerprint: d.fingerprint, Doubts: d.doubts, Draft: d.draft(),
+	p := &permit{judgment: j, madeAs: h.fingerprint, resolves: earlier.unknown}
+
+	covered := h.approval.exists() && h.approval.value.covers(p)
+	if covered && h.approval.value.Status == Approved {
+		return c.spendApproval(ctx, p, h.approval)
 	}
-	if !d.call.Expires.IsZero() && d.call.Expires.Before(a.Expires) {
-		a.Expires = d.call.Expires.UTC()
+	if len(earlier.unknown) > 0 {
+		p.judgment = j.withDecision(Ask, string(OutcomeUnknown), unknownOutcomeReason)
 	}
-	if d.stable {
-		a.Call = d.call.ID
-		d.batch.If = append(d.batch.If, Condition{Key: d.claimKey()})
+	if p.decision.Action == Ask {
+		grant, granted := findGrant(h.grants, j)
+		if !granted || len(earlier.unknown) > 0 {
+			if covered && slices.Equal(h.approval.value.Approvers, p.decision.Approvers) {
+				return waitFor(h.approval.value.Approval), nil
+			}
+			return c.requestApproval(ctx, p, h.approval)
+		}
+		p.approval = grant.ID
+		p.approver = grant.By.ID
 	}
-	if d.collect(outdated, Withdrawn); outdated == nil {
-		d.batch.If = append(d.batch.If, Condition{Key: a.Key})
+	if h.approval.exists() {
+		p.spends = collect(h.approval, Withdrawn) // nobody needs to decide it any more
 	}
-	a.save(&d.batch, false)
-	if err := d.commit(); err != nil {
-		return nil, err
-	}
-	if d.opts.OnApproval != nil {
-		public := a.Approval
-		public.Input, public.Facts = a.Draft.Input, a.Draft.Facts
-		d.busy.Go(func() { d.opts.OnApproval(context.WithoutCancel(d.ctx), public) })
-	}
-	return &Result{Pending: &a.Approval}, nil
+	return admission{outcome: run, permit: p}, nil
 }
 
-func countOpen(records []Record, now time.Time) (n int) {
-	for _, r := range records {
-		if a, err := decode[ask](r); err == nil && a.value.open() && now.Before(a.value.Expires) {
-			n++
+func waitFor(approval Approval) admission {
+	return admission{outcome: wait, ending: ending{result: Result{Pending: &approval}}}
+}
+
+// covers reports whether the approver was shown this very call: the same tool,
+// input and facts, and every identical call whose outcome is unknown.
+func (a *storedApproval) covers(p *permit) bool {
+	for _, key := range p.resolves {
+		if !slices.Contains(a.Unknown, key) {
+			return false
 		}
 	}
-	return n
+	sameValues := func(x, y []string) bool {
+		return slices.Equal(slices.Sorted(slices.Values(x)), slices.Sorted(slices.Values(y)))
+	}
+	return a.Digest == p.entry.Digest() &&
+		a.Fingerprint == p.madeAs &&
+		maps.EqualFunc(a.Facts, p.inspection.Facts, sameValues)
+}
+
+// spendApproval lets a call run as it was approved, unless policy has changed since.
+func (c *Crib) spendApproval(ctx context.Context, p *permit, approval stored[storedApproval]) (admission, error) {
+	a := &approval.value
+	approved := p.judgment
+	if a.Edited != nil {
+		approved = c.judge(ctx, p.incoming, a.Edited)
+	}
+	if approved.refusal != nil {
+		return c.refuse(ctx, approved, collect(approval, Withdrawn))
+	}
+	if mayApprove(a.DecidedBy, p.call.Caller, approved.decision.Approvers) != nil {
+		again := *p
+		again.judgment = p.withDecision(Ask, p.decision.Rule, p.decision.Reason)
+		again.decision.Approvers = approved.decision.Approvers
+		return c.requestApproval(ctx, &again, approval)
+	}
+	return admission{outcome: run, permit: &permit{
+		judgment: approved.withDecision(Ask, a.Rule, a.Reason),
+		madeAs:   p.madeAs,
+		resolves: p.resolves,
+		approval: a.ID,
+		approver: a.DecidedBy.ID,
+		edited:   a.Edited != nil,
+		spends:   collect(approval, Spent),
+	}}, nil
+}
+
+// reportRefusedApproval tells a call that its approval was denied or has expired,
+// which is audited already. A call with an id gets the same answer if it comes again.
+func (c *core) reportRefusedApproval(ctx context.Context, j *judgment, approval stored[storedApproval]) (admission, error) {
+	result := c.clean(Result{Err: approval.value.refusal()}, j.call.host)
+	batch := collect(approval, approval.value.Status)
+	if j.hasID {
+		batch.Put = append(batch.Put, claimRecord(&j.call, claim{Result: &result}))
+	}
+	return c.commitAdmission(ctx, j, batch, admission{outcome: refuse, ending: ending{result: result}})
+}
+
+// requestApproval stores a pending approval, in place of an outdated one if that exists.
+func (c *Crib) requestApproval(ctx context.Context, p *permit, outdated stored[storedApproval]) (admission, error) {
+	approval := c.newApproval(p)
+	var batch Batch
+	if outdated.exists() {
+		batch = collect(outdated, Withdrawn)
+	} else {
+		full, err := c.tooManyPending(ctx, p.call.Scope())
+		if err != nil {
+			return admission{}, err
+		}
+		if full {
+			why := failure(TransientFailure, "%s was not run: it needs approval, and %d calls already wait for theirs.", p.entry.Name, maxPending)
+			return c.refuse(ctx, p.refused(why), Batch{})
+		}
+		batch.If = []Condition{{Key: approval.Key}}
+	}
+	if p.hasID {
+		batch.If = append(batch.If, Condition{Key: claimKey(&p.call)})
+	}
+	batch.add(saveApproval(nil, approval))
+
+	announces := c.opts.OnApproval != nil
+	noticeRecord := notice{Approval: approval.ID, Created: approval.Created}.nextRecord()
+	if announces {
+		batch.Put = append(batch.Put, noticeRecord)
+	}
+	a, err := c.commitAdmission(ctx, p.judgment, batch, waitFor(approval.Approval))
+	if err == nil && a.outcome == wait && announces {
+		c.busy.Go(func() { c.announce(context.WithoutCancel(ctx), approval, noticeRecord.Key) })
+	}
+	return a, err
+}
+
+func (c *Crib) newApproval(p *permit) *storedApproval {
+	now := time.Now().UTC()
+	a := &storedApproval{
+		Approval: Approval{
+			ID:        keys.NewID("apr_"),
+			Status:    Pending,
+			Tool:      p.entry.Name,
+			Input:     p.call.Input,
+			Digest:    p.entry.Digest(),
+			Effect:    p.inspection.Effect,
+			Facts:     p.inspection.Facts,
+			Partial:   p.inspection.Partial,
+			Untrusted: p.call.Untrusted,
+			Caller:    p.call.Caller,
+			Run:       p.call.Run,
+			Door:      p.call.Door,
+			Reason:    p.decision.Reason,
+			Rule:      p.decision.Rule,
+			Approvers: p.decision.Approvers,
+			Created:   now,
+			Expires:   now.Add(c.opts.ApprovalTTL),
+		},
+		Key:         askedKey(p.judgment, p.madeAs),
+		Fingerprint: p.madeAs,
+		Unknown:     p.resolves,
+		Draft:       c.draftRecord(p),
+	}
+	if p.hasID {
+		a.Call = p.call.ID
+	}
+	if !p.call.Expires.IsZero() && p.call.Expires.Before(a.Expires) {
+		a.Expires = p.call.Expires.UTC()
+	}
+	return a
+}
+
+func (c *core) tooManyPending(ctx context.Context, scope Scope) (bool, error) {
+	count, err := approvalIndex.Count(ctx, c, openInScope(scope), maxPending)
+	if err != nil || count < maxPending {
+		return false, err
+	}
+	// Some of them may only be waiting for someone to notice that they have expired.
+	if err := c.expireOverdue(ctx); err != nil {
+		return false, err
+	}
+	count, err = approvalIndex.Count(ctx, c, openInScope(scope), maxPending)
+	return count >= maxPending, err
 }

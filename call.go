@@ -45,6 +45,7 @@ func CallerFrom(ctx context.Context) Caller {
 	if caller.ID == "" {
 		caller.ID = LocalCaller
 	}
+	caller.Groups = slices.Clone(caller.Groups) // the slice may be a row of the program's table of roles
 	return caller
 }
 
@@ -80,8 +81,14 @@ type Call struct {
 	Expires time.Time
 	// Fence, if set, must hold for the call to start. It is the lease of a run.
 	Fence *Condition
+	// ConfirmsDelivery promises that the door will pass the result to [Door.Delivered]
+	// or [Door.Undelivered] once it has tried to send it. Until then the result of a
+	// write without an ID stays in the store, in case its client has to ask again.
+	ConfirmsDelivery bool
 
 	Peer
+
+	handler Handler // what the middleware wraps
 }
 
 // Scope returns the scope that the call belongs to.
@@ -96,6 +103,8 @@ type Peer struct {
 	// State and Answers continue a call that returned a [Question].
 	State   string
 	Answers Wire
+
+	host *host // set by Dispatch
 }
 
 // Progress says how far a call has come. Done must increase; Total may be zero.

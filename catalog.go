@@ -12,13 +12,13 @@ import (
 	"sync/atomic"
 )
 
-// A shelf is one source with what it last listed.
-type shelf struct {
+// A sourceState is one source with what it last listed.
+type sourceState struct {
 	source  Source
 	listing Listing
 	entries []*Entry
 	stale   atomic.Bool // it has changed, and nobody has begun to list it again
-	relist  sync.Mutex
+	listMu  sync.Mutex  // held while it is listed
 }
 
 // A catalog is all that a Crib offers at one moment. It never changes.
@@ -27,12 +27,12 @@ type catalog struct {
 	byName    map[string]*Entry
 	resources []Resource
 	prompts   []Prompt
-	supplies  []*supply
+	origins   []*origin
 	problems  []Problem
 }
 
-// stock lists all sources at once and makes the first catalog.
-func (c *core) stock(ctx context.Context, sources []Source) error {
+// addSources lists all sources at once and makes the first catalog.
+func (c *core) addSources(ctx context.Context, sources []Source) error {
 	c.listing.Lock()
 	defer c.listing.Unlock()
 	if i := slices.Index(sources, nil); i >= 0 {
@@ -41,14 +41,14 @@ func (c *core) stock(ctx context.Context, sources []Source) error {
 	errs := make([]error, len(sources))
 	var wg sync.WaitGroup
 	for i, source := range sources {
-		s := &shelf{source: source}
-		c.shelves = append(c.shelves, s)
-		s.relist.Lock()
+		s := &sourceState{source: source}
+		c.sources = append(c.sources, s)
+		s.listMu.Lock()
 		if watcher, ok := source.(Watcher); ok {
 			watcher.Watch(func(change Change) { c.changed(s, change) })
 		}
 		wg.Go(func() {
-			defer s.relist.Unlock()
+			defer s.listMu.Unlock()
 			s.listing, s.entries, errs[i] = c.list(ctx, s)
 		})
 	}
@@ -64,7 +64,7 @@ func (c *core) stock(ctx context.Context, sources []Source) error {
 }
 
 // list asks one source what it offers, and checks that.
-func (c *core) list(ctx context.Context, s *shelf) (Listing, []*Entry, error) {
+func (c *core) list(ctx context.Context, s *sourceState) (Listing, []*Entry, error) {
 	listing, err := s.source.List(ctx)
 	c.masker.Add(listing.Secrets...)
 	errs := []error{err}
@@ -74,7 +74,8 @@ func (c *core) list(ctx context.Context, s *shelf) (Listing, []*Entry, error) {
 		if t.Service != "" && t.Handler != nil && len(listing.Resources) > 0 {
 			t.Handler = c.withOwnLinks(s, t.Service, t.Handler)
 		}
-		switch e, err := newEntry(t, c.opts.MaxNameLength); {
+		e, err := newEntry(t, c.opts.MaxNameLength)
+		switch {
 		case err == nil:
 			entries = append(entries, e)
 		case t.Foreign:
@@ -86,21 +87,23 @@ func (c *core) list(ctx context.Context, s *shelf) (Listing, []*Entry, error) {
 	return listing, entries, errors.Join(errs...)
 }
 
-// assemble makes a catalog of the shelves. It returns one even with an error.
+// assemble makes a catalog of what the sources have listed. It returns one even with an error.
 func (c *core) assemble() (*catalog, error) {
 	cat := &catalog{}
 	var entries []*Entry
-	for _, s := range c.shelves {
+	for _, s := range c.sources {
 		entries = append(entries, s.entries...)
 		cat.problems = append(cat.problems, s.listing.Problems...)
 	}
 	byName, problems, err := assignNames(entries, c.opts.MaxNameLength)
-	cat.byName, cat.problems = byName, append(cat.problems, problems...)
+	cat.byName = byName
+	cat.problems = append(cat.problems, problems...)
 	cat.entries = slices.SortedFunc(maps.Values(byName), func(a, b *Entry) int { return strings.Compare(a.Name, b.Name) })
-	errs := []error{err, cat.addContent(c.shelves)}
+	errs := []error{err, cat.addContent(c.sources)}
 	if binder, ok := c.opts.Policy.(Binder); ok {
-		problems, err := binder.Bind(cat.entries)
-		cat.problems, errs = append(cat.problems, problems...), append(errs, err)
+		problems, err := binder.Bind(slices.Concat(cat.entries, cat.contentEntries()))
+		cat.problems = append(cat.problems, problems...)
+		errs = append(errs, err)
 	}
 	return cat, errors.Join(errs...)
 }
@@ -127,42 +130,50 @@ func (c *core) publish(cat *catalog) {
 		Prompts:   !slices.EqualFunc(old.prompts, cat.prompts, Prompt.same),
 	}
 	if change != (Change{}) {
-		c.announce(change)
+		c.notifyWatchers(change)
 	}
 }
 
-// changed handles a watcher's news. A burst of changes costs at most two listings.
-func (c *core) changed(s *shelf, change Change) {
+// changed handles a change that a Watcher reports. A burst of changes costs at most two listings.
+func (c *core) changed(s *sourceState, change Change) {
 	if change.URI != "" {
-		for _, uri := range cmp.Or(c.catalog.Load(), &catalog{}).newsOf(s, change.URI) {
-			c.announce(Change{URI: uri})
+		cat := cmp.Or(c.catalog.Load(), &catalog{}) // there is none until the first listing ends
+		for _, uri := range cat.urisOf(s, change.URI) {
+			c.notifyWatchers(Change{URI: uri})
 		}
 		return
 	}
-	if s.stale.Swap(true) || !c.enter() {
+	alreadyStale := s.stale.Swap(true)
+	if alreadyStale {
 		return
 	}
-	go func() {
-		defer c.busy.Done()
-		s.relist.Lock()
-		defer s.relist.Unlock()
-		s.stale.Store(false)
-		ctx, cancel := context.WithTimeout(context.Background(), c.opts.Timeout)
-		defer cancel()
-		listing, entries, err := c.list(ctx, s)
-		if err != nil {
-			c.log.Error("a source keeps its earlier listing", "error", err)
-			return
-		}
-		c.listing.Lock()
-		defer c.listing.Unlock()
-		s.listing, s.entries = listing, entries
-		cat, err := c.assemble()
-		if err != nil {
-			cat.problems = append(cat.problems, Problem{Message: err.Error()})
-		}
-		c.publish(cat)
-	}()
+	if c.enter() {
+		go c.relist(s)
+	}
+}
+
+// relist lists a source again, and publishes the catalog that results.
+func (c *core) relist(s *sourceState) {
+	defer c.busy.Done()
+	s.listMu.Lock()
+	defer s.listMu.Unlock()
+	s.stale.Store(false)
+	ctx, cancel := context.WithTimeout(context.Background(), c.opts.Timeout)
+	defer cancel()
+	listing, entries, err := c.list(ctx, s)
+	if err != nil {
+		c.log.Error("a source keeps its earlier listing", "error", err)
+		return
+	}
+	c.listing.Lock()
+	defer c.listing.Unlock()
+	s.listing = listing
+	s.entries = entries
+	cat, err := c.assemble()
+	if err != nil {
+		cat.problems = append(cat.problems, Problem{Message: err.Error()})
+	}
+	c.publish(cat)
 }
 
 // Watch calls notify, which must not block, after each change, until stop is called.
@@ -177,7 +188,7 @@ func (c *Crib) Watch(notify func(Change)) (stop func()) {
 	}
 }
 
-func (c *core) announce(change Change) {
+func (c *core) notifyWatchers(change Change) {
 	c.mu.Lock()
 	watchers := slices.Collect(maps.Keys(c.watchers))
 	c.mu.Unlock()

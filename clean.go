@@ -1,16 +1,17 @@
 package toolcrib
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
-	"unsafe"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/mask"
 )
 
 // maxResult is the hard cap on a result. Doors fit results further, to their readers.
@@ -18,43 +19,78 @@ const maxResult = 32 << 20
 
 // clean makes a result safe to hand on: well-formed, without secrets, and within
 // the cap. It changes nothing that the handler may still hold.
-func (c *core) clean(r Result) Result {
+func (c *core) clean(r Result, h *host) Result {
+	r.delivery = nil // it may be that of a call which the handler made
 	if !r.wellFormed() {
-		return Result{Err: c.internal("The tool", errors.New("its result holds raw JSON that is not valid"))}
+		return Result{Err: c.internalError("The tool", errors.New("its result holds raw JSON that is not valid"))}
 	}
 	if r.Err != nil {
 		err := *r.Err
 		if advice[err.Kind] == "" {
 			err.Kind = Internal
 		}
-		err.Message = cut.Short(c.masker.String(err.Message), maxResult)
+		err.Message = cut.Short(h.maskText(err.Message), maxResult)
 		r.Err = &err
 	}
 	if !c.masker.Empty() {
-		r.Structured, r.Wire.JSON = c.masker.JSON(r.Structured), c.masker.JSON(r.Wire.JSON)
-		r.Content = slices.Clone(r.Content)
-		for i := range r.Content {
-			b := &r.Content[i]
-			b.Text, b.Title, b.URI = c.masker.String(b.Text), c.masker.String(b.Title), c.masker.String(b.URI)
-			b.Data, b.Wire.JSON = c.masker.Bytes(b.Data), c.masker.JSON(b.Wire.JSON)
-		}
-		if r.Question != nil {
-			q := *r.Question
-			q.Requests.JSON = c.masker.JSON(q.Requests.JSON)
-			r.Question = &q
-		}
+		r = h.maskContent(r)
 	}
 	return r.capped()
+}
+
+func (h *host) maskContent(r Result) Result {
+	masker := &h.core.masker
+	r.Structured = h.maskBytes(masker.JSON, r.Structured)
+	r.Wire.JSON = h.maskBytes(masker.JSON, r.Wire.JSON)
+	r.Content = slices.Clone(r.Content)
+	for i := range r.Content {
+		b := &r.Content[i]
+		b.Text = h.maskText(b.Text)
+		b.Title = h.maskText(b.Title)
+		b.URI = h.maskText(b.URI)
+		b.Data = h.maskBytes(masker.Bytes, b.Data)
+		b.Wire.JSON = h.maskBytes(masker.JSON, b.Wire.JSON)
+	}
+	if r.Question != nil {
+		question := *r.Question
+		question.Requests.JSON = h.maskBytes(masker.JSON, question.Requests.JSON)
+		r.Question = &question
+	}
+	return r
+}
+
+func (h *host) maskText(text string) string {
+	masked := h.core.masker.String(text)
+	if masked != text {
+		h.maskedSecret.Store(true)
+	}
+	return masked
+}
+
+func (h *host) maskBytes(mask func([]byte) []byte, data []byte) []byte {
+	masked := mask(data)
+	if !bytes.Equal(masked, data) {
+		h.maskedSecret.Store(true)
+	}
+	return masked
 }
 
 // wellFormed checks the raw JSON that a handler wrote itself. A result with a
 // wire form was parsed by its source.
 func (r Result) wellFormed() bool {
-	valid := func(raw []byte) bool {
-		return len(raw) == 0 || jsontext.Value(raw).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if len(r.Wire.JSON) > 0 {
+		return true
 	}
-	return len(r.Wire.JSON) > 0 ||
-		valid(r.Structured) && !slices.ContainsFunc(r.Content, func(b Block) bool { return !valid(b.Wire.JSON) })
+	for _, b := range r.Content {
+		if !isEmptyOrJSON(b.Wire.JSON) {
+			return false
+		}
+	}
+	return isEmptyOrJSON(r.Structured)
+}
+
+func isEmptyOrJSON(raw []byte) bool {
+	return len(raw) == 0 || jsontext.Value(raw).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
 func (r Result) capped() Result {
@@ -66,32 +102,16 @@ func (r Result) capped() Result {
 		return r
 	}
 	text := Result{Content: r.Content, Structured: r.Structured}.Text()
-	return Result{Err: r.Err, Untrusted: r.Untrusted, Content: []Block{
-		Text(cut.Head(text, maxResult)),
-		Text(fmt.Sprintf("[The result had %d bytes, over the limit of %d. Only text up to the limit was kept; ask for less.]", size, maxResult)),
-	}}
-}
-
-// withNote puts a remark ahead of the result, which it must not hide.
-func (r Result) withNote(note string) Result {
-	r.Content = append([]Block{Text(note)}, Result{Content: r.Content, Structured: r.Structured}.Blocks()...)
-	r.Wire = Wire{}
-	return r
-}
-
-// measure returns the size and the SHA-256 of a result's texts and data, in order.
-func (r Result) measure() (size int, digest string) {
-	h := sha256.New()
-	for _, b := range r.Blocks() {
-		h.Write(unsafe.Slice(unsafe.StringData(b.Text), len(b.Text))) //nolint:gosec // a hash only reads, and a copy costs as much again
-		h.Write(b.Data)
-		size += len(b.Text) + len(b.Data)
+	note := fmt.Sprintf("[The result had %d bytes, over the limit of %d. Only text up to the limit was kept; ask for less.]", size, maxResult)
+	return Result{
+		Content:   []Block{Text(cut.Head(text, maxResult)), Text(note)},
+		Err:       r.Err,
+		Untrusted: r.Untrusted,
 	}
-	return size, string(hex.AppendEncode(make([]byte, 0, 2*sha256.Size), h.Sum(make([]byte, 0, sha256.Size))))
 }
 
-// masked returns a peer that hears no secrets.
-func (c *core) masked(p Peer) Peer {
+// maskedPeer returns a peer that is told no secrets.
+func (c *core) maskedPeer(p Peer) Peer {
 	if onProgress := p.OnProgress; onProgress != nil {
 		p.OnProgress = func(progress Progress) {
 			progress.Message = c.masker.String(progress.Message)
@@ -104,15 +124,22 @@ func (c *core) masked(p Peer) Peer {
 	return p
 }
 
-func (c *core) maskedFacts(facts Facts) Facts {
-	if len(facts) == 0 {
-		return nil
-	}
-	masked := make(Facts, len(facts))
-	for name, values := range facts {
-		for _, value := range values {
-			masked[name] = append(masked[name], c.masker.String(value))
-		}
-	}
-	return masked
+// A model that reads a masked file and writes it back would put the placeholder
+// where the secret was. So a scope remembers that it was shown one, and its writes
+// may then not hold one. In any other scope the placeholder is ordinary text.
+
+// maskedTTL is how long a scope remembers that.
+const maskedTTL = 30 * 24 * time.Hour
+
+func maskedKey(scope Scope) string { return keys.Masked.Key(scope.Caller, scope.Run) }
+
+func maskedRecord(scope Scope) Record {
+	return newRecord(maskedKey(scope), true, time.Now().Add(maskedTTL))
+}
+
+func holdsPlaceholder(input []byte) bool { return bytes.Contains(input, []byte(mask.Text)) }
+
+func placeholderRefusal(entry *Entry) *Error {
+	return failure(InvalidInput, "%s was not run: its input holds %s, which stood for a hidden credential in an earlier result. "+
+		"Writing it would destroy that credential. Change only the other parts, and leave that one where it is.", entry.Name, mask.Text)
 }

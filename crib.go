@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
@@ -11,7 +12,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/index"
 	"github.com/toolcrib/toolcrib/internal/mask"
+	"github.com/toolcrib/toolcrib/internal/ownfiles"
+	"github.com/toolcrib/toolcrib/internal/slots"
 )
 
 // Options configure a [Crib]. Every field has a default.
@@ -21,20 +25,28 @@ type Options struct {
 	Store Store
 	// Policy overrides the tools' default decisions.
 	Policy Policy
+	// Middleware wraps the running step of every call. The first is the outermost.
+	Middleware []Middleware
+	// Protected are toolcrib's own files and folders, such as the store. A call whose
+	// input names one as a path is denied. See also Tool.Folders.
+	Protected []string
 	// Secrets of eight characters or more are masked in results, logs and the audit trail.
 	Secrets []string
 	// Logger gets problems and the details of internal errors. The default is slog's.
 	Logger *slog.Logger
 
-	Timeout     time.Duration // of a call whose tool sets none; default one minute
-	Concurrency int           // the most calls that run at once; default 128
+	Timeout time.Duration // of a call whose tool sets none; default one minute
+	// Concurrency is the most calls that run at once, by default 128. The last quarter
+	// is kept for callers and sources that have few calls running.
+	Concurrency int
 	ApprovalTTL time.Duration // how long an approval lasts; default seven days
 	// MaxNameLength is the longest name that is offered: by default 128, though
 	// some routes to a model take only 64.
 	MaxNameLength int
 
 	// OnApproval is told of each new pending approval, with secrets masked. It
-	// runs in the background, and Close waits for it.
+	// runs in the background, and Close waits for it. If the process dies first, or
+	// the function calls [AnnounceAgain], it is told again.
 	OnApproval func(ctx context.Context, approval Approval)
 	// Observe is told when Dispatch begins. The call goes on in the context that
 	// it returns, and end gets the audit record, or nil if the call has not ended.
@@ -48,28 +60,36 @@ type Crib struct {
 	doorTools []*Entry // a door's own tools
 }
 
-// core is what a Crib shares with the views that At and With make of it.
+// core is what a Crib shares with its Doors.
 type core struct {
-	opts   Options
-	store  Store
-	log    *slog.Logger
-	masker mask.Masker
-	queue  auditQueue
-	slots  chan struct{}
+	indexHolder
+
+	opts     Options
+	store    Store
+	log      *slog.Logger
+	masker   mask.Masker
+	handler  Handler // the middleware around a call's own handler
+	ownFiles *ownfiles.Guard
+	slots    *slots.Limiter
+	queue    auditQueue
+	refusals refusalBudget
 
 	catalog atomic.Pointer[catalog]
-	listing sync.Mutex // guards shelves and orders new catalogs
-	shelves []*shelf
+	listing sync.Mutex // guards what sources have listed, and orders new catalogs
+	sources []*sourceState
+
+	closing      context.Context // ends when Close is called
+	startClosing context.CancelFunc
+	busy         sync.WaitGroup // all that Close waits for
 
 	mu       sync.Mutex
-	closed   bool
-	busy     sync.WaitGroup // calls and announcements
 	watchers map[*func(Change)]bool
 	decided  chan struct{} // closed and replaced at each decision
+	unstored []error       // what Close gave up storing
 
-	flying    sync.Map       // keys of the flights of this Crib
-	tainted   sync.Map       // scopes outside a lease that have seen untrusted content
-	rateLocks [64]sync.Mutex // spare the store conflicts within one process
+	executions      sync.Map // by key, the *execution of each call that this Crib has claimed
+	untrustedScopes sync.Map // the scopes outside a lease that have seen untrusted content
+	rateLocks       callerLocks
 }
 
 // New lists the sources and returns a Crib of what they offer. A mistake in a
@@ -78,63 +98,102 @@ type core struct {
 //
 // opts may be nil. Close the Crib when done; if New fails, it closes the sources.
 func New(ctx context.Context, opts *Options, sources ...Source) (*Crib, error) {
-	o := *cmp.Or(opts, &Options{})
-	if o.Timeout < 0 || o.Concurrency < 0 || o.ApprovalTTL < 0 {
-		return nil, errors.New("toolcrib: Timeout, Concurrency and ApprovalTTL cannot be negative")
+	core, err := newCore(*cmp.Or(opts, &Options{}))
+	if err != nil {
+		return nil, errors.Join(err, closeSources(sources))
 	}
-	o.Timeout = cmp.Or(o.Timeout, time.Minute)
-	o.ApprovalTTL = cmp.Or(o.ApprovalTTL, 7*24*time.Hour)
-	o.MaxNameLength = min(max(cmp.Or(o.MaxNameLength, maxName), 16), maxName)
-	c := &Crib{core: &core{
-		opts:     o,
-		store:    o.Store,
-		slots:    make(chan struct{}, cmp.Or(o.Concurrency, 128)),
-		watchers: map[*func(Change)]bool{},
-		decided:  make(chan struct{}),
-	}}
-	if c.store == nil {
-		c.store = NewMemoryStore()
-	}
-	c.masker.Add(o.Secrets...)
-	c.log = c.masker.Logger(cmp.Or(o.Logger, slog.Default()))
-	c.queue.store, c.queue.log = c.store, c.log
-	if err := c.stock(ctx, sources); err != nil {
+	c := &Crib{core: core}
+	if err := c.addSources(ctx, sources); err != nil {
 		return nil, errors.Join(err, c.Close())
+	}
+	if c.opts.OnApproval != nil {
+		c.busy.Go(c.retryNotices)
 	}
 	return c, nil
 }
 
-// Close refuses new calls, waits for those that run, writes the rest of the
-// audit trail and closes the sources.
+func newCore(o Options) (*core, error) {
+	if o.Timeout < 0 || o.Concurrency < 0 || o.ApprovalTTL < 0 {
+		return nil, errors.New("toolcrib: Timeout, Concurrency and ApprovalTTL cannot be negative")
+	}
+	o.Timeout = cmp.Or(o.Timeout, time.Minute)
+	o.Concurrency = cmp.Or(o.Concurrency, 128)
+	o.ApprovalTTL = cmp.Or(o.ApprovalTTL, 7*24*time.Hour)
+	o.MaxNameLength = min(max(cmp.Or(o.MaxNameLength, maxName), 16), maxName)
+	if o.Store == nil {
+		o.Store = NewMemoryStore()
+	}
+	ownFiles, err := ownfiles.New(o.Protected)
+	if err != nil {
+		return nil, fmt.Errorf("toolcrib: Protected: %w", err)
+	}
+	c := &core{
+		indexHolder: index.Hold(indexedStore{o.Store}),
+		opts:        o,
+		store:       o.Store,
+		handler:     chain(o.Middleware),
+		ownFiles:    ownFiles,
+		slots:       slots.New(o.Concurrency),
+		watchers:    map[*func(Change)]bool{},
+		decided:     make(chan struct{}),
+		rateLocks:   callerLocks{locks: map[string]*callerLock{}},
+	}
+	c.closing, c.startClosing = context.WithCancel(context.Background())
+	c.masker.Add(o.Secrets...)
+	c.log = c.masker.Logger(cmp.Or(o.Logger, slog.Default()))
+	c.queue.store = c.store
+	c.queue.log = c.log
+	return c, nil
+}
+
+// Close refuses new calls and those that wait for a slot, waits for those that
+// run, writes the rest of the audit trail and closes the sources.
 func (c *Crib) Close() error {
 	c.mu.Lock()
-	again := c.closed
-	c.closed = true
+	alreadyClosed := c.closing.Err() != nil
+	c.startClosing()
 	c.mu.Unlock()
-	if again {
+	if alreadyClosed {
 		return nil
 	}
 	c.busy.Wait()
-	errs := make([]error, len(c.shelves))
+	errs := append(c.unstored, c.queue.close())
+	var sources []Source
+	for _, s := range c.sources {
+		sources = append(sources, s.source)
+	}
+	return errors.Join(append(errs, closeSources(sources))...)
+}
+
+// closeSources closes all at once, since each may take a while to stop a process.
+func closeSources(sources []Source) error {
+	errs := make([]error, len(sources))
 	var wg sync.WaitGroup
-	for i, s := range c.shelves {
-		if closer, ok := s.source.(io.Closer); ok {
+	for i, source := range sources {
+		if closer, ok := source.(io.Closer); ok {
 			wg.Go(func() { errs[i] = closer.Close() })
 		}
 	}
-	flushed := c.queue.flush()
 	wg.Wait()
-	return errors.Join(append(errs, flushed)...)
+	return errors.Join(errs...)
 }
 
-// enter counts work that Close waits for, unless the Crib is closed.
+// enter counts work that Close waits for. It reports false if the Crib is closed.
 func (c *core) enter() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.closed {
-		c.busy.Add(1)
+	if c.closing.Err() != nil {
+		return false
 	}
-	return !c.closed
+	c.busy.Add(1)
+	return true
+}
+
+// noteUnstored makes Close report something that it could not store.
+func (c *core) noteUnstored(what string, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unstored = append(c.unstored, fmt.Errorf("%s could not be stored: %w", what, err))
 }
 
 // Tools returns the tools that the context's caller is offered, sorted by name.

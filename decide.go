@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	// ErrDecided reports a verdict on an approval that is no longer pending.
+	// ErrDecided reports a verdict that comes too late.
 	ErrDecided = errors.New("the approval is not pending")
 	// ErrNotApprover reports a verdict by someone whom policy does not let give it.
 	ErrNotApprover = errors.New("not an approver of this call")
@@ -33,17 +33,29 @@ func Reject(by, reason string) Verdict { return Verdict{By: Caller{ID: by}, Reas
 
 // WithInput approves this input instead. It is validated and judged by policy
 // again, and the model is told of the edit.
-func (v Verdict) WithInput(input json.RawMessage) Verdict { v.Input = input; return v }
+func (v Verdict) WithInput(input json.RawMessage) Verdict {
+	v.Input = input
+	return v
+}
 
 // ForRun also allows the tool for the rest of the call's run.
-func (v Verdict) ForRun() Verdict { v.Grant = GrantRun; return v }
+func (v Verdict) ForRun() Verdict {
+	v.Grant = GrantRun
+	return v
+}
 
 // Always also allows the tool for the call's caller, until that is revoked.
-func (v Verdict) Always() Verdict { v.Grant = GrantAlways; return v }
+func (v Verdict) Always() Verdict {
+	v.Grant = GrantAlways
+	return v
+}
 
 // Decide stores a verdict on a pending approval. It runs nothing: the call runs
 // when it is dispatched again, as its own caller. Authenticating verdict.By is
 // up to the program.
+//
+// A denial also takes back an approval whose call has not started, together with
+// any grant that came with it.
 func (c *Crib) Decide(ctx context.Context, id string, verdict Verdict) error {
 	switch {
 	case verdict.By.ID == "":
@@ -51,64 +63,110 @@ func (c *Crib) Decide(ctx context.Context, id string, verdict Verdict) error {
 	case !verdict.Approved && (verdict.Input != nil || verdict.Grant != ""):
 		return errors.New("a denial cannot edit the input or grant the tool")
 	}
-	err := c.decide(ctx, id, verdict)
-	for errors.Is(err, ErrConflict) {
-		err = c.decide(ctx, id, verdict)
+	defer c.wakeAwaiters()
+	for {
+		approval, err := c.findApproval(ctx, id)
+		if err != nil {
+			return err
+		}
+		var batch Batch
+		if verdict.Approved {
+			batch, err = c.approve(ctx, approval, verdict)
+		} else {
+			batch, err = c.deny(ctx, approval, verdict)
+		}
+		if err != nil {
+			return err
+		}
+		if err := c.store.Commit(ctx, &batch); !errors.Is(err, ErrConflict) {
+			return err
+		}
 	}
+}
+
+func (c *core) wakeAwaiters() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.decided)
 	c.decided = make(chan struct{})
-	return err
 }
 
-func (c *Crib) decide(ctx context.Context, id string, v Verdict) error {
-	found, err := c.findAsk(ctx, id)
-	if err != nil {
-		return err
-	}
-	a := &found.value
-	if a.Status != Pending {
-		return fmt.Errorf("%w: %s is %s", ErrDecided, id, a.Status)
+// decidedAs returns the approval with the verdict in it.
+func (a storedApproval) decidedAs(status ApprovalStatus, v Verdict) *storedApproval {
+	a.Status = status
+	a.Decided = time.Now().UTC()
+	a.DecidedBy = v.By
+	a.Note = v.Reason
+	return &a
+}
+
+func (a *storedApproval) errDecided() error {
+	return fmt.Errorf("%w: %s is %s", ErrDecided, a.ID, a.Status)
+}
+
+func (c *core) deny(ctx context.Context, approval stored[storedApproval], v Verdict) (Batch, error) {
+	a := &approval.value
+	if !a.open() {
+		return Batch{}, a.errDecided()
 	}
 	// Callers may always call off their own calls.
-	if err := mayApprove(v.By, a.Caller, a.Approvers); err != nil && (v.Approved || v.By.ID != a.Caller.ID) {
-		return err
-	}
-	a.Decided, a.DecidedBy, a.Note = time.Now().UTC(), v.By, v.Reason
-	var batch Batch
-	if !v.Approved {
-		c.end(found, Denied, &batch)
-		return c.store.Commit(ctx, &batch)
-	}
-	if v.Input != nil {
-		if a.Edited, err = c.judgeEdit(ctx, a, v); err != nil {
-			return err
+	if v.By.ID != a.Caller.ID {
+		if err := mayApprove(v.By, a.Caller, a.Approvers); err != nil {
+			return Batch{}, err
 		}
 	}
-	if err := addGrant(&batch, a, v.Grant); err != nil {
-		return err
+	batch := c.refuseApproval(approval, a.decidedAs(Denied, v))
+	if a.Grant == "" {
+		return batch, nil
 	}
-	a.Status = Approved
-	batch.If = append(batch.If, found.Condition)
-	a.save(&batch, false)
-	return c.store.Commit(ctx, &batch)
+	removal, err := c.removeGrant(ctx, a.Grant)
+	batch.add(removal)
+	return batch, err
 }
 
-// judgeEdit returns the repaired form of an edited input, or nil if it changes nothing.
-func (c *Crib) judgeEdit(ctx context.Context, a *ask, v Verdict) (json.RawMessage, error) {
+func (c *Crib) approve(ctx context.Context, approval stored[storedApproval], v Verdict) (Batch, error) {
+	a := &approval.value
+	if a.Status != Pending {
+		return Batch{}, a.errDecided()
+	}
+	if err := mayApprove(v.By, a.Caller, a.Approvers); err != nil {
+		return Batch{}, err
+	}
+	approved := a.decidedAs(Approved, v)
+	if v.Input != nil {
+		edit, err := c.judgeEdit(ctx, a, v)
+		if err != nil {
+			return Batch{}, err
+		}
+		if edit.fingerprint() != a.Fingerprint {
+			approved.Edited = edit.call.Input
+		}
+	}
+	batch := Batch{If: []Condition{approval.Condition}}
+	if v.Grant != "" {
+		grant, err := newGrant(&approved.Approval, v.Grant)
+		if err != nil {
+			return Batch{}, err
+		}
+		approved.Grant = grant.ID
+		batch.add(saveGrant(grant))
+	}
+	batch.add(saveApproval(a, approved))
+	return batch, nil
+}
+
+// judgeEdit judges the input that an approver wrote as if the caller had sent it.
+func (c *Crib) judgeEdit(ctx context.Context, a *storedApproval, v Verdict) (*judgment, error) {
 	call := Call{Tool: a.Tool, Run: a.Run, Door: a.Door, Untrusted: a.Untrusted}
 	if entry := c.Tool(a.Tool); entry != nil {
 		call.FromCode = entry.AllowedCallers == FromCode
 	}
-	d := c.newDispatch(WithCaller(ctx, a.Caller), call)
-	if refusal := d.judge(v.Input); refusal != nil {
-		return nil, fmt.Errorf("the edited input is refused: %w", refusal)
+	ctx = WithCaller(ctx, a.Caller)
+	j := c.judge(ctx, c.receive(ctx, call), v.Input)
+	if j.refusal != nil {
+		return nil, fmt.Errorf("the edited input is refused: %w", j.refusal)
 	}
-	if d.fingerprintOf() == a.Fingerprint {
-		return nil, nil
-	}
-	return d.call.Input, mayApprove(v.By, a.Caller, d.decision.Approvers)
+	return j, mayApprove(v.By, a.Caller, j.decision.Approvers)
 }
 
 func mayApprove(by, caller Caller, approvers []string) error {

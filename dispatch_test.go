@@ -137,6 +137,7 @@ func TestDeadlinesAndCancellation(t *testing.T) {
 		if r := cancelled("write", nil); r.Text() != "done" {
 			t.Errorf("a write whose caller went away gave %q", r.Text())
 		}
+		dispatch(t.Context(), t, crib, call("write", "")) // collects the result of the abandoned call
 		wantKind(t, cancelled("write", toolcrib.ErrAbort), toolcrib.OutcomeUnknown)
 		wantKind(t, dispatch(t.Context(), t, crib, call("deaf", "")), toolcrib.OutcomeUnknown, "timed out")
 		time.Sleep(2 * time.Hour)

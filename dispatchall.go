@@ -12,44 +12,59 @@ import (
 // none, nor do those behind it, and DispatchAll returns the first such error.
 //
 // failed lists tools whose earlier calls in this turn have failed.
-func (c Door) DispatchAll(ctx context.Context, calls []Call, failed []string, done func(i int, result Result)) error {
-	var lanes [][]int
-	laneOf := map[string]int{}
-	for i, call := range calls {
-		key := c.orderKey(call.Tool)
-		lane, ok := laneOf[key]
-		if !ok || key == "" {
-			lane, lanes = len(lanes), append(lanes, nil)
-			laneOf[key] = lane
-		}
-		lanes[lane] = append(lanes[lane], i)
-	}
-	broken := map[string]bool{}
-	for _, tool := range failed {
-		broken[c.orderKey(tool)] = true
-	}
-	errs := make([]error, len(lanes))
+func (d Door) DispatchAll(ctx context.Context, calls []Call, failed []string, done func(i int, result Result)) error {
+	sequences := d.sequencesOf(calls, failed)
+	errs := make([]error, len(sequences))
 	var wg sync.WaitGroup
-	for n, lane := range lanes {
-		key := c.orderKey(calls[lane[0]].Tool)
-		wg.Go(func() { errs[n] = c.dispatchInOrder(ctx, calls, lane, key != "" && broken[key], done) })
+	for n, s := range sequences {
+		wg.Go(func() { errs[n] = d.dispatchInOrder(ctx, calls, s, done) })
 	}
 	wg.Wait()
 	return cmp.Or(errs...)
 }
 
-func (c Door) dispatchInOrder(ctx context.Context, calls []Call, lane []int, failed bool, done func(int, Result)) (err error) {
-	var result Result
-	for _, i := range lane {
-		switch entry := c.Tool(calls[i].Tool); {
-		case result.Pending != nil: // it waits behind that approval
-		case failed && entry != nil && entry.SkipText != "":
-			result, err = c.Withdraw(ctx, calls[i], Error{Kind: TransientFailure, Message: entry.SkipText, Verbatim: true})
-		default:
-			result, err = c.Dispatch(ctx, calls[i])
+// A sequence is the calls of a turn that must run one after another.
+type sequence struct {
+	indexes []int
+	failed  bool // an earlier call of the sequence has
+}
+
+func (d Door) sequencesOf(calls []Call, failed []string) []*sequence {
+	var sequences []*sequence
+	byKey := map[string]*sequence{}
+	for i, call := range calls {
+		key := d.orderKey(call.Tool)
+		s := byKey[key]
+		if s == nil {
+			s = &sequence{}
+			sequences = append(sequences, s)
 		}
+		if key != "" {
+			byKey[key] = s
+		}
+		s.indexes = append(s.indexes, i)
+	}
+	for _, tool := range failed {
+		if s := byKey[d.orderKey(tool)]; s != nil {
+			s.failed = true
+		}
+	}
+	return sequences
+}
+
+func (d Door) dispatchInOrder(ctx context.Context, calls []Call, s *sequence, done func(int, Result)) error {
+	failed := s.failed
+	for n, i := range s.indexes {
+		result, err := d.dispatchOrSkip(ctx, calls[i], failed)
 		if err != nil {
 			return err
+		}
+		if result.Pending != nil {
+			// The later calls wait behind the same approval.
+			for _, waiting := range s.indexes[n:] {
+				done(waiting, result)
+			}
+			return nil
 		}
 		failed = failed || result.Err != nil
 		done(i, result)
@@ -57,8 +72,15 @@ func (c Door) dispatchInOrder(ctx context.Context, calls []Call, lane []int, fai
 	return nil
 }
 
-func (c *Crib) orderKey(tool string) string {
-	if entry := c.Tool(tool); entry != nil {
+func (d Door) dispatchOrSkip(ctx context.Context, call Call, afterFailure bool) (Result, error) {
+	if entry := d.Tool(call.Tool); afterFailure && entry != nil && entry.SkipText != "" {
+		return d.Withdraw(ctx, call, Error{Kind: TransientFailure, Message: entry.SkipText, Verbatim: true})
+	}
+	return d.Dispatch(ctx, call)
+}
+
+func (d Door) orderKey(tool string) string {
+	if entry := d.Tool(tool); entry != nil {
 		return entry.OrderKey
 	}
 	return ""

@@ -54,8 +54,8 @@ func (d Door) MaskInput(tool string, input json.RawMessage) json.RawMessage {
 
 // CloseScope frees the live state that sources keep for a scope.
 func (d Door) CloseScope(scope Scope) {
-	d.tainted.Delete(scope)
-	for _, s := range d.shelves {
+	d.untrustedScopes.Delete(scope)
+	for _, s := range d.sources {
 		if closer, ok := s.source.(ScopeCloser); ok {
 			closer.CloseScope(scope)
 		}

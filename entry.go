@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -24,6 +23,8 @@ type Entry struct {
 	OriginalName string
 	// Offer is the definition as a model sees it.
 	Offer Offer
+	// Content is set if the entry is no tool, and stands for reading resources or prompts.
+	Content *Content
 
 	schema *schema.Schema
 	digest func() string
@@ -47,12 +48,12 @@ func (e *Entry) NormalSchema() json.RawMessage { return e.schema.Normal().Bytes(
 // newEntry checks one tool. Its errors name the tool.
 func newEntry(t Tool, nameLimit int) (*Entry, error) {
 	e := &Entry{Tool: t, OriginalName: t.Name}
-	e.Effect, e.AllowedCallers = cmp.Or(t.Effect, Write), cmp.Or(t.AllowedCallers, Direct)
-	err := e.check(nameLimit)
-	if err == nil {
-		err = e.compile()
+	e.Effect = cmp.Or(t.Effect, Write)
+	e.AllowedCallers = cmp.Or(t.AllowedCallers, Direct)
+	if err := e.check(nameLimit); err != nil {
+		return nil, &DefinitionError{Tool: t.Name, Err: err}
 	}
-	if err != nil {
+	if err := e.compile(); err != nil {
 		return nil, &DefinitionError{Tool: t.Name, Err: err}
 	}
 	e.digest = sync.OnceValue(func() string {
@@ -100,7 +101,8 @@ func (e *Entry) compile() (err error) {
 	if e.Foreign {
 		compile = schema.Adapt
 	}
-	if e.schema, err = compile(e.InputSchema); err != nil {
+	e.schema, err = compile(e.InputSchema)
+	if err != nil {
 		return fmt.Errorf("input schema: %w", err)
 	}
 	e.Offer = Offer{Description: e.Description, InputSchema: e.schema.Offered()}
@@ -121,23 +123,24 @@ func (e *Entry) compile() (err error) {
 	return nil
 }
 
-func (e *Entry) hasSecrets() (found bool) {
+// marksSecrets reports whether the input schema marks a field as secret.
+func (e *Entry) marksSecrets() (found bool) {
 	schema.Walk(e.schema.Normal(), func(_ string, s *jsontree.Value) {
-		found = found || s.Get("writeOnly").True() || s.Get("format").Str() == "password"
+		found = found || schema.IsSecret(s)
 	})
 	return found
 }
 
 // digestOf hashes a list of strings.
 func digestOf(parts ...string) string {
-	joined := make([]byte, 0, 512)
+	var joined []byte
 	for _, part := range parts {
-		joined = append(append(strconv.AppendInt(joined, int64(len(part)), 10), ':'), part...)
+		joined = fmt.Appendf(joined, "%d:%s", len(part), part)
 	}
 	return shortHash(joined)
 }
 
 func shortHash(data []byte) string {
 	sum := sha256.Sum256(data)
-	return string(hex.AppendEncode(make([]byte, 0, 32), sum[:16]))
+	return hex.EncodeToString(sum[:16])
 }

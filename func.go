@@ -1,7 +1,6 @@
 package toolcrib
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -29,12 +28,14 @@ func Func[In, Out any](name, description string, fn func(context.Context, In) (O
 	if fn == nil {
 		return t
 	}
+	t.tryDecoding = func(input []byte) *Error {
+		_, invalid := decodeInput[In](input)
+		return invalid
+	}
 	t.Handler = func(ctx context.Context, call *Call) (Result, error) {
-		var in In
-		dec := json.NewDecoder(bytes.NewReader(call.Input))
-		dec.UseNumber()
-		if err := dec.Decode(&in); err != nil {
-			return Result{}, Errorf(InvalidInput, "The input does not fit the tool: %w", err)
+		in, invalid := decodeInput[In](call.Input)
+		if invalid != nil {
+			return Result{}, invalid
 		}
 		out, err := fn(ctx, in)
 		if err != nil {
@@ -43,6 +44,14 @@ func Func[In, Out any](name, description string, fn func(context.Context, In) (O
 		return resultOf(out)
 	}
 	return t
+}
+
+func decodeInput[In any](input []byte) (In, *Error) {
+	var in In
+	if err := schema.Decode(input, &in); err != nil {
+		return in, failure(InvalidInput, "The input does not fit the tool: %w", err)
+	}
+	return in, nil
 }
 
 // Raw makes a tool of a JSON Schema and a handler that takes the input as

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/index"
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
@@ -19,8 +20,8 @@ const (
 )
 
 // A Grant approves in advance one caller's calls to one tool. It lapses when the
-// tool's definition changes, and never lifts a denial or covers a call whose twin
-// had an unknown outcome.
+// tool's definition changes, and never lifts a denial or covers a call after an
+// identical one had an unknown outcome.
 type Grant struct {
 	ID      string    `json:"id"`
 	Tool    string    `json:"tool"`
@@ -31,54 +32,102 @@ type Grant struct {
 	Created time.Time `json:"created"`
 }
 
-func addGrant(batch *Batch, a *ask, span GrantSpan) error {
-	g := Grant{ID: keys.NewID("grant_"), Tool: a.Tool, Digest: a.Digest, Caller: a.Caller.ID, By: a.DecidedBy, Created: a.Decided}
-	switch span {
-	case "":
-		return nil
-	case GrantAlways:
-	case GrantRun:
-		if g.Run = a.Run; g.Run == "" {
-			return errors.New("the call is not part of a run: allow it once, or always")
-		}
-	default:
-		return fmt.Errorf("a grant lasts for the %q or %q, not %q", GrantRun, GrantAlways, span)
-	}
-	batch.Put = append(batch.Put, newRecord(keys.Grant.Key(g.Caller, g.Run, g.Tool), g, time.Time{}))
-	return nil
+var grantIndex = &index.Index[stored[Grant]]{
+	Space:   keys.Grant,
+	Decode:  decodeIndexed[Grant],
+	Entries: func(g stored[Grant]) []index.Entry { return g.value.entries() },
 }
 
-// useGrant reports whether one of the grants covers the call, and notes it.
-func (d *dispatch) useGrant(grants []Grant) bool {
+var allGrants = index.ListOf("all")
+
+func grantsOfCaller(caller string) index.List { return index.ListOf("caller", caller) }
+func grantsOfTool(tool string) index.List     { return index.ListOf("tool", tool) }
+func grantsBy(approver string) index.List     { return index.ListOf("by", approver) }
+func grantWithID(id string) index.List        { return index.ListOf("id", id) }
+
+func (g *Grant) entries() []index.Entry {
+	return []index.Entry{
+		{List: allGrants, Time: g.Created},
+		{List: grantsOfCaller(g.Caller), Time: g.Created},
+		{List: grantsOfTool(g.Tool), Time: g.Created},
+		{List: grantsBy(g.By.ID), Time: g.Created},
+		{List: grantWithID(g.ID), Time: g.Created},
+	}
+}
+
+// newGrant returns the grant that comes with an approval.
+func newGrant(a *Approval, span GrantSpan) (Grant, error) {
+	g := Grant{
+		ID:      keys.NewID("grant_"),
+		Tool:    a.Tool,
+		Digest:  a.Digest,
+		Caller:  a.Caller.ID,
+		By:      a.DecidedBy,
+		Created: a.Decided,
+	}
+	switch {
+	case span == GrantAlways:
+		return g, nil
+	case span != GrantRun:
+		return Grant{}, fmt.Errorf("a grant lasts for the %q or %q, not %q", GrantRun, GrantAlways, span)
+	case a.Run == "":
+		return Grant{}, errors.New("the call is not part of a run: allow it once, or always")
+	}
+	g.Run = a.Run
+	return g, nil
+}
+
+func saveGrant(g Grant) Batch {
+	record := newRecord(keys.Grant.Key(g.Caller, g.Run, g.Tool, g.ID), g, time.Time{})
+	batch := indexBatch(grantIndex, record, nil, g.entries())
+	batch.Put = append(batch.Put, record)
+	return batch
+}
+
+// findGrant returns a grant that covers the call.
+func findGrant(grants []stored[Grant], j *judgment) (Grant, bool) {
 	for _, g := range grants {
-		if g.Digest == d.entry.Digest() && mayApprove(g.By, d.call.Caller, d.decision.Approvers) == nil {
-			d.approval, d.approver = g.ID, g.By.ID
-			return true
+		if g.value.Digest == j.entry.Digest() && mayApprove(g.value.By, j.call.Caller, j.decision.Approvers) == nil {
+			return g.value, true
 		}
 	}
-	return false
-}
-
-// Grants returns the grants of all callers. One whose Digest is not its tool's has lapsed.
-func (c *Crib) Grants(ctx context.Context) ([]Grant, error) {
-	all, err := getAll[Grant](ctx, c.store, keys.Grant.Key())
-	grants := make([]Grant, len(all))
-	for i, g := range all {
-		grants[i] = g.value
-	}
-	return grants, err
+	return Grant{}, false
 }
 
 // Revoke removes a grant.
 func (c *Crib) Revoke(ctx context.Context, id string) error {
-	all, err := getAll[Grant](ctx, c.store, keys.Grant.Key())
-	if err != nil {
-		return err
-	}
-	for _, g := range all {
-		if g.value.ID == id {
-			return c.store.Commit(ctx, &Batch{If: []Condition{g.Condition}, Delete: []string{g.Key}})
+	for {
+		batch, err := c.removeGrant(ctx, id)
+		if err != nil {
+			return err
+		}
+		if batch.empty() {
+			return fmt.Errorf("%w or grant: %q", ErrNoApproval, id)
+		}
+		if err := c.store.Commit(ctx, &batch); !errors.Is(err, ErrConflict) {
+			return err
 		}
 	}
-	return fmt.Errorf("%w or grant: %q", ErrNoApproval, id)
+}
+
+// removeGrant returns the batch that removes a grant. It is empty if there is none.
+func (c *core) removeGrant(ctx context.Context, id string) (Batch, error) {
+	found, _, err := grantIndex.Page(ctx, c, index.Query[stored[Grant]]{Lists: []index.List{grantWithID(id)}})
+	if err != nil || len(found) == 0 {
+		return Batch{}, err
+	}
+	grant := found[0]
+	batch := indexBatch(grantIndex, Record{Key: grant.Key}, grant.value.entries(), nil)
+	batch.If = []Condition{grant.Condition}
+	batch.Delete = append(batch.Delete, grant.Key)
+
+	// A key of format 1 has no id, so it is a prefix of the tool's later grants, which stay.
+	under, err := c.store.Get(ctx, grant.Key)
+	for _, later := range under {
+		if later.Key != grant.Key {
+			batch.If = append(batch.If, Condition{Key: later.Key, Version: later.Version})
+			batch.Put = append(batch.Put, later)
+		}
+	}
+	return batch, err
 }

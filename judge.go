@@ -2,92 +2,197 @@ package toolcrib
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/nearest"
 )
 
 // maxInput is the size of the largest input.
 const maxInput = 16 << 20
 
-// judge finds the tool, repairs and validates input, and asks policy. It reads
-// no store and changes nothing outside d. It returns why the call is refused, or nil.
-func (d *dispatch) judge(input []byte) (refusal *Error) {
-	d.call.Input, d.input, d.inspection, d.decision = input, nil, Inspection{}, Decision{}
-	if d.entry = d.Tool(d.call.Tool); d.entry == nil {
-		return d.unknownTool()
-	}
-	d.inspection.Effect = d.entry.Effect
-	if len(input) > maxInput {
-		return failure(InvalidInput, "The input has %d bytes; the limit is %d.", len(input), maxInput)
-	}
-	prepared, err := d.entry.schema.Prepare(input)
-	if err != nil {
-		return failure(InvalidInput, "The input for %s is not valid:\n%w", d.entry.Name, err)
-	}
-	if !d.entry.Foreign { // another author's handler applies its own defaults
-		prepared = d.entry.schema.WithDefaults(prepared)
-	}
-	d.input, d.call.Input = prepared, prepared.Append(make([]byte, 0, len(input)+32))
+// A judgment is all that can be said of a call without its history. Nothing
+// changes one once judge has returned it.
+type judgment struct {
+	incoming // its call has the repaired input, and its refusal says why it must not run
 
+	entry      *Entry          // nil if there is no such tool
+	input      *jsontree.Value // nil if it is not valid
+	inspection Inspection
+	decision   Decision // unset if the call did not reach policy
+}
+
+// judge finds the tool, repairs and validates input, and asks policy. It changes nothing.
+func (c *Crib) judge(ctx context.Context, in incoming, input []byte) *judgment {
+	j := &judgment{incoming: in, entry: in.content}
+	j.call.Input = input
+	if j.entry == nil {
+		j.entry = c.Tool(in.call.Tool)
+	}
+	if j.entry == nil {
+		return j.refused(c.unknownTool(ctx, in.call.Tool))
+	}
+	j.inspection.Effect = j.entry.Effect
+
+	prepared, invalid := j.entry.prepare(input)
+	if invalid != nil {
+		return j.refused(invalid)
+	}
+	j.input = prepared
+	j.call.Input = prepared.Append(make([]byte, 0, len(input)+32))
+
+	inspection, invalid := c.inspect(j.entry, j.call)
+	if invalid != nil {
+		return j.refused(invalid)
+	}
+	j.inspection = inspection
+
+	j.decision = c.decide(ctx, j)
+	switch j.decision.Action {
+	case Deny:
+		reason := cmp.Or(j.decision.Reason, "policy denies this call.")
+		return j.refused(failure(PermissionDenied, "%s was not run: %s", j.entry.Name, reason))
+	case Ask:
+		// Nobody should be asked to approve an input that the handler would then reject.
+		return j.refused(j.entry.checkDecoding(j.call.Input))
+	default:
+		return j
+	}
+}
+
+// refused returns the judgment with a refusal, unless it has one or why is nil.
+func (j *judgment) refused(why *Error) *judgment {
+	refused := *j
+	refused.refusal = cmp.Or(j.refusal, why)
+	return &refused
+}
+
+// withDecision returns the judgment with what the call's history made of its decision.
+func (j *judgment) withDecision(action Action, rule, reason string) *judgment {
+	changed := *j
+	changed.decision.Action = action
+	changed.decision.Rule = rule
+	changed.decision.Reason = reason
+	return &changed
+}
+
+func (j *judgment) writes() bool { return j.inspection.Effect != Read }
+
+// fingerprint identifies a valid call by its tool and input, whatever the order of keys.
+func (j *judgment) fingerprint() string {
+	text := make([]byte, 0, len(j.entry.Name)+len(j.call.Input))
+	text = append(text, j.entry.Name...) // a name holds no brace, so it cannot run into the input
+	return shortHash(j.input.AppendCanonical(text))
+}
+
+func (j *judgment) request() *Request {
+	return &Request{
+		Tool:       j.entry,
+		Input:      j.call.Input,
+		Caller:     j.call.Caller,
+		Door:       j.call.Door,
+		Run:        j.call.Run,
+		Untrusted:  j.call.Untrusted,
+		Inspection: j.inspection,
+	}
+}
+
+// prepare returns an input repaired and valid, or says what is wrong with it.
+func (e *Entry) prepare(input []byte) (*jsontree.Value, *Error) {
+	if len(input) > maxInput {
+		return nil, failure(InvalidInput, "The input has %d bytes; the limit is %d.", len(input), maxInput)
+	}
+	prepared, err := e.schema.Prepare(input)
+	if err != nil {
+		return nil, failure(InvalidInput, "The input for %s is not valid:\n%w", e.Name, err)
+	}
+	if e.Foreign { // another author's handler applies its own defaults
+		return prepared, nil
+	}
+	return e.schema.WithDefaults(prepared), nil
+}
+
+// checkDecoding says why the Go function behind the tool could not take a valid input.
+func (e *Entry) checkDecoding(input []byte) *Error {
+	if e.tryDecoding == nil {
+		return nil
+	}
+	return e.tryDecoding(input)
+}
+
+// inspect asks the tool what it knows of a valid call.
+func (c *core) inspect(entry *Entry, call Call) (inspection Inspection, refusal *Error) {
+	if entry.Inspect == nil {
+		return Inspection{Effect: entry.Effect}, nil
+	}
 	defer func() {
 		if p := recover(); p != nil {
-			d.log.Error("judging a call panicked", "tool", d.entry.Name, "panic", p, "stack", string(debug.Stack()))
-			refusal = d.deny(Decision{Reason: "the policy could not be evaluated", Rule: "panic"})
+			c.logPanic(entry, p)
+			refusal = failure(PermissionDenied, "%s was not run: the call could not be inspected.", entry.Name)
 		}
 	}()
-	if d.entry.Inspect != nil {
-		inspection, err := d.entry.Inspect(&d.call)
-		if known, ok := errors.AsType[*Error](err); ok {
-			return known
-		} else if err != nil {
-			return failure(InvalidInput, "%w", err)
-		}
-		inspection.Effect = cmp.Or(inspection.Effect, d.entry.Effect)
-		d.inspection = inspection
+	inspection, err := entry.Inspect(&call)
+	if known, ok := errors.AsType[*Error](err); ok {
+		return Inspection{}, known
 	}
-	return d.decide()
+	if err != nil {
+		return Inspection{}, failure(InvalidInput, "%w", err)
+	}
+	inspection.Effect = cmp.Or(inspection.Effect, entry.Effect)
+	return inspection, nil
 }
 
-func (d *dispatch) decide() *Error {
+// decide returns the decision on a valid call. Its action is Allow, Ask or Deny.
+func (c *core) decide(ctx context.Context, j *judgment) Decision {
 	switch {
-	case d.call.FromCode && d.entry.AllowedCallers == Direct:
-		return d.deny(Decision{Reason: "it cannot be called from code; call it directly", Rule: "allowed_callers"})
-	case !d.call.FromCode && d.entry.AllowedCallers == FromCode && d.call.Run != "":
-		return d.deny(Decision{Reason: "it can be called only from code", Rule: "allowed_callers"})
-	case d.opts.Policy != nil && !d.entry.exempt:
-		d.decision = d.opts.Policy.Judge(d.ctx, d.request())
+	case j.call.FromCode && j.entry.AllowedCallers == Direct:
+		return Decision{Action: Deny, Rule: "allowed_callers", Reason: "it cannot be called from code; call it directly"}
+	case !j.call.FromCode && j.entry.AllowedCallers == FromCode && j.call.Run != "":
+		return Decision{Action: Deny, Rule: "allowed_callers", Reason: "it can be called only from code"}
 	}
-	if d.decision.Action == "" {
-		d.decision.Action, d.decision.Rule = d.entry.DefaultFor(d.inspection.Effect), "default"
+	if path, found := c.ownFiles.Find(j.input, j.entry.Folders); found {
+		reason := fmt.Sprintf("%q is one of toolcrib's own files, which no tool may be given.", cut.Short(path, 200))
+		return Decision{Action: Deny, Rule: "own files", Reason: reason}
 	}
-	if d.decision.Action != Allow && d.decision.Action != Ask {
-		return d.deny(d.decision)
-	}
-	return nil
-}
-
-func (d *dispatch) deny(decision Decision) *Error {
-	decision.Action = Deny
-	d.decision = decision
-	return failure(PermissionDenied, "%s was not run: %s", d.entry.Name, cmp.Or(decision.Reason, "policy denies this call."))
-}
-
-func (d *dispatch) request() *Request {
-	return &Request{
-		Tool: d.entry, Input: d.call.Input, Caller: d.call.Caller, Door: d.call.Door, Run: d.call.Run,
-		Untrusted: d.call.Untrusted, Inspection: d.inspection,
+	decision := c.askPolicy(ctx, j)
+	switch decision.Action {
+	case Allow, Ask:
+		return decision
+	case "":
+		decision.Action = j.entry.DefaultFor(j.inspection.Effect)
+		decision.Rule = "default"
+		return decision
+	default:
+		decision.Action = Deny
+		return decision
 	}
 }
 
-func (d *dispatch) unknownTool() *Error {
-	name := cut.Short(d.call.Tool, maxName)
+func (c *core) askPolicy(ctx context.Context, j *judgment) (decision Decision) {
+	if c.opts.Policy == nil || j.entry.exempt {
+		return Decision{}
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			c.logPanic(j.entry, p)
+			decision = Decision{Action: Deny, Rule: "panic", Reason: "the policy could not be evaluated"}
+		}
+	}()
+	return c.opts.Policy.Judge(ctx, j.request())
+}
+
+func (c *core) logPanic(entry *Entry, value any) {
+	c.log.Error("judging a call panicked", "tool", entry.Name, "panic", value, "stack", string(debug.Stack()))
+}
+
+func (c *Crib) unknownTool(ctx context.Context, name string) *Error {
+	name = cut.Short(name, maxName)
 	message := fmt.Sprintf("There is no tool named %q.", name)
-	if guess := nearestTool(name, d.Tools(d.ctx)); guess != "" {
+	if guess := nearestTool(name, c.Tools(ctx)); guess != "" {
 		message += " Did you mean " + guess + "?"
 	}
 	return &Error{Kind: NotFound, Message: message, Cause: ErrUnknownTool}
@@ -99,10 +204,4 @@ func nearestTool(name string, tools []*Entry) string {
 		names[i] = e.Name
 	}
 	return nearest.Name(cut.Short(name, maxName), names)
-}
-
-// fingerprintOf identifies the call by its tool and input, whatever the order of keys.
-func (d *dispatch) fingerprintOf() string {
-	named := append(slices.Grow(make([]byte, 0, 512), len(d.entry.Name)+len(d.call.Input)), d.entry.Name...)
-	return shortHash(d.input.AppendCanonical(named)) // a name holds no brace
 }

@@ -97,7 +97,8 @@ func (s *memoryStore) Commit(_ context.Context, b *Batch) error {
 		}
 	}
 	if s.room < 0 && slices.ContainsFunc(b.Put, s.startsWork) {
-		if s.dropExpired(); s.room < 0 {
+		s.dropExpired()
+		if s.room < 0 {
 			return errors.New("the memory store is full; delete runs that have ended, or use a store on disk")
 		}
 	}
@@ -111,10 +112,16 @@ func (s *memoryStore) Commit(_ context.Context, b *Batch) error {
 		old, _ := s.records.Set(r.Key, &r)
 		s.room += old.size() - r.size()
 	}
-	if s.puts += len(b.Put); s.puts > 1000+s.records.Len()/2 {
+	s.puts += len(b.Put)
+	if s.puts > 1000+s.records.Len()/2 {
 		s.dropExpired()
 	}
-	for _, r := range b.Audit {
+	s.appendAudit(b.Audit)
+	return nil
+}
+
+func (s *memoryStore) appendAudit(records []AuditRecord) {
+	for _, r := range records {
 		s.seq++
 		r.Seq = s.seq
 		s.audit = append(s.audit, &r)
@@ -122,9 +129,9 @@ func (s *memoryStore) Commit(_ context.Context, b *Batch) error {
 	}
 	for len(s.audit) > memoryAuditRecords || s.auditBytes > memoryAuditBytes {
 		s.auditBytes -= len(s.audit[0].Input)
-		s.audit[0], s.audit = nil, s.audit[1:]
+		s.audit[0] = nil // or the array would keep it alive
+		s.audit = s.audit[1:]
 	}
-	return nil
 }
 
 func (s *memoryStore) dropExpired() {
@@ -146,7 +153,7 @@ func (s *memoryStore) delete(r *Record) {
 // the outcome of what has begun.
 func (s *memoryStore) startsWork(r Record) bool {
 	_, exists := s.records.Get(r.Key)
-	return !exists && (keys.Run.Holds(r.Key) || keys.Flight.Holds(r.Key))
+	return !exists && (keys.Run.Holds(r.Key) || keys.Execution.Holds(r.Key))
 }
 
 func (r *Record) size() int64 {
@@ -176,9 +183,9 @@ func (s *memoryStore) Audit(_ context.Context, q AuditQuery) ([]AuditRecord, err
 }
 
 func (q *AuditQuery) matches(r *AuditRecord) bool {
-	is := func(want, got string) bool { return want == "" || want == got }
-	return is(q.Caller, r.Caller) && is(q.Run, r.Run) && is(q.Tool, r.Tool) && is(q.Door, r.Door) &&
-		is(string(q.Decision), string(r.Decision)) && is(q.Outcome, r.Outcome) &&
-		!r.Time.Before(q.Since) && (q.Until.IsZero() || r.Time.Before(q.Until)) &&
-		r.Seq > q.After && (q.Before == 0 || r.Seq < q.Before)
+	sameFields := matches(q.Caller, r.Caller) && matches(q.Run, r.Run) && matches(q.Tool, r.Tool) &&
+		matches(q.Door, r.Door) && matches(q.Decision, r.Decision) && matches(q.Outcome, r.Outcome)
+	inTime := !r.Time.Before(q.Since) && (q.Until.IsZero() || r.Time.Before(q.Until))
+	inSequence := r.Seq > q.After && (q.Before == 0 || r.Seq < q.Before)
+	return sameFields && inTime && inSequence
 }

@@ -38,7 +38,8 @@ func assignNames(entries []*Entry, limit int) (map[string]*Entry, []Problem, err
 		wanted   = map[string]int{} // and by the valid form of it
 	)
 	for _, e := range entries {
-		switch from := (origin{e.Service, e.Name}); {
+		from := origin{e.Service, e.Name}
+		switch {
 		case !e.Foreign && byName[e.Name] != nil:
 			errs = append(errs, &DefinitionError{Tool: e.Name, Err: errors.New("two tools have this name")})
 		case !e.Foreign:
@@ -55,7 +56,9 @@ func assignNames(entries []*Entry, limit int) (map[string]*Entry, []Problem, err
 	var clashing []*Entry
 	for _, e := range foreign {
 		name := validName(e.Name, limit)
-		if byName[name] == nil && (wanted[name] == 1 || name == e.Name && exact[name] == 1) {
+		noRival := wanted[name] == 1
+		onlyOneWithThatName := name == e.Name && exact[name] == 1
+		if byName[name] == nil && (noRival || onlyOneWithThatName) {
 			byName[name] = e.named(name)
 		} else {
 			clashing = append(clashing, e)

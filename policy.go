@@ -16,8 +16,9 @@ const (
 	Deny  Action = "deny"
 )
 
-// A Policy judges each valid call. It may be asked more than once about one
-// call, and concurrently, so it must change nothing. A panic denies the call.
+// A Policy judges each valid call, and each read of a resource or prompt (see
+// [Content]). It may be asked more than once about one call,
+// and concurrently, so it must change nothing. A panic denies the call.
 //
 // A policy may also be a [Binder] or a [Hider].
 type Policy interface {
@@ -64,8 +65,8 @@ type RateLimit struct {
 
 // A Binder is a [Policy] that checks itself against the tools.
 type Binder interface {
-	// Bind is called with all tools, at first and whenever they change. An error
-	// fails [New]; later it becomes a Problem.
+	// Bind is called with all entries, at first and whenever they change: the tools,
+	// and those that stand for [Content]. An error fails [New]; later it becomes a Problem.
 	Bind(tools []*Entry) ([]Problem, error)
 }
 

@@ -17,36 +17,68 @@ type suspension struct {
 	Fingerprint string    `json:"fingerprint"`
 	State       string    `json:"state"` // the handler's
 	Expires     time.Time `json:"expires"`
-	// What let a call of a tool start, so that it is not asked for again.
+	// What let the call start, so that it is not asked for again.
 	Digest   string          `json:"digest,omitempty"`
 	Edited   json.RawMessage `json:"edited,omitempty"`
 	Approval string          `json:"approval,omitempty"`
 	Approver string          `json:"approver,omitempty"`
 }
 
-// suspend adds the suspension to batch and returns the question as the client sees it.
-func (s suspension) suspend(caller string, q *Question, batch *Batch) *Question {
+// suspend returns a handler's question as the client sees it, and the record by
+// which the call goes on.
+func suspend(p *permit, question *Question) (*Question, Record) {
+	s := suspension{
+		Fingerprint: p.madeAs,
+		State:       question.State,
+		Expires:     time.Now().Add(questionTTL),
+		Digest:      p.entry.Digest(),
+		Approval:    p.approval,
+		Approver:    p.approver,
+	}
+	if s.Fingerprint == "" {
+		s.Fingerprint = p.fingerprint()
+	}
+	if p.edited {
+		s.Edited = p.call.Input
+	}
 	token := rand.Text()
-	s.State, s.Expires = q.State, time.Now().Add(questionTTL)
-	batch.Put = append(batch.Put, newRecord(keys.Question.Key(caller, token), s, s.Expires))
-	return &Question{Requests: q.Requests, State: token}
+	record := newRecord(keys.Question.Key(p.call.Caller.ID, token), s, s.Expires)
+	return &Question{Requests: question.Requests, State: token}, record
 }
 
-// resume finds the suspension behind a token, and adds its removal to batch.
-func (c *core) resume(ctx context.Context, caller, token, fingerprint string, batch *Batch) (*suspension, error) {
-	if len(token) > keys.MaxID {
-		return nil, badState()
+// authorizeAnswer lets a call go on that was admitted before it asked a question.
+func (c *Crib) authorizeAnswer(ctx context.Context, j *judgment, h history) (admission, error) {
+	if len(j.call.State) > keys.MaxID {
+		return c.refuse(ctx, j.refused(badState()), Batch{})
 	}
-	s, err := getOne[suspension](ctx, c.store, keys.Question.Key(caller, token))
+	found, err := getOne[suspension](ctx, c.store, keys.Question.Key(j.call.Caller.ID, j.call.State))
 	if err != nil {
-		return nil, err
+		return admission{}, err
 	}
-	if s == nil || s.value.Fingerprint != fingerprint || time.Now().After(s.value.Expires) {
-		return nil, badState()
+	s := found.value
+	sameCall := s.Fingerprint == h.fingerprint && s.Digest == j.entry.Digest()
+	if !found.exists() || !sameCall || time.Now().After(s.Expires) {
+		return c.refuse(ctx, j.refused(badState()), Batch{})
 	}
-	batch.If = append(batch.If, s.Condition)
-	batch.Delete = append(batch.Delete, s.Key)
-	return &s.value, nil
+
+	spends := Batch{If: []Condition{found.Condition}, Delete: []string{found.Key}}
+	running := *j
+	if s.Edited != nil {
+		running = *c.judge(ctx, j.incoming, s.Edited)
+	}
+	if running.refusal != nil {
+		return c.refuse(ctx, &running, spends)
+	}
+	running.decision.Limits = nil // the call was counted when it began
+	return admission{outcome: run, permit: &permit{
+		judgment: &running,
+		madeAs:   h.fingerprint,
+		approval: s.Approval,
+		approver: s.Approver,
+		edited:   s.Edited != nil,
+		state:    s.State,
+		spends:   spends,
+	}}, nil
 }
 
 func badState() *Error {

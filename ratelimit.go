@@ -1,8 +1,9 @@
 package toolcrib
 
 import (
-	"hash/crc32"
+	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/keys"
@@ -19,42 +20,79 @@ type bucket struct {
 	Calls int       `json:"calls"`
 }
 
-func (d *dispatch) lockRates() (unlock func()) {
-	mu := &d.rateLocks[crc32.ChecksumIEEE([]byte(d.call.Caller.ID))%uint32(len(d.rateLocks))]
-	mu.Lock()
-	return mu.Unlock
+// lockRates makes one caller's calls in this process take turns at counting, which
+// spares the store their conflicts.
+func (c *core) lockRates(caller Caller) (unlock func()) {
+	lock := c.rateLocks.hold(caller.ID)
+	lock.Lock()
+	return func() {
+		lock.Unlock()
+		c.rateLocks.drop(caller.ID)
+	}
 }
 
-// countRates adds the call to each of its limits' windows, in the batch, or says
-// which limit it would pass.
-func (d *dispatch) countRates(now time.Time) (*Error, error) {
-	for _, limit := range d.decision.Limits {
-		key := keys.Rate.Key(d.call.Caller.ID, digestOf(limit.Key, limit.Per.String()))
-		window, err := getOne[[]bucket](d.ctx, d.store, key)
+// callerLocks has a lock for each caller who holds one or waits for it.
+type callerLocks struct {
+	mu    sync.Mutex
+	locks map[string]*callerLock
+}
+
+type callerLock struct {
+	sync.Mutex
+	users int
+}
+
+func (l *callerLocks) hold(caller string) *callerLock {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.locks[caller] == nil {
+		l.locks[caller] = &callerLock{}
+	}
+	l.locks[caller].users++
+	return l.locks[caller]
+}
+
+func (l *callerLocks) drop(caller string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.locks[caller].users--
+	if l.locks[caller].users == 0 {
+		delete(l.locks, caller)
+	}
+}
+
+// countRates returns the batch that counts the call against each of its limits.
+// An [*Error] says which limit the call would pass.
+func (c *core) countRates(ctx context.Context, j *judgment, now time.Time) (Batch, error) {
+	var batch Batch
+	for _, limit := range j.decision.Limits {
+		key := keys.Rate.Key(j.call.Caller.ID, digestOf(limit.Key, limit.Per.String()))
+		window, err := getOne[[]bucket](ctx, c.store, key)
 		if err != nil {
-			return nil, err
-		}
-		if window == nil {
-			window = &stored[[]bucket]{Condition: Condition{Key: key}}
+			return Batch{}, err
 		}
 		buckets := slices.DeleteFunc(window.value, func(b bucket) bool { return now.Sub(b.Last) >= limit.Per })
-		calls, wait := 0, limit.Per
+		calls := 0
+		wait := limit.Per // until the first bucket leaves the window
 		for _, b := range buckets {
-			calls, wait = calls+b.Calls, min(wait, limit.Per-now.Sub(b.Last))
+			calls += b.Calls
+			wait = min(wait, limit.Per-now.Sub(b.Last))
 		}
 		if calls >= limit.Calls {
 			refusal := failure(TransientFailure, "%s was not run: the rate limit of %d calls in %v is reached. Try again in %v.",
-				d.entry.Name, limit.Calls, limit.Per, wait.Truncate(time.Second)+time.Second)
+				j.entry.Name, limit.Calls, limit.Per, wait.Truncate(time.Second)+time.Second)
 			refusal.RetryAfter = wait
-			return refusal, nil
+			return Batch{}, refusal
 		}
+
 		if len(buckets) == 0 || now.Sub(buckets[len(buckets)-1].First) >= limit.Per/rateBuckets {
 			buckets = append(buckets, bucket{First: now})
 		}
-		last := &buckets[len(buckets)-1]
-		last.Last, last.Calls = now, last.Calls+1
-		d.batch.If = append(d.batch.If, window.Condition)
-		d.batch.Put = append(d.batch.Put, newRecord(key, buckets, now.Add(limit.Per)))
+		newest := &buckets[len(buckets)-1]
+		newest.Last = now
+		newest.Calls++
+		batch.If = append(batch.If, window.Condition)
+		batch.Put = append(batch.Put, newRecord(key, buckets, now.Add(limit.Per)))
 	}
-	return nil, nil
+	return batch, nil
 }

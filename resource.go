@@ -17,8 +17,8 @@ type Resource struct {
 	MIMEType    string
 	Read        FetchFunc
 	Complete    CompleteFunc // optional: suggests values for a variable
-	// Subscribe, if set, is called while someone wants news of uri, which the
-	// source then gives as a [Watcher].
+	// Subscribe, if set, is called while someone wants to hear of changes to
+	// uri, which the source then reports as a [Watcher].
 	Subscribe func(ctx context.Context, uri string) (stop func(), err error)
 	// Unlisted keeps a resource out of listings. It is tried after all others.
 	Unlisted bool
@@ -27,7 +27,7 @@ type Resource struct {
 	Untrusted bool
 	Wire      Wire
 
-	from     *supply
+	from     *origin
 	ownURI   string                // as the source lists it
 	template *uritemplate.Template // of ownURI
 }
@@ -45,7 +45,7 @@ type Prompt struct {
 	Untrusted bool
 	Wire      Wire
 
-	from *supply
+	from *origin
 }
 
 // A PromptArgument is one blank of a [Prompt].
@@ -89,4 +89,20 @@ func (r Resource) same(o Resource) bool {
 func (p Prompt) same(o Prompt) bool {
 	return p.Name == o.Name && p.Title == o.Title && p.Description == o.Description &&
 		slices.Equal(p.Arguments, o.Arguments) && slices.Equal(p.Wire.JSON, o.Wire.JSON)
+}
+
+// Content marks an [Entry] that is no tool. Reading a resource or a prompt takes
+// the same path as a call, and is then a read with such an entry as its tool:
+//
+//	SERVICE_resources  {"uri": "file:///notes.md"}
+//	SERVICE_prompts    {"name": "review", "arguments": {"file": "a.go"}}
+//
+// For the user's own, the names are "resources" and "prompts". The URI is the one
+// that the source knows, without a prefix that tells two sources apart.
+type Content struct {
+	// Prompts says that the entry stands for prompts, not for resources.
+	Prompts bool
+	// Tools are those of the same source and service. Its content often holds what
+	// they return, so it should be no way around what policy says of them.
+	Tools []*Entry
 }

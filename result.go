@@ -13,8 +13,8 @@ type Result struct {
 	// Structured is the result as JSON. The model reads it when Content has no text.
 	Structured json.RawMessage `json:"structured,omitempty"`
 	Err        *Error          `json:"error,omitempty"`
-	// Wire is the whole result as its source sent it. Whoever changes the other
-	// fields must clear it.
+	// Wire is the whole result as its source sent it. Dispatch drops it if the
+	// other fields have changed since: see [Result.WithWire].
 	Wire Wire `json:"wire,omitzero"`
 
 	// Pending is the approval that the call waits for, or waits behind.
@@ -23,6 +23,8 @@ type Result struct {
 	Question *Question `json:"question,omitempty"`
 	// Untrusted says that the content comes from a server or the web.
 	Untrusted bool `json:"untrusted,omitempty"`
+
+	delivery *delivery // set if the door is to confirm it
 }
 
 // A Question suspends a call. The client repeats the call with State and its
@@ -60,4 +62,14 @@ func (r Result) Text() string {
 		parts = append(parts, b.String())
 	}
 	return strings.Join(parts, "\n")
+}
+
+func (r Result) failedWith(kind Kind) bool { return r.Err != nil && r.Err.Kind == kind }
+
+// withNote puts a remark ahead of the result, which it must not hide.
+func (r Result) withNote(note string) Result {
+	blocks := Result{Content: r.Content, Structured: r.Structured}.Blocks()
+	r.Content = append([]Block{Text(note)}, blocks...)
+	r.Wire = Wire{}
+	return r
 }

@@ -27,12 +27,6 @@ const (
 	DirectOrCode Reach = "both"
 )
 
-// A Handler runs one call, whose input has been repaired and validated. It may
-// be called concurrently, and should return when ctx ends. The model reads the
-// text of an [*Error]; any other error, or a panic, is logged and the model gets
-// only a reference to it.
-type Handler func(ctx context.Context, call *Call) (Result, error)
-
 // A Tool is a definition and the code behind it. [Func] and [Raw] make one. Its
 // methods return changed copies, so they can be chained.
 type Tool struct {
@@ -76,10 +70,17 @@ type Tool struct {
 	// Calls in one batch that share an OrderKey run in order, and wait behind one
 	// that awaits approval. If SkipText is set, it answers those after a failure.
 	OrderKey, SkipText string
-	// Inspect judges one valid call before policy does. It must change nothing.
+	// Inspect judges one valid call before policy does. It must change nothing. An
+	// approval holds only while Inspect gives the facts that the approver saw.
 	Inspect func(call *Call) (Inspection, error)
+	// Acquire, if set, waits for what a call needs to itself.
+	Acquire AcquireFunc
+	// Folders are where the tool may look for a relative path in its input. A path
+	// that leads from one of them to a file in Options.Protected is refused.
+	Folders []string
 
-	err error // found while the tool was made, and reported by New
+	err         error                     // found while the tool was made, and reported by New
+	tryDecoding func(input []byte) *Error // set by Func
 }
 
 // An Inspection is what a tool knows of one call beforehand.
@@ -100,23 +101,41 @@ func (t Tool) List(context.Context) (Listing, error) { return Listing{Tools: []T
 
 // ReadOnly declares that the tool changes nothing, so that a call may be
 // cancelled and retried.
-func (t Tool) ReadOnly() Tool { t.Effect = Read; return t }
+func (t Tool) ReadOnly() Tool {
+	t.Effect = Read
+	return t
+}
 
 // Destructive declares that the tool does what cannot be undone, so that a call
 // waits for approval.
-func (t Tool) Destructive() Tool { t.Effect = Destructive; return t }
+func (t Tool) Destructive() Tool {
+	t.Effect = Destructive
+	return t
+}
 
 // Idempotent declares that running a call twice does what running it once does.
-func (t Tool) Idempotent() Tool { t.IsIdempotent = true; return t }
+func (t Tool) Idempotent() Tool {
+	t.IsIdempotent = true
+	return t
+}
 
 // Ask makes a call wait for approval.
-func (t Tool) Ask() Tool { t.Default = Ask; return t }
+func (t Tool) Ask() Tool {
+	t.Default = Ask
+	return t
+}
 
 // Strict asks the model's provider to enforce the schema while sampling.
-func (t Tool) Strict() Tool { t.IsStrict = true; return t }
+func (t Tool) Strict() Tool {
+	t.IsStrict = true
+	return t
+}
 
 // WithTimeout sets the deadline of each call.
-func (t Tool) WithTimeout(d time.Duration) Tool { t.Timeout = d; return t }
+func (t Tool) WithTimeout(d time.Duration) Tool {
+	t.Timeout = d
+	return t
+}
 
 // WithExamples adds example inputs, as JSON. [New] validates them.
 func (t Tool) WithExamples(inputs ...string) Tool {

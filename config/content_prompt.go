@@ -152,6 +152,9 @@ func (b *build) fillPrompt(ctx context.Context, parts []promptPart, values map[s
 			if err != nil {
 				return toolcrib.Result{}, err
 			}
+			if message.Pending != nil {
+				return message, nil // the prompt waits for the same approval
+			}
 		}
 		for _, block := range message.Content {
 			block.Assistant = part.assistant

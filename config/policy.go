@@ -27,6 +27,8 @@ type policySection struct {
 type policyRule struct {
 	At        textfile.Node    `json:"-"`
 	Tool      textfile.Strings `json:"tool" desc:"Names or globs. Default: every tool."`
+	Resource  textfile.Strings `json:"resource" desc:"URIs or globs. The rule is then for reading those resources."`
+	Prompt    textfile.Strings `json:"prompt" desc:"Names or globs. The rule is then for getting those prompts."`
 	Effect    textfile.Strings `json:"effect" enum:"read,write,destructive" desc:"The effects of the calls that the rule is for. Default: any."`
 	When      string           `json:"when" desc:"A condition, such as input.cents > 5000."`
 	Then      toolcrib.Action  `json:"then" enum:"allow,ask,deny" desc:"What is done with a matching call."`
@@ -81,6 +83,8 @@ func (r *policyRule) rule() (policy.Rule, error) {
 	rule := policy.Rule{
 		Name:      r.name(),
 		Tools:     r.Tool,
+		Resources: r.Resource,
+		Prompts:   r.Prompt,
 		When:      r.When,
 		Then:      r.Then,
 		Reason:    r.Reason,

@@ -32,11 +32,11 @@ type Set struct {
 // A Policy is a [toolcrib.Policy] for one Crib.
 type Policy struct {
 	rules []*rule
-	// closed is the first set with DenyUnmatched, or -1.
-	closed   int
-	remote   []string
-	services []string
-	bound    atomic.Pointer[map[*toolcrib.Entry][]binding]
+	// allowlistSet is the first set with DenyUnmatched, or -1.
+	allowlistSet int
+	remote       []string
+	services     []string
+	bound        atomic.Pointer[boundRules]
 }
 
 var (
@@ -52,7 +52,7 @@ const maxRules = 5000
 // New checks the rules, as far as it can without the tools. The most trusted set
 // comes first. Each mistake is a [*RuleError]; several are joined.
 func New(sets ...Set) (*Policy, error) {
-	p := &Policy{closed: slices.IndexFunc(sets, func(s Set) bool { return s.DenyUnmatched })}
+	p := &Policy{allowlistSet: slices.IndexFunc(sets, func(s Set) bool { return s.DenyUnmatched })}
 	var errs []error
 	for i, set := range sets {
 		for _, written := range set.Rules {
@@ -73,22 +73,29 @@ func New(sets ...Set) (*Policy, error) {
 	return p, nil
 }
 
-// lists reports whether r puts the calls that it matches on the allowlist, if there is one.
+// hasAllowlist reports whether calls that no rule allows or asks about are denied.
+func (p *Policy) hasAllowlist() bool { return p.allowlistSet >= 0 }
+
+// lists reports whether the calls that r matches get past the allowlist, if there is one.
 func (p *Policy) lists(r *rule) bool {
-	return p.closed < 0 || r.set <= p.closed && (r.Then == toolcrib.Allow || r.Then == toolcrib.Ask)
+	if !p.hasAllowlist() {
+		return true
+	}
+	return r.set <= p.allowlistSet && (r.Then == toolcrib.Allow || r.Then == toolcrib.Ask)
+}
+
+// A match is a rule that applies to one call.
+type match struct {
+	binding
+	reason string
 }
 
 // Judge implements [toolcrib.Policy].
 func (p *Policy) Judge(_ context.Context, req *toolcrib.Request) toolcrib.Decision {
-	var decision toolcrib.Decision
-	var approving string // the first rule that named approvers
-	listed := p.closed < 0
+	var matches []match
 	call := &scope{req: req}
 	for _, b := range p.bindings(req.Tool) {
-		if !b.matchesEffect(req.Effect) || b.Then == toolcrib.Allow && b.usesFacts && req.Partial {
-			continue
-		}
-		holds, err := b.holds(call.lookup)
+		holds, err := b.appliesTo(call)
 		reason := b.Reason
 		switch {
 		case errors.Is(err, condition.ErrUnknown): // facts that may be incomplete count against the call
@@ -101,24 +108,41 @@ func (p *Policy) Judge(_ context.Context, req *toolcrib.Request) toolcrib.Decisi
 		if b.Then == toolcrib.Deny {
 			return denial(b.Name, reason)
 		}
-		listed = listed || p.lists(b.rule)
-		if b.limit != nil && !slices.Contains(decision.Limits, *b.limit) {
-			decision.Limits = append(decision.Limits, *b.limit)
-		}
-		if strength[b.Then] > strength[decision.Action] && b.overrides(req.Tool, req.Effect) {
-			decision.Action, decision.Reason, decision.Rule = b.Then, reason, b.Name
-		}
-		if len(b.Approvers) > 0 && approving == "" {
-			approving, decision.Approvers = b.Name, slices.Clone(b.Approvers)
-		} else if len(b.Approvers) > 0 {
-			decision.Approvers = slices.DeleteFunc(decision.Approvers, func(name string) bool { return !slices.Contains(b.Approvers, name) })
-			if len(decision.Approvers) == 0 {
-				return denial(b.Name, fmt.Sprintf("nobody can approve it: the rules at %s and %s have no approver in common.", approving, b.Name))
-			}
-		}
+		matches = append(matches, match{b, reason})
 	}
-	if !listed {
+	matches = dropOverriddenInheritance(matches)
+
+	listed := !p.hasAllowlist() || slices.ContainsFunc(matches, func(m match) bool { return !m.inherited && p.lists(m.rule) })
+	if !listed && !p.followsListedTools(req) {
 		return denial(unmatchedRule, "no policy rule allows this call.")
+	}
+	return combine(matches, req)
+}
+
+// combine returns the decision of rules that all match, and of which none denies.
+func combine(matches []match, req *toolcrib.Request) toolcrib.Decision {
+	var decision toolcrib.Decision
+	var firstWithApprovers string
+	for _, m := range matches {
+		if m.limit != nil && !m.inherited && !slices.Contains(decision.Limits, *m.limit) {
+			decision.Limits = append(decision.Limits, *m.limit)
+		}
+		if strength[m.Then] > strength[decision.Action] && m.overrides(req.Tool, req.Effect) {
+			decision.Action = m.Then
+			decision.Reason = m.reason
+			decision.Rule = m.Name
+		}
+		if len(m.Approvers) == 0 {
+			continue
+		}
+		if firstWithApprovers == "" {
+			firstWithApprovers = m.Name
+			decision.Approvers = slices.Clone(m.Approvers)
+		}
+		decision.Approvers = slices.DeleteFunc(decision.Approvers, func(name string) bool { return !slices.Contains(m.Approvers, name) })
+		if len(decision.Approvers) == 0 {
+			return denial(m.Name, fmt.Sprintf("nobody can approve it: the rules at %s and %s have no approver in common.", firstWithApprovers, m.Name))
+		}
 	}
 	return decision
 }
@@ -127,35 +151,53 @@ func denial(rule, reason string) toolcrib.Decision {
 	return toolcrib.Decision{Action: toolcrib.Deny, Rule: rule, Reason: reason}
 }
 
-// overrides reports whether the rule's action replaces the tool's default. What
-// the user has marked as needing care is lifted only by its exact name.
+// overrides reports whether the rule's action replaces the tool's default. A broad
+// rule does not lift a default that someone chose because the tool needs care.
 func (r *rule) overrides(tool *toolcrib.Entry, effect toolcrib.Effect) bool {
 	fallback := tool.DefaultFor(effect)
-	marked := !tool.Foreign || fallback == toolcrib.Deny
-	return !marked || strength[r.Then] >= strength[fallback] || slices.Contains(r.Tools, tool.Name)
+	switch {
+	case strength[r.Then] >= strength[fallback], slices.Contains(r.Tools, tool.Name):
+		return true
+	case !tool.Foreign, fallback == toolcrib.Deny:
+		return false
+	case effect == toolcrib.Destructive:
+		return slices.Contains(r.Effects, toolcrib.Destructive)
+	}
+	return true
 }
 
 // Hides implements [toolcrib.Hider].
 func (p *Policy) Hides(caller toolcrib.Caller, door string, tool *toolcrib.Entry) bool {
-	bindings := p.bindings(tool)
-	return !slices.ContainsFunc(effectsOf(tool), func(effect toolcrib.Effect) bool {
-		anyCall := &scope{req: &toolcrib.Request{Tool: tool, Caller: caller, Door: door}, open: true}
-		anyCall.req.Effect = effect
-		listed, lifted := p.closed < 0, tool.DefaultFor(effect) != toolcrib.Deny
-		for _, b := range bindings {
-			if !b.matchesEffect(effect) {
-				continue
-			}
-			always, err := b.holds(anyCall.lookup)
-			if b.Then == toolcrib.Deny && always {
-				return false
-			}
-			if b.Then != toolcrib.Deny && (always || err != nil) {
-				listed, lifted = listed || p.lists(b.rule), lifted || b.Then != "" && b.overrides(tool, effect)
-			}
+	for _, effect := range effectsOf(tool) {
+		req := &toolcrib.Request{Tool: tool, Caller: caller, Door: door, Inspection: toolcrib.Inspection{Effect: effect}}
+		if !p.deniesEvery(&scope{req: req, anyCall: true}) {
+			return false
 		}
-		return listed && lifted
-	})
+	}
+	return true
+}
+
+// deniesEvery reports whether all the calls that a scope stands for would be denied.
+func (p *Policy) deniesEvery(calls *scope) bool {
+	tool := calls.req.Tool
+	effect := calls.req.Effect
+	listed := !p.hasAllowlist()
+	deniedByDefault := tool.DefaultFor(effect) == toolcrib.Deny
+	for _, b := range p.bindings(tool) {
+		always, err := b.appliesTo(calls)
+		if b.Then == toolcrib.Deny && always {
+			return true
+		}
+		sometimes := always || err != nil
+		if b.Then == toolcrib.Deny || b.inherited || !sometimes {
+			continue
+		}
+		listed = listed || p.lists(b.rule)
+		if b.Then != "" && b.overrides(tool, effect) {
+			deniedByDefault = false
+		}
+	}
+	return !listed || deniedByDefault
 }
 
 // Rules returns the rules that can match a call to the tool, each with its Name set.

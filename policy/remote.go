@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/glob"
 )
 
 // ExpectRemote names tools that run at the model's provider, such as "web_search"
@@ -24,26 +25,31 @@ func (p *Policy) Remote(name string) (toolcrib.Action, error) {
 // all that are not in it. A glob that would decide only some of them is a [*RuleError].
 func (p *Policy) RemoteService(service string) (include, exclude []string, err error) {
 	prefix := service + "_"
-	covers := func(glob string) bool { return strings.HasSuffix(glob, "*") && globMatches(glob, prefix) }
+	covers := func(pattern string) bool { return strings.HasSuffix(pattern, "*") && glob.Match(pattern, prefix) }
 	whole := func(r *rule) bool { return len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, covers) }
 	rest, err := p.judgeRemote(prefix+"*", whole)
 	if err != nil {
 		return nil, nil, err
-	} else if rest == toolcrib.Deny {
+	}
+	if rest == toolcrib.Deny {
 		include = []string{}
 	}
 	for _, r := range p.rules {
 		for _, pattern := range r.Tools {
-			if covers(pattern) || !overlap(pattern, prefix+"*") {
+			if r.namesContent() || covers(pattern) || !overlap(pattern, prefix+"*") {
 				continue
 			}
 			action, err := p.judgeRemote(pattern, func(other *rule) bool {
 				return other == r || whole(other) || !isGlob(pattern) && other.matchesName(pattern)
 			})
-			switch name := strings.TrimPrefix(pattern, prefix); {
-			case err != nil:
+			if err != nil {
 				return nil, nil, err
-			case action == rest, slices.Contains(include, name), slices.Contains(exclude, name):
+			}
+			name := strings.TrimPrefix(pattern, prefix)
+			if action == rest || slices.Contains(include, name) || slices.Contains(exclude, name) {
+				continue
+			}
+			switch {
 			case isGlob(pattern):
 				return nil, nil, r.errorf("%q may match tools of %s, which run at the provider and are not known here; list the connector's tools with include", pattern, service)
 			case action == toolcrib.Deny:
@@ -62,9 +68,9 @@ func (p *Policy) judgeRemote(name string, matches func(*rule) bool) (toolcrib.Ac
 		effects = []toolcrib.Effect{toolcrib.Read}
 	}
 	var fault error
-	listed := p.closed < 0
+	listed := !p.hasAllowlist()
 	for _, r := range p.rules {
-		if !matches(r) || !slices.ContainsFunc(effects, r.matchesEffect) {
+		if r.namesContent() || !matches(r) || !slices.ContainsFunc(effects, r.matchesEffect) {
 			continue
 		}
 		always := r.when == nil && !slices.ContainsFunc(effects, func(e toolcrib.Effect) bool { return !r.matchesEffect(e) })
@@ -72,8 +78,9 @@ func (p *Policy) judgeRemote(name string, matches func(*rule) bool) (toolcrib.Ac
 			return toolcrib.Deny, nil
 		}
 		listed = listed || p.lists(r)
-		changesNothing := r.Then == toolcrib.Allow && r.when == nil && p.closed < 0
-		if fault == nil && (!always && !changesNothing || r.Then == toolcrib.Ask || r.limit != nil) {
+		changesNothing := r.Then == toolcrib.Allow && r.when == nil && !p.hasAllowlist()
+		judgesSingleCalls := !always && !changesNothing || r.Then == toolcrib.Ask || r.limit != nil
+		if fault == nil && judgesSingleCalls {
 			fault = r.errorf("the rule matches %s, which runs at the provider, where no single call can be asked about, counted or tested; deny it outright, or narrow the rule's tools", name)
 		}
 	}
@@ -89,10 +96,12 @@ func (p *Policy) judgeRemote(name string, matches func(*rule) bool) (toolcrib.Ac
 // overlap reports whether some name may match both patterns.
 func overlap(a, b string) bool {
 	if !isGlob(a) {
-		return globMatches(b, a)
-	} else if !isGlob(b) {
-		return globMatches(a, b)
+		return glob.Match(b, a)
 	}
-	a, b = a[:strings.IndexAny(a, globSigns)], b[:strings.IndexAny(b, globSigns)]
+	if !isGlob(b) {
+		return glob.Match(a, b)
+	}
+	a = a[:strings.IndexAny(a, globSigns)]
+	b = b[:strings.IndexAny(b, globSigns)]
 	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }

@@ -3,22 +3,26 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
 // A Rule matches the calls that fit all of Tools, Effects and When. An unset one fits any call.
+//
+// With Resources or Prompts, it is a rule about reading those, and matches no call of a tool.
 type Rule struct {
-	Tools   []string // names, or globs with * ? and [a-z]
-	Effects []toolcrib.Effect
-	When    string // a condition, such as input.cents > 5000
+	Tools     []string // names, or globs with * ? and [a-z]
+	Resources []string // URIs, or globs in which * also stands for slashes
+	Prompts   []string // names, or globs
+	Effects   []toolcrib.Effect
+	When      string // a condition, such as input.cents > 5000
 
 	// Then may be unset in a rule that only sets a Rate.
 	Then   toolcrib.Action
@@ -47,6 +51,7 @@ type rule struct {
 	set       int
 	shared    bool
 	when      *condition.Condition // nil if there is none
+	usesInput bool
 	usesFacts bool
 	limit     *toolcrib.RateLimit
 }
@@ -61,16 +66,59 @@ func (r *rule) errorf(format string, args ...any) *RuleError {
 	return &RuleError{Rule: r.Name, Err: fmt.Errorf(format, args...)}
 }
 
-func (r *rule) compile() (err error) {
-	for _, glob := range r.Tools {
-		if _, err := path.Match(glob, ""); err != nil || glob == "" || strings.Trim(glob, patternSigns) != "" {
-			return fmt.Errorf("tool %q is neither a name (letters, digits, _ and -) nor a glob such as files_*; give several as a list", glob)
+func (r *rule) compile() error {
+	if err := r.checkPatterns(); err != nil {
+		return err
+	}
+	if err := r.checkAction(); err != nil {
+		return err
+	}
+	if r.When != "" {
+		when, err := condition.Parse(r.When)
+		if err != nil {
+			return fmt.Errorf("when: %w", err)
+		}
+		if faults := when.Check(variablesOf(nil)).Faults; len(faults) > 0 {
+			return fmt.Errorf("when: %s", faults[firstKey(faults)])
+		}
+		r.when = when
+		r.usesInput = when.Uses("input")
+		r.usesFacts = when.Uses(factNames...) || when.Uses("facts")
+	}
+	if r.Rate != "" {
+		limit, err := parseRate(r.Rate)
+		if err != nil {
+			return err
+		}
+		// A count outlives an edit that only moves the rule.
+		limit.Key = fmt.Sprintf("%q %q %q %d", slices.Concat(r.Tools, r.Resources, r.Prompts), r.Effects, r.When, limit.Calls)
+		r.limit = limit
+	}
+	return nil
+}
+
+func (r *rule) checkPatterns() error {
+	for _, pattern := range r.Tools {
+		if glob.Check(pattern) != nil || pattern == "" || strings.Trim(pattern, patternSigns) != "" {
+			return fmt.Errorf("tool %q is neither a name (letters, digits, _ and -) nor a glob such as files_*; give several as a list", pattern)
+		}
+	}
+	for _, pattern := range slices.Concat(r.Resources, r.Prompts) {
+		if glob.Check(pattern) != nil || pattern == "" {
+			return fmt.Errorf(`%q is not a glob such as file:///hr/*; write \[ for a bracket`, pattern)
 		}
 	}
 	for _, effect := range r.Effects {
 		if !slices.Contains(allEffects, effect) {
 			return textfile.Unknown("effect", string(effect), []string{"read", "write", "destructive"})
 		}
+	}
+	return nil
+}
+
+func (r *rule) checkAction() error {
+	isMalformed := func(approver string) bool {
+		return approver == "" || approver == "group:" || strings.Contains(approver, ", ")
 	}
 	switch {
 	case r.Then == "" && r.Rate == "":
@@ -81,25 +129,10 @@ func (r *rule) compile() (err error) {
 		return errors.New("a rule that denies lets no call through for its rate to count; leave out then to deny only past the rate")
 	case len(r.Approvers) > 0 && r.Then != toolcrib.Ask:
 		return errors.New("approvers belong to a rule with then: ask")
-	case slices.ContainsFunc(r.Approvers, func(who string) bool { return who == "" || who == "group:" || strings.Contains(who, ", ") }):
+	case slices.ContainsFunc(r.Approvers, isMalformed):
 		return errors.New("an approver is an id or group:NAME; give several as a list")
 	}
-	if r.When != "" {
-		if r.when, err = condition.Parse(r.When); err != nil {
-			return fmt.Errorf("when: %w", err)
-		}
-		if faults := r.when.Check(variablesOf(nil)).Faults; len(faults) > 0 {
-			return fmt.Errorf("when: %s", faults[firstKey(faults)])
-		}
-		r.usesFacts = r.when.Uses(factNames...) || r.when.Uses("facts")
-	}
-	if r.Rate != "" {
-		r.limit, err = parseRate(r.Rate)
-		if err == nil { // a count outlives an edit that only moves the rule
-			r.limit.Key = fmt.Sprintf("%q %q %q %d", r.Tools, r.Effects, r.When, r.limit.Calls)
-		}
-	}
-	return err
+	return nil
 }
 
 func parseRate(rate string) (*toolcrib.RateLimit, error) {
@@ -122,13 +155,13 @@ const (
 
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, globSigns) }
 
-func globMatches(glob, name string) bool {
-	ok, _ := path.Match(glob, name) // the glob was checked
-	return ok
+// matchesName reports whether Tools takes in a name.
+func (r *rule) matchesName(name string) bool {
+	return len(r.Tools) == 0 || matchesAny(r.Tools, name)
 }
 
-func (r *rule) matchesName(name string) bool {
-	return len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(glob string) bool { return globMatches(glob, name) })
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return glob.Match(pattern, name) })
 }
 
 func (r *rule) matchesEffect(effect toolcrib.Effect) bool {

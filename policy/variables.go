@@ -19,7 +19,8 @@ func typeOf(schema string) condition.Type {
 }
 
 var variableTypes = sync.OnceValue(func() map[string]condition.Type {
-	const text, texts = `{"type": "string"}`, `{"type": "array", "items": {"type": "string"}}`
+	const text = `{"type": "string"}`
+	const texts = `{"type": "array", "items": {"type": "string"}}`
 	types := map[string]condition.Type{
 		"input":     typeOf(`{"type": "object"}`),
 		"caller":    typeOf(`{"type": "object", "properties": {"id": ` + text + `, "client": ` + text + `, "groups": ` + texts + `}, "required": ["id", "client", "groups"]}`),
@@ -47,13 +48,15 @@ func variablesOf(tool *toolcrib.Entry) map[string]condition.Type {
 
 // A scope gives conditions the values of one call, and makes each only on demand.
 type scope struct {
-	req   *toolcrib.Request
-	open  bool // it stands for any call by the caller with that tool and effect, and that door if it is set
-	input *jsontree.Value
-	made  map[string]*jsontree.Value
+	req *toolcrib.Request
+	// anyCall says that the scope stands for every call by the caller with that tool
+	// and effect, and that door if it is set.
+	anyCall bool
+	input   *jsontree.Value
+	made    map[string]*jsontree.Value
 }
 
-func (s *scope) lookup(name string) (v *jsontree.Value, err error) {
+func (s *scope) lookup(name string) (*jsontree.Value, error) {
 	switch {
 	case name == "tool":
 		return jsontree.NewString(s.req.Tool.Name), nil
@@ -61,25 +64,29 @@ func (s *scope) lookup(name string) (v *jsontree.Value, err error) {
 		return jsontree.NewString(string(s.req.Effect)), nil
 	case name == "caller":
 		return s.once(name, s.caller), nil
-	case name == "door" && (s.req.Door != "" || !s.open):
+	case name == "door" && (s.req.Door != "" || !s.anyCall):
 		return jsontree.NewString(s.req.Door), nil
-	case name == "untrusted" && s.open && s.req.Door == "mcp": // where every call is
+	case name == "untrusted" && s.anyCall && s.req.Door == "mcp": // every call over MCP is untrusted
 		return jsontree.NewBool(true), nil
-	case s.open:
+	case s.anyCall:
 		return nil, condition.ErrUnknown
 	case name == "untrusted":
 		return jsontree.NewBool(s.req.Untrusted), nil
 	case name == "input":
-		if s.input == nil {
-			s.input, err = jsontree.Parse(s.req.Input)
-		}
-		return s.input, err
+		return s.parsedInput()
 	case s.req.Partial:
 		return nil, condition.ErrUnknown
 	case name == "facts":
 		return s.once(name, s.facts), nil
 	}
 	return s.once("facts", s.facts).Get(name), nil
+}
+
+func (s *scope) parsedInput() (input *jsontree.Value, err error) {
+	if s.input == nil {
+		s.input, err = jsontree.Parse(s.req.Input)
+	}
+	return s.input, err
 }
 
 func (s *scope) once(name string, build func() *jsontree.Value) *jsontree.Value {
@@ -94,7 +101,10 @@ func (s *scope) once(name string, build func() *jsontree.Value) *jsontree.Value 
 
 func (s *scope) caller() *jsontree.Value {
 	c := s.req.Caller
-	return jsontree.NewObject().Set("id", jsontree.NewString(c.ID)).Set("client", jsontree.NewString(c.Client)).Set("groups", texts(c.Groups))
+	return jsontree.NewObject().
+		Set("id", jsontree.NewString(c.ID)).
+		Set("client", jsontree.NewString(c.Client)).
+		Set("groups", texts(c.Groups))
 }
 
 func (s *scope) facts() *jsontree.Value {

@@ -14,18 +14,17 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
-	attempts       = 4
-	firstPause     = 200 * time.Millisecond
+	attempts       = 4 // in a row, before the Crib is asked to come back later
 	attemptTimeout = 4 * time.Second
-	patience       = 10 * time.Second // a Crib's Close waits for an announcement
+	patience       = 10 * time.Second // for all of them, since a Crib's Close waits
 )
 
 // Options configure a webhook.
@@ -43,66 +42,98 @@ type Event struct {
 }
 
 // New returns a function for [toolcrib.Options.OnApproval] that posts an [Event]
-// to address. A failure is retried and then logged; the approval waits either way.
-// Its id is the request's Idempotency-Key. opts may be nil.
+// to address. If the receiver cannot be reached or does not take the event, that is
+// logged, and it is posted again for as long as the approval is pending. The
+// approval's id is the request's Idempotency-Key. opts may be nil.
 func New(address string, opts *Options) (func(context.Context, toolcrib.Approval), error) {
-	o := *cmp.Or(opts, &Options{})
 	// Messages leave the address out, since its path is often the credential.
-	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, errors.New("a webhook's address is an http:// or https:// URL")
 	}
-	client := *cmp.Or(o.HTTPClient, &http.Client{Timeout: attemptTimeout})
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	o.HTTPClient = &client
-	return func(ctx context.Context, approval toolcrib.Approval) {
-		if err := o.announce(ctx, address, approval); err != nil {
-			cmp.Or(o.Logger, slog.Default()).Warn("the webhook was not told of an approval", "approval", approval.ID, "error", err)
-		}
-	}, nil
+	o := cmp.Or(opts, &Options{})
+	w := &webhook{
+		address: address,
+		headers: o.Headers,
+		client:  *cmp.Or(o.HTTPClient, &http.Client{Timeout: attemptTimeout}),
+		log:     cmp.Or(o.Logger, slog.Default()),
+	}
+	w.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return w.announce, nil
 }
 
-func (o *Options) announce(ctx context.Context, address string, a toolcrib.Approval) error {
+type webhook struct {
+	address string
+	headers map[string]string
+	client  http.Client
+	log     *slog.Logger
+}
+
+func (w *webhook) announce(ctx context.Context, approval toolcrib.Approval) {
+	if err := w.deliver(ctx, approval); err != nil {
+		w.log.Warn("the webhook has not been told of an approval yet", "approval", approval.ID, "error", err)
+		toolcrib.AnnounceAgain(ctx)
+	}
+}
+
+func (w *webhook) deliver(ctx context.Context, a toolcrib.Approval) error {
 	// The text holds nothing that a model wrote, so a chat service finds no markup in it.
-	body, err := jsontree.Marshal(Event{Type: "approval.pending", Text: fmt.Sprintf("A call to %s waits for approval: %s", a.Tool, a.ID), Approval: a})
+	text := fmt.Sprintf("A call to %s waits for approval: %s", a.Tool, a.ID)
+	body, err := jsontree.Marshal(Event{Type: "approval.pending", Text: text, Approval: a})
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	deadline, _ := ctx.Deadline()
-	for attempt := 0; ; attempt++ {
-		wait, again, err := o.post(ctx, address, a.ID, body)
-		if wait = max(wait, firstPause<<attempt); !again || attempt == attempts-1 || wait > time.Until(deadline) {
+	backoff := retry.Backoff{First: 200 * time.Millisecond, Max: time.Second}
+	for attempt := 1; ; attempt++ {
+		err := w.post(ctx, a.ID, body)
+		if err == nil || attempt == attempts {
 			return err
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		wait := backoff.Next()
+		if refused, ok := errors.AsType[*statusError](err); ok {
+			if !refused.transient() {
+				return err
+			}
+			wait = max(wait, refused.retryAfter)
+		}
+		if wait > time.Until(deadline) || retry.Sleep(ctx, wait) != nil {
 			return err
 		}
 	}
 }
 
-func (o *Options) post(ctx context.Context, address, id string, body []byte) (wait time.Duration, again bool, err error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+// A statusError is an answer other than a success.
+type statusError struct {
+	status     int
+	retryAfter time.Duration
+}
+
+func (e *statusError) Error() string { return fmt.Sprintf("it answered with status %d", e.status) }
+
+func (e *statusError) transient() bool {
+	return e.status >= 500 || e.status == http.StatusTooManyRequests || e.status == http.StatusRequestTimeout
+}
+
+func (w *webhook) post(ctx context.Context, id string, body []byte) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.address, bytes.NewReader(body))
 	if err != nil {
-		return 0, false, errors.Unwrap(err)
+		return errors.Unwrap(err) // without the URL
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Idempotency-Key", id)
-	for name, value := range o.Headers {
+	for name, value := range w.headers {
 		req.Header.Set(name, value)
 	}
-	resp, err := o.HTTPClient.Do(req)
+	resp, err := w.client.Do(req)
 	if err != nil {
-		return 0, true, errors.Unwrap(err) // without the URL
+		return errors.Unwrap(err) // without the URL
 	}
 	defer resp.Body.Close()
-	status := resp.StatusCode
-	if status/100 == 2 {
-		return 0, false, nil
+	if resp.StatusCode/100 != 2 {
+		return &statusError{status: resp.StatusCode, retryAfter: retry.After(resp.Header)}
 	}
-	seconds, _ := strconv.ParseInt(resp.Header.Get("Retry-After"), 10, 32) // any other form is no hint
-	again = status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout
-	return time.Duration(seconds) * time.Second, again, fmt.Errorf("it answered with status %d", status)
+	return nil
 }

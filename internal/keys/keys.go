@@ -6,9 +6,11 @@ package keys
 import (
 	"crypto/rand"
 	"encoding/hex"
+	"fmt"
 	mathrand "math/rand/v2"
 	"net/url"
 	"strings"
+	"time"
 )
 
 // MaxID is the longest id of a caller, run or call, in bytes. Escaped, three of
@@ -24,22 +26,33 @@ type Space string
 
 // The spaces, each with the segments that follow it. A run is "" outside a run.
 const (
-	Run      Space = "run"      // caller, run: its summary
-	Lease    Space = "lease"    // caller, run: who advances it
-	Log      Space = "log"      // caller, run, position: its entries
-	Overflow Space = "overflow" // caller, run, name: a result too large for the model
-	Claim    Space = "claim"    // caller, run, call: a call that has started, then its result
-	Flight   Space = "flight"   // caller, run, fingerprint, nonce: a call whose outcome is open
-	Asked    Space = "asked"    // caller, run, call or fingerprint: an approval that no call has collected
-	Grant    Space = "grant"    // caller, run, tool
-	Approval Space = "approval" // id
-	Question Space = "question" // caller, state: a suspended call
-	Rate     Space = "rate"     // caller, limit
-	Token    Space = "token"    // id: a named token, with the hash of its secret
+	Run       Space = "run"      // caller, run: its summary
+	Lease     Space = "lease"    // caller, run: who advances it
+	Log       Space = "log"      // caller, run, position: its entries
+	Overflow  Space = "overflow" // caller, run, name: a result too large for the model
+	Claim     Space = "claim"    // caller, run, call: a call that has started, then its result
+	Execution Space = "flight"   // caller, run, fingerprint, nonce: a call whose outcome its caller does not know
+	Asked     Space = "asked"    // caller, run, call or fingerprint: an approval that no call has collected
+	Grant     Space = "grant"    // caller, run, tool, id (format 1 has no id)
+	Memo      Space = "memo"     // caller, run, name: what a tool remembers
+	Masked    Space = "masked"   // caller, run: a secret was masked in a result
+	Approval  Space = "approval" // id
+	Notice    Space = "notice"   // due time, approval: an announcement that is still to be made
+	Question  Space = "question" // caller, state: a suspended call
+	Rate      Space = "rate"     // caller, limit
+	Token     Space = "token"    // id: a named token, with the hash of its secret
+	Index     Space = "index"    // index, list, time, record: see package index
 )
 
 // OfRun lists the spaces whose keys start with a caller and a run.
-var OfRun = []Space{Run, Lease, Log, Overflow, Claim, Flight, Asked, Grant}
+var OfRun = []Space{Run, Lease, Log, Overflow, Claim, Execution, Asked, Grant, Memo, Masked}
+
+// Time returns a segment that sorts as the time does. Times before 1970 sort as
+// one, and so do those after 2262.
+func Time(t time.Time) string {
+	nanoseconds := max(t.Sub(time.Unix(0, 0)), 0)
+	return fmt.Sprintf("%016x", int64(nanoseconds))
+}
 
 // Key returns the key, or the prefix, with the given segments.
 func (s Space) Key(segments ...string) string {

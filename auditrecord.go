@@ -1,0 +1,179 @@
+package toolcrib
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/mask"
+	"github.com/toolcrib/toolcrib/internal/schema"
+)
+
+// The most that an audit record keeps of an input, and of an error's message.
+const (
+	maxAuditInput = 64 << 10
+	maxAuditError = 500
+)
+
+// draftRecord returns a call's audit record, short of its outcome.
+func (c *Crib) draftRecord(p *permit) AuditRecord {
+	entry := p.entry
+	if entry == nil {
+		// A misspelt tool's input holds the secrets of the tool that was meant.
+		entry = c.Tool(nearestTool(p.call.Tool, c.AllTools()))
+	}
+	return AuditRecord{
+		Time:     p.start.UTC(),
+		Call:     p.call.ID,
+		Caller:   p.call.Caller.ID,
+		Client:   cut.Short(p.call.Caller.Client, keys.MaxID),
+		Door:     p.call.Door,
+		Run:      p.call.Run,
+		Tool:     cut.Short(c.masker.String(p.call.Tool), maxName),
+		Effect:   p.inspection.Effect,
+		Input:    c.auditInput(entry, p.input, p.call.Input),
+		Facts:    c.maskedFacts(p.inspection.Facts),
+		Decision: p.decision.Action,
+		Rule:     p.decision.Rule,
+		Approval: p.approval,
+		Approver: p.approver,
+	}
+}
+
+// auditRecord returns the audit record of a call with that result.
+func (c *Crib) auditRecord(p *permit, result Result) AuditRecord {
+	record := c.draftRecord(p)
+	record.Duration = time.Since(p.start)
+	record.Size, record.Digest = result.measure()
+	switch {
+	case result.Err != nil:
+		record.Outcome = string(result.Err.Kind)
+		if !p.hasSecretFields() { // the message may quote one
+			record.Error = cut.Short(result.Err.Message, maxAuditError)
+		}
+	case !result.Done():
+		record.Outcome = OutcomeQuestion
+	default:
+		record.Outcome = OutcomeOK
+	}
+	return record
+}
+
+func (j *judgment) hasSecretFields() bool {
+	return j.entry != nil && j.entry.marksSecrets() || j.input != nil && mask.Fields(j.input) != j.input
+}
+
+// measure returns the size and the SHA-256 of a result's texts and data, in order.
+func (r Result) measure() (size int, digest string) {
+	hash := sha256.New()
+	for _, b := range r.Blocks() {
+		hash.Write([]byte(b.Text))
+		hash.Write(b.Data)
+		size += len(b.Text) + len(b.Data)
+	}
+	return size, hex.EncodeToString(hash.Sum(nil))
+}
+
+// auditInput returns an input in the form that a record keeps. parsed is its tree,
+// if that is at hand. entry is nil for an unknown tool.
+func (c *core) auditInput(entry *Entry, parsed *jsontree.Value, raw []byte) json.RawMessage {
+	if parsed == nil {
+		tree, err := jsontree.ParseAtMost(raw[:min(len(raw), maxInput)], schema.MaxValues)
+		if err != nil {
+			return c.auditMalformed(entry, raw)
+		}
+		parsed = tree
+		raw = tree.Bytes()
+	}
+	redacted := parsed
+	if entry != nil {
+		redacted = entry.schema.Redact(redacted)
+	}
+	redacted = mask.Fields(redacted)
+	if redacted != parsed {
+		raw = redacted.Bytes()
+	}
+	raw = c.masker.JSON(raw)
+	if len(raw) > maxAuditInput {
+		return asAuditText(string(raw), maxAuditInput)
+	}
+	return raw
+}
+
+// auditMalformed is auditInput for what is not JSON, and so has no fields to mask.
+func (c *core) auditMalformed(entry *Entry, raw []byte) json.RawMessage {
+	text := cut.Short(c.masker.String(string(raw)), maxAuditInput)
+	if entry != nil && entry.marksSecrets() || mask.MentionsSecretName(text) {
+		text = fmt.Sprintf("[%d bytes that are not JSON and may hold a secret]", len(raw))
+	}
+	return jsontree.AppendString(nil, text)
+}
+
+func asAuditText(text string, limit int) json.RawMessage {
+	return jsontree.AppendString(nil, cut.Short(text, limit))
+}
+
+func (c *core) maskedFacts(facts Facts) Facts {
+	if len(facts) == 0 {
+		return nil
+	}
+	masked := make(Facts, len(facts))
+	for name, values := range facts {
+		for _, value := range values {
+			masked[name] = append(masked[name], c.masker.String(value))
+		}
+	}
+	return masked
+}
+
+// A refusal costs its caller nothing, so the inputs of refused calls could fill the
+// store. Each caller has a budget for them. Past it, records keep only their start.
+const (
+	refusalBytes  = 1 << 20
+	refusalPeriod = time.Hour
+	refusalStart  = 200
+)
+
+type refusalBudget struct {
+	mu    sync.Mutex
+	since time.Time
+	spent map[string]int // by caller
+}
+
+// fit returns the record of a refused call, cut if its caller is over the budget.
+func (b *refusalBudget) fit(record AuditRecord) AuditRecord {
+	size := len(record.Input)
+	for _, values := range record.Facts {
+		for _, value := range values {
+			size += len(value)
+		}
+	}
+	if size <= refusalStart || b.spend(record.Caller, size) {
+		return record
+	}
+	record.Facts = nil
+	if len(record.Input) > refusalStart {
+		record.Input = asAuditText(string(record.Input), refusalStart)
+	}
+	return record
+}
+
+func (b *refusalBudget) spend(caller string, size int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.since) > refusalPeriod {
+		b.since = time.Now()
+		b.spent = map[string]int{}
+	}
+	if b.spent[caller]+size > refusalBytes {
+		return false
+	}
+	b.spent[caller] += size
+	return true
+}

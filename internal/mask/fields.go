@@ -1,0 +1,73 @@
+package mask
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+)
+
+// secretEndings are how the names of fields that hold a credential end, once
+// they are in lower case and without punctuation.
+var secretEndings = []string{
+	"password", "passwd", "passphrase", "passcode", "secret", "credential", "credentials", "authorization",
+	"apikey", "accesskey", "privatekey", "secretkey", "signingkey", "encryptionkey", "token",
+}
+
+// pagingWords mark a token that says where a list goes on, and is no credential.
+var pagingWords = []string{"page", "paging", "pagination", "next", "prev", "continuation", "cursor", "sync", "resume", "progress"}
+
+// IsSecretName reports whether a field's name says that it holds a credential.
+func IsSecretName(name string) bool {
+	bare := strings.Map(func(r rune) rune {
+		if strings.ContainsRune("_-. ", r) {
+			return -1
+		}
+		return r
+	}, strings.ToLower(name))
+	if strings.HasSuffix(bare, "token") && slices.ContainsFunc(pagingWords, func(word string) bool { return strings.Contains(bare, word) }) {
+		return false
+	}
+	return slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(bare, ending) })
+}
+
+// Fields returns value with [Text] in place of each field that is named like a
+// credential. It changes nothing, and returns value itself if there is no such field.
+func Fields(value *jsontree.Value) *jsontree.Value {
+	masked := value
+	edit := func() *jsontree.Value {
+		if masked == value {
+			masked = &jsontree.Value{Kind: value.Kind, Items: slices.Clone(value.Items), Members: slices.Clone(value.Members)}
+		}
+		return masked
+	}
+	for i, item := range value.Elems() {
+		if changed := Fields(item); changed != item {
+			edit().Items[i] = changed
+		}
+	}
+	for i, member := range value.Fields() {
+		isFlag := member.Value.Is(jsontree.Bool) || member.Value.Is(jsontree.Null)
+		if !isFlag && IsSecretName(member.Key) {
+			edit().Members[i].Value = jsontree.NewString(Text)
+		} else if changed := Fields(member.Value); changed != member.Value {
+			edit().Members[i].Value = changed
+		}
+	}
+	return masked
+}
+
+// keyInText finds what stands before a colon or an equals sign.
+var keyInText = regexp.MustCompile(`([\w.-]+)\\?["']?\s*[:=]`)
+
+// MentionsSecretName reports whether text, which need not be well-formed, has a
+// field that is named like a credential.
+func MentionsSecretName(text string) bool {
+	for _, match := range keyInText.FindAllStringSubmatch(text, -1) {
+		if IsSecretName(match[1]) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,154 @@
+package toolcrib
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/index"
+)
+
+// A Page is one part of a list.
+type Page[T any] struct {
+	Items []T
+	// Next, if set, is the Cursor at which the same query goes on. A page can be
+	// short, or even empty, and still have one.
+	Next string
+}
+
+// ErrBadQuery reports a query whose status, limit or cursor cannot be used.
+var ErrBadQuery = index.ErrBadQuery
+
+// An ApprovalQuery selects the approvals that match all of its set fields.
+type ApprovalQuery struct {
+	Status ApprovalStatus
+	Caller string
+	Tool   string
+	Since  time.Time // made at or after it
+	Until  time.Time // made before it
+
+	Oldest bool   // oldest first, in place of newest first
+	Cursor string // the Next of the page before
+	Limit  int    // by default 100, at most 1,000
+}
+
+var approvalStatuses = []ApprovalStatus{Pending, Approved, Denied, Spent, Expired, Withdrawn}
+
+// ListApprovals returns one page of the approvals of all callers. An approval is
+// listed until 30 days after the time at which it would have expired.
+func (c *Crib) ListApprovals(ctx context.Context, query ApprovalQuery) (Page[Approval], error) {
+	statuses := approvalStatuses
+	if query.Status != "" {
+		if !slices.Contains(approvalStatuses, query.Status) {
+			return Page[Approval]{}, fmt.Errorf("%w: the status %q is not one of %v", ErrBadQuery, query.Status, approvalStatuses)
+		}
+		statuses = []ApprovalStatus{query.Status}
+	}
+	q := index.Query[stored[storedApproval]]{
+		Since:  query.Since,
+		Until:  query.Until,
+		Oldest: query.Oldest,
+		Cursor: query.Cursor,
+		Limit:  query.Limit,
+	}
+	for _, status := range statuses {
+		switch {
+		case query.Caller != "":
+			q.Lists = append(q.Lists, approvalsOfCaller(query.Caller, status))
+		case query.Tool != "":
+			q.Lists = append(q.Lists, approvalsOfTool(query.Tool, status))
+		default:
+			q.Lists = append(q.Lists, approvalsWith(status))
+		}
+	}
+	if query.Caller != "" && query.Tool != "" {
+		q.Keep = func(a stored[storedApproval]) bool { return a.value.Tool == query.Tool }
+	}
+
+	if err := c.expireOverdue(ctx); err != nil {
+		return Page[Approval]{}, err
+	}
+	found, next, err := approvalIndex.Page(ctx, c, q)
+	page := Page[Approval]{Items: make([]Approval, len(found)), Next: next}
+	for i, a := range found {
+		page.Items[i] = a.value.Approval
+	}
+	return page, err
+}
+
+// Approvals returns all pending approvals, oldest first. Where there may be many,
+// use [Crib.ListApprovals].
+func (c *Crib) Approvals(ctx context.Context) ([]Approval, error) {
+	return allPages(func(cursor string) (Page[Approval], error) {
+		return c.ListApprovals(ctx, ApprovalQuery{Status: Pending, Oldest: true, Cursor: cursor})
+	})
+}
+
+// A GrantQuery selects the grants that match all of its set fields.
+type GrantQuery struct {
+	Caller string
+	Tool   string
+	By     string    // the id of who gave it
+	Since  time.Time // given at or after it
+	Until  time.Time // given before it
+
+	Oldest bool   // oldest first, in place of newest first
+	Cursor string // the Next of the page before
+	Limit  int    // by default 100, at most 1,000
+}
+
+// ListGrants returns one page of the grants of all callers. One whose Digest is not
+// its tool's has lapsed.
+func (c *Crib) ListGrants(ctx context.Context, query GrantQuery) (Page[Grant], error) {
+	list := allGrants
+	switch {
+	case query.Caller != "":
+		list = grantsOfCaller(query.Caller)
+	case query.By != "":
+		list = grantsBy(query.By)
+	case query.Tool != "":
+		list = grantsOfTool(query.Tool)
+	}
+	found, next, err := grantIndex.Page(ctx, c, index.Query[stored[Grant]]{
+		Lists:  []index.List{list},
+		Since:  query.Since,
+		Until:  query.Until,
+		Oldest: query.Oldest,
+		Cursor: query.Cursor,
+		Limit:  query.Limit,
+		Keep: func(g stored[Grant]) bool {
+			return matches(query.Tool, g.value.Tool) && matches(query.By, g.value.By.ID)
+		},
+	})
+	page := Page[Grant]{Items: make([]Grant, len(found)), Next: next}
+	for i, g := range found {
+		page.Items[i] = g.value
+	}
+	return page, err
+}
+
+// Grants returns all grants, oldest first. Where there may be many, use [Crib.ListGrants].
+func (c *Crib) Grants(ctx context.Context) ([]Grant, error) {
+	return allPages(func(cursor string) (Page[Grant], error) {
+		return c.ListGrants(ctx, GrantQuery{Oldest: true, Cursor: cursor})
+	})
+}
+
+// matches reports whether a value passes a filter that may be unset.
+func matches[T ~string](filter, value T) bool { return filter == "" || filter == value }
+
+func allPages[T any](list func(cursor string) (Page[T], error)) ([]T, error) {
+	all := []T{}
+	for cursor := ""; ; {
+		page, err := list(cursor)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.Items...)
+		if page.Next == "" {
+			return all, nil
+		}
+		cursor = page.Next
+	}
+}

@@ -1,0 +1,147 @@
+package toolcrib
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/retry"
+)
+
+// closePatience is how long Close goes on trying to store the outcomes of writes.
+const closePatience = 10 * time.Second
+
+// record stores the outcome of a call that has run.
+func (c *Crib) record(ctx context.Context, p *permit, result Result) (ending, error) {
+	var batch Batch
+	if result.Question != nil {
+		question, suspension := suspend(p, result.Question)
+		result.Question = question
+		batch.Put = append(batch.Put, suspension)
+	}
+	if p.call.host.maskedSecret.Load() {
+		batch.Put = append(batch.Put, maskedRecord(p.call.Scope()))
+	}
+	record := c.auditRecord(p, result)
+	if p.execution != nil {
+		batch.Audit = []AuditRecord{record}
+		return ending{result: c.recordClaimed(ctx, p, result, batch), record: &record}, nil
+	}
+
+	if !batch.empty() {
+		batch.Lazy = true
+		if err := c.store.Commit(ctx, &batch); err != nil {
+			return ending{}, err
+		}
+	}
+	if err := c.queue.add(record); err != nil {
+		return ending{}, err
+	}
+	return ending{result: result, record: &record}, nil
+}
+
+// recordClaimed stores batch together with the end of the call's execution. The
+// effect has happened, so the result is returned even if the store is away, and
+// stored once it is back. The run's fence does not apply: whoever holds the run
+// now wants this result too.
+func (c *core) recordClaimed(ctx context.Context, p *permit, result Result, batch Batch) Result {
+	e := p.execution
+	e.stopBeats()
+	batch.Delete = append(slices.Clone(p.resolves), e.Key)
+	if p.hasID && result.Done() {
+		batch.Put = append(batch.Put, claimRecord(&p.call, claim{Result: &result}))
+	} else if p.hasID {
+		batch.Delete = append(batch.Delete, claimKey(&p.call)) // it will come again, to go on
+	}
+	unknown := result.failedWith(OutcomeUnknown)
+	if unknown && p.edited && !p.hasID {
+		// The model has been told of the edit, and may repeat that input.
+		edited := keys.Execution.Key(p.call.Caller.ID, p.call.Run, p.fingerprint(), keys.NewID(""))
+		batch.Put = append(batch.Put, unknownOutcomeRecord(edited))
+	}
+
+	if !p.mayBeRetried(ctx, result) {
+		if unknown {
+			batch.Put = append(batch.Put, unknownOutcomeRecord(e.Key))
+		}
+		c.storeOutcome(p, batch, func() { c.forget(e) })
+		return result
+	}
+	d := c.newDelivery(e, result, time.Now())
+	batch.Put = append(batch.Put, d.record)
+	c.storeOutcome(p, batch, func() { close(d.stored) })
+	return d.start(ctx, &p.call, result)
+}
+
+// mayBeRetried reports whether the caller may miss this result, and so cause a
+// second effect by sending the call again.
+func (p *permit) mayBeRetried(ctx context.Context, result Result) bool {
+	mayBeMissed := p.call.ConfirmsDelivery || ctx.Err() != nil
+	tookEffect := result.Done() && !result.failedWith(TransientFailure)
+	return mayBeMissed && tookEffect && !p.hasID && !p.entry.IsIdempotent
+}
+
+// storeOutcome commits the batch that ends an execution, exactly once, and then calls done.
+func (c *core) storeOutcome(p *permit, batch Batch, done func()) {
+	// The trail shows a scope's calls in order, though its reads wait for a batch.
+	// If they cannot be written now, the queue tries again.
+	_ = c.queue.flushScope(p.call.Scope())
+
+	ctx := context.Background()
+	batch.If = []Condition{p.execution.Condition}
+	unsure := false // an attempt has failed, and may have been applied all the same
+	c.keepTrying("the outcome of a call to "+p.entry.Name, func() error {
+		for {
+			err := c.store.Commit(ctx, &batch)
+			if !errors.Is(err, ErrConflict) {
+				unsure = unsure || err != nil
+				return err
+			}
+			now, err := getOne[executionState](ctx, c.store, p.execution.Key)
+			if err != nil {
+				return err
+			}
+			isOurs := func(r Record) bool { return r.Key == now.Key && r.Version == now.Version }
+			markedLost := now.exists() && now.value.Result == nil && !slices.ContainsFunc(batch.Put, isOurs)
+			if unsure && !markedLost {
+				return nil
+			}
+			// Another process took this one for dead. The true outcome replaces its guess.
+			batch.If = []Condition{now.Condition}
+		}
+	}, done)
+}
+
+// storeBackoff is short, so that a process which was cut off from the store is
+// heard from again within lostGrace.
+func storeBackoff() retry.Backoff {
+	return retry.Backoff{First: 10 * time.Millisecond, Max: lostGrace / 4}
+}
+
+// keepTrying calls attempt, and then done. If attempt fails it is repeated in the
+// background, until it succeeds or the Crib has been closing for closePatience.
+func (c *core) keepTrying(what string, attempt func() error, done func()) {
+	err := attempt()
+	if err == nil {
+		done()
+		return
+	}
+	c.log.Error(what+" could not be stored yet", "error", err)
+	c.busy.Go(func() {
+		defer done()
+		backoff := storeBackoff()
+		for err != nil && backoff.Wait(c.closing) == nil {
+			err = attempt()
+		}
+		patience, cancel := context.WithTimeout(context.Background(), closePatience)
+		defer cancel()
+		for err != nil && backoff.Wait(patience) == nil {
+			err = attempt()
+		}
+		if err != nil {
+			c.noteUnstored(what, err)
+		}
+	})
+}

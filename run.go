@@ -1,0 +1,118 @@
+package toolcrib
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/retry"
+)
+
+// maxAttempts is how often a call that may be retried is tried in all.
+const maxAttempts = 3
+
+// run runs an admitted call, and returns its result as it may be handed on.
+func (c *Crib) run(ctx context.Context, p *permit, room *reservation) Result {
+	// The caller left while the claim was being stored. Its retry may have missed the claim, and be running.
+	if p.execution != nil && !p.hasID && len(p.spends.If) == 0 && ctx.Err() != nil {
+		return Result{Err: failure(TransientFailure, "%s was not run: its caller had left.", p.entry.Name)}
+	}
+	result := c.runHandler(ctx, p, room)
+	if result.Pending != nil && p.writes() {
+		result = Result{Err: failure(OutcomeUnknown,
+			"%s stopped partway, because a call that it made needs the approval %s.", p.entry.Name, result.Pending.ID)}
+	}
+	result = c.clean(result.withoutStaleWires(), p.call.host)
+	result.Untrusted = result.Untrusted || p.entry.Untrusted
+	c.noteUntrusted(&p.call, result)
+	if p.edited {
+		input := c.auditInput(p.entry, p.input, p.call.Input)
+		result = result.withNote("A person edited the input before approving this call. It ran with: " + string(input))
+	}
+	return result
+}
+
+// noteUntrusted remembers that a scope has seen content from a server or the web.
+// A run under a lease remembers that by itself.
+func (c *core) noteUntrusted(call *Call, result Result) {
+	if result.Untrusted && call.Fence == nil {
+		c.untrustedScopes.Store(call.Scope(), true)
+	}
+}
+
+// runHandler runs the middleware and the handler under the call's deadline, and
+// retries what may be retried.
+func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Result {
+	call := p.call
+	call.Peer = c.maskedPeer(call.Peer)
+	call.State = p.state
+	if call.handler == nil {
+		call.handler = p.entry.Handler
+	}
+
+	// The handler's context does not end with the caller's, because half a write is worse than a whole one.
+	running := context.WithValue(context.WithoutCancel(room.values), callKey{}, &call)
+	running, cancel := context.WithDeadline(running, room.deadline)
+	defer cancel()
+
+	harmless := !p.writes() || p.entry.IsIdempotent
+	// Another author's word that a tool only reads is no ground for running it twice.
+	retries := p.entry.IsIdempotent || !p.writes() && !p.entry.Foreign
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
+	for attempt := 1; ; attempt++ {
+		t := startTask(func() (Result, error) { return c.handler(running, &call) })
+		select {
+		case <-t.done:
+		case <-running.Done():
+		case <-ctx.Done():
+			if !p.writes() || errors.Is(context.Cause(ctx), ErrAbort) {
+				cancel()
+			}
+		}
+		result, err := t.wait(running)
+		if errors.Is(err, errLeftBehind) {
+			room.handlerDone = t.done
+		}
+		if err != nil {
+			result = Result{Err: c.explainFailure(running, p.entry.Name, err, harmless)}
+		}
+		if !retries || attempt == maxAttempts || !result.failedWith(TransientFailure) {
+			return result
+		}
+		pause := max(result.Err.RetryAfter, backoff.Next())
+		if running.Err() != nil || time.Until(room.deadline) < pause || retry.Sleep(ctx, pause) != nil {
+			return result
+		}
+	}
+}
+
+// explainFailure returns what the model is told of a handler's error. harmless says
+// that half of the handler's work is no worse than none.
+func (c *core) explainFailure(running context.Context, tool string, err error, harmless bool) *Error {
+	if known, ok := errors.AsType[*Error](err); ok && known != nil {
+		return known
+	}
+	kind := OutcomeUnknown
+	if harmless {
+		kind = TransientFailure
+	}
+	var timeout interface{ Timeout() bool }
+	isTimeout := errors.As(err, &timeout) && timeout.Timeout()
+	switch {
+	case errors.Is(running.Err(), context.Canceled):
+		return &Error{Kind: kind, Message: tool + " was cancelled before it finished.", Cause: err}
+	case running.Err() != nil || isTimeout:
+		return &Error{Kind: kind, Message: tool + " timed out.", Cause: err}
+	}
+	return c.internalError(tool, err)
+}
+
+// internalError logs an error that the model must not see, and returns what it sees instead.
+func (c *core) internalError(tool string, err error) *Error {
+	ref := keys.NewID("err_")
+	c.log.Error("a tool failed", "tool", tool, "ref", ref, "error", err)
+	message := fmt.Sprintf("%s failed unexpectedly. The log has the details under %s.", tool, ref)
+	return &Error{Kind: Internal, Message: message, Cause: err}
+}
