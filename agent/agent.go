@@ -8,10 +8,8 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"iter"
-	"sync"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
@@ -25,26 +23,33 @@ const door = "agent"
 // An Agent is a model, its settings and its tools. It is safe for concurrent use,
 // and serves any number of runs and callers.
 type Agent struct {
-	// Holding the client itself would make the linker keep every method of the SDK.
-	post  func(ctx context.Context, path string, body, response any, opts ...option.RequestOption) error
-	crib  toolcrib.Door
-	opts  Options
-	known map[string]*toolcrib.Entry // the tools as they were when the agent was made
+	// post is the client's method. Holding the client itself would make the linker
+	// keep every method of the SDK.
+	post         func(ctx context.Context, path string, body, response any, opts ...option.RequestOption) error
+	crib         toolcrib.Door
+	opts         Options
+	initialTools map[string]*toolcrib.Entry // the tools as they were when the agent was made
 
-	mu      sync.Mutex
-	setups  []*rendering    // the latest few, so that runs share their encoding
-	checked map[string]bool // setups and settings that the API is known to accept
+	setups  setupCache
+	checked checkCache
 }
 
 // New returns an agent. The client decides where requests go and with which
 // credential. opts may be nil; a mistake in them is reported before anything is sent.
 func New(client anthropic.Client, crib *toolcrib.Crib, opts *Options) *Agent {
-	a := &Agent{post: client.Post, crib: crib.Door(door), opts: *cmp.Or(opts, &Options{}), known: map[string]*toolcrib.Entry{}, checked: map[string]bool{}}
+	a := &Agent{
+		post:         client.Post,
+		crib:         crib.Door(door),
+		initialTools: map[string]*toolcrib.Entry{},
+	}
+	if opts != nil {
+		a.opts = *opts
+	}
 	if a.opts.Ranker == nil {
 		a.opts.Ranker = search.New()
 	}
 	for _, e := range a.crib.Tools(context.Background()) {
-		a.known[e.Name] = e
+		a.initialTools[e.Name] = e
 	}
 	return a
 }
@@ -62,13 +67,19 @@ func (a *Agent) Send(ctx context.Context, id, text string) (*Run, error) {
 
 // SendMessage is like [Agent.Send] for a message that is more than text.
 func (a *Agent) SendMessage(ctx context.Context, id string, message *Message) (*Run, error) {
-	return a.drive(ctx, id, cmp.Or(message, &Message{}), false, nil)
+	if message == nil {
+		message = &Message{} // which is refused as empty, where nil would resume the run
+	}
+	return a.advance(ctx, job{runID: id, message: message})
 }
 
 // Resume goes on with a run that was paused or interrupted, with the tools and
 // system prompt that it started with. A run with nothing to do is returned as it is.
+//
+// Policy sees the groups of the caller in ctx. If those are nil, it sees the
+// groups that the run was last given; an empty slice says that there are none.
 func (a *Agent) Resume(ctx context.Context, id string) (*Run, error) {
-	return a.drive(ctx, id, nil, false, nil)
+	return a.advance(ctx, job{runID: id})
 }
 
 // Step does one step of what [Agent.SendMessage] does, or [Agent.Resume] if
@@ -76,7 +87,7 @@ func (a *Agent) Resume(ctx context.Context, id string) (*Run, error) {
 // turn's calls. More is to do while the run's status is [Active]. It is for
 // workflow engines, and safe to repeat if the message has an ID.
 func (a *Agent) Step(ctx context.Context, id string, message *Message) (*Run, error) {
-	return a.drive(ctx, id, message, true, nil)
+	return a.advance(ctx, job{runID: id, message: message, oneStep: true})
 }
 
 // Stream is like [Agent.SendMessage], or [Agent.Resume] if message is nil, and
@@ -87,17 +98,23 @@ func (a *Agent) Stream(ctx context.Context, id string, message *Message) iter.Se
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		watching := true
-		run, err := a.drive(ctx, id, message, false, func(e Event) {
-			if watching = watching && yield(e, nil); !watching {
+		emit := func(event Event) {
+			if !watching {
+				return
+			}
+			watching = yield(event, nil)
+			if !watching {
 				cancel()
 			}
-		})
+		}
+		run, err := a.advance(ctx, job{runID: id, message: message, emit: emit})
+		if !watching {
+			return
+		}
 		end := Event{Type: EventEnd, Run: run}
 		if err != nil {
 			end.Text = err.Error()
 		}
-		if watching {
-			yield(end, err)
-		}
+		yield(end, err)
 	}
 }

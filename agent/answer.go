@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/internal/schema"
 )
 
@@ -32,54 +33,56 @@ var ErrNoAnswer = errors.New("the run has no answer")
 
 // Answer decodes the final answer to a message that had an AnswerSchema, after checking
 // it against the whole schema, of which the API enforces only part.
-func Answer[T any](run *Run) (answer T, err error) {
+func Answer[T any](run *Run) (T, error) {
+	var answer T
 	if run.Status != Done {
 		return answer, fmt.Errorf("%w: it is %s", ErrNoAnswer, run.Status)
 	}
-	value, err := run.answer()
-	if err == nil {
-		err = json.Unmarshal(value, &answer)
+	value, err := run.checkedAnswer()
+	if err != nil {
+		return answer, err
 	}
+	err = json.Unmarshal(value, &answer)
 	return answer, err
 }
 
 // CheckAnswer checks the answer as [Answer] does, if the message had an AnswerSchema.
-func (r *Run) CheckAnswer() (err error) {
-	if r.schema != nil {
-		_, err = r.answer()
+func (r *Run) CheckAnswer() error {
+	if r.schema == nil {
+		return nil
 	}
+	_, err := r.checkedAnswer()
 	return err
 }
 
-func (r *Run) answer() ([]byte, error) {
-	s, err := schema.Compile(r.schema)
+// checkedAnswer returns the run's text, with the schema's defaults, if it fits the schema.
+func (r *Run) checkedAnswer() ([]byte, error) {
+	compiled, err := schema.Compile(r.schema)
 	if err != nil {
 		return nil, err
 	}
 	if !json.Valid([]byte(r.Text)) {
 		return nil, errors.New("the answer is not JSON")
 	}
-	value, err := s.Prepare([]byte(r.Text))
+	value, err := compiled.Prepare([]byte(r.Text))
 	if err != nil {
 		return nil, fmt.Errorf("the answer does not fit its schema: %w", err)
 	}
-	return s.WithDefaults(value).Bytes(), nil
+	return compiled.WithDefaults(value).Bytes(), nil
 }
 
 // answerFormat returns the form of a schema that the API can enforce.
 func answerFormat(raw json.RawMessage) (json.RawMessage, error) {
-	if raw == nil {
-		return nil, nil
-	}
-	if kind := tree(raw).Get("type").Str(); kind != "" && kind != "object" {
+	if kind := wire.Type(wire.Tree(raw)); kind != "" && kind != "object" {
 		return nil, fmt.Errorf("the schema of the answer has the type %q; make that a property of an object", kind)
 	}
-	s, err := schema.Compile(raw)
-	if err == nil {
-		raw, _, err = schema.Strict(s.Offered())
-	}
+	compiled, err := schema.Compile(raw)
 	if err != nil {
 		return nil, fmt.Errorf("the schema of the answer: %w", err)
 	}
-	return raw, nil
+	strict, _, err := schema.Strict(compiled.Offered())
+	if err != nil {
+		return nil, fmt.Errorf("the schema of the answer: %w", err)
+	}
+	return strict, nil
 }

@@ -2,67 +2,79 @@ package agent
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// lookBack is how many blocks a breakpoint searches for an earlier cache write.
+// lookBack is how many blocks the API searches, from a breakpoint, for an earlier cache write.
 const lookBack = 20
 
-// marks says where a request's cache breakpoints go. They are never stored.
-type marks struct {
-	text          []byte
-	tools, system int   // offsets in the setup's arrays, or zero
-	messages      []int // those whose last block has one
+// breakpoints says where a request's cache markers go. They are never stored.
+type breakpoints struct {
+	control *jsontree.Value // the value of each marker
+
+	inTools  int   // an offset in the setup's tools, or zero
+	inSystem int   // an offset in its system prompt, or zero
+	messages []int // the indexes of the messages whose last block has a marker
+	topLevel bool  // the request itself has one, which the API applies to the last block
 }
 
-// cacheMarks places up to three breakpoints: after the setup, which other runs
-// share; at the end; and at the previous end, if that is too far back to be found.
-func (s *session) cacheMarks(messages [][]byte, fields *jsontree.Value) (m marks) {
-	if s.opts.Cache == CacheOff || fields.Get("cache_control") != nil {
-		return m
+// breakpoints places up to three: after the setup, which other runs share; at the
+// end; and at the previous request's end, if that is too far back to be found.
+func (r *request) breakpoints() breakpoints {
+	b := breakpoints{control: wire.Typed("ephemeral")}
+	if r.opts.Cache == Cache1h {
+		b.control.Set("ttl", jsontree.NewString("1h"))
 	}
-	control := typed("ephemeral")
-	if s.opts.Cache == Cache1h {
-		control.Set("ttl", jsontree.NewString("1h"))
-	}
-	m.text = control.Append([]byte(`,"cache_control":`))
-	if len(s.setup.System) > 0 {
-		m.system = len(s.setup.System) - len("}]")
+	if len(r.setup.System) > 0 {
+		b.inSystem = len(r.setup.System) - len("}]")
 	} else {
-		m.tools = s.setup.Mark
+		b.inTools = r.setup.CacheOffset
 	}
-	last := len(messages) - 1
-	if !strings.Contains(s.head.Model, "anthropic.") && !strings.HasPrefix(s.head.Model, "arn:") {
-		fields.Set("cache_control", control)
-	} else if markable(messages[last]) { // Bedrock's older route takes no top-level marker
-		m.messages = append(m.messages, last)
+
+	// Bedrock's older route takes no top-level marker.
+	onBedrock := strings.Contains(r.head.Model, "anthropic.") || strings.HasPrefix(r.head.Model, "arn:")
+	b.topLevel = !onBedrock
+	if last := len(r.messages) - 1; onBedrock && wire.IsUser(r.messages[last]) {
+		b.messages = append(b.messages, last)
 	}
-	blocks, replied := 0, false
-	for i := last; i >= 0; i-- {
-		if replied && markable(messages[i]) {
-			if blocks >= lookBack {
-				m.messages = append(m.messages, i)
-			}
-			break
+	if previous, blocksSince := previousEnd(r.messages); blocksSince >= lookBack {
+		b.messages = append(b.messages, previous)
+	}
+	return b
+}
+
+// previousEnd returns the index of the message that ended the previous request, and
+// at least how many blocks follow it. Both are zero if there was no such request.
+func previousEnd(messages [][]byte) (index, blocksSince int) {
+	passedReply := false
+	for i, message := range slices.Backward(messages) {
+		if !wire.IsUser(message) {
+			passedReply = true
+		} else if passedReply {
+			return i, blocksSince
 		}
-		replied = replied || !markable(messages[i])
-		blocks += bytes.Count(messages[i], []byte(`{"type":"`)) // at least one for each block
+		blocksSince += bytes.Count(message, []byte(`{"type":"`))
 	}
-	return m
+	return 0, 0
 }
 
-// markable reports whether a message is a user's, as this package encodes them.
-func markable(message []byte) bool {
-	return bytes.HasPrefix(message, []byte(`{"role":"user","content":[`)) && bytes.HasSuffix(message, []byte("}]}"))
+// inMessage returns the offset of the marker in message i, or zero.
+func (b *breakpoints) inMessage(i int, message []byte) int {
+	if !slices.Contains(b.messages, i) {
+		return 0
+	}
+	return len(message) - len("}]}")
 }
 
-// add adds lead and data to b, with a marker at a nonzero offset of data.
-func (m marks) add(b *body, lead, data []byte, at int) {
-	if at > 0 {
-		b.add(lead, data[:at], m.text, data[at:])
-	} else {
-		b.add(lead, data)
+// appendMarked appends data to parts, with a marker at the offset unless that is zero.
+func (b *breakpoints) appendMarked(parts [][]byte, data []byte, offset int) [][]byte {
+	if offset == 0 {
+		return append(parts, data)
 	}
+	marker := b.control.Append([]byte(`,"cache_control":`))
+	return append(parts, data[:offset], marker, data[offset:])
 }

@@ -1,209 +1,299 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
-// codeTimeout is how long code at Anthropic waits for the result of its call.
-const codeTimeout = 4 * time.Minute
+const (
+	codeTimeout   = 4 * time.Minute // how long code at Anthropic waits for the result of its call
+	maxCodeResult = 4 << 20         // the most text that a call from code gets back
+)
 
-// openCalls parses the calls of the last message, unless they are known.
-func (s *session) openCalls() error {
-	if s.calls != nil {
-		return nil
-	}
-	_, blocks, err := claude.ParseMessage(s.messages[len(s.messages)-1])
-	s.calls = slices.DeleteFunc(blocks, func(b claude.Block) bool { return !b.IsCall() })
-	return err
+// A toolTurn answers the calls of the model's last message. Results are stored
+// one by one until every call has one. Then the turn is closed, and they become
+// the next message.
+type toolTurn struct {
+	agent *Agent
+	run   *openRun
+	calls []claude.Block
 }
 
-// call returns call i of the open turn. Its id does not depend on the API's, which can repeat.
-func (s *session) call(i int) toolcrib.Call {
-	b := &s.calls[i]
+// A refusal returns the error that a call gets without running, or nil if it may run.
+type refusal func(call *claude.Block) *toolcrib.Error
+
+func (a *Agent) openToolTurn(run *openRun) (*toolTurn, error) {
+	_, blocks, err := claude.ParseMessage(run.history.Last())
+	if err != nil {
+		return nil, err
+	}
+	return &toolTurn{agent: a, run: run, calls: callsIn(blocks)}, nil
+}
+
+func callsIn(blocks []claude.Block) []claude.Block {
+	var calls []claude.Block
+	for _, block := range blocks {
+		if block.IsCall() {
+			calls = append(calls, block)
+		}
+	}
+	return calls
+}
+
+// runCalls is the step that dispatches the calls which have no result yet.
+func (a *Agent) runCalls(ctx context.Context, run *openRun) (state, error) {
+	turn, err := a.openToolTurn(run)
+	if err != nil {
+		return needsTools, err
+	}
+	crib, err := turn.crib()
+	if err != nil {
+		return needsTools, err
+	}
+	err = turn.withdraw(ctx, func(call *claude.Block) *toolcrib.Error { return turn.refuseIfNotOffered(ctx, call) })
+	if err != nil {
+		return needsTools, err
+	}
+
+	open := turn.unanswered()
+	results, pending, err := turn.dispatch(ctx, crib, open)
+	run.head.Pending = pending
+	if len(results) == len(open) {
+		turn.close(results)
+		return needsModel, err
+	}
+	for _, i := range slices.Sorted(maps.Keys(results)) {
+		run.history.AddResult(i, results[i])
+	}
+	if err != nil {
+		return needsTools, err
+	}
+	return needsApproval, nil
+}
+
+// withdrawCalls closes a run's open turn without starting any of its calls.
+func (a *Agent) withdrawCalls(ctx context.Context, run *openRun, reason string) error {
+	turn, err := a.openToolTurn(run)
+	if err != nil {
+		return err
+	}
+	err = turn.withdraw(ctx, func(*claude.Block) *toolcrib.Error {
+		return &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: reason, Verbatim: true}
+	})
+	if err != nil {
+		return err
+	}
+	run.head.Pending = nil
+	turn.close(nil)
+	return nil
+}
+
+// crib returns the Crib, with the loop's own tools if the turn calls any of them.
+func (t *toolTurn) crib() (toolcrib.Door, error) {
+	setup := t.run.setup
+	if slices.ContainsFunc(t.calls, func(call claude.Block) bool { return setup.isOwnTool(call.Name) }) {
+		return t.agent.crib.With(t.agent.ownTools(setup, "")...)
+	}
+	return t.agent.crib, nil
+}
+
+// unanswered returns the indexes of the calls that have no result.
+func (t *toolTurn) unanswered() []int {
+	var open []int
+	for i := range t.calls {
+		if t.run.history.Result(i) == nil {
+			open = append(open, i)
+		}
+	}
+	return open
+}
+
+// call returns call i for the Crib. Its id does not depend on the API's, which can repeat.
+func (t *toolTurn) call(i int) toolcrib.Call {
+	head, block := &t.run.head, &t.calls[i]
 	call := toolcrib.Call{
-		ID: fmt.Sprintf("call_%s_%d_%d", s.head.Nonce, s.head.Turns, i), Tool: s.setup.cribName(b), Input: b.Input,
-		Run: s.head.ID, Door: door, Untrusted: s.head.Untrusted, FromCode: b.Caller != "", Fence: &s.lease.Condition,
+		ID:        fmt.Sprintf("call_%s_%d_%d", head.Nonce, head.Turns, i),
+		Tool:      t.run.setup.cribName(block),
+		Input:     block.Input,
+		Run:       head.ID,
+		Door:      door,
+		Untrusted: head.Untrusted,
+		FromCode:  block.Caller != "",
+		Fence:     new(t.run.lease.fence()),
 	}
 	if call.FromCode {
-		call.Expires = s.head.Replied.Add(codeTimeout)
+		call.Expires = head.Replied.Add(codeTimeout)
 	}
 	return call
 }
 
-func eventCall(c toolcrib.Call) *Call { return &Call{ID: c.ID, Tool: c.Tool, Input: c.Input} }
+func eventCall(call toolcrib.Call) *Call {
+	return &Call{ID: call.ID, Tool: call.Tool, Input: call.Input}
+}
 
-// runCalls dispatches the open turn's calls that have no result yet. The turn is
-// closed once all have one; until then, those that are done are stored one by one.
-func (s *session) runCalls() error {
-	if err := s.openCalls(); err != nil {
-		return err
-	}
-	crib, err := s.view()
-	if err != nil {
-		return err
-	}
-	if err := s.withdraw(s.outOfSight); err != nil {
-		return err
-	}
-	var calls []toolcrib.Call
-	var index []int
-	for i := range s.calls {
-		if s.results[i] == nil {
-			calls, index = append(calls, s.call(i)), append(index, i)
-			s.emit(Event{Type: EventCall, Call: eventCall(s.call(i))})
-		}
+// dispatch runs the calls with the given indexes. It returns the encoded results of
+// those that have ended, by index, and the approvals that others wait for. Both are
+// valid beside an error.
+func (t *toolTurn) dispatch(
+	ctx context.Context, crib toolcrib.Door, indexes []int,
+) (results map[int][]byte, pending []toolcrib.Approval, err error) {
+	calls := make([]toolcrib.Call, len(indexes))
+	for n, i := range indexes {
+		calls[n] = t.call(i)
+		t.run.emit(Event{Type: EventCall, Call: eventCall(calls[n])})
 	}
 
-	// Events must come from this goroutine, which may be inside a caller's loop.
-	type ended struct {
-		n      int
+	// Events must be emitted from this goroutine, since it may be running the body of
+	// a user's range loop. So the calls run on another, and report through a channel.
+	type outcome struct {
+		n      int // in calls
 		result toolcrib.Result
 		took   time.Duration
 	}
-	ends, start, failed := make(chan ended, len(calls)), time.Now(), s.head.Failed
+	outcomes := make(chan outcome, len(calls))
+	failed := t.run.head.Failed
+	start := time.Now()
+	var dispatchErr error // may be read once outcomes is closed
 	go func() {
-		defer close(ends)
-		err = crib.DispatchAll(context.WithValue(s.ctx, sessionKey{}, s), calls, failed, func(n int, r toolcrib.Result) { ends <- ended{n, r, time.Since(start)} })
+		defer close(outcomes)
+		dispatchErr = crib.DispatchAll(ctx, calls, failed, func(n int, result toolcrib.Result) {
+			outcomes <- outcome{n: n, result: result, took: time.Since(start)}
+		})
 	}()
-	fresh, waiting := map[int][]byte{}, make([]*toolcrib.Approval, len(calls))
-	for e := range ends {
-		if e.result.Question != nil {
-			e.result = toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.Internal, Message: "The tool needs an answer from its client, which this run cannot give."}}
-		}
-		s.emit(Event{Type: EventResult, Call: eventCall(calls[e.n]), Result: &e.result, Duration: e.took})
-		if waiting[e.n] = e.result.Pending; e.result.Done() {
-			fresh[index[e.n]] = s.fit(index[e.n], &e.result)
-		}
-	}
 
-	s.head.Pending = nil
-	for _, a := range waiting {
-		if a != nil && !slices.ContainsFunc(s.head.Pending, func(b toolcrib.Approval) bool { return b.ID == a.ID }) {
-			s.head.Pending = append(s.head.Pending, *a)
+	results = map[int][]byte{}
+	approvals := make([]*toolcrib.Approval, len(calls))
+	for o := range outcomes {
+		result := withoutQuestion(o.result)
+		t.run.emit(Event{Type: EventResult, Call: eventCall(calls[o.n]), Result: &result, Duration: o.took})
+		approvals[o.n] = result.Pending
+		if result.Done() {
+			results[indexes[o.n]] = t.accept(indexes[o.n], &result)
 		}
 	}
-	s.settle(fresh)
-	if err == nil && s.head.Next == nextTools {
-		s.head.stop(Waiting, "")
-	}
-	return cmp.Or(s.save(), err)
+	return results, distinctApprovals(approvals), dispatchErr
 }
 
-// outOfSight refuses a call to a tool that Options.Offer keeps from the caller,
-// or that the run was never offered, whoever resumes it.
-func (s *session) outOfSight(b *claude.Block) *toolcrib.Error {
-	name := s.setup.cribName(b)
-	if name == s.setup.Reader || name == s.setup.Searcher {
+// withoutQuestion turns a tool's question, which the loop cannot pass on, into an error.
+func withoutQuestion(result toolcrib.Result) toolcrib.Result {
+	if result.Question == nil {
+		return result
+	}
+	const message = "The tool needs an answer from its client, which this run cannot give."
+	return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.Internal, Message: message}}
+}
+
+// distinctApprovals returns each approval once, since several calls can wait for the same.
+func distinctApprovals(approvals []*toolcrib.Approval) []toolcrib.Approval {
+	var distinct []toolcrib.Approval
+	seen := map[string]bool{}
+	for _, approval := range approvals {
+		if approval != nil && !seen[approval.ID] {
+			seen[approval.ID] = true
+			distinct = append(distinct, *approval)
+		}
+	}
+	return distinct
+}
+
+// refuseIfNotOffered refuses a call to a tool that Options.Offer keeps from the
+// caller. It also refuses one that the run was never offered, whoever resumes it.
+func (t *toolTurn) refuseIfNotOffered(ctx context.Context, call *claude.Block) *toolcrib.Error {
+	a, setup := t.agent, t.run.setup
+	name := setup.cribName(call)
+	if setup.isOwnTool(name) {
 		return nil
 	}
-	e := s.crib.Tool(name)
-	hidden := s.opts.Offer != nil && (e == nil || !s.opts.Offer(s.ctx, e))
-	withheld := s.known[name] != nil && s.setup.Digests[name] == "" && s.head.Added[name] == ""
-	if !hidden && (!withheld || !slices.Contains(s.crib.Tools(s.ctx), e)) { // Dispatch says why policy hides one
-		return nil
+	entry := a.crib.Tool(name)
+	hiddenNow := a.opts.Offer != nil && (entry == nil || !a.opts.Offer(ctx, entry))
+	neverOffered := a.initialTools[name] != nil && setup.Digests[name] == "" && t.run.history.AddedTool(name) == ""
+	// A tool that policy hides is left to Dispatch, which tells the model why.
+	if hiddenNow || (neverOffered && slices.Contains(a.crib.Tools(ctx), entry)) {
+		return &toolcrib.Error{Kind: toolcrib.NotFound, Message: fmt.Sprintf("There is no tool named %q.", name)}
 	}
-	return &toolcrib.Error{Kind: toolcrib.NotFound, Message: fmt.Sprintf("There is no tool named %q.", name)}
+	return nil
 }
 
-// refuseCalls answers, without dispatching them, the open calls for which why has an error.
-func (s *session) refuseCalls(why func(*claude.Block) *toolcrib.Error) {
-	for i := range s.calls {
-		refusal := why(&s.calls[i])
-		if refusal == nil || s.results[i] != nil {
+// refuse answers calls that have never been dispatched with the errors that why gives.
+func (t *toolTurn) refuse(ctx context.Context, why refusal) {
+	for _, i := range t.unanswered() {
+		refused := why(&t.calls[i])
+		if refused == nil {
 			continue
 		}
-		call, result := s.call(i), toolcrib.Result{Err: refusal}
-		s.answer(i, &result)
-		if err := s.crib.AuditRemote(s.ctx, call, result); err != nil {
-			s.crib.Logger().Error("a refused call was not audited", "call", call.ID, "error", err)
+		call := t.call(i)
+		result := toolcrib.Result{Err: refused}
+		t.answer(i, &result)
+		if err := t.agent.crib.AuditRemote(ctx, call, result); err != nil {
+			t.agent.crib.Logger().Error("a refused call was not audited", "call", call.ID, "error", err)
 		}
 	}
 }
 
-// withdrawCalls closes the open turn without starting any of its calls.
-func (s *session) withdrawCalls(reason string) error {
-	if err := s.openCalls(); err != nil {
-		return err
-	}
-	err := s.withdraw(func(*claude.Block) *toolcrib.Error {
-		return &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: reason, Verbatim: true}
-	})
-	if err == nil {
-		s.head.Pending = nil
-		s.closeTurn()
-	}
-	return err
-}
-
-// withdraw is like refuseCalls for calls that may have an approval, or may have
-// started: one that has keeps its outcome.
-func (s *session) withdraw(why func(*claude.Block) *toolcrib.Error) error {
-	for i := range s.calls {
-		refusal := why(&s.calls[i])
-		if refusal == nil || s.results[i] != nil {
+// withdraw is like refuse for calls that may have been dispatched before. It
+// withdraws their approvals, and a call that has started keeps its own outcome.
+func (t *toolTurn) withdraw(ctx context.Context, why refusal) error {
+	for _, i := range t.unanswered() {
+		refused := why(&t.calls[i])
+		if refused == nil {
 			continue
 		}
-		result, err := s.crib.Withdraw(s.ctx, s.call(i), *refusal)
+		result, err := t.agent.crib.Withdraw(ctx, t.call(i), *refused)
 		if err != nil {
 			return err
 		}
-		s.answer(i, &result)
+		t.answer(i, &result)
 	}
 	return nil
 }
 
 // answer gives call i a result that did not come from dispatching it.
-func (s *session) answer(i int, result *toolcrib.Result) {
-	s.emit(Event{Type: EventCall, Call: eventCall(s.call(i))})
-	s.emit(Event{Type: EventResult, Call: eventCall(s.call(i)), Result: result})
-	s.add(entryResult+" "+strconv.Itoa(i), s.fit(i, result))
+func (t *toolTurn) answer(i int, result *toolcrib.Result) {
+	call := t.call(i)
+	t.run.emit(Event{Type: EventCall, Call: eventCall(call)})
+	t.run.emit(Event{Type: EventResult, Call: eventCall(call), Result: result})
+	t.run.history.AddResult(i, t.accept(i, result))
 }
 
-// fit encodes the result of call i, and notes what it means for the run.
-func (s *session) fit(i int, result *toolcrib.Result) []byte {
-	s.head.Untrusted = s.head.Untrusted || result.Untrusted
+// accept notes what the result of call i means for the run, and encodes it for the model.
+func (t *toolTurn) accept(i int, result *toolcrib.Result) []byte {
+	head, setup, call := &t.run.head, t.run.setup, &t.calls[i]
+	tool := setup.cribName(call)
+	head.Untrusted = head.Untrusted || result.Untrusted
 	if result.Err != nil {
-		s.head.Failed = append(slices.Clip(s.head.Failed), s.setup.cribName(&s.calls[i]))
+		head.Failed = append(slices.Clip(head.Failed), tool) // a copy, since DispatchAll may be reading the list
 	}
-	fit := claude.Fit{MaxText: s.opts.MaxResultSize, Declared: s.setup.defers}
+	fit := claude.Fit{MaxText: t.agent.opts.MaxResultSize, Declared: setup.defers}
 	switch {
-	case s.calls[i].Caller != "":
+	case call.Caller != "":
 		fit.MaxText = maxCodeResult // code reads it, not the model
-	case s.setup.cribName(&s.calls[i]) == s.setup.Reader:
-		fit.MaxText = s.page() + 1024 // with its own note
-	case s.setup.Reader != "":
-		fit.Keep = func(rest string) string { return s.overflow(fmt.Sprintf("%d.%d", s.head.Turns, i), rest) }
+	case tool == setup.Reader:
+		fit.MaxText = t.agent.opts.pageSize() + readerNoteSize
+	case setup.Reader != "":
+		fit.Keep = func(rest string) string { return keepOverflow(t.run, i, rest) }
 	}
-	return fit.ToolResult(&s.calls[i], result)
+	return fit.ToolResult(call, result)
 }
 
-// settle adds fresh results to the open turn, and closes it if that makes them all.
-func (s *session) settle(fresh map[int][]byte) {
-	if len(s.results)+len(fresh) < len(s.calls) {
-		for _, i := range slices.Sorted(maps.Keys(fresh)) {
-			s.add(entryResult+" "+strconv.Itoa(i), fresh[i])
+// close appends the results of all calls as one message: the fresh ones, and
+// those that are stored. The message takes the place of the calls' claims.
+func (t *toolTurn) close(fresh map[int][]byte) {
+	results := make([][]byte, len(t.calls))
+	for i := range results {
+		results[i] = fresh[i]
+		if results[i] == nil {
+			results[i] = t.run.history.Result(i)
 		}
-		return
 	}
-	maps.Copy(fresh, s.results)
-	s.results = fresh
-	s.closeTurn()
-}
-
-// closeTurn appends all results as one message. They replace the calls' claims.
-func (s *session) closeTurn() {
-	results := s.results
-	s.add(entryMessage, message("user", len(s.calls), func(i int) []byte { return results[i] }))
-	s.batch.Delete = append(s.batch.Delete, s.key(keys.Claim))
-	s.head.Next, s.head.Failed = nextModel, nil
+	t.run.history.Append(wire.Message("user", results))
+	t.run.unsaved.Delete = append(t.run.unsaved.Delete, t.run.key(keys.Claim))
+	t.run.head.Failed = nil
 }

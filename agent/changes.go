@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -10,81 +11,103 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/searchtool"
 )
 
-const betaInlineTools = "inline-tools-2026-09-15"
-
-// An announcement is a system message that adds tools, with their digests.
-type announcement struct {
-	message []byte
-	digests map[string]string
+// A toolUpdater tells the model of the tools that a source has added or changed
+// while the agent lives. A tool that is gone needs nothing: a call to it gets an error.
+//
+// Changing the tools array loses the prompt cache and, on current models, the
+// earlier thinking. So the updater prefers two other ways: a deferred definition
+// that no message refers to yet, and then an announcement.
+type toolUpdater struct {
+	agent  *Agent
+	run    *openRun
+	gaveUp bool // the API would not take the tools as they have changed
 }
 
-// followTools tells the model of the tools that a source has added or changed while
-// this agent lives. It prefers the ways that leave the cache and the thinking as they
-// are: a deferred tool that nothing refers to, and then an announcement, which it
-// returns. A tool that is gone needs neither: a call to it gets an error result.
-func (s *session) followTools() *announcement {
-	changed := s.changedTools()
+// update brings the run's tools up to date. It returns the announcement that the
+// next request must end with, or nil.
+func (u *toolUpdater) update(ctx context.Context) *announcement {
+	changed := u.changedTools(ctx)
 	if len(changed) == 0 {
 		return nil
 	}
-	model, known := claude.LookupModel(s.head.Model)
-	bound := !known || model.PrefixCheck
-	if !s.setup.searches() || s.opts.Search == SearchOff {
-		if mode, _ := s.searchMode(changed); mode != SearchOff && s.opts.Search == SearchAuto {
-			s.redeclare(changed, true, bound)
-			return nil
-		}
-	} else {
-		mentioned := toolsMentioned(s.messages)
+	search := u.agent.opts.Search
+	if u.run.setup.hasSearch() && search != SearchOff {
 		var unseen []*toolcrib.Entry
-		changed = slices.DeleteFunc(changed, func(e *toolcrib.Entry) bool {
-			hidden := deferrable(e) && !mentioned[e.Name] && (s.setup.Digests[e.Name] == "" || s.setup.defers(e.Name))
-			if hidden {
-				unseen = append(unseen, e)
-			}
-			return hidden
-		})
-		s.redeclare(unseen, true, false)
-	}
-	if len(changed) == 0 || !model.SystemMessages || s.head.Frozen {
-		s.redeclare(changed, false, bound)
+		unseen, changed = u.splitUnseen(changed)
+		u.redeclare(unseen, true)
+	} else if search == SearchAuto && needsSearch(changed) {
+		u.redeclareVisibly(changed, true)
 		return nil
 	}
-	content := jsontree.NewArray()
-	for _, tool := range lateDefinitions(changed, false) {
-		content.Items = append(content.Items, typed("tool_addition").Set("tool", typed("tool_definition").Set("definition", tool)))
+	if len(changed) == 0 {
+		return nil
 	}
-	return &announcement{object("role", jsontree.NewString("system")).Set("content", content).Bytes(), digestsOf(changed)}
+	model, _ := claude.LookupModel(u.run.head.Model)
+	if model.SystemMessages && !u.run.head.AnnouncementsRefused {
+		return announce(changed)
+	}
+	u.redeclareVisibly(changed, false)
+	return nil
 }
 
-func (s *session) changedTools() (changed []*toolcrib.Entry) {
-	if s.pinned || len(s.head.Open) > 0 || !markable(s.messages[len(s.messages)-1]) {
+// changedTools returns the tools that the model does not know as they are now.
+func (u *toolUpdater) changedTools(ctx context.Context) []*toolcrib.Entry {
+	run := u.run
+	inMidTurn := len(run.head.OpenServerCalls) > 0 || !run.history.EndsWithUser()
+	if u.gaveUp || inMidTurn {
 		return nil
 	}
-	for _, e := range s.visible(s.ctx) {
+	var changed []*toolcrib.Entry
+	for _, entry := range u.agent.offeredTools(ctx) {
+		added := run.history.AddedTool(entry.Name)
 		// An old run is not told of a new configuration, only of what a source has changed since.
-		known := s.known[e.Name]
-		asAtFirst := known == e || known != nil && known.Digest() == e.Digest()
-		if asAtFirst && s.head.Added[e.Name] == "" || e.Name == s.setup.Reader || e.Name == s.setup.Searcher {
+		if added == "" && u.agent.isAsAtStart(entry) {
 			continue
 		}
-		if has := cmp.Or(s.head.Added[e.Name], s.setup.Digests[e.Name]); has != e.Digest() && e.Wire.In(claude.Protocol) == nil {
-			changed = append(changed, e)
+		if run.setup.isOwnTool(entry.Name) || isAnthropicDefined(entry) {
+			continue
+		}
+		if declared := cmp.Or(added, run.setup.Digests[entry.Name]); declared != entry.Digest() {
+			changed = append(changed, entry)
 		}
 	}
 	return changed
 }
 
-// toolsMentioned returns the names in calls, references and announcements, among others.
-func toolsMentioned(messages [][]byte) map[string]bool {
+// isAsAtStart reports whether a tool has not changed since the agent was made.
+func (a *Agent) isAsAtStart(entry *toolcrib.Entry) bool {
+	initial := a.initialTools[entry.Name]
+	return initial == entry || (initial != nil && initial.Digest() == entry.Digest())
+}
+
+// splitUnseen separates the tools that can be deferred and that the model has
+// never had in its context from the rest.
+func (u *toolUpdater) splitUnseen(entries []*toolcrib.Entry) (unseen, rest []*toolcrib.Entry) {
+	setup := u.run.setup
+	mentioned := namesIn(u.run.history.Messages())
+	for _, entry := range entries {
+		wasLoaded := setup.Digests[entry.Name] != "" && !setup.defers(entry.Name)
+		if isDeferrable(entry) && !wasLoaded && !mentioned[entry.Name] {
+			unseen = append(unseen, entry)
+		} else {
+			rest = append(rest, entry)
+		}
+	}
+	return unseen, rest
+}
+
+// namesIn returns the value of every member whose key ends in "name". Among them
+// are all the tools that were called, found by a search or announced.
+func namesIn(messages [][]byte) map[string]bool {
 	names := map[string]bool{}
-	for _, m := range messages {
-		for after := range bytes.SplitSeq(m, []byte(`name":"`)) {
+	for _, message := range messages {
+		for after := range bytes.SplitSeq(message, []byte(`name":"`)) {
 			name, _, _ := bytes.Cut(after, []byte{'"'})
 			names[string(name)] = true
 		}
@@ -92,98 +115,100 @@ func toolsMentioned(messages [][]byte) map[string]bool {
 	return names
 }
 
-func lateDefinitions(entries []*toolcrib.Entry, deferred bool) (tools []*jsontree.Value) {
-	for _, tool := range claude.Render(entries, &claude.RenderOptions{Defer: deferred}).Tools {
-		definition := tree(tool)
-		definition.Delete("strict") // the request's allowance may be used up
-		tools = append(tools, definition)
-	}
-	return tools
-}
-
-func digestsOf(entries []*toolcrib.Entry) map[string]string {
-	digests := make(map[string]string, len(entries))
-	for _, e := range entries {
-		digests[e.Name] = e.Digest()
-	}
-	return digests
-}
-
-// redeclare gives the run a tools array that has the entries. If the model sees that
-// change and binds its thinking to the tools, unbind has the thinking removed.
-func (s *session) redeclare(entries []*toolcrib.Entry, deferred, unbind bool) {
+// redeclare gives the run a tools array that has the entries, and reports whether it did.
+func (u *toolUpdater) redeclare(entries []*toolcrib.Entry, deferred bool) bool {
 	if len(entries) == 0 {
-		return
+		return false
 	}
-	old := s.setup
-	encoded, err := s.extendSetup(entries, deferred)
+	run := u.run
+	setup, err := u.agent.extendSetup(run.setup, entries, deferred)
 	if err == nil {
-		err = s.preflight()
+		err = u.agent.preflight(&run.head, setup)
 	}
 	if err != nil {
-		s.setup, s.pinned = old, true
-		s.crib.Logger().Warn("the run goes on without the tools that have changed", "run", s.head.ID, "error", err)
-		return
+		u.gaveUp = true
+		u.agent.crib.Logger().Warn("the run goes on without the tools that have changed", "run", run.head.ID, "error", err)
+		return false
 	}
-	s.add(entrySetup, encoded)
-	s.noteAdded(digestsOf(entries))
-	if unbind && slices.ContainsFunc(s.messages, hasThinking) {
-		s.rewrite("The tools have changed, so the earlier thinking was removed.", unchanged)
+	run.setup = setup
+	run.history.SetSetup(setup.encoded)
+	run.history.AddTools(digestsOf(entries))
+	return true
+}
+
+// redeclareVisibly is like redeclare for a change that the model will see. If the
+// API binds the model's thinking to the tools, the thinking has to go.
+func (u *toolUpdater) redeclareVisibly(entries []*toolcrib.Entry, deferred bool) {
+	changed := u.redeclare(entries, deferred)
+	model, known := claude.LookupModel(u.run.head.Model)
+	bindsThinking := !known || model.PrefixCheck
+	if changed && bindsThinking && u.run.history.HasThinking() {
+		u.run.history.DropThinking("The tools have changed, so the earlier thinking was removed.")
 	}
 }
 
-func hasThinking(message []byte) bool {
-	return gjson.GetBytes(message, `content.#(type%"*thinking")`).Exists()
-}
-
-// extendSetup replaces the session's setup with one that has the entries, and returns it encoded.
-func (s *session) extendSetup(entries []*toolcrib.Entry, deferred bool) ([]byte, error) {
-	next := *s.setup
-	next.Digests = digestsOf(entries)
-	for name, digest := range s.setup.Digests {
-		next.Digests[name] = cmp.Or(next.Digests[name], digest)
-	}
-	if deferred && !next.searches() {
-		next.Searcher = s.freeName(searchtool.Name)
-		view, err := s.crib.With(ownTools(&next, searchtool.Describe(entries))...)
+// extendSetup returns a copy of a setup that has the entries, in place of any of the same names.
+func (a *Agent) extendSetup(old *setup, entries []*toolcrib.Entry, deferred bool) (*setup, error) {
+	next := *old
+	next.Digests = map[string]string{}
+	maps.Copy(next.Digests, old.Digests)
+	maps.Copy(next.Digests, digestsOf(entries))
+	if deferred && !next.hasSearch() {
+		next.Searcher = a.freeName(searchtool.Name)
+		searcher, err := a.ownEntries(&setup{Searcher: next.Searcher}, entries)
 		if err != nil {
 			return nil, err
 		}
-		entries = append(slices.Clip(entries), view.Tool(next.Searcher))
+		entries = slices.Concat(entries, searcher)
 	}
+
 	var tools []json.RawMessage
-	index := map[string]int{}
-	for i, tool := range gjson.ParseBytes(next.Tools).Array() {
-		tools, index[tool.Get("name").Str] = append(tools, []byte(tool.Raw)), i
+	indexOf := map[string]int{}
+	for i, tool := range gjson.ParseBytes(old.Tools).Array() {
+		tools = append(tools, []byte(tool.Raw))
+		indexOf[tool.Get("name").Str] = i
 	}
 	for _, tool := range lateDefinitions(entries, deferred) {
-		if i, has := index[tool.Get("name").Str()]; has {
+		if i, declared := indexOf[tool.Get("name").Str()]; declared {
 			tools[i] = tool.Bytes()
 		} else {
 			tools = append(tools, tool.Bytes())
 		}
 	}
-	next.declare(tools)
-	s.setup = &next
-	return next.seal()
+	next.setTools(tools)
+	return &next, next.seal()
 }
 
-// announced stores an announcement that the API has taken.
-func (s *session) announced(a *announcement) {
-	s.add(entryMessage, a.message)
-	s.noteAdded(a.digests)
-	s.needBeta(betaInlineTools)
-}
-
-func (s *session) noteAdded(digests map[string]string) {
-	if s.head.Added == nil {
-		s.head.Added = map[string]string{}
+// lateDefinitions renders tools that join a run after its start. None is strict,
+// since the run may already have as many strict tools as the API allows.
+func lateDefinitions(entries []*toolcrib.Entry, deferred bool) []*jsontree.Value {
+	var definitions []*jsontree.Value
+	for _, tool := range claude.Render(entries, &claude.RenderOptions{Defer: deferred}).Tools {
+		definition := wire.Tree(tool)
+		definition.Delete("strict")
+		definitions = append(definitions, definition)
 	}
-	maps.Copy(s.head.Added, digests)
+	return definitions
 }
 
-func (s *session) needBeta(beta string) {
-	if !slices.Contains(s.head.Betas, beta) {
-		s.head.Betas = append(s.head.Betas, beta)
+// An announcement is a system message that adds tools to a conversation.
+type announcement struct {
+	message []byte
+	digests map[string]string // of the tools, by name
+}
+
+func announce(entries []*toolcrib.Entry) *announcement {
+	var blocks [][]byte
+	for _, definition := range lateDefinitions(entries, false) {
+		tool := wire.Typed("tool_definition").Set("definition", definition)
+		blocks = append(blocks, wire.Typed("tool_addition").Set("tool", tool).Bytes())
 	}
+	return &announcement{message: wire.Message("system", blocks), digests: digestsOf(entries)}
+}
+
+// appendTo adds an announcement that the API has taken to a run's conversation.
+func (a *announcement) appendTo(run *openRun) {
+	run.history.Append(a.message)
+	run.history.AddTools(a.digests)
+	run.head.needBeta(betaInlineTools)
 }

@@ -6,58 +6,76 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"net/http"
-	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
-	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
-	maxRetries = 3
-	maxSilence = 5 * time.Minute        // between two events of a stream
-	maxLinger  = 250 * time.Millisecond // for a stream to close after its last event, which keeps the connection
+	defaultRetryDelay = 500 * time.Millisecond
+	maxRetries        = 3
+	maxStallRetries   = 1 // fewer, since each stall takes minutes
 )
 
-// exchange sends a request until a whole reply comes. No call of ours runs before
-// then, and a reply that used a connector is not asked for again, so a retry repeats none.
-func (s *session) exchange(req request) (*claude.Reply, error) {
-	delay := cmp.Or(s.opts.RetryDelay, 500*time.Millisecond)
-	for retry := 0; ; retry++ {
-		reply, err := s.receiveReply(req)
+// A sender sends the requests of one run to the API.
+type sender struct {
+	agent *Agent
+	run   *openRun
+	body  body // of the last request, whose memory the next one reuses
+}
+
+// send repeats a request until a whole reply comes. That repeats no effect: our
+// own calls run only after a whole reply, and one that may have used a connector
+// is not asked for again.
+func (s *sender) send(ctx context.Context, req *request) (*response, error) {
+	delay := cmp.Or(s.agent.opts.RetryDelay, defaultRetryDelay)
+	backoff := retry.Backoff{First: delay, Max: delay << maxRetries}
+	stalls := 0
+	for retries := 0; ; retries++ {
+		watcher := newReplyWatcher(s.agent.crib, s.run, req.compact)
+		response, err := s.sendOnce(ctx, req, watcher)
 		if err == nil {
-			return reply, nil
+			return response, nil
 		}
 		s.body = body{} // the transport may still be reading it
-		if s.ctx.Err() != nil {
-			return nil, s.ctx.Err()
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
-		broke, _ := errors.AsType[*claude.StreamError](err)
-		// The client has not retried a request that runs a connector's call.
-		busy := len(s.head.openConnectorCalls()) > 0 && (statusOf(err) == http.StatusTooManyRequests || statusOf(err) == statusOverloaded)
-		switch {
-		case retry == maxRetries || !busy && (broke == nil || !broke.Temporary()):
+		if errors.Is(err, errStalled) {
+			stalls++
+		}
+		// The client retries a busy API by itself, except where sendOnce has forbidden that.
+		busy := refusedAsBusy(err) && len(s.run.head.openConnectorCalls()) > 0
+		isTemporary := busy || brokeOff(err)
+		if !isTemporary || retries == maxRetries || stalls > maxStallRetries {
 			return nil, err
-		case !busy && s.connected != "":
-			return nil, fmt.Errorf("%w; it was not asked for again, since a connector's tool, %s, may have run in it and would run again", err, s.connected)
 		}
-		select {
-		case <-time.After(delay<<retry - rand.N(delay<<retry/4+1)):
-		case <-s.ctx.Done():
-			return nil, s.ctx.Err()
+		if !busy && watcher.connectorTool != "" {
+			return nil, fmt.Errorf("%w; it was not asked for again, since a connector's tool, %s, "+
+				"may have run in it and would run again", err, watcher.connectorTool)
+		}
+		if err := backoff.Wait(ctx); err != nil {
+			return nil, err
 		}
 	}
 }
 
-func (s *session) receiveReply(req request) (*claude.Reply, error) {
-	body, betas, err := s.encode(req)
+// brokeOff reports whether a reply ended early for a reason that may pass.
+func brokeOff(err error) bool {
+	if streamErr, ok := errors.AsType[*claude.StreamError](err); ok {
+		return streamErr.Temporary()
+	}
+	return errors.Is(err, errStalled)
+}
+
+func (s *sender) sendOnce(ctx context.Context, req *request, watcher *replyWatcher) (*response, error) {
+	head := &s.run.head
+	body, betas, err := req.encode(&s.body)
 	if err != nil {
 		return nil, err
 	}
@@ -65,163 +83,87 @@ func (s *session) receiveReply(req request) (*claude.Reply, error) {
 	if len(betas) > 0 {
 		opts = append(opts, option.WithHeaderAdd("anthropic-beta", strings.Join(betas, ",")))
 	}
-	if len(s.head.openConnectorCalls()) > 0 {
-		opts, s.head.Sent = append(opts, option.WithMaxRetries(0)), true // a retry could run them again
-		if err := s.save(); err != nil {
+	if len(head.openConnectorCalls()) > 0 {
+		// They run as the reply begins, so a retry by the client could run them twice.
+		opts = append(opts, option.WithMaxRetries(0))
+		head.ConnectorsStarted = true
+		if err := s.run.saveDurably(ctx); err != nil {
 			return nil, err
 		}
 	}
-	// The SDK's streaming method would re-encode the body, and decode each event into
-	// its own types. So this posts bytes.
-	ctx, cancel := context.WithCancel(s.ctx)
-	defer cancel()
-	var response *http.Response
-	if err := s.post(ctx, "v1/messages", body, &response, opts...); err != nil {
-		if status := statusOf(err); status/100 == 4 || status == statusOverloaded {
-			s.head.Sent = false // it did nothing
-		}
-		return nil, err
-	}
-	calls := map[string]*Call{}
-	s.connected = ""
-	for _, call := range s.head.Open { // they run as this reply begins
-		s.noteServerCall(calls, call)
-	}
-	shown := 0
-	reply, err := s.assemble(response, cancel, func(delta claude.Delta) error {
-		if req.compact {
-			return nil
-		}
-		shown += len(delta.Text)
-		return s.watch(delta, calls)
-	})
-	if err == nil {
-		if text := reply.Text(); shown != len(text) && !req.compact {
-			if shown > 0 {
-				s.discard("a part of the reply was withdrawn")
-			}
-			s.emit(Event{Type: EventText, Text: text})
-		}
-		return reply, nil
-	}
-	switch {
-	case errors.Is(err, errOtherAPI): // nothing was shown
-	case s.ctx.Err() != nil:
-		s.discard("the run was interrupted")
-	default:
-		s.discard(err.Error())
-	}
-	for _, id := range slices.Sorted(maps.Keys(calls)) {
-		lost := &toolcrib.Error{Kind: toolcrib.OutcomeUnknown, Message: "The reply broke off before the call's result."}
-		err = cmp.Or(s.observed(calls[id], toolcrib.Result{Err: lost}), err)
-	}
-	return nil, err
-}
 
-// assemble reads a response up to the end of its message, and counts what it cost.
-func (s *session) assemble(response *http.Response, hangUp func(), watch func(claude.Delta) error) (reply *claude.Reply, _ error) {
-	var silent atomic.Bool
-	idle := time.AfterFunc(maxSilence, func() {
-		silent.Store(true)
-		hangUp()
-	})
-	defer idle.Stop()
+	requestCtx, watchdog := startWatchdog(ctx)
+	defer watchdog.stop()
+	opts = append(opts, option.WithMiddleware(watchdog.middleware))
+	// The SDK's streaming method would encode the body again, and decode each event
+	// into its own types. So this posts bytes.
+	var httpResponse *http.Response
+	if err := s.agent.post(requestCtx, "v1/messages", body, &httpResponse, opts...); err != nil {
+		if refusedBeforeWork(err) {
+			head.ConnectorsStarted = false
+		}
+		return nil, watchdog.explain(err)
+	}
+	defer httpResponse.Body.Close()
+
 	var assembler claude.Assembler
-	defer func() {
-		s.head.Usage = s.head.Usage.Plus(assembler.Usage())
-		s.head.Ask.Tokens += assembler.Usage().Total()
-	}()
-	s.prompt = 0
-	for data, err := range eventsOf(response) {
-		switch {
-		case reply != nil: // whatever follows the end, such as a gateway's own mark, is no part of it
+	response, err := readReply(ctx, httpResponse, &assembler, watchdog, watcher)
+	head.Usage = head.Usage.Plus(assembler.Usage()) // a reply that broke off has a cost too
+	head.Task.Tokens += assembler.Usage().Total()
+	if err != nil {
+		return nil, watcher.fail(ctx, err)
+	}
+	watcher.finish(response.Reply)
+	return response, nil
+}
+
+// readReply reads a response up to the end of its message, and shows each event to the watcher.
+func readReply(
+	ctx context.Context, from *http.Response, assembler *claude.Assembler, watchdog *watchdog, watcher *replyWatcher,
+) (*response, error) {
+	promptTokens := 0
+	isWhole := false
+	for data, err := range eventsOf(from) {
+		if isWhole {
+			continue // what follows the end, such as a gateway's own mark, is no part of the reply
+		}
+		if err != nil {
+			return nil, watchdog.explain(err)
+		}
+		if len(bytes.TrimSpace(data)) == 0 {
+			watchdog.sawPing()
 			continue
-		case err != nil && silent.Load():
-			return nil, incomplete(fmt.Sprintf("nothing came for %v", maxSilence))
-		case err != nil:
+		}
+		watchdog.pause() // the time that a slow watcher takes is not the API's silence
+		delta, err := assembler.Add(data)
+		if err != nil {
 			return nil, err
-		case len(bytes.TrimSpace(data)) > 0:
-			idle.Stop() // a slow watcher is not the stream's silence
-			delta, err := assembler.Add(data)
-			if err == nil {
-				err = watch(delta)
-			}
-			if err != nil {
-				return nil, err
-			}
 		}
-		idle.Reset(maxSilence)
-		s.prompt = cmp.Or(s.prompt, assembler.Usage().Total())
-		if bytes.Contains(data, []byte(`"message_stop"`)) {
-			if reply, _ = assembler.Reply(); reply != nil {
-				idle.Reset(maxLinger)
-			}
+		if err := watcher.see(ctx, delta); err != nil {
+			return nil, err
+		}
+		if promptTokens == 0 {
+			promptTokens = assembler.Usage().Total()
+		}
+		isWhole = endsReply(data, assembler)
+		if isWhole {
+			watchdog.sawEnd()
+		} else {
+			watchdog.sawProgress()
 		}
 	}
-	if reply != nil {
-		return reply, nil
+	reply, err := assembler.Reply()
+	if err != nil {
+		return nil, watchdog.explain(err)
 	}
-	return assembler.Reply()
+	return &response{Reply: reply, promptTokens: promptTokens, connectorTool: watcher.connectorTool}, nil
 }
 
-// noteServerCall notes a call that runs at Anthropic, until its result comes.
-func (s *session) noteServerCall(calls map[string]*Call, call *Call) {
-	if calls[call.ID] = call; isConnectorCall(call.ID) {
-		s.connected = call.Tool
+// endsReply reports whether the event that was last added made the reply whole.
+func endsReply(event []byte, assembler *claude.Assembler) bool {
+	if !bytes.Contains(event, []byte(`"message_stop"`)) {
+		return false
 	}
-}
-
-func (s *session) observed(call *Call, result toolcrib.Result) error {
-	return s.crib.AuditRemote(context.WithoutCancel(s.ctx), toolcrib.Call{ID: call.ID, Tool: call.Tool, Input: call.Input, Run: s.head.ID, Door: "anthropic"}, result)
-}
-
-// watch passes on what an event adds. A server's calls are audited as they end,
-// since they have run even if the reply is then discarded.
-func (s *session) watch(delta claude.Delta, calls map[string]*Call) error {
-	switch b := delta.Block; {
-	case delta.Text != "":
-		s.emit(Event{Type: EventText, Text: delta.Text})
-	case delta.Thinking != "":
-		s.emit(Event{Type: EventThinking, Text: delta.Thinking})
-	case b != nil && b.IsServerCall():
-		s.noteServerCall(calls, serverCall(b))
-		s.emit(Event{Type: EventServerCall, Call: calls[b.ID]})
-		if b.Type == "mcp_tool_use" {
-			return s.noteConnector(b.JSON)
-		}
-	case b != nil && b.Result != nil:
-		call := cmp.Or(calls[b.ID], &Call{ID: b.ID, Tool: strings.TrimSuffix(b.Type, "_tool_result"), Input: []byte("{}")})
-		s.emit(Event{Type: EventServerResult, Call: call, ServerResult: b.Result})
-		result := toolcrib.Result{Structured: b.Result.Content}
-		if code := b.Result.ErrorCode; code != "" {
-			result.Err = &toolcrib.Error{Kind: kindOfCode(code), Message: code}
-		}
-		var err error
-		if b.Type == "mcp_tool_result" && calls[b.ID] != nil {
-			err = s.noteConnector(b.JSON)
-		}
-		delete(calls, b.ID)
-		return cmp.Or(s.observed(call, result), err)
-	}
-	return nil
-}
-
-// serverCall names a connector's tool as that of a mounted server would be named.
-func serverCall(b *claude.Block) *Call {
-	return &Call{ID: b.ID, Tool: strings.TrimPrefix(b.Group+"_"+b.Name, "_"), Input: b.Input}
-}
-
-func kindOfCode(code string) toolcrib.Kind {
-	switch code {
-	case "invalid_tool_input", "query_too_long", "url_too_long", "request_too_large", "unsupported_content_type", "content_too_large", "output_file_too_large":
-		return toolcrib.InvalidInput
-	case "file_not_found", "url_not_accessible":
-		return toolcrib.NotFound
-	case "url_not_allowed", "url_not_in_prior_context", "max_uses_exceeded":
-		return toolcrib.PermissionDenied
-	case "unavailable", "too_many_requests", "execution_time_exceeded":
-		return toolcrib.TransientFailure
-	default:
-		return toolcrib.Internal
-	}
+	_, err := assembler.Reply()
+	return err == nil
 }

@@ -2,78 +2,85 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/heartbeat"
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
-// leaseTTL is how long a dead process blocks a run.
-const leaseTTL = 12 * time.Second
-
-// A lease is the right to advance a run. Its version stays the same while it is
-// renewed, and fences every change that its holder makes.
+// A lease is the right to advance a run. Its record holds the time at which it
+// lapses. The record's version stays the same while the lease is renewed, so a
+// commit that is conditional on it fails once another process has taken over.
 type lease struct {
-	toolcrib.Condition
-	until time.Time // as read, before it is held
+	store  toolcrib.Store
+	key    string
+	onLost func() // if set, is called when a renewal finds that another process has taken over
 
-	mu      sync.Mutex
-	renewal *time.Timer // nil unless held
+	version int64                // of the record: another holder's as loaded, then our own
+	expires time.Time            // of another holder's lease
+	renewal *heartbeat.Heartbeat // nil unless we hold the lease
 }
 
-func (s *session) busy() error { return fmt.Errorf("%w: %q", ErrBusy, s.head.ID) }
+// decode notes the lease of whoever held it last.
+func (l *lease) decode(record toolcrib.Record) error {
+	l.version = record.Version
+	if err := json.Unmarshal(record.Value, &l.expires); err != nil {
+		return damaged(record.Key, err)
+	}
+	return nil
+}
 
-// hold takes the lease, provided that the run is still as it was loaded.
-func (s *session) hold() error {
-	l := &s.lease
-	if l.Version != 0 && time.Now().Before(l.until) {
-		return s.busy()
+// fence returns the condition that holds as long as the lease has not changed hands.
+func (l *lease) fence() toolcrib.Condition {
+	return toolcrib.Condition{Key: l.key, Version: l.version}
+}
+
+// acquire takes the lease if it is free and the condition holds, and renews it until release.
+func (l *lease) acquire(ctx context.Context, condition toolcrib.Condition) error {
+	if time.Now().Before(l.expires) {
+		return ErrBusy
 	}
-	l.Key = s.key(keys.Lease)
 	version := keys.NewVersion()
-	put := func(conditions ...toolcrib.Condition) error {
-		until := time.Now().Add(leaseTTL)
-		value, _ := until.MarshalJSON() // fails only for years past 9999
-		return s.store.Commit(context.WithoutCancel(s.ctx), &toolcrib.Batch{
-			If: conditions, Put: []toolcrib.Record{{Key: l.Key, Version: version, Value: value}}, Lazy: true,
-		})
+	if err := l.put(ctx, version, l.fence(), condition); err != nil {
+		return err
 	}
-	if err := put(l.Condition, toolcrib.Condition{Key: s.key(keys.Run), Version: s.version}); errors.Is(err, toolcrib.ErrConflict) {
-		return s.busy()
-	} else if err != nil {
-		return fmt.Errorf("taking run %q: %w", s.head.ID, err)
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.Version = version
-	lost := s.busy()
-	l.renewal = time.AfterFunc(leaseTTL/4, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		switch {
-		case l.renewal == nil:
-		case errors.Is(put(l.Condition), toolcrib.ErrConflict):
-			s.cancel(lost)
-		default: // after any other error the next try may work, and the fence holds meanwhile
-			l.renewal.Reset(leaseTTL / 4)
+	l.version = version
+	l.renewal = heartbeat.Start(func() {
+		// After any other error the next renewal may work, and the fence holds meanwhile.
+		err := l.put(ctx, version, l.fence())
+		if errors.Is(err, toolcrib.ErrConflict) && l.onLost != nil {
+			l.onLost()
 		}
 	})
 	return nil
 }
 
-// close lets go of the lease. If that fails, it lapses.
-func (s *session) close() {
-	defer s.cancel(nil)
-	l := &s.lease
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *lease) put(ctx context.Context, version int64, conditions ...toolcrib.Condition) error {
+	expires, err := time.Now().Add(heartbeat.TTL).MarshalJSON()
+	if err != nil {
+		return err
+	}
+	return l.store.Commit(context.WithoutCancel(ctx), &toolcrib.Batch{
+		If:   conditions,
+		Put:  []toolcrib.Record{{Key: l.key, Version: version, Value: expires}},
+		Lazy: true,
+	})
+}
+
+// release lets go of the lease, if it is held.
+func (l *lease) release(ctx context.Context) {
 	if l.renewal == nil {
 		return
 	}
 	l.renewal.Stop()
 	l.renewal = nil
-	_ = s.store.Commit(context.WithoutCancel(s.ctx), &toolcrib.Batch{If: []toolcrib.Condition{l.Condition}, Delete: []string{l.Key}, Lazy: true})
+	// If this fails, the lease lapses by itself.
+	_ = l.store.Commit(context.WithoutCancel(ctx), &toolcrib.Batch{
+		If:     []toolcrib.Condition{l.fence()},
+		Delete: []string{l.key},
+		Lazy:   true,
+	})
 }

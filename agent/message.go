@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/cut"
 )
 
 // A Message is what a user says, with how the model is to answer it.
@@ -33,36 +35,56 @@ func (m *Message) Attach(r toolcrib.Result) {
 	m.Untrusted = m.Untrusted || r.Untrusted
 }
 
-// opening returns the words that a run started by the message is known by.
-func (m *Message) opening() string {
-	if m.Text != "" || len(m.Content) == 0 {
-		return m.Text
+// title returns the title of a run that the message starts: its first words, on one line.
+func (m *Message) title() string {
+	const maxTitle = 80
+	text := m.Text
+	if text == "" && len(m.Content) > 0 {
+		text = cmp.Or(m.Content[0].Title, m.Content[0].Text)
 	}
-	return cmp.Or(m.Content[0].Title, m.Content[0].Text)
+	words := strings.Fields(cut.Head(text, 5*maxTitle))
+	return cut.Short(strings.Join(words, " "), maxTitle)
 }
 
 // encode returns the message as the API takes it: one user message, after any
 // exchange that a prompt holds.
-func (m *Message) encode() (messages [][]byte, err error) {
-	blocks := append(m.Content[:len(m.Content):len(m.Content)], toolcrib.Text(m.Text))
-	if last := len(m.Content) - 1; last >= 0 && m.Content[last].Assistant && strings.TrimSpace(m.Text) == "" {
-		return nil, errors.New("the prompt ends with the assistant's words, which the model cannot continue; add a text of your own")
+func (m *Message) encode() ([][]byte, error) {
+	endsWithAssistant := len(m.Content) > 0 && m.Content[len(m.Content)-1].Assistant
+	if endsWithAssistant && strings.TrimSpace(m.Text) == "" {
+		return nil, errors.New("the prompt ends with the assistant's words, which the model cannot continue; " +
+			"add a text of your own")
 	}
-	for start, end := 0, 1; start < len(blocks); end++ {
-		if end < len(blocks) && blocks[end].Assistant == blocks[start].Assistant {
-			continue
+	blocks := slices.Concat(m.Content, []toolcrib.Block{toolcrib.Text(m.Text)})
+	var messages [][]byte
+	for len(blocks) > 0 {
+		n := 1
+		for n < len(blocks) && blocks[n].Assistant == blocks[0].Assistant {
+			n++
 		}
-		role, part := "user", blocks[start:end]
-		if part[0].Assistant {
-			role, part = "assistant", []toolcrib.Block{toolcrib.Text((&toolcrib.Result{Content: part}).Text())}
-		}
-		content, err := claude.Content(part)
+		message, err := encodeBlocks(blocks[:n])
 		if err != nil {
 			return nil, err
 		}
-		messages, start = append(messages, fmt.Appendf(nil, `{"role":%q,"content":%s}`, role, content)), end
+		messages = append(messages, message)
+		blocks = blocks[n:]
 	}
 	return messages, nil
+}
+
+// encodeBlocks encodes blocks of one speaker as a message.
+func encodeBlocks(blocks []toolcrib.Block) ([]byte, error) {
+	role := "user"
+	if blocks[0].Assistant {
+		// The API takes only text from the assistant.
+		role = "assistant"
+		said := toolcrib.Result{Content: blocks}
+		blocks = []toolcrib.Block{toolcrib.Text(said.Text())}
+	}
+	content, err := claude.Content(blocks)
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, `{"role":%q,"content":%s}`, role, content), nil
 }
 
 // A Choice says whether the model must call a tool. One that forces a call

@@ -1,9 +1,16 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
 	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
@@ -94,3 +101,68 @@ const (
 	ContextEdit ContextMode = "edit"
 	ContextOff  ContextMode = "off"
 )
+
+func (o *Options) validate() error {
+	smallestCount := min(o.MaxTurns, o.MaxTotalTokens, o.MaxResultSize, o.ContextTokens)
+	switch {
+	case !slices.Contains([]CacheMode{Cache5m, Cache1h, CacheOff}, o.Cache):
+		return fmt.Errorf(`cache mode %q is not "", "1h" or "off"`, o.Cache)
+	case !slices.Contains([]ContextMode{ContextCompact, ContextEdit, ContextOff}, o.Context):
+		return fmt.Errorf(`context mode %q is not "", "edit" or "off"`, o.Context)
+	case !utf8.ValidString(o.System):
+		return errors.New("the system prompt is not UTF-8")
+	case smallestCount < 0, o.MaxDuration < 0, o.RetryDelay < 0:
+		return errors.New("a limit in the agent's options is negative")
+	default:
+		return nil
+	}
+}
+
+// maxTokens returns MaxTokens, or its default for a model.
+func (o *Options) maxTokens(modelID string) int {
+	if o.MaxTokens != 0 {
+		return o.MaxTokens
+	}
+	if model, known := claude.LookupModel(modelID); known {
+		return min(32_000+o.ThinkingBudget, model.MaxOutput)
+	}
+	return 16_000 + o.ThinkingBudget
+}
+
+// raisedMaxTokens returns the limit for a reply that maxTokens has cut off. A
+// limit that the user set is not raised.
+func (o *Options) raisedMaxTokens(modelID string) int {
+	model, known := claude.LookupModel(modelID)
+	setByUser := o.MaxTokens != 0 || gjson.GetBytes(o.Request, "max_tokens").Exists()
+	if !known || setByUser {
+		return o.maxTokens(modelID)
+	}
+	return min(2*o.maxTokens(modelID), model.MaxOutput)
+}
+
+// contextTokens returns ContextTokens, or its default for a model.
+func (o *Options) contextTokens(modelID string) int {
+	if o.ContextTokens > 0 {
+		return o.ContextTokens
+	}
+	if model, known := claude.LookupModel(modelID); known {
+		return model.ContextWindow / 5 * 4
+	}
+	return 160_000
+}
+
+// pageSize returns how many bytes of a cut result the model reads at once.
+func (o *Options) pageSize() int {
+	const minPage = 16 // so that every page holds a whole character
+	return max(cmp.Or(o.MaxResultSize, claude.DefaultMaxText), minPage)
+}
+
+// connector returns the connector of that name. If there is none, the result has only the name.
+func (o *Options) connector(name string) (_ claude.Connector, found bool) {
+	for _, connector := range o.Connectors {
+		if connector.Name == name {
+			return connector, true
+		}
+	}
+	return claude.Connector{Name: name}, false
+}

@@ -1,19 +1,20 @@
 package agent
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// A remotePolicy can judge, beforehand and as a whole, tools that run at
-// Anthropic, where no single call can be stopped. Package policy's is one.
+// A remotePolicy can judge tools that run at Anthropic. No single call of those
+// can be stopped, so each tool is judged as a whole, before it is declared. The
+// policy of package policy is one.
 type remotePolicy interface {
 	Remote(name string) (toolcrib.Action, error)
 	RemoteService(service string) (include, exclude []string, err error)
@@ -26,12 +27,30 @@ type storedConnector struct {
 	Exclude []string `json:"exclude,omitempty"`
 }
 
-func (c storedConnector) enables(tool string) bool {
-	return (c.Include == nil || slices.Contains(c.Include, tool)) && !slices.Contains(c.Exclude, tool)
+func storedForm(c claude.Connector) storedConnector {
+	return storedConnector{Name: c.Name, Include: c.Include, Exclude: c.Exclude}
 }
 
-// denied reports whether policy switches off a tool that runs at Anthropic.
-func (a *Agent) denied(name string) (bool, error) {
+func (c storedConnector) enables(tool string) bool {
+	included := c.Include == nil || slices.Contains(c.Include, tool)
+	return included && !slices.Contains(c.Exclude, tool)
+}
+
+// covers reports whether c enables every tool that other does.
+func (c storedConnector) covers(other storedConnector) bool {
+	if other.Include == nil && c.Include != nil {
+		return false
+	}
+	for _, tool := range slices.Concat(other.Include, c.Exclude) {
+		if other.enables(tool) && !c.enables(tool) {
+			return false
+		}
+	}
+	return true
+}
+
+// isDenied reports whether policy switches off a tool that runs at Anthropic.
+func (a *Agent) isDenied(name string) (bool, error) {
 	policy, ok := a.crib.Policy().(remotePolicy)
 	if !ok {
 		return false, nil
@@ -40,20 +59,21 @@ func (a *Agent) denied(name string) (bool, error) {
 	return action == toolcrib.Deny, err
 }
 
-// judged returns a connector without the tools that policy denies.
-func (a *Agent) judged(c claude.Connector) (claude.Connector, error) {
+// withoutDenied returns a connector without the tools that policy denies.
+func (a *Agent) withoutDenied(c claude.Connector) (claude.Connector, error) {
 	policy, ok := a.crib.Policy().(remotePolicy)
 	if !ok {
 		return c, nil
 	}
 	if c.Include == nil {
 		include, exclude, err := policy.RemoteService(c.Name)
-		c.Include, c.Exclude = include, slices.Concat(c.Exclude, exclude)
+		c.Include = include
+		c.Exclude = slices.Concat(c.Exclude, exclude)
 		return c, err
 	}
 	allowed := []string{}
 	for _, tool := range c.Include {
-		denied, err := a.denied(c.Name + "_" + tool)
+		denied, err := a.isDenied(c.Name + "_" + tool)
 		if err != nil {
 			return c, err
 		}
@@ -65,77 +85,108 @@ func (a *Agent) judged(c claude.Connector) (claude.Connector, error) {
 	return c, nil
 }
 
-// remoteTools returns the entries for all that runs at Anthropic, and notes them in s.
-func (a *Agent) remoteTools(s *setup, modelID string, mode SearchMode, entries []*toolcrib.Entry) (tools []json.RawMessage, err error) {
-	declared := slices.Clone(a.opts.ServerTools)
-	needsCode := len(s.Skills) > 0 || slices.ContainsFunc(entries, func(e *toolcrib.Entry) bool { return e.AllowedCallers != toolcrib.Direct })
-	if needsCode && !slices.ContainsFunc(declared, func(t claude.ServerTool) bool { return tree(t).Get("name").Str() == "code_execution" }) {
-		declared = append(declared, claude.CodeExecution())
-	}
-	model, known := claude.LookupModel(modelID)
-	for _, tool := range declared {
-		entry, err := jsontree.Parse(tool)
-		if err != nil || !entry.Is(jsontree.Object) {
-			return nil, fmt.Errorf("the server tool %s is not a JSON object", tool)
-		}
-		name := entry.Get("name").Str()
-		if denied, err := a.denied(name); err != nil {
-			return nil, err
-		} else if denied {
-			continue
-		}
-		// The newer web tools filter their results with code, unless told not to.
-		if strings.HasPrefix(name, "web_") && known && !model.Programmatic && entry.Get("allowed_callers") == nil {
-			entry.Set("allowed_callers", jsontree.NewArray(jsontree.NewString("direct")))
-		}
-		tools, s.Remote = append(tools, entry.Bytes()), append(s.Remote, name)
-	}
-	if mode != SearchRegex && mode != SearchBM25 && slices.ContainsFunc(a.opts.Connectors, func(c claude.Connector) bool { return c.DeferLoading }) {
-		mode = SearchBM25 // only the API knows a connector's tools
-	}
-	if mode == SearchRegex || mode == SearchBM25 {
-		tools = append(tools, fmt.Appendf(nil, `{"type":"tool_search_tool_%s_20251119","name":"tool_search_tool_%[1]s"}`, mode))
-	}
-	for _, c := range a.opts.Connectors {
-		if c, err = a.judged(c); err != nil {
-			return nil, err
-		}
-		if c.Include == nil || len(c.Include) > 0 {
-			tools, s.Connectors = append(tools, c.Toolset()), append(s.Connectors, storedConnector{c.Name, c.Include, c.Exclude})
-		}
-	}
-	return tools, nil
+// remoteTools is all that runs at Anthropic in a new run.
+type remoteTools struct {
+	definitions []json.RawMessage // for the tools array
+	serverTools []string          // their names
+	connectors  []storedConnector
 }
 
-// stillAllowed refuses to go on with a run that declares a remote tool which has
-// been denied since. The declaration cannot change, and the calls cannot be stopped.
-func (s *session) stillAllowed() error {
-	refuse := func(what string) error {
-		return fmt.Errorf("run %q was started with %s, which is no longer allowed; start a new run", s.head.ID, what)
-	}
-	for _, name := range s.setup.Remote {
-		if denied, err := s.denied(name); err != nil || denied {
-			return cmp.Or(err, refuse(name))
+func (a *Agent) renderRemoteTools(model string, mode SearchMode, entries []*toolcrib.Entry) (remoteTools, error) {
+	var remote remoteTools
+	for _, tool := range a.opts.serverToolsFor(entries) {
+		definition, err := serverToolDefinition(tool, model)
+		if err != nil {
+			return remoteTools{}, err
+		}
+		name := definition.Get("name").Str()
+		denied, err := a.isDenied(name)
+		if err != nil {
+			return remoteTools{}, err
+		}
+		if !denied {
+			remote.definitions = append(remote.definitions, definition.Bytes())
+			remote.serverTools = append(remote.serverTools, name)
 		}
 	}
-	for _, then := range s.setup.Connectors {
-		c, found := s.connector(then.Name)
-		c, err := s.judged(c)
+	if search := a.opts.serverSearchTool(mode); search != nil {
+		remote.definitions = append(remote.definitions, search)
+	}
+	for _, connector := range a.opts.Connectors {
+		connector, err := a.withoutDenied(connector)
+		if err != nil {
+			return remoteTools{}, err
+		}
+		if hasTools := connector.Include == nil || len(connector.Include) > 0; hasTools {
+			remote.definitions = append(remote.definitions, connector.Toolset())
+			remote.connectors = append(remote.connectors, storedForm(connector))
+		}
+	}
+	return remote, nil
+}
+
+// serverToolsFor returns the user's server tools, with code execution if a skill or an entry needs it.
+func (o *Options) serverToolsFor(entries []*toolcrib.Entry) []claude.ServerTool {
+	calledFromCode := slices.ContainsFunc(entries, func(e *toolcrib.Entry) bool {
+		return e.AllowedCallers != toolcrib.Direct
+	})
+	needsCode := calledFromCode || len(o.HostedSkills) > 0
+	hasCode := slices.ContainsFunc(o.ServerTools, func(tool claude.ServerTool) bool {
+		return wire.Tree(tool).Get("name").Str() == "code_execution"
+	})
+	if needsCode && !hasCode {
+		return append(slices.Clone(o.ServerTools), claude.CodeExecution())
+	}
+	return o.ServerTools
+}
+
+func serverToolDefinition(tool claude.ServerTool, modelID string) (*jsontree.Value, error) {
+	definition, err := jsontree.Parse(tool)
+	if err != nil || !definition.Is(jsontree.Object) {
+		return nil, fmt.Errorf("the server tool %s is not a JSON object", tool)
+	}
+	// The newer web tools filter their results with code unless told not to, which not every model can.
+	model, known := claude.LookupModel(modelID)
+	isWebTool := strings.HasPrefix(definition.Get("name").Str(), "web_")
+	if isWebTool && known && !model.Programmatic && definition.Get("allowed_callers") == nil {
+		definition.Set("allowed_callers", jsontree.NewArray(jsontree.NewString("direct")))
+	}
+	return definition, nil
+}
+
+// serverSearchTool returns the definition of the API's own tool search, or nil if the run needs none.
+func (o *Options) serverSearchTool(mode SearchMode) json.RawMessage {
+	if mode != SearchRegex && mode != SearchBM25 {
+		if !slices.ContainsFunc(o.Connectors, func(c claude.Connector) bool { return c.DeferLoading }) {
+			return nil
+		}
+		mode = SearchBM25 // only the API knows a connector's tools, so only it can search them
+	}
+	return fmt.Appendf(nil, `{"type":"tool_search_tool_%s_20251119","name":"tool_search_tool_%[1]s"}`, mode)
+}
+
+// checkStillAllowed refuses to go on with a run that declares a remote tool which
+// has been denied since. The declaration cannot change, and the calls cannot be stopped.
+func (a *Agent) checkStillAllowed(runID string, setup *setup) error {
+	const format = "run %q was started with %s, which is no longer allowed; start a new run"
+	for _, name := range setup.ServerTools {
+		denied, err := a.isDenied(name)
 		if err != nil {
 			return err
 		}
-		now := storedConnector{Include: c.Include, Exclude: c.Exclude}
-		lost := func(tool string) bool { return then.enables(tool) && !now.enables(tool) }
-		if !found || then.Include == nil && now.Include != nil || slices.ContainsFunc(slices.Concat(then.Include, now.Exclude), lost) {
-			return refuse("a tool of connector " + then.Name)
+		if denied {
+			return fmt.Errorf(format, runID, name)
+		}
+	}
+	for _, atStart := range setup.Connectors {
+		configured, found := a.opts.connector(atStart.Name)
+		allowed, err := a.withoutDenied(configured)
+		if err != nil {
+			return err
+		}
+		if !found || !storedForm(allowed).covers(atStart) {
+			return fmt.Errorf(format, runID, "a tool of connector "+atStart.Name)
 		}
 	}
 	return nil
-}
-
-func (a *Agent) connector(name string) (claude.Connector, bool) {
-	if i := slices.IndexFunc(a.opts.Connectors, func(c claude.Connector) bool { return c.Name == name }); i >= 0 {
-		return a.opts.Connectors[i], true
-	}
-	return claude.Connector{Name: name}, false
 }

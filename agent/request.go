@@ -6,214 +6,262 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// A request is what may differ between two tries for one reply.
+const (
+	betaCompact     = "compact-2026-09-04"
+	betaEdit        = "context-management-2025-06-27"
+	betaInlineTools = "inline-tools-2026-09-15"
+)
+
+// A request is all that goes into one request to the API. Encoding it changes none of it.
 type request struct {
+	opts      *Options
+	head      *head
+	setup     *setup
 	messages  [][]byte
 	maxTokens int
-	compact   bool          // ask for a summary instead of a reply
-	tail      *announcement // a last message that is not stored yet
 
-	// What was left out after a refusal: an announcement, context editing, thinking.
-	unannounced, unedited, unbound bool
+	compact        bool          // ask for a summary in place of a reply
+	withoutEditing bool          // leave out context editing, though the run uses it
+	announcement   *announcement // a last message that is not stored yet, or nil
 }
 
-// encode returns a request's body, which is good until the next call, and the betas that
-// it needs. The setup and the messages are copied as they are stored.
-func (s *session) encode(req request) (_ []byte, betas []string, err error) {
-	fields, err := s.fields(req)
+func newRequest(opts *Options, head *head, setup *setup, messages [][]byte) *request {
+	return &request{
+		opts:      opts,
+		head:      head,
+		setup:     setup,
+		messages:  messages,
+		maxTokens: opts.maxTokens(head.Model),
+	}
+}
+
+// encode returns the request's JSON, in the memory of buffer, and the betas that it
+// needs. The setup and the messages are copied byte for byte as they are stored.
+func (r *request) encode(buffer *body) (data []byte, betas []string, err error) {
+	fields, err := r.fields()
 	if err != nil {
 		return nil, nil, err
 	}
-	marks, b := s.cacheMarks(req.messages, fields), &s.body
-	b.restart()
-	b.add(bytes.TrimSuffix(fields.Bytes(), []byte("}")))
-	if tools := s.setup.Tools; len(tools) > 0 {
-		marks.add(b, []byte(`,"tools":`), tools, marks.tools)
+	var marks breakpoints
+	if r.opts.Cache != CacheOff && fields.Get("cache_control") == nil {
+		marks = r.breakpoints()
 	}
-	if system := s.setup.System; len(system) > 0 {
-		marks.add(b, []byte(`,"system":`), system, marks.system)
+	if marks.topLevel {
+		fields.Set("cache_control", marks.control)
 	}
-	lead, comma := []byte(`,"messages":[`), []byte(",")
-	for i, m := range req.messages {
-		at := 0
-		if slices.Contains(marks.messages, i) {
-			at = len(m) - len("}]}")
+
+	comma := []byte(",")
+	parts := make([][]byte, 0, 2*len(r.messages)+16)
+	parts = append(parts, bytes.TrimSuffix(fields.Bytes(), []byte("}")))
+	if len(r.setup.Tools) > 0 {
+		parts = append(parts, []byte(`,"tools":`))
+		parts = marks.appendMarked(parts, r.setup.Tools, marks.inTools)
+	}
+	if len(r.setup.System) > 0 {
+		parts = append(parts, []byte(`,"system":`))
+		parts = marks.appendMarked(parts, r.setup.System, marks.inSystem)
+	}
+	parts = append(parts, []byte(`,"messages":[`))
+	for i, message := range r.messages {
+		if i > 0 {
+			parts = append(parts, comma)
 		}
-		marks.add(b, lead, m, at)
-		lead = comma
+		parts = marks.appendMarked(parts, message, marks.inMessage(i, message))
 	}
-	if req.tail != nil {
-		b.add(comma, req.tail.message)
+	if r.announcement != nil {
+		parts = append(parts, comma, r.announcement.message)
 	}
-	b.add([]byte("]}"))
-	return b.bytes(), s.betas(fields, req), nil
+	parts = append(parts, []byte("]}"))
+	return buffer.join(parts), r.betas(fields), nil
 }
 
-func (s *session) betas(fields *jsontree.Value, req request) []string {
-	betas := slices.Concat(s.opts.Betas, s.head.Betas)
-	for beta, needed := range map[string]bool{
-		claude.ConnectorBeta: len(s.setup.Connectors) > 0 && !slices.ContainsFunc(betas, func(b string) bool { return strings.HasPrefix(b, "mcp-client-") }),
-		betaCompact:          req.compact,
-		betaEdit:             s.head.Editing && fields.Get("context_management") != nil,
-		betaInlineTools:      req.tail != nil,
-	} {
-		if needed {
-			betas = append(betas, beta)
-		}
+func (r *request) betas(fields *jsontree.Value) []string {
+	betas := slices.Concat(r.opts.Betas, r.head.Betas)
+	hasConnectorBeta := slices.ContainsFunc(betas, func(beta string) bool {
+		return strings.HasPrefix(beta, "mcp-client-")
+	})
+	if len(r.setup.Connectors) > 0 && !hasConnectorBeta {
+		betas = append(betas, claude.ConnectorBeta)
+	}
+	if r.compact {
+		betas = append(betas, betaCompact)
+	}
+	if r.head.Editing && fields.Get("context_management") != nil {
+		betas = append(betas, betaEdit)
+	}
+	if r.announcement != nil {
+		betas = append(betas, betaInlineTools)
 	}
 	slices.Sort(betas)
 	return slices.Compact(betas)
 }
 
-func object(key string, value *jsontree.Value) *jsontree.Value {
-	return jsontree.NewObject().Set(key, value)
-}
-
-func typed(kind string) *jsontree.Value { return object("type", jsontree.NewString(kind)) }
-
-func textBlock(text string) *jsontree.Value {
-	return typed("text").Set("text", jsontree.NewString(text))
-}
-
-func number(n int) *jsontree.Value { return jsontree.NewNumber(strconv.Itoa(n)) }
-
-// tree parses JSON that this package has encoded or checked.
-func tree(data []byte) *jsontree.Value {
-	v, _ := jsontree.Parse(data)
-	return v
-}
-
-// fields returns all of a request but its tools, system prompt and messages.
-func (s *session) fields(req request) (*jsontree.Value, error) {
-	o, h := &s.opts, &s.head
-	f := object("model", jsontree.NewString(h.Model)).Set("max_tokens", number(req.maxTokens)).Set("stream", jsontree.NewBool(true))
-	if o.ThinkingBudget != 0 {
-		f.Set("thinking", typed(cmp.Or(o.Thinking, "enabled")).Set("budget_tokens", number(o.ThinkingBudget)))
-	} else if o.Thinking != "" {
-		f.Set("thinking", typed(o.Thinking))
-	}
-	if o.Effort != "" {
-		merge(f, object("output_config", object("effort", jsontree.NewString(o.Effort))))
-	}
-	if h.Ask.Format != nil && !req.compact {
-		merge(f, object("output_config", object("format", typed("json_schema").Set("schema", tree(h.Ask.Format)))))
-	}
-	if choice := s.choice(req); choice != nil {
-		f.Set("tool_choice", choice)
-	}
-	if h.Editing && !req.unedited {
-		trigger := typed("input_tokens").Set("value", number(s.contextTokens()/2))
-		f.Set("context_management", object("edits", jsontree.NewArray(typed("clear_tool_uses_20250919").Set("trigger", trigger))))
-	}
-	s.addConnectors(f)
-	if err := cmp.Or(s.addContainer(f), s.addRequest(f)); err != nil {
+// fields returns all of the request but its tools, system prompt and messages.
+func (r *request) fields() (*jsontree.Value, error) {
+	fields := wire.Object("model", jsontree.NewString(r.head.Model)).
+		Set("max_tokens", wire.Number(r.maxTokens)).
+		Set("stream", jsontree.NewBool(true))
+	r.addThinking(fields)
+	r.addOutputConfig(fields)
+	r.addToolChoice(fields)
+	r.addContextEditing(fields)
+	r.addConnectors(fields)
+	if err := r.addContainer(fields); err != nil {
 		return nil, err
 	}
-	if h.Resumption != "" && !req.compact {
-		merge(f, object("resumption", object("token", jsontree.NewString(h.Resumption))))
+	if err := r.addUserFields(fields); err != nil {
+		return nil, fmt.Errorf("extra request fields: %w", err)
 	}
-	if req.compact {
-		f.Delete("context_management")
-		f.Delete("stop_sequences")
-		f.Get("output_config").Delete("format")
-		f.Set("compaction", typed("summarize"))
+	if r.compact {
+		// The API refuses these in a request for a summary, whoever has set them.
+		fields.Delete("context_management")
+		fields.Delete("stop_sequences")
+		fields.Get("output_config").Delete("format")
+		fields.Set("compaction", wire.Typed("summarize"))
+	} else if r.head.Resumption != "" {
+		merge(fields, wire.Object("resumption", wire.Object("token", jsontree.NewString(r.head.Resumption))))
 	}
-	return f, nil
+	return fields, nil
 }
 
-func (s *session) choice(req request) *jsontree.Value {
-	c := s.head.Ask.Choice
-	if c.forces() && req.compact {
-		c = Choice{}
+func (r *request) addThinking(fields *jsontree.Value) {
+	if r.opts.ThinkingBudget != 0 {
+		thinking := wire.Typed(cmp.Or(r.opts.Thinking, "enabled"))
+		fields.Set("thinking", thinking.Set("budget_tokens", wire.Number(r.opts.ThinkingBudget)))
+	} else if r.opts.Thinking != "" {
+		fields.Set("thinking", wire.Typed(r.opts.Thinking))
 	}
-	if c.Type == "" && c.Tool != "" {
-		c.Type = "tool"
+}
+
+func (r *request) addOutputConfig(fields *jsontree.Value) {
+	config := jsontree.NewObject()
+	if r.opts.Effort != "" {
+		config.Set("effort", jsontree.NewString(r.opts.Effort))
 	}
-	serial := s.opts.DisableParallelToolUse && c.Type != "none"
-	if len(s.setup.Tools) == 0 && !c.forces() || c.Type == "" && !serial {
+	if format := r.head.Task.Format; format != nil && !r.compact {
+		config.Set("format", wire.Typed("json_schema").Set("schema", wire.Tree(format)))
+	}
+	if len(config.Members) > 0 {
+		fields.Set("output_config", config)
+	}
+}
+
+func (r *request) addToolChoice(fields *jsontree.Value) {
+	choice := r.head.Task.Choice
+	if choice.forces() && r.compact {
+		choice = Choice{}
+	}
+	if choice.Type == "" && choice.Tool != "" {
+		choice.Type = "tool"
+	}
+	oneAtATime := r.opts.DisableParallelToolUse && choice.Type != "none"
+	isDefault := choice.Type == "" && !oneAtATime
+	// A forced choice without tools is sent all the same, so that preflight reports it.
+	nothingToChoose := len(r.setup.Tools) == 0 && !choice.forces()
+	if isDefault || nothingToChoose {
+		return
+	}
+	value := wire.Typed(cmp.Or(choice.Type, "auto"))
+	if choice.Tool != "" {
+		value.Set("name", jsontree.NewString(r.setup.wireName(choice.Tool)))
+	}
+	if oneAtATime {
+		value.Set("disable_parallel_tool_use", jsontree.NewBool(true))
+	}
+	fields.Set("tool_choice", value)
+}
+
+func (r *request) addContextEditing(fields *jsontree.Value) {
+	if !r.head.Editing || r.withoutEditing {
+		return
+	}
+	trigger := wire.Typed("input_tokens").Set("value", wire.Number(r.opts.contextTokens(r.head.Model)/2))
+	edit := wire.Typed("clear_tool_uses_20250919").Set("trigger", trigger)
+	fields.Set("context_management", wire.Object("edits", jsontree.NewArray(edit)))
+}
+
+// addConnectors adds the run's connectors, with the addresses and tokens that they have now.
+func (r *request) addConnectors(fields *jsontree.Value) {
+	var servers []*jsontree.Value
+	for _, stored := range r.setup.Connectors {
+		connector, _ := r.opts.connector(stored.Name) // preflight has found it
+		servers = append(servers, wire.Tree(connector.Server()))
+	}
+	if len(servers) > 0 {
+		fields.Set("mcp_servers", jsontree.NewArray(servers...))
+	}
+}
+
+// addContainer adds the container, which is an id alone unless it needs skills.
+func (r *request) addContainer(fields *jsontree.Value) error {
+	hasContainer := r.head.Container != "" && !r.head.containerExpired()
+	if len(r.setup.Skills) == 0 {
+		if hasContainer {
+			fields.Set("container", jsontree.NewString(r.head.Container))
+		}
 		return nil
 	}
-	v := typed(cmp.Or(c.Type, "auto"))
-	if c.Tool != "" {
-		v.Set("name", jsontree.NewString(s.setup.wireName(c.Tool)))
+	skills, err := jsontree.Marshal(r.setup.Skills)
+	if err != nil {
+		return err
 	}
-	if serial {
-		v.Set("disable_parallel_tool_use", jsontree.NewBool(true))
+	container := wire.Object("skills", wire.Tree(skills))
+	if hasContainer {
+		container.Set("id", jsontree.NewString(r.head.Container))
 	}
-	return v
+	fields.Set("container", container)
+	return nil
 }
 
-func (h *head) containerGone() bool {
-	return !h.ContainerExpires.IsZero() && time.Now().After(h.ContainerExpires)
+// reservedFields are those that Options.Request cannot set, each with what sets it instead.
+var reservedFields = map[string]string{
+	"compaction":  "the context setting",
+	"mcp_servers": "connectors",
+	"messages":    "Send or Import",
+	"model":       "the model setting",
+	"stream":      "nothing: the loop always streams",
+	"system":      "the system setting",
+	"thread":      "nothing: a run keeps its own history",
+	"tool_choice": "a message's choice",
+	"tools":       "the Crib or the server tools",
 }
 
-func (s *session) addContainer(f *jsontree.Value) error {
-	var id *jsontree.Value
-	if s.head.Container != "" && !s.head.containerGone() {
-		id = jsontree.NewString(s.head.Container)
-		f.Set("container", id)
-	}
-	if len(s.setup.Skills) == 0 {
+// addUserFields merges Options.Request into fields.
+func (r *request) addUserFields(fields *jsontree.Value) error {
+	if len(r.opts.Request) == 0 {
 		return nil
 	}
-	skills, err := jsontree.Marshal(s.setup.Skills)
-	f.Set("container", object("skills", tree(skills)))
-	if id != nil {
-		f.Get("container").Set("id", id)
+	extra, err := jsontree.Parse(r.opts.Request)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// addConnectors adds the run's connectors, with the tokens that they have now.
-func (s *session) addConnectors(f *jsontree.Value) {
-	for _, stored := range s.setup.Connectors {
-		c, _ := s.connector(stored.Name) // preflight has found it
-		f.Set("mcp_servers", jsontree.NewArray(append(f.Get("mcp_servers").Elems(), tree(c.Server()))...))
+	if !extra.Is(jsontree.Object) {
+		return errors.New("it is not a JSON object")
 	}
-}
-
-// ownFields are those that Request cannot set, with what sets them instead.
-var ownFields = map[string]string{
-	"model": "the model setting", "messages": "Send or Import", "system": "the system setting", "stream": "nothing: the loop always streams",
-	"tools": "the Crib or the server tools", "tool_choice": "a message's choice", "mcp_servers": "connectors",
-	"compaction": "the context setting", "thread": "nothing: a run keeps its own history",
-}
-
-func (s *session) addRequest(f *jsontree.Value) error {
-	if len(s.opts.Request) == 0 {
-		return nil
-	}
-	extra, err := jsontree.Parse(s.opts.Request)
-	if err == nil && !extra.Is(jsontree.Object) {
-		err = errors.New("it is not a JSON object")
-	}
-	for _, m := range extra.Fields() {
-		if instead, own := ownFields[m.Key]; own {
-			err = fmt.Errorf("%s is set by %s", m.Key, instead)
+	for _, member := range extra.Members {
+		if instead, reserved := reservedFields[member.Key]; reserved {
+			return fmt.Errorf("%s is set by %s", member.Key, instead)
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("extra request fields: %w", err)
-	}
-	merge(f, extra)
+	merge(fields, extra)
 	return nil
 }
 
 // merge sets the members of from in into, and merges objects that both have.
 func merge(into, from *jsontree.Value) {
-	for _, m := range from.Members {
-		if old := into.Get(m.Key); old.Is(jsontree.Object) && m.Value.Is(jsontree.Object) {
-			merge(old, m.Value)
+	for _, member := range from.Members {
+		old := into.Get(member.Key)
+		if old.Is(jsontree.Object) && member.Value.Is(jsontree.Object) {
+			merge(old, member.Value)
 		} else {
-			into.Set(m.Key, m.Value)
+			into.Set(member.Key, member.Value)
 		}
 	}
 }

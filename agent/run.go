@@ -101,42 +101,12 @@ func list(ctx context.Context, crib *toolcrib.Crib, prefix string) ([]*Run, erro
 	records, err := crib.Store().Get(ctx, prefix)
 	runs := make([]*Run, len(records))
 	for i, r := range records {
-		var h head
-		if err := decode(r, r.Value, &h); err != nil {
+		h, err := decodeHead(r)
+		if err != nil {
 			return nil, err
 		}
 		runs[i] = h.snapshot()
 	}
 	slices.SortStableFunc(runs, func(a, b *Run) int { return b.Updated.Compare(a.Updated) })
 	return runs, err
-}
-
-// Delete removes a run of the caller in ctx, with its stored results and grants,
-// and withdraws its approvals. The audit trail keeps its calls.
-func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
-	s, err := (&Agent{crib: crib.Door(door)}).open(ctx, id, nil)
-	if err != nil {
-		return err
-	}
-	defer s.close()
-	if s.head.Entries == 0 {
-		return noRun(id)
-	}
-	if err := s.hold(); err != nil {
-		return err
-	}
-	if s.head.Next == nextTools {
-		if err := s.withdrawCalls("The run was deleted."); err != nil {
-			return err
-		}
-	}
-	batch := toolcrib.Batch{If: []toolcrib.Condition{s.lease.Condition}}
-	for _, space := range keys.OfRun {
-		batch.Delete = append(batch.Delete, s.key(space))
-	}
-	if err := crib.Store().Commit(ctx, &batch); err != nil {
-		return err
-	}
-	s.crib.CloseScope(toolcrib.Scope{Caller: s.head.Caller, Run: id})
-	return nil
 }

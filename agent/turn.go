@@ -1,212 +1,213 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// askModel gets one reply and acts on the reason why it stopped.
-func (s *session) askModel() error {
-	if s.recoverConnector() {
-		s.interrupt("A server tool's call was left unfinished by a lost reply, and was removed.")
+// How often one turn is asked for again after a reply that cannot be used.
+const (
+	maxWindowRetries = 2
+	maxSchemaRetries = 3
+)
+
+// A modelTurn gets one reply from the model. That can take several requests,
+// since it changes the request when the API refuses it or the reply is of no use.
+type modelTurn struct {
+	agent  *Agent
+	run    *openRun
+	sender *sender
+	window contextWindow
+
+	maxTokens    int
+	announcement *announcement // of changed tools, or nil
+	retries      int           // after replies that could not be used
+
+	// What was left out because the API refused a request.
+	droppedAnnouncement bool
+	droppedEditing      bool
+	droppedThinking     bool
+}
+
+// askModel is the step that gets the model's next reply.
+func (l *loop) askModel(ctx context.Context) (state, error) {
+	turn := &modelTurn{
+		agent:     l.agent,
+		run:       l.run,
+		sender:    l.sender,
+		window:    contextWindow{opts: &l.agent.opts, run: l.run, sender: l.sender},
+		maxTokens: l.agent.opts.maxTokens(l.run.head.Model),
 	}
-	if err := cmp.Or(s.preflight(), s.tidy()); err != nil {
+	if err := turn.prepareHistory(ctx); err != nil {
+		return needsModel, err
+	}
+	turn.announcement = l.updater.update(ctx)
+	response, err := turn.getResponse(ctx)
+	if err != nil {
+		return needsModel, err
+	}
+	return turn.finish(ctx, response), nil
+}
+
+// prepareHistory changes whatever in the conversation the API would no longer take.
+func (t *modelTurn) prepareHistory(ctx context.Context) error {
+	run, head := t.run, &t.run.head
+	if recoverConnectorCalls(run) {
+		dropOpenServerCalls(run, "A server tool's call was left unfinished by a lost reply, and was removed.")
+		run.history.Interrupt()
+	}
+	if err := t.agent.preflight(head, run.setup); err != nil {
 		return err
 	}
-	if err := s.makeRoom(); err != nil {
-		return err
+	if head.containerExpired() && len(head.OpenServerCalls) > 0 {
+		dropOpenServerCalls(run, "The container expired while a server tool's call was open, and that call was removed.")
+		run.history.Interrupt()
 	}
-	req := request{maxTokens: s.maxTokens(), tail: s.followTools()}
-	for missed := 0; ; {
-		req.messages = s.messages
-		reply, err := s.exchange(req)
-		if s.head.TooLong = refusedFor(err, "prompt is too long"); s.giveWay(&req, err) {
+	if head.Task.Format != nil {
+		run.history.DropCitations("Citations were turned off, since a typed answer excludes them.")
+	}
+	if err := run.history.FitRequest(run.setup.size()); err != nil {
+		return fmt.Errorf("run %q: %w; start a new run", head.ID, err)
+	}
+	t.window.shrinkIfNearlyFull(ctx)
+	return ctx.Err()
+}
+
+// getResponse sends requests until a reply comes that is not worth asking for again.
+func (t *modelTurn) getResponse(ctx context.Context) (*response, error) {
+	head := &t.run.head
+	for {
+		response, err := t.sender.send(ctx, t.request())
+		head.TooLong = refusedFor(err, "prompt is too long")
+		if err == nil {
+			t.rememberRefusals()
+			again := t.adaptToReply(ctx, response)
+			if !again {
+				return response, nil
+			}
 			continue
-		} else if s.head.TooLong && s.managed() {
-			return fmt.Errorf("the message being answered leaves too little of the context window; send a shorter one, or offer fewer tools: %w", err)
-		} else if err != nil {
-			return err
 		}
-		s.learn(&req)
-		again := s.connected == "" // asking again would repeat a connector's call
-		blocks := reply.Replayable()
-		switch reply.StopReason {
-		case "max_tokens":
-			if raised := s.raised(req.maxTokens); again && raised > req.maxTokens && slices.ContainsFunc(blocks, isCall) {
-				req.maxTokens = raised
-				s.discard("the reply was cut off in a call, and is asked for again with more room")
-				continue
-			}
-		case "model_context_window_exceeded":
-			if again && missed < 2 && s.makeSmaller() {
-				missed, req.tail = missed+1, nil
-				s.discard("the reply ran into the context window, and is asked for again in a smaller one")
-				continue
-			}
-		case "schema_enforcement_failed":
-			s.discard("the reply missed a strict schema")
-			if missed++; again && missed <= maxRetries {
-				continue
-			}
-			s.stopWith(reply, Stopped, "the model's reply missed a strict schema")
-			return nil
-		case "refusal":
-			s.discard("the model declined to answer")
-			details := gjson.ParseBytes(reply.StopDetails)
-			s.stopWith(reply, Refused, cmp.Or(details.Get("explanation").Str, details.Get("category").Str, "the model declined to answer"))
-			return nil
+		again := t.adaptToRefusal(ctx, err)
+		if again {
+			continue
 		}
-		s.keep(reply, blocks, req.tail)
-		return nil
-	}
-}
-
-func isCall(b claude.Block) bool { return b.IsCall() }
-
-func (s *session) discard(why string) { s.emit(Event{Type: EventDiscard, Text: why}) }
-
-func (s *session) stopWith(reply *claude.Reply, status Status, reason string) {
-	s.head.StopReason, s.head.StopSequence, s.head.StopDetails = reply.StopReason, reply.StopSequence, reply.StopDetails
-	s.head.stop(status, reason)
-}
-
-// keep appends a reply, and decides what follows it.
-func (s *session) keep(reply *claude.Reply, blocks []claude.Block, tail *announcement) {
-	h := &s.head
-	h.Resumption = gjson.GetBytes(reply.StopDetails, "resumption.token").Str
-	cutOff := reply.StopReason == "max_tokens" || reply.StopReason == "model_context_window_exceeded"
-	for cutOff && h.Resumption == "" && len(blocks) > 0 && (blocks[len(blocks)-1].IsThinking() || blocks[len(blocks)-1].IsServerCall()) {
-		blocks = blocks[:len(blocks)-1] // a turn cannot end in thinking, and the API would run a call that may be half written
-	}
-	if !slices.ContainsFunc(blocks, func(b claude.Block) bool { return b.Type != "text" || strings.TrimSpace(b.Text) != "" }) {
-		blocks = nil
-	} else if tail != nil { // stored only now, since a reply must follow it
-		s.announced(tail)
-	}
-	s.appendReply(reply, blocks)
-
-	switch calls := len(s.calls) > 0; {
-	case calls && reply.StopReason == "tool_use":
-		s.stopWith(reply, Active, "")
-		h.Next = nextTools
-		s.refuseCalls(func(b *claude.Block) *toolcrib.Error {
-			if b.BadInput == "" {
-				return nil
-			}
-			raw := jsontree.NewObject().Set("INVALID_JSON", jsontree.NewString(b.BadInput))
-			return &toolcrib.Error{Kind: toolcrib.InvalidInput, Message: string(raw.Bytes()), Verbatim: true}
-		})
-		return
-	case !calls && (h.Resumption != "" || reply.StopReason == "pause_turn" || reply.StopReason == "compaction"):
-		s.stopWith(reply, Active, "")
-		h.Ask.Pauses++
-		return
-	case cutOff:
-		s.stopWith(reply, Truncated, "the reply was cut off by "+reply.StopReason)
-	case !calls && slices.Contains([]string{"end_turn", "stop_sequence", "tool_use"}, reply.StopReason):
-		s.stopWith(reply, Done, "")
-	default:
-		s.stopWith(reply, Stopped, fmt.Sprintf("the reply stopped for the reason %q", reply.StopReason))
-	}
-	h.Next, h.Resumption = "", ""
-	if len(s.calls) == 0 {
-		return
-	}
-	// Any of these calls may be incomplete, or depend on one that never came.
-	s.refuseCalls(func(*claude.Block) *toolcrib.Error {
-		return &toolcrib.Error{Kind: toolcrib.InvalidInput, Message: "This call was not run: " + h.Reason + ". Make it again, in smaller parts if it was long."}
-	})
-	s.closeTurn()
-}
-
-// appendReply adds the assistant's message, and notes what it says about the run.
-func (s *session) appendReply(reply *claude.Reply, blocks []claude.Block) {
-	h := &s.head
-	if !h.Ask.Paused {
-		h.Text = "" // otherwise the reply goes on with a paused turn
-	}
-	h.Text += reply.Text()
-	if h.Ask.Paused = reply.StopReason == "pause_turn" || reply.StopReason == "compaction" || h.Resumption != ""; !h.Ask.Paused {
-		h.Ask.Pauses = 0
-	}
-	if h.Ask.Choice.forces() {
-		h.Ask.Choice = Choice{}
-	}
-	h.Turns, h.Ask.Turns, h.Tokens, h.Replied = h.Turns+1, h.Ask.Turns+1, s.contextAfter(reply), time.Now().UTC()
-	if reply.Container != "" {
-		h.Container, h.ContainerExpires = reply.Container, reply.ContainerExpires
-	}
-	s.calls, h.Sent = nil, false
-	if len(blocks) > 0 {
-		s.add(entryMessage, message("assistant", len(blocks), func(i int) []byte { return blocks[i].JSON }))
-	}
-	h.Open = maps.Clone(h.Open)
-	for _, b := range blocks {
-		switch {
-		case b.IsCall():
-			s.calls = append(s.calls, b)
-		case b.IsServerCall():
-			if h.Open == nil {
-				h.Open = map[string]*Call{}
-			}
-			h.Open[b.ID] = serverCall(&b)
-		case b.Result != nil:
-			delete(h.Open, b.ID)
-			h.Untrusted = h.Untrusted || s.fromOutside(&b)
+		if head.TooLong && t.window.isManaged() {
+			return nil, fmt.Errorf("the message being answered leaves too little of the context window; "+
+				"send a shorter one, or offer fewer tools: %w", err)
 		}
+		return nil, err
 	}
-	s.emit(Event{Type: EventTurn, StopReason: reply.StopReason, Usage: &reply.Usage})
 }
 
-// fromOutside reports whether a server's result holds what the web or another server said.
-// With response_inclusion, a web tool's result may show only in that of the code that read it.
-func (s *session) fromOutside(b *claude.Block) bool {
-	return strings.HasPrefix(b.Type, "web_") || strings.HasPrefix(b.Type, "mcp_") || bytes.Contains(s.setup.Tools, []byte(`"response_inclusion":`))
+func (t *modelTurn) request() *request {
+	req := newRequest(&t.agent.opts, &t.run.head, t.run.setup, t.run.history.Messages())
+	req.maxTokens = t.maxTokens
+	req.announcement = t.announcement
+	req.withoutEditing = t.droppedEditing
+	return req
 }
 
-// message encodes a message of n blocks.
-func message(role string, n int, block func(i int) []byte) []byte {
-	var b bytes.Buffer
-	b.WriteString(`{"role":` + strconv.Quote(role) + `,"content":[`)
-	for i := range n {
-		if i > 0 {
-			b.WriteByte(',')
-		}
-		b.Write(block(i))
-	}
-	b.WriteString("]}")
-	return b.Bytes()
-}
-
-func (s *session) maxTokens() int {
-	model, known := claude.LookupModel(s.head.Model)
+// adaptToRefusal changes what the API may have refused a request for, and
+// reports whether there was anything left to change.
+func (t *modelTurn) adaptToRefusal(ctx context.Context, err error) bool {
+	// This happens when a run has moved to another account or cloud.
+	thinkingRefused := refusedFor(err, "bound to a different conversation") ||
+		refusedFor(err, "Invalid `signature` in `thinking`")
 	switch {
-	case s.opts.MaxTokens != 0:
-		return s.opts.MaxTokens
-	case known:
-		return min(32_000+s.opts.ThinkingBudget, model.MaxOutput)
+	case !refusedAsInvalid(err):
+		return false
+	case t.run.head.TooLong:
+		t.rememberRefusals()
+		t.announcement = nil
+		return t.window.shrinkAfterOverflow(ctx)
+	case thinkingRefused && !t.droppedThinking:
+		t.droppedThinking = true
+		t.run.history.DropThinking("The API no longer takes the earlier thinking, which was removed.")
+	case t.announcement != nil:
+		t.droppedAnnouncement = true
+		t.announcement = nil
+	case t.run.head.Editing && !t.droppedEditing:
+		t.droppedEditing = true
 	default:
-		return 16_000 + s.opts.ThinkingBudget
+		return false
+	}
+	return true
+}
+
+// rememberRefusals keeps later turns from trying what this one had to leave out.
+// It is called once a request without those parts has passed the API's checks,
+// which shows that they were the cause.
+func (t *modelTurn) rememberRefusals() {
+	head := &t.run.head
+	if t.droppedAnnouncement {
+		head.AnnouncementsRefused = true
+	}
+	if t.droppedEditing {
+		head.Editing = false
+		head.EditingRefused = true
 	}
 }
 
-// raised returns the next max_tokens to try. A limit that the user set stands.
-func (s *session) raised(maxTokens int) int {
-	model, known := claude.LookupModel(s.head.Model)
-	if !known || s.opts.MaxTokens != 0 || gjson.GetBytes(s.opts.Request, "max_tokens").Exists() {
-		return maxTokens
+// adaptToReply discards a reply that another request may improve on, and reports whether it did.
+func (t *modelTurn) adaptToReply(ctx context.Context, response *response) bool {
+	if response.connectorTool != "" {
+		return false // asking again would repeat the connector's call
 	}
-	return min(2*s.maxTokens(), model.MaxOutput)
+	switch response.StopReason {
+	case "max_tokens":
+		raised := t.agent.opts.raisedMaxTokens(t.run.head.Model)
+		if raised <= t.maxTokens || !slices.ContainsFunc(response.Replayable(), isCall) {
+			return false
+		}
+		t.maxTokens = raised
+		t.run.discard("the reply was cut off in a call, and is asked for again with more room")
+	case "model_context_window_exceeded":
+		if t.retries >= maxWindowRetries {
+			return false
+		}
+		shrunk := t.window.shrinkAfterOverflow(ctx)
+		if !shrunk {
+			return false
+		}
+		t.retries++
+		t.announcement = nil
+		t.run.discard("the reply ran into the context window, and is asked for again in a smaller one")
+	case "schema_enforcement_failed":
+		if t.retries >= maxSchemaRetries {
+			return false
+		}
+		t.retries++
+		t.run.discard("the reply missed a strict schema")
+	default:
+		return false
+	}
+	return true
+}
+
+// finish keeps or discards the turn's last reply, and returns the state that follows.
+func (t *modelTurn) finish(ctx context.Context, response *response) state {
+	t.run.head.noteStop(response.Reply)
+	switch response.StopReason {
+	case "schema_enforcement_failed":
+		t.run.discard("the reply missed a strict schema")
+		return state{status: Stopped, reason: "the model's reply missed a strict schema", next: stepModel}
+	case "refusal":
+		const declined = "the model declined to answer"
+		t.run.discard(declined)
+		details := gjson.ParseBytes(response.StopDetails)
+		reason := cmp.Or(details.Get("explanation").Str, details.Get("category").Str, declined)
+		return state{status: Refused, reason: reason, next: stepModel}
+	default:
+		return t.keep(ctx, response)
+	}
+}
+
+func isCall(block claude.Block) bool {
+	return block.IsCall()
 }

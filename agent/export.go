@@ -1,0 +1,157 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent/internal/wire"
+	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/keys"
+)
+
+// Messages returns the messages that a run of the caller in ctx would send next,
+// as stored. The last may hold calls that have no results yet.
+func Messages(ctx context.Context, crib *toolcrib.Crib, id string) ([]json.RawMessage, error) {
+	run, err := loadRun(ctx, crib.Store(), id)
+	if err != nil {
+		return nil, err
+	}
+	if !run.exists() {
+		return nil, noRun(id)
+	}
+	messages := []json.RawMessage{}
+	for _, message := range run.history.Messages() {
+		messages = append(messages, slices.Clone(message))
+	}
+	return messages, nil
+}
+
+// Export is like [Messages] in the official SDK's type. A message that the type
+// would alter, by rounding a number or dropping what it does not know, is pinned
+// to its stored bytes, and encodes to them even if you change its fields.
+func Export(ctx context.Context, crib *toolcrib.Crib, id string) ([]anthropic.MessageParam, error) {
+	messages, err := Messages(ctx, crib, id)
+	if err != nil {
+		return nil, err
+	}
+	params := make([]anthropic.MessageParam, len(messages))
+	for i, message := range messages {
+		params[i] = toParam(message)
+	}
+	return params, nil
+}
+
+func toParam(message json.RawMessage) anthropic.MessageParam {
+	// If either of these fails, the comparison does too.
+	var p anthropic.MessageParam
+	_ = json.Unmarshal(message, &p)
+	encoded, _ := json.Marshal(p)
+	if wire.Tree(encoded).Equal(wire.Tree(message)) {
+		return p
+	}
+	switch {
+	case p.OfUser != nil:
+		param.SetJSON(message, p.OfUser)
+	case p.OfAssistant != nil:
+		param.SetJSON(message, p.OfAssistant)
+	default:
+		p = param.Override[anthropic.MessageParam](message)
+	}
+	return p
+}
+
+// Import starts a run from a conversation of another client, mended as by
+// [claude.Repair]. Its calls are never run. Its thinking is dropped, being bound
+// to the other client's tools, and policy treats it as untrusted if any tool was
+// used. Go on with [Agent.Send], or [Agent.Resume] if it ends with a user's turn.
+func (a *Agent) Import(ctx context.Context, id string, messages []anthropic.MessageParam) (*Run, error) {
+	run, err := loadHead(ctx, a.crib.Store(), id)
+	if err != nil {
+		return nil, err
+	}
+	if run.exists() {
+		return nil, fmt.Errorf("run %q already exists", id)
+	}
+	run.head.setCaller(toolcrib.CallerFrom(ctx))
+	if err := a.prepareSetup(ctx, run); err != nil {
+		return nil, err
+	}
+	conversation, err := a.repair(run, messages)
+	if err != nil {
+		return nil, fmt.Errorf("importing the conversation: %w", err)
+	}
+	usedTools := run.history.Import(conversation)
+	if run.history.Last() == nil {
+		return nil, errors.New("importing the conversation: it is empty")
+	}
+	run.head.Untrusted = usedTools
+	if run.history.EndsWithUser() {
+		run.head.enter(needsModel)
+	} else {
+		run.head.enter(answered)
+	}
+
+	if err := run.acquire(ctx); err != nil {
+		return nil, err
+	}
+	defer run.lease.release(ctx)
+	err = run.saveDurably(ctx)
+	return run.saved, err
+}
+
+// repair returns a conversation as the API would take it in a run, with another message to follow.
+func (a *Agent) repair(run *openRun, params []anthropic.MessageParam) ([][]byte, error) {
+	var messages [][]byte
+	for _, p := range params {
+		message, err := json.Marshal(p)
+		if err != nil {
+			return nil, err
+		}
+		messages = append(messages, message)
+	}
+	// A text that no user has written stands for the message to follow.
+	placeholder := keys.NewID("more_")
+	messages = append(messages, wire.UserText(placeholder))
+	data, betas, err := newRequest(&a.opts, &run.head, run.setup, messages).encode(new(body))
+	if err != nil {
+		return nil, err
+	}
+	opts := &claude.CheckOptions{Betas: betas}
+	repaired, _, err := claude.Repair(data, opts)
+	if err != nil {
+		return nil, err
+	}
+	findings := slices.DeleteFunc(claude.Check(repaired, opts), func(f claude.Finding) bool {
+		return !strings.HasPrefix(f.Path, "messages")
+	})
+	if err := findings.Err(); err != nil {
+		return nil, err
+	}
+
+	var conversation [][]byte
+	for _, message := range wire.Tree(repaired).Get("messages").Elems() {
+		conversation = append(conversation, normalize(message, placeholder))
+	}
+	return conversation, nil
+}
+
+// normalize encodes a message as the loop does, and leaves out the placeholder.
+func normalize(message *jsontree.Value, placeholder string) []byte {
+	content := message.Get("content")
+	if content.Is(jsontree.String) {
+		content = jsontree.NewArray(wire.Typed("text").Set("text", content))
+	}
+	content.Items = slices.DeleteFunc(content.Items, func(block *jsontree.Value) bool {
+		return block.Get("text").Str() == placeholder
+	})
+	return wire.Object("role", message.Get("role")).Set("content", content).Bytes()
+}

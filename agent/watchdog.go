@@ -1,0 +1,91 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/anthropics/anthropic-sdk-go/v2/option"
+)
+
+const (
+	// maxSilence bounds each wait: for headers, for an event, and before the client's own retry.
+	maxSilence = 5 * time.Minute
+	// maxOnlyPings is long because a model can think for a long time with nothing to show.
+	maxOnlyPings = time.Hour
+	// maxLinger is the wait for a stream to close after its last event, which saves the connection.
+	maxLinger = 250 * time.Millisecond
+)
+
+var errStalled = errors.New("the API has stalled")
+
+// A watchdog cancels one request when the API stops answering it, whatever HTTP
+// client the user has chosen. Its methods are for the goroutine of the request.
+type watchdog struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+
+	lastProgress time.Time
+	lastStatus   int // of the latest attempt; zero until its headers have come
+}
+
+// startWatchdog returns the context for a request, and the watchdog that cancels it.
+func startWatchdog(ctx context.Context) (context.Context, *watchdog) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	silence := func() { cancel(fmt.Errorf("%w: nothing came for %v", errStalled, maxSilence)) }
+	return ctx, &watchdog{ctx: ctx, cancel: cancel, timer: time.AfterFunc(maxSilence, silence)}
+}
+
+// middleware gives each of the client's attempts the full time.
+func (w *watchdog) middleware(req *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+	w.lastStatus = 0
+	w.sawProgress()
+	response, err := next(req)
+	if err == nil {
+		w.lastStatus = response.StatusCode
+		w.sawProgress()
+	}
+	return response, err
+}
+
+// pause stops the clock until the watchdog is next told of anything.
+func (w *watchdog) pause() {
+	w.timer.Stop()
+}
+
+func (w *watchdog) sawProgress() {
+	w.lastProgress = time.Now()
+	w.timer.Reset(maxSilence)
+}
+
+func (w *watchdog) sawPing() {
+	if time.Since(w.lastProgress) > maxOnlyPings {
+		w.cancel(fmt.Errorf("%w: only pings came for %v", errStalled, maxOnlyPings))
+	}
+	w.timer.Reset(maxSilence)
+}
+
+func (w *watchdog) sawEnd() {
+	w.timer.Reset(maxLinger)
+}
+
+func (w *watchdog) stop() {
+	w.timer.Stop()
+	w.cancel(nil)
+}
+
+// explain returns why the watchdog has cancelled the request, or err if it has not.
+func (w *watchdog) explain(err error) error {
+	cause := context.Cause(w.ctx)
+	if !errors.Is(cause, errStalled) {
+		return err
+	}
+	if w.lastStatus >= http.StatusBadRequest {
+		return fmt.Errorf("the API refused the request with status %d, and allowed no retry within %v",
+			w.lastStatus, maxSilence)
+	}
+	return cause
+}
