@@ -20,19 +20,11 @@ type activities struct {
 	crib  *toolcrib.Crib
 }
 
+// step takes one step of a run.
 func (a activities) step(ctx context.Context, r ref) (Outcome, error) {
-	ctx, stop := context.WithCancel(toolcrib.WithCaller(ctx, toolcrib.Caller{ID: r.Caller}))
+	ctx, stop := context.WithCancel(r.asCaller(ctx))
 	defer stop()
-	go func() {
-		for ticks := time.Tick(stepOptions.HeartbeatTimeout / 5); ; {
-			select {
-			case <-ticks:
-				activity.RecordHeartbeat(ctx)
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
+	go sendHeartbeats(ctx)
 	run, err := a.agent.Step(ctx, r.Run, nil)
 	if err != nil {
 		return Outcome{}, a.failure(r, err)
@@ -40,16 +32,28 @@ func (a activities) step(ctx context.Context, r ref) (Outcome, error) {
 	return Outcome{Status: run.Status, Pending: len(run.Pending)}, nil
 }
 
+// sendHeartbeats tells Temporal that the activity in ctx is alive, until ctx ends.
+func sendHeartbeats(ctx context.Context) {
+	ticks := time.Tick(stepOptions.HeartbeatTimeout / 5)
+	for {
+		select {
+		case <-ticks:
+			activity.RecordHeartbeat(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // decided fails, to be tried again, while all of the run's approvals are pending.
 func (a activities) decided(ctx context.Context, r ref, pending int) error {
-	run, err := agent.Load(toolcrib.WithCaller(ctx, toolcrib.Caller{ID: r.Caller}), a.crib, r.Run)
-	switch {
-	case err != nil:
+	run, err := agent.Load(r.asCaller(ctx), a.crib, r.Run)
+	if err != nil {
 		return a.failure(r, err)
-	case run.Status == agent.Waiting && len(run.Pending) == pending:
-		return temporal.NewApplicationErrorWithOptions("waiting for approval", "Waiting", temporal.ApplicationErrorOptions{
-			Category: temporal.ApplicationErrorCategoryBenign,
-		})
+	}
+	if run.Status == agent.Waiting && len(run.Pending) == pending {
+		options := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign}
+		return temporal.NewApplicationErrorWithOptions("waiting for approval", "Waiting", options)
 	}
 	return nil
 }
@@ -60,9 +64,19 @@ func (a activities) failure(r ref, err error) error {
 		return temporal.NewApplicationError(agent.ErrBusy.Error(), "Busy")
 	}
 	a.crib.Door("agent").Logger().Error("a step failed", "run", r.Run, "caller", r.Caller, "error", err)
+	options := temporal.ApplicationErrorOptions{NonRetryable: isPermanent(err)}
+	return temporal.NewApplicationErrorWithOptions("the step failed; the worker's log says why", "Step", options)
+}
+
+// isPermanent reports whether a step would fail in the same way again.
+func isPermanent(err error) bool {
 	refusal, refused := errors.AsType[*anthropic.Error](err)
-	passing := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
-	final := errors.Is(err, agent.ErrNoRun) ||
-		refused && (refusal.StatusCode/100 == 4 && !slices.Contains(passing, refusal.StatusCode) || refusal.ErrorCode() == anthropic.ErrorCodeEnforcedSpendLimitReached)
-	return temporal.NewApplicationErrorWithOptions("the step failed; the worker's log says why", "Step", temporal.ApplicationErrorOptions{NonRetryable: final})
+	if !refused {
+		return errors.Is(err, agent.ErrNoRun)
+	}
+	if refusal.ErrorCode() == anthropic.ErrorCodeEnforcedSpendLimitReached {
+		return true
+	}
+	temporary := []int{http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests}
+	return refusal.StatusCode/100 == 4 && !slices.Contains(temporary, refusal.StatusCode)
 }

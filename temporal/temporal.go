@@ -42,9 +42,15 @@ type ref struct {
 
 func (r ref) workflowID() string { return "toolcrib/" + url.PathEscape(r.Caller) + "/" + r.Run }
 
+// asCaller returns a context for acting on the run. It names no groups, so the
+// run keeps those of its latest message.
+func (r ref) asCaller(ctx context.Context) context.Context {
+	return toolcrib.WithCaller(ctx, toolcrib.Caller{ID: r.Caller})
+}
+
 // Register lets a worker advance runs with the agent, which was made of crib.
 func Register(w worker.Registry, a *agent.Agent, crib *toolcrib.Crib) {
-	acts := activities{a, crib}
+	acts := activities{agent: a, crib: crib}
 	w.RegisterWorkflowWithOptions(drive, workflow.RegisterOptions{Name: workflowName})
 	w.RegisterActivityWithOptions(acts.step, activity.RegisterOptions{Name: stepName})
 	w.RegisterActivityWithOptions(acts.decided, activity.RegisterOptions{Name: decidedName})
@@ -53,7 +59,9 @@ func Register(w worker.Registry, a *agent.Agent, crib *toolcrib.Crib) {
 // Send stores a message in the run with that id, as the caller in ctx, and has a
 // worker of the task queue go on with it. The workflow's result is an [Outcome].
 // Give the message an ID to make Send safe to repeat.
-func Send(ctx context.Context, c client.Client, taskQueue string, a *agent.Agent, id string, message *agent.Message) (client.WorkflowRun, error) {
+func Send(
+	ctx context.Context, c client.Client, taskQueue string, a *agent.Agent, id string, message *agent.Message,
+) (client.WorkflowRun, error) {
 	run, err := a.Step(ctx, id, message)
 	if err != nil {
 		return nil, err
@@ -66,5 +74,6 @@ func Send(ctx context.Context, c client.Client, taskQueue string, a *agent.Agent
 // within 30 seconds, wherever it is made; after Resume it does so at once.
 func Resume(ctx context.Context, c client.Client, taskQueue, id string) (client.WorkflowRun, error) {
 	r := ref{Caller: toolcrib.CallerFrom(ctx).ID, Run: id}
-	return c.SignalWithStartWorkflow(ctx, r.workflowID(), wakeSignal, nil, client.StartWorkflowOptions{TaskQueue: taskQueue}, workflowName, r)
+	options := client.StartWorkflowOptions{TaskQueue: taskQueue}
+	return c.SignalWithStartWorkflow(ctx, r.workflowID(), wakeSignal, nil, options, workflowName, r)
 }

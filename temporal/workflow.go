@@ -13,7 +13,11 @@ import (
 var stepOptions = workflow.ActivityOptions{
 	StartToCloseTimeout: 24 * time.Hour, // the agent and the tools have deadlines of their own
 	HeartbeatTimeout:    10 * time.Second,
-	RetryPolicy:         &temporal.RetryPolicy{BackoffCoefficient: 1.5, MaximumInterval: time.Minute, MaximumAttempts: 30},
+	RetryPolicy: &temporal.RetryPolicy{
+		BackoffCoefficient: 1.5,
+		MaximumInterval:    time.Minute,
+		MaximumAttempts:    30,
+	},
 }
 
 // Retries add nothing to a history, so they are the way to poll for days.
@@ -23,28 +27,35 @@ var decidedOptions = workflow.ActivityOptions{
 }
 
 // drive repeats the agent's step until the run stops for anything but approval.
-func drive(ctx workflow.Context, r ref) (out Outcome, err error) {
+func drive(ctx workflow.Context, r ref) (Outcome, error) {
 	wake := workflow.GetSignalChannel(ctx, wakeSignal)
+	stepCtx := workflow.WithActivityOptions(ctx, stepOptions)
 	for !workflow.GetInfo(ctx).GetContinueAsNewSuggested() {
 		for wake.Len() > 0 { // the step that follows sees whatever these were about
 			wake.Receive(ctx, nil)
 		}
-		out = Outcome{}
-		if err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, stepOptions), stepName, r).Get(ctx, &out); err != nil {
-			return out, err
+		var outcome Outcome
+		if err := workflow.ExecuteActivity(stepCtx, stepName, r).Get(ctx, &outcome); err != nil {
+			return Outcome{}, err
 		}
-		switch {
-		case out.Status == agent.Active || wake.Len() > 0:
-		case out.Status != agent.Waiting:
-			return out, nil
-		default:
-			polling, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, decidedOptions))
-			workflow.NewSelector(ctx).
-				AddFuture(workflow.ExecuteActivity(polling, decidedName, r, out.Pending), func(workflow.Future) {}).
-				AddReceive(wake, func(workflow.ReceiveChannel, bool) {}).
-				Select(ctx)
-			stop()
+		if outcome.Status == agent.Active || wake.Len() > 0 {
+			continue
 		}
+		if outcome.Status != agent.Waiting {
+			return outcome, nil
+		}
+		awaitDecision(ctx, r, outcome.Pending, wake)
 	}
-	return out, workflow.NewContinueAsNewError(ctx, workflowName, r)
+	return Outcome{}, workflow.NewContinueAsNewError(ctx, workflowName, r)
+}
+
+// awaitDecision returns once one of a run's pending approvals is decided, or the workflow is woken.
+func awaitDecision(ctx workflow.Context, r ref, pending int, wake workflow.ReceiveChannel) {
+	polling, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, decidedOptions))
+	defer stop()
+	decided := workflow.ExecuteActivity(polling, decidedName, r, pending)
+	workflow.NewSelector(ctx).
+		AddFuture(decided, func(workflow.Future) {}).
+		AddReceive(wake, func(workflow.ReceiveChannel, bool) {}).
+		Select(ctx)
 }

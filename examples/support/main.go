@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 4 || os.Args[1] != "send" && os.Args[1] != "approve" {
+	if len(os.Args) != 4 || (os.Args[1] != "send" && os.Args[1] != "approve") {
 		log.Fatal("usage: support send TICKET MESSAGE | support approve TICKET APPROVAL")
 	}
 	run, err := support(context.Background(), anthropic.NewClient(), os.Args[1], os.Args[2], os.Args[3])

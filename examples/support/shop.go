@@ -35,8 +35,9 @@ var orders = map[string]Order{
 const (
 	aboutGetOrder = "Looks up one order by its id. Use it before a refund, or when asked where an order is. " +
 		"It does not search by customer. Returns the item, the price in cents and the status."
-	aboutRefund = "Pays money back for an order. Use it when an item arrived damaged or late, after get_order has shown its price. " +
-		"Do not use it to cancel an order. It cannot be undone, and returns a confirmation."
+	aboutRefund = "Pays money back for an order. Use it when an item arrived damaged or late, " +
+		"after get_order has shown its price. Do not use it to cancel an order. " +
+		"It cannot be undone, and returns a confirmation."
 )
 
 func getOrder(_ context.Context, in OrderQuery) (Order, error) {
@@ -49,7 +50,7 @@ func getOrder(_ context.Context, in OrderQuery) (Order, error) {
 
 // refund stands in for a payment provider by adding a line to refunds.txt.
 func refund(ctx context.Context, in Refund) (string, error) {
-	order, err := getOrder(ctx, OrderQuery{in.OrderID})
+	order, err := getOrder(ctx, OrderQuery{OrderID: in.OrderID})
 	if err != nil {
 		return "", err
 	}
