@@ -18,29 +18,23 @@ func init() { register(approvalsCommand) }
 
 func approvalsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "approvals", Short: "Decide the calls that wait for a person",
+		Use:   "approvals",
+		Short: "Decide the calls that wait for a person",
 		Example: `  toolcrib approvals list
   toolcrib approvals approve apr_5f0c2a9e41b7d386`,
 	}
-	cmd.AddCommand(a.approvalsList(), a.approvalsShow(), a.approvalsApprove(), a.approvalsDeny(), a.approvalsGrants(), a.approvalsRevoke())
+	cmd.AddCommand(a.approvalsList(), a.approvalsShow(), a.approvalsApprove(), a.approvalsDeny())
+	cmd.AddCommand(a.approvalsGrants(), a.approvalsRevoke())
 	return cmd
-}
-
-// withStore opens the store and starts no tool.
-func (a *app) withStore(ctx context.Context, use func(*config.Crib) error) error {
-	return a.withCrib(ctx, &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
-		if crib.DB() == nil {
-			return usagef("the store is in memory, where no other process can see it; set store to a file, or leave the key out")
-		}
-		return use(crib)
-	})
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
 
 func (a *app) approvalsList() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the pending approvals, oldest first", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the pending approvals, oldest first",
+		Args:    cobra.NoArgs,
 		Example: "  toolcrib approvals list --format json",
 	}
 	format := formatFlag(cmd, "text", "json")
@@ -71,7 +65,9 @@ func (a *app) approvalsList() *cobra.Command {
 
 func (a *app) approvalsShow() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "show ID", Short: "Show an approval with its whole input", Args: cobra.ExactArgs(1),
+		Use:     "show ID",
+		Short:   "Show an approval with its whole input",
+		Args:    cobra.ExactArgs(1),
 		Example: "  toolcrib approvals show apr_5f0c2a9e41b7d386",
 	}
 	format := formatFlag(cmd, "text", "json")
@@ -80,7 +76,8 @@ func (a *app) approvalsShow() *cobra.Command {
 			p, err := crib.Approval(cmd.Context(), args[0])
 			if err != nil {
 				return err
-			} else if *format == "json" {
+			}
+			if *format == "json" {
 				return a.stdout.json(p)
 			}
 			printApproval(a.stdout, p)
@@ -101,7 +98,9 @@ func (a *app) approvalsShow() *cobra.Command {
 
 func (a *app) approvalsApprove() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "approve ID", Short: "Let a call run once, as it is or with edited input", Args: cobra.ExactArgs(1),
+		Use:   "approve ID",
+		Short: "Let a call run once, as it is or with edited input",
+		Args:  cobra.ExactArgs(1),
 		Example: `  toolcrib approvals approve apr_5f0c2a9e41b7d386
   toolcrib approvals approve apr_5f0c2a9e41b7d386 --input '{"order_id": "ord_8a31", "cents": 500}'`,
 	}
@@ -111,7 +110,7 @@ func (a *app) approvalsApprove() *cobra.Command {
 	forRun := cmd.Flags().Bool("for-run", false, "also allow the tool for the rest of the call's run")
 	always := cmd.Flags().Bool("always", false, "also allow the tool for the call's caller, until revoked")
 	cmd.MarkFlagsMutuallyExclusive("for-run", "always")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *forRun {
 			verdict = verdict.ForRun()
 		} else if *always {
@@ -121,29 +120,41 @@ func (a *app) approvalsApprove() *cobra.Command {
 		if !cmd.Flags().Changed("input") {
 			return a.withStore(cmd.Context(), decide)
 		}
-		verdict.Input = []byte(*input)
-		if name, isFile := strings.CutPrefix(*input, "@"); isFile || name == textfile.Stdin {
-			if verdict.Input, err = textfile.Read(name, a.input(cmd.Context()), maxCallInput); err != nil {
-				return err
-			}
+		edited, err := a.readInputFlag(cmd.Context(), *input)
+		if err != nil {
+			return err
 		}
-		if strings.TrimSpace(string(verdict.Input)) == "" {
+		if strings.TrimSpace(string(edited)) == "" {
 			return usagef("--input is empty; give the whole new input as a JSON object")
 		}
-		return a.withCrib(cmd.Context(), nil, decide) // the edit is validated against the tool
+		verdict.Input = edited
+		return a.withCrib(cmd.Context(), nil, decide) // the tools are started, to validate the edit
 	}
 	return cmd
 }
 
+// readInputFlag returns the flag's own text, that of a file for @FILE, or stdin for -.
+func (a *app) readInputFlag(ctx context.Context, value string) ([]byte, error) {
+	name, isFile := strings.CutPrefix(value, "@")
+	if !isFile && name != textfile.Stdin {
+		return []byte(value), nil
+	}
+	return textfile.Read(name, a.input(ctx), maxCallInput)
+}
+
 func (a *app) approvalsDeny() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "deny ID", Short: "Refuse a call", Args: cobra.ExactArgs(1),
+		Use:     "deny ID",
+		Short:   "Refuse a call",
+		Args:    cobra.ExactArgs(1),
 		Example: `  toolcrib approvals deny apr_5f0c2a9e41b7d386 --reason "It was refunded in May."`,
 	}
 	var verdict toolcrib.Verdict
 	format := verdictFlags(cmd, &verdict, "a `TEXT` that tells the model why")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.withStore(cmd.Context(), func(crib *config.Crib) error { return a.decide(cmd.Context(), crib, args[0], verdict, *format) })
+		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
+			return a.decide(cmd.Context(), crib, args[0], verdict, *format)
+		})
 	}
 	return cmd
 }
@@ -165,7 +176,8 @@ func (a *app) decide(ctx context.Context, crib *config.Crib, id string, verdict 
 	p, err := crib.Approval(context.WithoutCancel(ctx), id)
 	if err != nil {
 		return err
-	} else if format == "json" {
+	}
+	if format == "json" {
 		return a.stdout.json(p)
 	}
 	done := "Denied"
@@ -189,7 +201,9 @@ func (a *app) decide(ctx context.Context, crib *config.Crib, id string, verdict 
 
 func (a *app) approvalsGrants() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "grants", Short: "List the tools that were allowed for a run, or always", Args: cobra.NoArgs,
+		Use:     "grants",
+		Short:   "List the tools that were allowed for a run, or always",
+		Args:    cobra.NoArgs,
 		Example: "  toolcrib approvals grants",
 	}
 	format := formatFlag(cmd, "text", "json")
@@ -217,7 +231,9 @@ func (a *app) approvalsGrants() *cobra.Command {
 
 func (a *app) approvalsRevoke() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke GRANT", Short: "Take a grant back, so that its tool asks again", Args: cobra.ExactArgs(1),
+		Use:     "revoke GRANT",
+		Short:   "Take a grant back, so that its tool asks again",
+		Args:    cobra.ExactArgs(1),
 		Example: "  toolcrib approvals revoke grant_9b1e44c07a2d5f68",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withStore(cmd.Context(), func(crib *config.Crib) error {

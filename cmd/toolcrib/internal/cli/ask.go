@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,15 +36,19 @@ func askApproval(ctx context.Context, in *bufio.Reader, out io.Writer, crib *too
 		}
 		verdict.By = toolcrib.Caller{ID: osUser()}
 		err = crib.Decide(ctx, a.ID, verdict)
-		_, refused := errors.AsType[*toolcrib.Error](err)
-		if decided := errors.Is(err, toolcrib.ErrDecided); !decided && !refused && !errors.Is(err, toolcrib.ErrNotApprover) {
-			return err
-		} else if fmt.Fprintln(out, term.Safe(err.Error())); decided {
+		if errors.Is(err, toolcrib.ErrDecided) {
+			fmt.Fprintln(out, term.Safe(err.Error()))
 			return nil
 		}
+		_, editRefused := errors.AsType[*toolcrib.Error](err)
+		if !editRefused && !errors.Is(err, toolcrib.ErrNotApprover) {
+			return err
+		}
+		fmt.Fprintln(out, term.Safe(err.Error())) // another verdict may be accepted
 	}
 }
 
+// A prompt asks a person at a terminal for a verdict.
 type prompt struct {
 	ctx context.Context
 	in  *bufio.Reader
@@ -76,7 +79,7 @@ func (p prompt) verdict(a toolcrib.Approval) (toolcrib.Verdict, error) {
 		case "n", "no", "deny":
 			reason, err := p.line("Reason, for the model (may be empty): ")
 			if errors.Is(err, errUndecided) && p.ctx.Err() == nil {
-				err = nil
+				err = nil // the end of the input leaves the reason empty, and the denial stands
 			}
 			return toolcrib.Verdict{Reason: reason}, err
 		case "e", "edit":
@@ -100,7 +103,8 @@ func (p prompt) edit(original json.RawMessage) (json.RawMessage, error) {
 		line, err := p.line("edit> ")
 		if err != nil {
 			return nil, err
-		} else if line == "" {
+		}
+		if line == "" {
 			break
 		}
 		if input, err = applyEdit(input, line); err != nil {
@@ -115,22 +119,29 @@ func (p prompt) edit(original json.RawMessage) (json.RawMessage, error) {
 	return input.Bytes(), nil
 }
 
-// applyEdit returns input unchanged with an error.
+// applyEdit applies one typed line to input. With an error, it returns input unchanged.
 func applyEdit(input *jsontree.Value, line string) (*jsontree.Value, error) {
 	if strings.HasPrefix(line, "{") {
 		whole, err := jsontree.Parse([]byte(line))
-		return cmp.Or(whole, input), err
+		if err != nil {
+			return input, err
+		}
+		return whole, nil
 	}
 	field, text, ok := strings.Cut(line, "=")
-	field, text = strings.TrimSpace(field), strings.TrimSpace(text)
-	value, err := jsontree.Parse([]byte(text))
-	switch {
-	case !ok || field == "":
+	field = strings.TrimSpace(field)
+	text = strings.TrimSpace(text)
+	if !ok || field == "" {
 		return input, errors.New("that is neither FIELD=VALUE nor a JSON object")
-	case text == "":
+	}
+	if text == "" {
 		input.Delete(field)
 		return input, nil
-	case err != nil, input.Get(field).Is(jsontree.String) && !value.Is(jsontree.String):
+	}
+	value, err := jsontree.Parse([]byte(text))
+	// A string stays a string, even if its new text reads as a number.
+	wasString := input.Get(field).Is(jsontree.String)
+	if err != nil || wasString && !value.Is(jsontree.String) {
 		value = jsontree.NewString(text)
 	}
 	return input.Set(field, value), nil

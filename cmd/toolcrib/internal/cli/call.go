@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
-const maxCallInput = 16 * textfile.MiB
+const (
+	maxCallInput = 16 * textfile.MiB
+	// callDoor is the door of the command line, as policy and the audit trail name it.
+	callDoor = "call"
+)
 
 func init() { register(callCommand) }
 
@@ -48,7 +53,7 @@ approved, the same call runs it.`,
 			if err != nil {
 				return err
 			}
-			call := toolcrib.Call{Tool: args[0], Input: input, Door: "call"}
+			call := toolcrib.Call{Tool: args[0], Input: input, Door: callDoor}
 			if *explain {
 				return a.explainCall(ctx, crib.Crib, call, *format)
 			}
@@ -63,36 +68,45 @@ approved, the same call runs it.`,
 	return cmd
 }
 
+// callInput returns the input of a call, from its argument or from stdin. tool is nil if it is unknown.
 func (a *app) callInput(ctx context.Context, tool *toolcrib.Entry, args []string) (json.RawMessage, error) {
-	switch {
-	case len(args) > 0 && args[0] != textfile.Stdin:
-		if text := args[0]; text != "" && !json.Valid([]byte(text)) && !strings.HasPrefix(text, `{"`) {
-			a.stderr.printf(`The input is JSON in quotes that the shell leaves whole, as in '{"id": 1}', or else comes on stdin.` + "\n")
+	if len(args) > 0 && args[0] != textfile.Stdin {
+		text := args[0]
+		mangledByShell := text != "" && !json.Valid([]byte(text)) && !strings.HasPrefix(text, `{"`)
+		if mangledByShell {
+			a.stderr.printf(`The input is JSON in quotes that the shell leaves whole, as in '{"id": 1}', ` +
+				"or else comes on stdin.\n")
 		}
-		return json.RawMessage(args[0]), nil
-	case len(args) == 0 && (tool == nil || takesNoInput(tool) || term.IsTerminal(a.stdin)):
-		return nil, nil // a script's open stdin must not hold up a call that needs none
+		return json.RawMessage(text), nil
+	}
+	// A script's open stdin must not hold up a call that needs no input.
+	skipStdin := len(args) == 0 && (tool == nil || takesNoInput(tool) || term.IsTerminal(a.stdin))
+	if skipStdin {
+		return json.RawMessage{}, nil
 	}
 	text, err := textfile.Read(textfile.Stdin, a.input(ctx), maxCallInput)
-	if err == nil && !json.Valid(text) { // a file may have comments; any other fault is for Dispatch to report
-		if node, err := textfile.Parse("stdin", text); err == nil && node.Value.Is(jsontree.Object) {
-			return node.Value.Bytes(), nil
-		}
+	if err != nil || json.Valid(text) {
+		return text, err
 	}
-	return text, err
+	// A file may have comments. Any other fault is for Dispatch to report.
+	if node, err := textfile.Parse("stdin", text); err == nil && node.Value.Is(jsontree.Object) {
+		return node.Value.Bytes(), nil
+	}
+	return text, nil
 }
 
+// takesNoInput reports whether a tool's schema describes an object with no properties.
 func takesNoInput(tool *toolcrib.Entry) bool {
 	schema := gjson.ParseBytes(tool.NormalSchema()).Map()
-	open := schema["additionalProperties"].IsObject() || schema["additionalProperties"].Bool()
-	for key := range schema {
-		switch key {
-		case "type", "properties", "additionalProperties", "required", "title", "description", "$schema":
-		default:
-			open = true
+	// Any other keyword, such as anyOf, might bring in properties.
+	simple := []string{"type", "properties", "additionalProperties", "required", "title", "description", "$schema"}
+	for keyword := range schema {
+		if !slices.Contains(simple, keyword) {
+			return false
 		}
 	}
-	return !open && schema["properties"].Raw == "{}"
+	additional := schema["additionalProperties"]
+	return schema["properties"].Raw == "{}" && !additional.IsObject() && !additional.Bool()
 }
 
 // callOutput is the documented form of call --format json.
@@ -105,37 +119,64 @@ type callOutput struct {
 	Pending    []toolcrib.Approval `json:"pending,omitempty"`
 }
 
-func (a *app) printCallResult(result *toolcrib.Result, args []string, format string) error {
-	if result.Question != nil {
-		result.Err = &toolcrib.Error{Kind: toolcrib.Internal, Verbatim: true,
-			Message: "The tool asks its client a question, which only an MCP client can answer."}
-	}
-	out := callOutput{Status: "ok", Content: []toolcrib.Block{}, Structured: result.Structured, Error: result.Err}
+func newCallOutput(result *toolcrib.Result) callOutput {
+	out := callOutput{Content: []toolcrib.Block{}, Structured: result.Structured, Error: result.Err}
 	for _, block := range result.Content {
 		if block.Type != toolcrib.OpaqueBlock {
 			block.Wire = toolcrib.Wire{} // it repeats the other fields
 		}
 		out.Content = append(out.Content, block)
 	}
-	var outcome error
 	switch {
 	case result.Pending != nil:
-		out.Status, out.Pending, outcome = "pending", []toolcrib.Approval{*result.Pending}, errPending
-		again := a.commandLine(append([]string{"call"}, args...)...)
-		if len(args) == 1 && string(result.Pending.Input) != "{}" || args[len(args)-1] == textfile.Stdin {
-			again += "  # with the same input on stdin"
-		}
-		a.printPending(out.Pending, again)
+		out.Status = "pending"
+		out.Pending = []toolcrib.Approval{*result.Pending}
 	case result.Err != nil:
-		out.Status, out.Text, outcome = "error", result.Text(), errFailed
+		out.Status = "error"
+		out.Text = result.Text()
 	default:
+		out.Status = "ok"
 		out.Text = result.Text()
 	}
-	if format == "json" {
-		return errors.Join(a.stdout.json(out), outcome)
+	return out
+}
+
+// printCallResult prints a result and returns the command's outcome. args are the command's own.
+func (a *app) printCallResult(result *toolcrib.Result, args []string, format string) error {
+	if result.Question != nil {
+		result.Err = &toolcrib.Error{
+			Kind:     toolcrib.Internal,
+			Message:  "The tool asks its client a question, which only an MCP client can answer.",
+			Verbatim: true,
+		}
 	}
-	if out.Text != "" {
+	out := newCallOutput(result)
+	if result.Pending != nil {
+		a.printPending(out.Pending, a.repeatCallLine(args, result.Pending))
+	}
+	if format == "json" {
+		if err := a.stdout.json(out); err != nil {
+			return err
+		}
+	} else if out.Text != "" {
 		a.stdout.text(out.Text)
 	}
-	return outcome
+	switch {
+	case result.Pending != nil:
+		return errPending
+	case result.Err != nil:
+		return errFailed
+	}
+	return nil
+}
+
+// repeatCallLine returns the command that makes a call again once it is approved.
+func (a *app) repeatCallLine(args []string, approval *toolcrib.Approval) string {
+	line := a.commandLine(append([]string{"call"}, args...)...)
+	stdinNamed := args[len(args)-1] == textfile.Stdin
+	stdinImplied := len(args) == 1 && string(approval.Input) != "{}"
+	if stdinNamed || stdinImplied {
+		line += "  # with the same input on stdin"
+	}
+	return line
 }

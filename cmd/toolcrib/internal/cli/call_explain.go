@@ -31,12 +31,19 @@ func (a *app) explainCall(ctx context.Context, crib *toolcrib.Crib, call toolcri
 	decision, req, err := crib.Explain(ctx, call)
 	if refusal, ok := errors.AsType[*toolcrib.Error](err); ok {
 		return a.printCallResult(&toolcrib.Result{Err: refusal}, nil, format)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	e := explanation{
-		Tool: req.Tool.Name, Input: req.Input, Effect: req.Effect, Facts: req.Facts,
-		Decision: decision.Action, Rule: cmp.Or(decision.Rule, "default"), Reason: decision.Reason, Approvers: decision.Approvers,
+		Tool:      req.Tool.Name,
+		Input:     req.Input,
+		Effect:    req.Effect,
+		Facts:     req.Facts,
+		Decision:  decision.Action,
+		Rule:      cmp.Or(decision.Rule, "default"),
+		Reason:    decision.Reason,
+		Approvers: decision.Approvers,
 	}
 	for _, limit := range decision.Limits {
 		e.Limits = append(e.Limits, fmt.Sprintf("%d calls in %v", limit.Calls, limit.Per))

@@ -45,43 +45,51 @@ status is 1 if an error is found or, with --fix, remains.`,
 		if err != nil {
 			return err
 		}
-		out := a.stdout
-		var result struct {
-			Findings claude.Findings `json:"findings"`
-			Changes  claude.Findings `json:"changes,omitzero"`
+		if !fix {
+			return a.printCheck(a.stdout, checkResult{Findings: nonNil(claude.Check(body, &opts))}, *format)
 		}
-		if fix {
-			// What remains is reported below, with its warnings.
-			fixed, changes, _ := claude.Repair(body, &opts)
-			if out, result.Changes = a.stderr, append(claude.Findings{}, changes...); fixed != nil {
-				a.printBody(body, fixed)
-				body = fixed
-			}
+		fixed, changes, _ := claude.Repair(body, &opts) // Check reports what remains, with its warnings
+		if fixed != nil {
+			a.printBody(body, fixed)
+			body = fixed
 		}
-		result.Findings = append(claude.Findings{}, claude.Check(body, &opts)...)
-		if *format == "json" {
-			if err := out.json(result); err != nil {
-				return err
-			}
-		} else {
-			printRequestFindings(out, result.Changes, true)
-			printRequestFindings(out, result.Findings, false)
-			if len(result.Findings) == 0 {
-				a.stderr.printf("The request passes.\n")
-			}
-		}
-		if result.Findings.Err() != nil {
-			return errFailed
-		}
-		return nil
+		result := checkResult{Findings: nonNil(claude.Check(body, &opts)), Changes: nonNil(changes)}
+		return a.printCheck(a.stderr, result, *format)
 	}
 	return cmd
 }
 
+// checkResult is the documented form of check --format json.
+type checkResult struct {
+	Findings claude.Findings `json:"findings"`
+	Changes  claude.Findings `json:"changes,omitzero"`
+}
+
+// printCheck prints a result and returns the command's outcome.
+func (a *app) printCheck(out *stream, result checkResult, format string) error {
+	if format == "json" {
+		if err := out.json(result); err != nil {
+			return err
+		}
+	} else {
+		printRequestFindings(out, result.Changes, true)
+		printRequestFindings(out, result.Findings, false)
+		if len(result.Findings) == 0 {
+			a.stderr.printf("The request passes.\n")
+		}
+	}
+	if result.Findings.Err() != nil {
+		return errFailed
+	}
+	return nil
+}
+
 // printBody prints a mended body, on several lines if the given one was.
 func (a *app) printBody(given, fixed []byte) {
-	text, changed := string(fixed), !bytes.Equal(given, fixed)
-	if changed && bytes.ContainsRune(bytes.TrimSpace(given), '\n') && len(fixed) < maxIndented {
+	text := string(fixed)
+	changed := !bytes.Equal(given, fixed)
+	multiline := bytes.ContainsRune(bytes.TrimSpace(given), '\n')
+	if changed && multiline && len(fixed) < maxIndented {
 		var indented bytes.Buffer
 		_ = json.Indent(&indented, fixed, "", "  ") // Repair has encoded it
 		text = indented.String()
@@ -89,18 +97,20 @@ func (a *app) printBody(given, fixed []byte) {
 	if a.stdout.terminal {
 		text = term.JSON(text)
 	}
-	if a.stdout.printf("%s", text); changed {
+	a.stdout.printf("%s", text)
+	if changed {
 		a.stdout.printf("\n")
 	}
 }
 
 func printRequestFindings(out *stream, findings claude.Findings, mended bool) {
 	for i, f := range findings {
-		label := out.color.Yellow("warning:")
-		switch {
-		case i == shownRequestFindings:
+		if i == shownRequestFindings {
 			out.printf("… and %d more; --format json lists all\n", len(findings)-i)
 			return
+		}
+		label := out.color.Yellow("warning:")
+		switch {
 		case mended:
 			label = out.color.Green("mended:")
 		case f.Severity == claude.SeverityError:

@@ -43,7 +43,7 @@ func Main() int {
 	a.flushTelemetry()
 	status := a.report(cmd, err)
 	if sig := interrupt(); sig != nil && status != exitOK {
-		dieOf(sig)
+		exitBySignal(sig)
 	}
 	return status
 }
@@ -68,7 +68,8 @@ Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 waiting for a
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.PersistentFlags().StringArrayVarP(&a.configs, "config", "c", nil, "configuration `FILE`; may repeat (default ./toolcrib.yaml)")
+	root.PersistentFlags().StringArrayVarP(&a.configs, "config", "c", nil,
+		"configuration `FILE`; may repeat (default ./toolcrib.yaml)")
 	root.PersistentFlags().BoolVar(&verbose, "verbose", false, "log details to stderr")
 	root.Flags().Bool("version", false, "print the version") // cobra's own would take -v, which reads as verbose
 	for _, command := range commands {

@@ -21,9 +21,9 @@ const bashHelp = `Print the completion script for bash. To load it, add this to 
 
   eval "$(toolcrib completion bash)"`
 
-// bashAlone ends cobra's script, and replaces its one use of the package
+// bashInitCompletion follows cobra's script, and replaces its one use of the package
 // bash-completion, which macOS and small containers lack.
-const bashAlone = `
+const bashInitCompletion = `
 __toolcrib_init_completion()
 {
     read -ra words <<<"${COMP_LINE:0:COMP_POINT}." # the dot keeps an empty last word
@@ -42,35 +42,43 @@ func (a *app) addCompletion(cmd *cobra.Command) {
 	if cmd.ValidArgsFunction != nil || strings.Contains(cmd.Use, "FILE") {
 		return
 	}
-	_, words, _ := strings.Cut(cmd.Use, " ")
-	var list lister
-	switch word, _, _ := strings.Cut(words, " "); strings.Trim(word, "[].…") {
-	case "NAME":
-		if cmd.Name() == "call" {
-			list = a.listToolNames
+	_, usage, _ := strings.Cut(cmd.Use, " ")
+	first, _, _ := strings.Cut(usage, " ")
+	list := a.listerFor(cmd, strings.Trim(first, "[].…"))
+	repeats := strings.ContainsAny(usage, ".…")
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if list == nil || len(args) > 0 && !repeats {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-	case "SERVER":
-		list = a.listServers
-	case "RUN":
-		list = a.fromStore(listRuns)
-	case "ID":
-		list = a.fromStore(listApprovals)
-	case "GRANT":
-		list = a.fromStore(listGrants)
-	}
-	many := strings.ContainsAny(words, ".…")
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) (found []string, _ cobra.ShellCompDirective) {
-		if list != nil && (many || len(args) == 0) {
-			ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
-			defer cancel()
-			list(ctx, func(word, about string) {
-				if strings.HasPrefix(word, typed) && shellQuote(word) == word {
-					found = append(found, word+"\t"+term.Line(cut.Short(about, 60)))
-				}
-			})
-		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), 10*time.Second)
+		defer cancel()
+		var found []string
+		list(ctx, func(word, about string) {
+			if strings.HasPrefix(word, typed) && shellQuote(word) == word {
+				found = append(found, word+"\t"+term.Line(cut.Short(about, 60)))
+			}
+		})
 		return found, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// listerFor returns the lister for a placeholder of a usage line, or nil.
+func (a *app) listerFor(cmd *cobra.Command, placeholder string) lister {
+	switch placeholder {
+	case "NAME":
+		if cmd.Name() == "call" {
+			return a.listToolNames
+		}
+	case "SERVER":
+		return a.listServers
+	case "RUN":
+		return a.fromStore(listRuns)
+	case "ID":
+		return a.fromStore(listApprovals)
+	case "GRANT":
+		return a.fromStore(listGrants)
+	}
+	return nil
 }
 
 // configured returns the values of a top-level key in the files, as they are written.
@@ -100,10 +108,12 @@ func (a *app) listServers(_ context.Context, offer func(word, about string)) {
 	}
 }
 
-// fromStore lists what the store holds. A failure has nobody to tell, and offers nothing.
+// fromStore returns a lister of what the store holds. A shell has no place for an
+// error, so a failure just offers nothing.
 func (a *app) fromStore(list func(context.Context, *toolcrib.Crib, func(word, about string))) lister {
 	return func(ctx context.Context, offer func(word, about string)) {
-		_ = a.withCrib(ctx, &config.OpenOptions{StoreOnly: true, Logger: slog.New(slog.DiscardHandler)}, func(crib *config.Crib) error {
+		opts := &config.OpenOptions{StoreOnly: true, Logger: slog.New(slog.DiscardHandler)}
+		_ = a.withCrib(ctx, opts, func(crib *config.Crib) error {
 			list(ctx, crib.Crib, offer)
 			return nil
 		})

@@ -3,9 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
-	"net/http"
-	"strconv"
 
 	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console"
 	"github.com/toolcrib/toolcrib/config"
@@ -13,61 +12,67 @@ import (
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
-// A webConsole is the console on its way to being served.
+// A webConsole is the console's pages and the token with which an admin signs in.
 type webConsole struct {
 	*app
-	console.Options
+	pages *console.Console
 	token config.Token
 }
 
 // newConsole finds the console's token. Call it before the configuration is opened,
 // so that a new token is masked in results.
-func (a *app) newConsole(cfg *config.Config) (*webConsole, error) {
+func (a *app) newConsole(cfg *config.Config, crib func() *config.Crib) (*webConsole, error) {
 	token, err := cfg.ConsoleToken()
-	return &webConsole{app: a, token: token, Options: console.Options{Token: token.Value}}, err
+	if err != nil {
+		return nil, err
+	}
+	opts := &console.Options{
+		Token: token.Value,
+		Authenticate: func(ctx context.Context, secret string) (console.Person, error) {
+			return personOfToken(ctx, crib(), secret)
+		},
+	}
+	return &webConsole{app: a, pages: console.New(crib, opts), token: token}, nil
 }
 
-// mount adds the pages to mux and says how to open them. It returns the link that it showed.
-func (c *webConsole) mount(ctx context.Context, mux *http.ServeMux, address *net.TCPAddr, crib func() *config.Crib) (url string) {
-	pages := c.handler(crib)
-	mux.Handle(console.Path, pages)
-	return c.announce(ctx, pages, address)
+// personOfToken finds who signs in to the console with a named token.
+func personOfToken(ctx context.Context, crib *config.Crib, secret string) (console.Person, error) {
+	token, err := crib.Tokens().Verify(ctx, secret)
+	switch {
+	case errors.Is(err, identity.ErrInvalid):
+		return console.Person{}, console.ErrRefused
+	case err != nil:
+		return console.Person{}, err
+	case !token.Has(identity.Console):
+		return console.Person{}, console.ErrRefused
+	}
+	admin := token.Has(identity.Admin)
+	return console.Person{Caller: token.Caller(), Admin: admin, NoCalls: !admin}, nil
 }
 
-// handler returns the pages, which named tokens open too.
-func (c *webConsole) handler(crib func() *config.Crib) *console.Console {
-	c.Authenticate = func(ctx context.Context, secret string) (console.Person, error) {
-		token, err := crib().Tokens().Verify(ctx, secret)
-		if errors.Is(err, identity.ErrInvalid) || err == nil && !token.Has(identity.Console) {
-			err = console.ErrRefused
-		}
-		if err != nil {
-			return console.Person{}, err
-		}
-		admin := token.Has(identity.Admin)
-		return console.Person{Caller: token.Caller(), Admin: admin, NoCalls: !admin}, nil
-	}
-	return console.New(crib, &c.Options)
-}
-
-func (c *webConsole) announce(ctx context.Context, pages *console.Console, address *net.TCPAddr) (url string) {
-	host, path, note := address.String(), console.Path, ""
-	if address.IP == nil || address.IP.IsUnspecified() {
-		host = "localhost:" + strconv.Itoa(address.Port)
-	}
-	// Whoever configured a token has it, and logs need neither it nor a way in.
-	if c.token.File != "" || c.stderr.terminal {
-		if link, err := pages.Link(ctx); err != nil {
-			c.log.Warn("no sign-in link could be made", "error", err)
-		} else {
-			path, note = link, " (signs in once, within "+strconv.Itoa(int(console.LinkTTL.Minutes()))+" minutes)"
-		}
-	}
-	url, out := "http://"+host+path, c.stderr
-	shown := "the one in the configuration"
+// announce says how to open the console, and returns the link that it showed.
+func (c *webConsole) announce(ctx context.Context, address *net.TCPAddr) (url string) {
+	path, note := c.signInPath(ctx)
+	url = "http://" + shownHost(address) + path
+	out := c.stderr
+	shownToken := "the one in the configuration"
 	if c.token.File != "" {
-		shown = c.token.Value + out.color.Dim(" (kept in "+term.Line(c.token.File)+")")
+		shownToken = c.token.Value + out.color.Dim(" (kept in "+term.Line(c.token.File)+")")
 	}
-	out.printf("Console: %s%s\nConsole token: %s\n", out.color.Bold(url), out.color.Dim(note), shown)
+	out.printf("Console: %s%s\nConsole token: %s\n", out.color.Bold(url), out.color.Dim(note), shownToken)
 	return url
+}
+
+// signInPath returns the path of a link that signs in, with a note on its use, or else the console's own.
+func (c *webConsole) signInPath(ctx context.Context) (path, note string) {
+	// A configured token is kept out of logs, so a link that stands for it must be too.
+	if c.token.File == "" && !c.stderr.terminal {
+		return console.Path, ""
+	}
+	link, err := c.pages.Link(ctx)
+	if err != nil {
+		c.log.Warn("no sign-in link could be made", "error", err)
+		return console.Path, ""
+	}
+	return link, fmt.Sprintf(" (signs in once, within %.0f minutes)", console.LinkTTL.Minutes())
 }

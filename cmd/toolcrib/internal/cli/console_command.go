@@ -41,7 +41,8 @@ func (a *app) serveConsole(ctx context.Context, written string, open bool) error
 	if err != nil {
 		return err
 	}
-	pages, err := a.newConsole(cfg)
+	var opened *config.Crib
+	site, err := a.newConsole(cfg, func() *config.Crib { return opened })
 	if err != nil {
 		return err
 	}
@@ -52,16 +53,18 @@ func (a *app) serveConsole(ctx context.Context, written string, open bool) error
 	defer listener.Close()
 
 	return a.withConfig(ctx, cfg, nil, func(crib *config.Crib) error {
+		opened = crib
 		if crib.DB() == nil {
 			a.log.Warn("the store is in memory, so the console sees no call but those tried in it")
 		}
 		if !address.IP.IsLoopback() {
-			a.log.Warn("other machines can reach this port, and HTTP is not encrypted; put TLS in front of it")
+			a.log.Warn(plainHTTPWarning)
 		}
 		mux := http.NewServeMux()
 		mux.Handle("/{$}", http.RedirectHandler(console.Path, http.StatusSeeOther))
+		mux.Handle(console.Path, site.pages)
 		address.Port = listener.Addr().(*net.TCPAddr).Port
-		url := pages.mount(ctx, mux, address, func() *config.Crib { return crib })
+		url := site.announce(ctx, address)
 		if open {
 			browser.Stdout = a.stderr
 			go func() { // some browsers return only when they are closed
@@ -70,6 +73,7 @@ func (a *app) serveConsole(ctx context.Context, written string, open bool) error
 				}
 			}()
 		}
-		return a.listen(ctx, listener, mux, func(context.Context) error { return nil }) // closing the Crib waits for its calls
+		drain := func(context.Context) error { return nil } // closing the Crib waits for its calls
+		return a.listen(ctx, listener, mux, drain)
 	})
 }

@@ -37,10 +37,12 @@ func originFlags(cmd *cobra.Command) *origin {
 
 // takeCommand takes what follows -- as a server's command, and returns the other arguments.
 func (o *origin) takeCommand(cmd *cobra.Command, args []string) []string {
-	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-		args, o.command = args[:dash], args[dash:]
+	dash := cmd.ArgsLenAtDash()
+	if dash < 0 {
+		return args
 	}
-	return args
+	o.command = args[dash:]
+	return args[:dash]
 }
 
 func (o *origin) live() bool { return o.url != "" || len(o.command) > 0 }
@@ -64,28 +66,33 @@ func (a *app) definitions(ctx context.Context, o *origin) ([]defs.Def, error) {
 	var errs []error
 	inert := 0
 	for _, name := range o.files {
-		var found []defs.Def
 		root, err := textfile.Load(name, a.input(ctx), defs.MaxSize)
-		switch {
-		case err != nil:
-		case defs.IsConfiguration(root):
-			if err = root.Errorf("this is a configuration; name it with -c"); isInert(name, root) {
+		if err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		if defs.IsConfiguration(root) {
+			errs = append(errs, root.Errorf("this is a configuration; name it with -c"))
+			if isInert(name, root) {
 				inert++
 			}
-		default:
-			found, err = defs.Find(root)
+			continue
 		}
-		all, errs = append(all, found...), append(errs, err)
+		found, err := defs.Find(root)
+		all = append(all, found...)
+		errs = append(errs, err)
 	}
 	if inert == len(o.files) {
-		o.configs, o.files = o.files, nil
-		return nil, nil
+		o.configs = o.files
+		o.files = nil
+		return []defs.Def{}, nil
 	}
 	return all, errors.Join(errs...)
 }
 
 // isInert reports whether a configuration can be read again, and opened without
-// starting a program or fetching anything. To look at a file is not to trust it.
+// starting a program or fetching anything. Only such a file is opened without -c,
+// because a user who lists or lints a stranger's file does not expect it to run.
 func isInert(name string, root textfile.Node) bool {
 	info, err := os.Stat(name)
 	if err != nil || name == textfile.Stdin || !info.Mode().IsRegular() {
@@ -132,7 +139,7 @@ func (a *app) withTools(ctx context.Context, o *origin, use func(*config.Crib) e
 	for _, def := range found {
 		tool := def.Tool()
 		if len(o.files) > 1 {
-			tool.Service = strings.TrimSuffix(filepath.Base(def.File()), filepath.Ext(def.File()))
+			tool.Service = serviceOfFile(def.File())
 		}
 		listing.Tools = append(listing.Tools, tool)
 	}
@@ -142,4 +149,9 @@ func (a *app) withTools(ctx context.Context, o *origin, use func(*config.Crib) e
 		return err
 	}
 	return a.withConfig(ctx, empty, opts, use)
+}
+
+// serviceOfFile names the service that a file of definitions stands for.
+func serviceOfFile(path string) string {
+	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 }

@@ -52,7 +52,8 @@ or a run that did not measure every case.`,
   toolcrib eval cases.yaml --baseline before.json
   toolcrib eval cases.yaml --generate -- node server.js`,
 	}
-	o, f := originFlags(cmd), cmd.Flags()
+	o := originFlags(cmd)
+	f := cmd.Flags()
 	j.format = formatFlag(cmd, "text", "json", "junit", "html")
 	f.StringArrayVar(&o.files, "tools", nil, "read the tools from a `FILE` of definitions; may repeat")
 	f.StringVar(&j.model, "model", "", "the model's `ID` (default: the configuration's)")
@@ -84,48 +85,69 @@ or a run that did not measure every case.`,
 	return cmd
 }
 
-// readInputs finds what is wrong with the command line before anything is spent.
-func (j *evalJob) readInputs(args, definitions []string) (err error) {
+// checkUsage refuses flags and arguments that make no sense.
+func (j *evalJob) checkUsage(args []string) error {
+	// The floats are compared so that NaN fails.
+	limitsPositive := j.opts.Repeat > 0 && j.opts.Concurrency > 0 && j.opts.MaxTokens > 0 && j.opts.MaxCost > 0
+	accuracyIsShare := 0 <= j.minAccuracy && j.minAccuracy <= 1
 	switch {
 	case len(args) > 1 || len(args) == 0 && !j.generate:
 		return usagef("eval takes one FILE of cases; --generate drafts one, and --tools names a file of definitions")
-	case j.opts.Repeat < 1 || j.opts.Concurrency < 1 || j.opts.MaxTokens < 1 || !(j.opts.MaxCost > 0):
+	case !limitsPositive:
 		return usagef("--repeat, --concurrency, --max-tokens and --max-cost must be above zero")
-	case !(0 <= j.minAccuracy && j.minAccuracy <= 1):
+	case !accuracyIsShare:
 		return usagef("--min-accuracy takes a share from 0 to 1, such as 0.9")
-	case len(args) == 0:
+	}
+	return nil
+}
+
+// readInputs reads the cases and the baseline, and finds what is wrong with the
+// command line before anything is spent.
+func (j *evalJob) readInputs(args, definitions []string) error {
+	if err := j.checkUsage(args); err != nil {
+		return err
+	}
+	if len(args) == 0 {
 		return nil
 	}
 	j.file = args[0]
 	if _, err := os.Stat(j.file); j.generate && errors.Is(err, os.ErrNotExist) {
 		return checkOutput(j.file)
 	}
-	if j.cases, err = eval.Load(j.file); err != nil {
+	cases, err := eval.Load(j.file)
+	if err != nil {
 		return err
 	}
+	j.cases = cases
 	if j.baselineFile != "" {
-		if j.baseline, err = readEvalReport(j.baselineFile); err != nil {
+		j.baseline, err = readEvalReport(j.baselineFile)
+		if err != nil {
 			return err
 		}
 	}
+	inputs := slices.Concat(definitions, j.configs, []string{j.file, j.script})
+	var errs []error
 	for _, name := range j.outputs {
-		err = errors.Join(err, checkOutput(*name, slices.Concat(definitions, j.configs, []string{j.file, j.script})...))
+		errs = append(errs, checkOutput(*name, inputs...))
 	}
-	return err
+	return errors.Join(errs...)
 }
 
+// start makes the evaluator, and drafts or measures the cases.
 func (j *evalJob) start(ctx context.Context, crib *config.Crib) error {
 	client, stop, err := j.modelClient(ctx, j.script)
 	if err != nil {
 		return err
 	}
 	defer stop()
-	if j.opts.Agent, err = crib.AgentOptions(); err != nil {
+	j.opts.Agent, err = crib.AgentOptions()
+	if err != nil {
 		return err
 	}
 	j.opts.Agent.Model = cmp.Or(j.model, j.opts.Agent.Model)
 	if j.script == "" {
-		if j.opts.Journal, err = j.journal(); err != nil {
+		j.opts.Journal, err = j.journal()
+		if err != nil {
 			return err
 		}
 	}
@@ -138,13 +160,19 @@ func (j *evalJob) start(ctx context.Context, crib *config.Crib) error {
 	if j.generate {
 		return j.draftCases(ctx, evaluator, bar)
 	}
+	return j.measure(ctx, evaluator, crib, bar)
+}
+
+// measure runs the cases and writes the report.
+func (j *evalJob) measure(ctx context.Context, evaluator *eval.Evaluator, crib *config.Crib, bar *progressBar) error {
 	report, stopped := evaluator.Run(ctx, j.cases)
 	if report == nil {
-		return errors.Join(usagef("%w", stopped), evaluator.Close())
+		return closeEvaluator(evaluator, usagef("%w", stopped))
 	}
-	if stopped != nil && report.Accuracy.Total == 0 && *j.format == "text" { // there is nothing to show
+	nothingToShow := stopped != nil && report.Accuracy.Total == 0 && *j.format == "text"
+	if nothingToShow {
 		bar.clear()
-		return errors.Join(j.verdict(report, stopped), evaluator.Close())
+		return closeEvaluator(evaluator, j.verdict(report, stopped))
 	}
 	report.Scripted = j.script != ""
 	var failure error
@@ -152,18 +180,26 @@ func (j *evalJob) start(ctx context.Context, crib *config.Crib) error {
 		report.Comparison, failure = eval.Compare(j.baseline, report)
 	}
 	if j.suggest && stopped == nil {
-		if _, err := evaluator.Suggest(ctx, j.cases, report); errors.Is(err, eval.ErrNothingToSuggest) {
-			defer j.stderr.printf("No suggestion: %v.\n", err)
+		_, err := evaluator.Suggest(ctx, j.cases, report)
+		if errors.Is(err, eval.ErrNothingToSuggest) {
+			defer j.stderr.printf("No suggestion: %v.\n", err) // below the report
 		} else if err != nil {
 			failure = errors.Join(failure, fmt.Errorf("no suggestion: %w", err))
 		}
 	}
 	bar.clear()
-	// Until the report is written, the journal is all there is of what was paid for.
 	if err := j.writeReport(report, crib); err != nil {
+		// The evaluator stays open, because closing may delete the journal, which now
+		// holds the only copy of the answers that were paid for.
 		return err
 	}
-	return errors.Join(failure, j.verdict(report, stopped), evaluator.Close())
+	return closeEvaluator(evaluator, errors.Join(failure, j.verdict(report, stopped)))
+}
+
+// closeEvaluator closes evaluator, and adds a failure to do so to the command's outcome.
+func closeEvaluator(evaluator *eval.Evaluator, outcome error) error {
+	closeErr := evaluator.Close()
+	return errors.Join(outcome, closeErr)
 }
 
 // verdict returns why the run fails, if it does.
@@ -175,14 +211,8 @@ func (j *evalJob) verdict(report *eval.Report, stopped error) error {
 		}
 	}
 	switch {
-	case errors.Is(stopped, eval.ErrSpendingCap):
-		stopped = fmt.Errorf("%w; --max-cost raises it", stopped)
-		fallthrough
 	case stopped != nil:
-		if j.opts.Journal != "" && report.Usage.Requests+report.Usage.Reused > 0 {
-			stopped = fmt.Errorf("%w\nThe answers so far are kept: run the same command to go on", stopped)
-		}
-		return explainAPI(stopped)
+		return j.explainStop(report, stopped)
 	case report.Comparison != nil && report.Comparison.Verdict == eval.Regression:
 		return fmt.Errorf("accuracy went from %s", report.Comparison)
 	case unmeasured > 0:
@@ -191,6 +221,17 @@ func (j *evalJob) verdict(report *eval.Report, stopped error) error {
 		return fmt.Errorf("the accuracy, %.1f%%, is below %g%%", 100*report.Accuracy.Value, 100*j.minAccuracy)
 	}
 	return nil
+}
+
+// explainStop adds to the reason for an early stop what the user can do about it.
+func (j *evalJob) explainStop(report *eval.Report, stopped error) error {
+	if errors.Is(stopped, eval.ErrSpendingCap) {
+		stopped = fmt.Errorf("%w; --max-cost raises it", stopped)
+	}
+	if j.opts.Journal != "" && report.Usage.Requests+report.Usage.Reused > 0 {
+		stopped = fmt.Errorf("%w\nThe answers so far are kept: run the same command to go on", stopped)
+	}
+	return explainAPI(stopped)
 }
 
 // journal names the file of kept answers for these cases at this endpoint.

@@ -49,36 +49,47 @@ func checkOutput(name string, inputs ...string) error {
 	return nil
 }
 
+// writeReport writes the report to the files that the flags name, and to stdout.
 func (j *evalJob) writeReport(report *eval.Report, crib *config.Crib) error {
-	write := func(w io.Writer, format string) error {
-		switch format {
-		case "junit":
-			return report.WriteJUnit(w)
-		case "html":
-			return report.WriteHTML(w)
-		case "text":
-			return errors.Join(report.WriteText(w, bool(j.stdout.color)), j.printOverrides(report.Suggestion, crib))
-		}
-		data, err := json.MarshalIndent(report, "", "  ")
-		if err == nil {
-			_, err = fmt.Fprintln(w, term.JSON(string(data)))
-		}
-		return err
-	}
 	var errs []error
 	for format, name := range j.outputs {
 		// A run that stopped early must not replace a whole baseline.
-		if *name == "" || format == "json" && report.Stopped != "" {
-			continue
+		partialBaseline := format == "json" && report.Stopped != ""
+		if *name != "" && !partialBaseline {
+			errs = append(errs, saveReport(*name, report, format))
 		}
-		var file bytes.Buffer
-		err := write(&file, format)
-		if err == nil {
-			err = os.WriteFile(*name, file.Bytes(), 0o666)
-		}
-		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, write(j.stdout, *j.format))...)
+	if *j.format == "text" {
+		errs = append(errs, report.WriteText(j.stdout, bool(j.stdout.color)))
+		errs = append(errs, j.printOverrides(report.Suggestion, crib))
+	} else {
+		errs = append(errs, encodeReport(j.stdout, report, *j.format))
+	}
+	return errors.Join(errs...)
+}
+
+func saveReport(name string, report *eval.Report, format string) error {
+	var content bytes.Buffer
+	if err := encodeReport(&content, report, format); err != nil {
+		return err
+	}
+	return os.WriteFile(name, content.Bytes(), 0o666)
+}
+
+// encodeReport writes a report as "junit", "html" or "json".
+func encodeReport(w io.Writer, report *eval.Report, format string) error {
+	switch format {
+	case "junit":
+		return report.WriteJUnit(w)
+	case "html":
+		return report.WriteHTML(w)
+	}
+	data, err := json.MarshalIndent(report, "", "  ")
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(w, term.JSON(string(data)))
+	return err
 }
 
 // printOverrides prints the rewrites of other people's tools as configuration.
@@ -94,7 +105,9 @@ func (j *evalJob) printOverrides(s *eval.Suggestion, crib *config.Crib) error {
 			continue
 		}
 		// Overrides go by the name that the server itself gives, without any prefix.
-		if own := gjson.GetBytes(tool.Wire.In(mcpwire.Protocol), "name").Str; own != "" || tool.Foreign && tool.Service == "" {
+		own := gjson.GetBytes(tool.Wire.In(mcpwire.Protocol), "name").Str
+		fromFile := tool.Foreign && tool.Service == ""
+		if own != "" || fromFile {
 			name := cmp.Or(tool.Service, "SERVER")
 			if servers[name].Overrides == nil {
 				servers[name] = server{map[string]map[string]string{}}
@@ -114,15 +127,28 @@ func asYAML(v any) (string, error) {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(v), encoder.Close())
+	if err := encoder.Encode(v); err != nil {
+		return "", err
+	}
+	err := encoder.Close()
 	return text.String(), err
 }
 
+// draftCases has the model write cases. Those that it finished are kept even if it then fails.
 func (j *evalJob) draftCases(ctx context.Context, evaluator *eval.Evaluator, bar *progressBar) error {
-	cases, used, err := evaluator.Generate(ctx, j.cases)
-	if bar.clear(); len(cases) == 0 {
-		return errors.Join(explainAPI(err), evaluator.Close())
+	cases, used, stopped := evaluator.Generate(ctx, j.cases)
+	bar.clear()
+	if len(cases) > 0 {
+		if err := j.writeDrafts(cases); err != nil {
+			return err
+		}
+		j.stderr.printf("Drafted %d cases: %s.\n", len(cases), used)
 	}
+	return closeEvaluator(evaluator, explainAPI(stopped))
+}
+
+// writeDrafts writes cases to the file of cases if that is new, and else to stdout.
+func (j *evalJob) writeDrafts(cases []eval.Case) error {
 	type draft struct {
 		Prompt       string
 		Expect       []string `yaml:"expect,flow"`
@@ -135,18 +161,16 @@ func (j *evalJob) draftCases(ctx context.Context, evaluator *eval.Evaluator, bar
 			drafts[i].Expect = append(drafts[i].Expect, expected.Tool)
 		}
 	}
-	text, failure := asYAML(drafts)
+	text, err := asYAML(drafts)
+	if err != nil {
+		return err
+	}
 	text = "# Model-written cases. Read them before you rely on them; expect: [] means no call.\n" + text
 	if j.file == "" || j.cases != nil {
 		j.stdout.text(text)
-	} else if failure == nil {
-		failure = os.WriteFile(j.file, []byte(text), 0o666)
+		return nil
 	}
-	if failure != nil {
-		return failure
-	}
-	j.stderr.printf("Drafted %d cases: %s.\n", len(cases), used)
-	return errors.Join(explainAPI(err), evaluator.Close())
+	return os.WriteFile(j.file, []byte(text), 0o666)
 }
 
 // A progressBar redraws one line of a terminal, and is silent elsewhere.
@@ -157,12 +181,14 @@ type progressBar struct {
 
 func (p *progressBar) show(done, total int, cost float64) {
 	const width = 30
-	if !p.out.terminal || done < total && time.Since(p.drawn) < 50*time.Millisecond {
+	tooSoon := done < total && time.Since(p.drawn) < 50*time.Millisecond
+	if !p.out.terminal || tooSoon {
 		return
 	}
 	p.drawn = time.Now()
 	full := width * done / total
-	p.out.printf("\r%s%s %d/%d  $%.2f  ", strings.Repeat("█", full), p.out.color.Dim(strings.Repeat("░", width-full)), done, total, cost)
+	bar := strings.Repeat("█", full) + p.out.color.Dim(strings.Repeat("░", width-full))
+	p.out.printf("\r%s %d/%d  $%.2f  ", bar, done, total, cost)
 }
 
 func (p *progressBar) clear() {

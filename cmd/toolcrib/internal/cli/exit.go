@@ -48,34 +48,58 @@ func usagef(format string, args ...any) error {
 
 // report prints what ended a command, and returns the exit status.
 func (a *app) report(cmd *cobra.Command, err error) int {
-	if written := a.stdout.failure(); written != nil {
-		if errors.Is(err, written) || errors.Is(err, context.Canceled) {
-			err = nil
-		}
-		if !brokenPipe(written) { // a reader such as head has simply had enough
-			err = errors.Join(err, written)
-		}
-	}
+	err = a.withWriteError(err)
 	if err == nil {
 		return exitOK
 	}
-	status, message := exitFailure, err.Error()
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		status = exit.status
-	} else if _, ok := errors.AsType[*textfile.Error](err); ok {
-		status = exitUsage
-	}
-	if errors.Is(err, context.Canceled) {
-		status, message = exitFailure, strings.ReplaceAll(message, context.Canceled.Error(), "interrupted")
-	}
-	if message = strings.TrimSpace(message); message != "" && a.jsonLog {
-		a.log.Error(message)
-	} else if message != "" {
-		a.stderr.printf("%s %s\n", a.stderr.color.Red("toolcrib:"), term.Safe(strings.TrimPrefix(message, "toolcrib: ")))
-	}
+	a.printError(err)
 	if !a.started {
 		a.stderr.printf("Run \"%s --help\" for usage.\n", cmd.CommandPath())
 		return exitUsage
 	}
-	return status
+	return exitStatus(err)
+}
+
+// withWriteError returns a command's error, taking account of a failure to write to stdout.
+func (a *app) withWriteError(err error) error {
+	writeErr := a.stdout.failure()
+	if writeErr == nil {
+		return err
+	}
+	if errors.Is(err, writeErr) || errors.Is(err, context.Canceled) {
+		err = nil // the failed write caused it
+	}
+	if brokenPipe(writeErr) { // a reader such as head has simply had enough
+		return err
+	}
+	return errors.Join(err, writeErr)
+}
+
+func (a *app) printError(err error) {
+	message := strings.TrimSpace(err.Error())
+	if errors.Is(err, context.Canceled) {
+		message = strings.ReplaceAll(message, context.Canceled.Error(), "interrupted")
+	}
+	if message == "" {
+		return
+	}
+	if a.jsonLog {
+		a.log.Error(message)
+		return
+	}
+	message = strings.TrimPrefix(message, "toolcrib: ")
+	a.stderr.printf("%s %s\n", a.stderr.color.Red("toolcrib:"), term.Safe(message))
+}
+
+func exitStatus(err error) int {
+	if errors.Is(err, context.Canceled) {
+		return exitFailure
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.status
+	}
+	if _, ok := errors.AsType[*textfile.Error](err); ok {
+		return exitUsage
+	}
+	return exitFailure
 }

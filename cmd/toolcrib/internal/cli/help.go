@@ -32,20 +32,35 @@ func arrangeHelp(root *cobra.Command) {
 	for _, cmd := range root.Commands() {
 		switch cmd.Name() {
 		case "completion":
-			cmd.Short, cmd.Example = "Print a completion script for a shell", "  toolcrib completion bash --help   # says where to put it"
-			bash, _, _ := cmd.Find([]string{"bash"}) // cobra has just added it
-			bash.Long, bash.PostRun = bashHelp, func(cmd *cobra.Command, _ []string) { cmd.Print(bashAlone) }
+			adaptCompletionCommand(cmd)
 		case "help":
-			cmd.Use, cmd.Short, cmd.Long, cmd.Example = "help [COMMAND]", "Explain a command", "", "  toolcrib help approvals approve"
-			cmd.Run, cmd.RunE = nil, func(_ *cobra.Command, args []string) error {
-				topic, rest, _ := root.Find(args) // rest holds what it did not find
-				if len(rest) > 0 {
-					return &exitError{exitUsage, unknownCommand(topic, rest[0])}
-				}
-				topic.InitDefaultHelpFlag()
-				return topic.Help()
-			}
+			adaptHelpCommand(cmd)
 		}
+	}
+}
+
+func adaptCompletionCommand(cmd *cobra.Command) {
+	cmd.Short = "Print a completion script for a shell"
+	cmd.Example = "  toolcrib completion bash --help   # says where to put it"
+	bash, _, _ := cmd.Find([]string{"bash"}) // cobra has just added it
+	bash.Long = bashHelp
+	bash.PostRun = func(cmd *cobra.Command, _ []string) { cmd.Print(bashInitCompletion) }
+}
+
+// adaptHelpCommand rewords cobra's help command, and makes an unknown topic an error.
+func adaptHelpCommand(cmd *cobra.Command) {
+	cmd.Use = "help [COMMAND]"
+	cmd.Short = "Explain a command"
+	cmd.Long = ""
+	cmd.Example = "  toolcrib help approvals approve"
+	cmd.Run = nil
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		topic, rest, _ := cmd.Root().Find(args) // rest holds what it did not find
+		if len(rest) > 0 {
+			return &exitError{exitUsage, unknownCommand(topic, rest[0])}
+		}
+		topic.InitDefaultHelpFlag()
+		return topic.Help()
 	}
 }
 
@@ -53,19 +68,25 @@ func arrangeHelp(root *cobra.Command) {
 // group of commands answer none with its help.
 func explainArgs(cmd *cobra.Command) {
 	if cmd.RunE == nil {
-		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	accept := cmd.Args
 	if accept == nil {
 		return
 	}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		err, wanted := accept(cmd, args), strings.Fields(cmd.Use)[1:]
+		err := accept(cmd, args)
+		if err == nil {
+			return nil
+		}
+		fromCobra := strings.Contains(err.Error(), "arg(s)") || strings.HasPrefix(err.Error(), "unknown command")
 		switch {
-		case err == nil || !strings.Contains(err.Error(), "arg(s)") && !strings.HasPrefix(err.Error(), "unknown command"):
-			return err // it is not one of cobra's
+		case !fromCobra:
+			return err
 		case len(args) == 0:
-			return fmt.Errorf("%s is missing", strings.TrimRight(wanted[0], ".…"))
+			firstArg := strings.Fields(cmd.Use)[1]
+			return fmt.Errorf("%s is missing", strings.TrimRight(firstArg, ".…"))
 		case cmd.HasSubCommands():
 			return unknownCommand(cmd, args[0])
 		}

@@ -21,7 +21,7 @@ var starter string
 func init() { register(initCommand) }
 
 func initCommand(a *app) *cobra.Command {
-	var from initFrom
+	var from []string
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write a starter configuration",
@@ -31,11 +31,11 @@ func initCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			path, err := a.initPath()
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case from.given():
-				return from.run(cmd.Context(), a, path)
+			}
+			if len(from) > 0 {
+				return a.initFrom(cmd.Context(), from, path)
 			}
 			if err := writeNew(path, []byte(starterText())); err != nil {
 				return err
@@ -47,7 +47,8 @@ func initCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
-	from.addFlags(cmd)
+	cmd.Flags().StringArrayVar(&from, "from", nil,
+		"take the servers of an MCP client's `FILE`, and start them to list their tools; may repeat")
 	return cmd
 }
 
@@ -79,14 +80,26 @@ func writeNew(path string, content []byte) error {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
 		return errExists(path)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	_, err = f.Write(content)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
+	if err := writeAndClose(f, content); err != nil {
+		return removeUnfinished(path, err)
 	}
 	return nil
+}
+
+func writeAndClose(f *os.File, content []byte) error {
+	_, writeErr := f.Write(content)
+	closeErr := f.Close()
+	return errors.Join(writeErr, closeErr)
+}
+
+// removeUnfinished removes a file that could not be completed because of cause, and returns cause.
+func removeUnfinished(path string, cause error) error {
+	removeErr := os.Remove(path)
+	return errors.Join(cause, removeErr)
 }
 
 func starterText() string {

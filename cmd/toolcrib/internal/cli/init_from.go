@@ -2,29 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
-// initFrom is the part of init that starts from MCP clients' files.
-type initFrom struct{ files []string }
-
-func (f *initFrom) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVar(&f.files, "from", nil, "take the servers of an MCP client's `FILE`, and start them to list their tools; may repeat")
-}
-
-func (f *initFrom) given() bool { return len(f.files) > 0 }
-
-// run writes the file at path, through writeNew.
-func (f *initFrom) run(ctx context.Context, a *app, path string) error {
-	clients, err := config.Load(f.files, nil)
+// initFrom writes a new file at path with the servers of MCP clients' files.
+func (a *app) initFrom(ctx context.Context, files []string, path string) error {
+	clients, err := config.Load(files, nil)
 	if err != nil {
 		return &exitError{exitUsage, err}
 	}
@@ -36,23 +24,25 @@ func (f *initFrom) run(ctx context.Context, a *app, path string) error {
 		return err
 	}
 	keys, err := imported.SaveKeys()
-	rules := 0
-	if err == nil {
-		rules, err = a.addReadRules(ctx, path)
-	}
 	if err != nil {
-		return errors.Join(err, os.Remove(path))
+		return removeUnfinished(path, err)
+	}
+	rules, err := a.addReadRules(ctx, path)
+	if err != nil {
+		return removeUnfinished(path, err)
 	}
 	for _, note := range imported.Notes {
 		a.stderr.printf("%s\n", term.Line(note))
 	}
 	a.stderr.printf("Wrote %s.\n", term.Line(path))
 	if keys != "" {
-		a.stderr.printf("It names keys, and what might be keys, only as variables: %s.\nWhere the environment lacks one, it is read from the private file %s.\n",
-			strings.Join(imported.Variables, ", "), term.Line(keys))
+		variables := strings.Join(imported.Variables, ", ")
+		a.stderr.printf("It names keys, and what might be keys, only as variables: %s.\n", variables)
+		a.stderr.printf("Where the environment lacks one, it is read from the private file %s.\n", term.Line(keys))
 	}
 	if rules > 0 {
-		a.stderr.printf("Its policy allows the tools that look like reads (%d). Review it: the rules rest on the servers' words alone.\n", rules)
+		a.stderr.printf("Its policy allows the tools that look like reads (%d). "+
+			"Review it: the rules rest on the servers' words alone.\n", rules)
 	}
 	a.printClientEntries(path)
 	return nil
@@ -67,10 +57,11 @@ func (a *app) addReadRules(ctx context.Context, path string) (rules int, err err
 	policy := "\n# These tools look like reads by their names, though their servers do not say so.\n" +
 		"# Delete the line of any that can change something, and it will ask first.\npolicy:\n"
 	err = a.withConfig(ctx, cfg, &config.OpenOptions{Ephemeral: true}, func(crib *config.Crib) error {
+		door := crib.Door(callDoor)
 		for _, tool := range crib.Tools(ctx) {
 			if looksLikeRead(tool) {
 				rules++
-				policy += fmt.Sprintf("  - {tool: %s, then: allow}%s\n", tool.Name, comment(crib.Door("call").Mask(tool.Description)))
+				policy += fmt.Sprintf("  - {tool: %s, then: allow}%s\n", tool.Name, comment(door.Mask(tool.Description)))
 			}
 		}
 		return ctx.Err()
@@ -82,8 +73,7 @@ func (a *app) addReadRules(ctx context.Context, path string) (rules int, err err
 	if err != nil {
 		return 0, err
 	}
-	_, err = file.WriteString(policy)
-	return rules, errors.Join(err, file.Close())
+	return rules, writeAndClose(file, []byte(policy))
 }
 
 // printClientEntries prints what replaces the imported servers in each client.

@@ -13,20 +13,27 @@ import (
 )
 
 const (
+	// readVerbs make a tool's name that of a read.
 	readVerbs = "get list read search find describe show view lookup count retrieve inspect"
 	// openings are the other verbs with which the description of a read starts.
 	openings = "return fetch look query perform check report extract display"
-	// Any of these words in a name rules it out, even where it is only a noun.
-	riskyWords = changeVerbs + " and book call close copy export feedback generate import manage or order patch post put refresh reply " +
-		"set start stop sync credential credentials env environment key keys password passwords secret secrets sql token tokens"
-	changeVerbs = "ack acknowledge add append apply approve archive assign buy cancel charge claim clear click commit consume create delete " +
-		"dequeue deploy disable download drain drop edit enable eval evaluate exec execute increment insert install invite invoke kill lock " +
-		"mark merge modify move overwrite pay pop publish purge push remove rename replace reserve reset restart restore revoke rotate run " +
-		"save send share submit subscribe toggle transfer trigger update upload upsert write"
+	// riskyWords in a tool's name rule it out, even where one is only a noun.
+	riskyWords = changeVerbs + ` and book call close copy export feedback generate import manage or order patch post
+		put refresh reply set start stop sync credential credentials env environment key keys password passwords
+		secret secrets sql token tokens`
+	// changeVerbs say that something is changed.
+	changeVerbs = `ack acknowledge add append apply approve archive assign buy cancel charge claim clear click commit
+		consume create delete dequeue deploy disable download drain drop edit enable eval evaluate exec execute
+		increment insert install invite invoke kill lock mark merge modify move overwrite pay pop publish purge push
+		remove rename replace reserve reset restart restore revoke rotate run save send share submit subscribe toggle
+		transfer trigger update upload upsert write`
+	// verbLeads are the words after which a word of a description is likely to be a verb.
+	verbLeads = "and also then will or optionally automatically can may it this tool which but"
 	// riskyInputs in the name of an argument let a call do more than read.
 	riskyInputs = "action cmd command confirm dest destination dry force operation save script sql statement"
 )
 
+// among returns a test for the words of lists, each of which is separated by spaces.
 func among(lists ...string) func(string) bool {
 	all := strings.Fields(strings.Join(lists, " "))
 	return func(word string) bool { return slices.Contains(all, word) }
@@ -41,12 +48,14 @@ func looksLikeRead(tool *toolcrib.Entry) bool {
 	}
 	for argument, schema := range def.Get("inputSchema.properties").ForEach {
 		name := words.All(argument.Str)
-		if slices.ContainsFunc(name, among(riskyInputs)) || strings.Contains(schema.Get("[type,anyOf]").Raw, "boolean") && slices.ContainsFunc(name, among(changeVerbs)) {
+		isBoolean := strings.Contains(schema.Get("[type,anyOf]").Raw, "boolean")
+		turnsOnChange := isBoolean && slices.ContainsFunc(name, among(changeVerbs))
+		if turnsOnChange || slices.ContainsFunc(name, among(riskyInputs)) {
 			return false
 		}
 	}
 	name := words.All(def.Get("name").Str)
-	// A query that is named as such is in a language, which may well write.
+	// A tool with "query" in its name takes a query language, which may well write.
 	if slices.ContainsFunc(name, among(riskyWords, "query cypher")) || tellsOfChange(tool.Description) {
 		return false
 	}
@@ -60,24 +69,30 @@ func looksLikeRead(tool *toolcrib.Entry) bool {
 	}
 	// The verb may follow a product's name and a resource, as in github_issue_get, but
 	// in empty_list it is a noun. The description decides.
-	return verb > 0 && (verb == 1 || verb == len(name)-1) && isForm(opening, among(readVerbs, openings))
+	secondOrLast := verb > 0 && (verb == 1 || verb == len(name)-1)
+	return secondOrLast && isForm(opening, among(readVerbs, openings))
 }
 
 // isForm reports whether a word is a verb as it stands or in the third person.
 func isForm(word string, isVerb func(string) bool) bool {
 	stem, _ := strings.CutSuffix(word, "ies")
-	return isVerb(word) || isVerb(strings.TrimSuffix(word, "s")) || isVerb(strings.TrimSuffix(word, "es")) || isVerb(stem+"y")
+	bases := []string{word, strings.TrimSuffix(word, "s"), strings.TrimSuffix(word, "es"), stem + "y"}
+	return slices.ContainsFunc(bases, isVerb)
 }
 
 // tellsOfChange reports whether a description says anywhere that something is changed,
 // as in "Gets the next job and removes it".
 func tellsOfChange(description string) bool {
-	changes, joins := among(changeVerbs), among("and also then will or optionally automatically can may it this tool which but")
-	for sentence := range strings.FieldsFuncSeq(description, func(r rune) bool { return strings.ContainsRune(".,;\n", r) }) {
-		all := words.All(sentence)
+	isChange := among(changeVerbs)
+	leadsVerb := among(verbLeads)
+	endsClause := func(r rune) bool { return strings.ContainsRune(".,;\n", r) }
+	for clause := range strings.FieldsFuncSeq(description, endsClause) {
+		all := words.All(clause)
 		for i, word := range all {
-			gerund := strings.HasSuffix(word, "ing") && (changes(word[:len(word)-3]) || changes(word[:len(word)-3]+"e"))
-			if (i == 0 || joins(all[i-1])) && (isForm(word, changes) || gerund) || word == "sql" {
+			stem, isGerund := strings.CutSuffix(word, "ing")
+			changes := isForm(word, isChange) || isGerund && (isChange(stem) || isChange(stem+"e"))
+			usedAsVerb := i == 0 || leadsVerb(all[i-1])
+			if changes && usedAsVerb || word == "sql" {
 				return true
 			}
 		}
@@ -93,7 +108,8 @@ func comment(text string) string {
 		}
 		return ' '
 	}, cut.Short(text, 80))
-	if text = strings.Join(strings.Fields(text), " "); text == "" {
+	text = strings.Join(strings.Fields(text), " ")
+	if text == "" {
 		return ""
 	}
 	return " # " + text

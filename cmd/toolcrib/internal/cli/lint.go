@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"runtime/debug"
 	"slices"
@@ -43,7 +42,8 @@ func lintCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&f.rules, "rules", false, "list the rules")
 	cmd.Flags().StringVar(&f.explain, "explain", "", "explain a `RULE`")
 	cmd.Flags().StringVar(&f.model, "model", "", "apply the rules of `MODEL` outside a request body")
-	cmd.Flags().StringSliceVar(&f.disable, "disable", nil, "switch off `RULE[:TOOL[:PATH]]`, where * matches any text; may repeat")
+	cmd.Flags().StringSliceVar(&f.disable, "disable", nil,
+		"switch off `RULE[:TOOL[:PATH]]`, where * matches any text; may repeat")
 	cmd.Flags().StringVar(&f.baseline, "baseline", "", "leave out the findings that `FILE` lists")
 	cmd.Flags().StringVar(&f.writeBaseline, "write-baseline", "", "record the present findings in `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -68,34 +68,47 @@ func (a *app) explainRules(name string) error {
 	if err != nil {
 		return usagef("%w", err)
 	}
-	a.stdout.printf("%s (%s)\n\n%s %s\n\nFix: %s\n", a.stdout.color.Bold(rule.Name), rule.Severity, rule.Summary, rule.Doc, rule.Fix)
+	a.stdout.printf("%s (%s)\n\n", a.stdout.color.Bold(rule.Name), rule.Severity)
+	a.stdout.printf("%s %s\n\nFix: %s\n", rule.Summary, rule.Doc, rule.Fix)
 	return nil
 }
 
-func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) (err error) {
-	debug.SetGCPercent(300) // nearly all that is allocated lives to the end
+// options returns the options that the flags describe, once it has found them valid.
+func (f *lintFlags) options() (*lint.Options, error) {
 	opts := &lint.Options{Model: f.model}
 	if f.baseline != "" && f.writeBaseline == "" {
-		if opts.Ignore, err = readLintBaseline(f.baseline); err != nil {
-			return err
+		known, err := readLintBaseline(f.baseline)
+		if err != nil {
+			return nil, err
 		}
+		opts.Ignore = known
 	}
 	for _, text := range f.disable {
 		parts := append(strings.SplitN(strings.TrimSpace(text), ":", 3), "", "")
 		opts.Ignore = append(opts.Ignore, lint.Filter{Rule: strings.Trim(parts[0], "*"), Tool: parts[1], Path: parts[2]})
 	}
-	if _, err := lint.Check(nil, opts); err != nil { // before any server is started
-		return usagef("%w", err)
+	if _, err := lint.Check(nil, opts); err != nil {
+		return nil, usagef("%w", err)
 	}
-	var definitions []lint.Definition
-	if definitions, opts.Known, err = a.lintDefinitions(ctx, o); err != nil {
+	return opts, nil
+}
+
+func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) error {
+	debug.SetGCPercent(300)  // nearly all that is allocated lives to the end
+	opts, err := f.options() // before any server is started
+	if err != nil {
 		return err
 	}
+	definitions, loadFailures, err := a.lintDefinitions(ctx, o)
+	if err != nil {
+		return err
+	}
+	opts.Known = loadFailures
 	findings, err := lint.Check(definitions, opts)
 	if err != nil {
 		return err
 	}
-	findings = withoutEchoes(findings)
+	findings = withoutDuplicates(findings)
 	if f.writeBaseline != "" {
 		if findings, err = a.writeLintBaseline(f.writeBaseline, findings); err != nil {
 			return err
@@ -110,8 +123,8 @@ func (a *app) lint(ctx context.Context, o *origin, f *lintFlags) (err error) {
 	return nil
 }
 
-// withoutEchoes drops a failure to load where a rule says more about the same line.
-func withoutEchoes(findings lint.Findings) lint.Findings {
+// withoutDuplicates drops a failure to load where a rule says more about the same line.
+func withoutDuplicates(findings lint.Findings) lint.Findings {
 	type place struct {
 		file string
 		line int
@@ -122,7 +135,9 @@ func withoutEchoes(findings lint.Findings) lint.Findings {
 			explained[place{f.File, f.Line}] = true
 		}
 	}
-	return slices.DeleteFunc(findings, func(f lint.Finding) bool { return f.Rule == lint.NotLoadedRule && explained[place{f.File, f.Line}] })
+	return slices.DeleteFunc(findings, func(f lint.Finding) bool {
+		return f.Rule == lint.NotLoadedRule && explained[place{f.File, f.Line}]
+	})
 }
 
 // safeJSON escapes for a terminal the whole tokens that an encoder writes.
@@ -143,7 +158,10 @@ func (a *app) printLint(findings lint.Findings, tools int, f *lintFlags) error {
 			Tools    int           `json:"tools"`
 			Findings lint.Findings `json:"findings"`
 		}{tools, findings})
-		return cmp.Or(err, buffered.Flush())
+		if err != nil {
+			return err
+		}
+		return buffered.Flush()
 	case "sarif":
 		log, err := findings.SARIF()
 		a.stdout.printf("%s\n", term.JSON(string(log)))
@@ -151,7 +169,8 @@ func (a *app) printLint(findings lint.Findings, tools int, f *lintFlags) error {
 	}
 	text := findings.Text(f.all)
 	for line := range strings.Lines(term.Safe(text)) {
-		switch heading := strings.TrimSuffix(line, "\n"); {
+		heading := strings.TrimSuffix(line, "\n")
+		switch {
 		case strings.HasPrefix(line, string(lint.Error)):
 			line = a.stdout.color.Red(heading) + "\n"
 		case strings.HasPrefix(line, string(lint.Warning)):

@@ -53,7 +53,8 @@ func (a *app) writeLintBaseline(name string, findings lint.Findings) (lint.Findi
 		lines = append(lines, append([]byte("\n  "), line...))
 	}
 	slices.SortFunc(lines, bytes.Compare)
-	if err := os.WriteFile(name, fmt.Appendf(nil, "{\"ignore\": [%s\n]}\n", bytes.Join(lines, []byte(","))), 0o644); err != nil {
+	content := fmt.Appendf(nil, "{\"ignore\": [%s\n]}\n", bytes.Join(lines, []byte(",")))
+	if err := os.WriteFile(name, content, 0o644); err != nil {
 		return nil, err
 	}
 	a.stderr.printf("Recorded %d findings in %s; pass it as --baseline.\n", len(lines), name)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
-	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -20,7 +18,8 @@ func (a *app) lintDefinitions(ctx context.Context, o *origin) ([]lint.Definition
 	found, err := a.definitions(ctx, o)
 	if err != nil {
 		return nil, nil, err
-	} else if o.configured() {
+	}
+	if o.configured() {
 		return a.configuredDefinitions(ctx, o)
 	}
 	all, err := givenDefinitions(found, o)
@@ -30,21 +29,26 @@ func (a *app) lintDefinitions(ctx context.Context, o *origin) ([]lint.Definition
 // givenDefinitions returns the definitions of files or a live server, each file as a service.
 func givenDefinitions(found []defs.Def, o *origin) ([]lint.Definition, error) {
 	var all []lint.Definition
-	services, taken := map[string]string{}, map[string]bool{}
-	requests := map[*jsontree.Value][]byte{nil: nil}
+	services := map[string]string{} // by file
+	taken := map[string]bool{}
+	requests := map[*jsontree.Value][]byte{nil: nil} // each request body is encoded once
 	for _, def := range found {
 		file := def.File()
 		if _, ok := services[file]; !ok {
-			if services[file] = strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)); taken[services[file]] {
-				services[file] = file
+			service := serviceOfFile(file)
+			if taken[service] {
+				service = file
 			}
-			taken[services[file]] = true
+			services[file] = service
+			taken[service] = true
 		}
 		if _, ok := requests[def.Request.Value]; !ok {
 			requests[def.Request.Value] = def.Request.Value.Bytes()
 		}
 		d := def.ForLint()
-		if d.Service, d.Request = services[file], requests[def.Request.Value]; o.live() {
+		d.Service = services[file]
+		d.Request = requests[def.Request.Value]
+		if o.live() {
 			d.Line = nil
 		}
 		all = append(all, d)

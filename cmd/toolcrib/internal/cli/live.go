@@ -60,7 +60,8 @@ func (a *app) liveDefinitions(ctx context.Context, o *origin) ([]defs.Def, error
 	for _, item := range root.Items() {
 		def := defs.New(item)
 		if def.Shape != defs.MCP {
-			def.Shape, def.Schema = defs.MCP, item.Key("inputSchema")
+			def.Shape = defs.MCP
+			def.Schema = item.Key("inputSchema")
 		}
 		found = append(found, def)
 	}
@@ -79,9 +80,10 @@ func (o *origin) liveOptions() (*mcptool.Options, error) {
 	for _, variable := range o.env {
 		name, value, ok := strings.Cut(variable, "=")
 		if !ok {
-			if value, ok = os.LookupEnv(name); !ok {
-				return nil, usagef("--env %s: the variable is not set", name)
-			}
+			value, ok = os.LookupEnv(name)
+		}
+		if !ok {
+			return nil, usagef("--env %s: the variable is not set", name)
 		}
 		opts.Env[name] = value
 	}

@@ -34,27 +34,30 @@ server is not started before its first call.`,
 		if err != nil {
 			return err
 		}
-		opts.Servers, opts.Logger = args, a.log
+		opts.Servers = args
+		opts.Logger = a.log
 		reports, err := cfg.Lock(cmd.Context(), opts)
 		if err != nil {
 			return serverUsage(err)
 		}
 		if *format == "json" {
-			err = a.stdout.json(map[string][]config.LockReport{"servers": append([]config.LockReport{}, reports...)})
+			if err := a.stdout.json(map[string][]config.LockReport{"servers": nonNil(reports)}); err != nil {
+				return err
+			}
 		} else {
 			a.printLock(reports, opts.Check)
 		}
-		if err == nil && slices.ContainsFunc(reports, func(r config.LockReport) bool {
-			return r.Status == "failed" || opts.Check && r.Status != "unchanged"
-		}) {
-			return errFailed
+		for _, r := range reports {
+			if r.Status == "failed" || opts.Check && r.Status != "unchanged" {
+				return errFailed
+			}
 		}
-		return err
+		return nil
 	}
 	return cmd
 }
 
-// serverUsage makes the name of an unknown server a matter of usage.
+// serverUsage turns the error for an unknown server's name into one of bad usage.
 func serverUsage(err error) error {
 	if errors.Is(err, config.ErrNoServer) {
 		return &exitError{exitUsage, err}
@@ -80,13 +83,13 @@ func (a *app) printLock(reports []config.LockReport, check bool) {
 		a.stdout.printf("%s: %s (tools: %d)\n", a.stdout.color.Bold(term.Line(r.Server)), r.Status, r.Tools)
 		for _, d := range r.Differences {
 			a.stdout.printf("  %s %s\n", d.Change, term.Line(d.Tool))
-			if r.Status == "changed" { // a whole server is for reading in the file
+			if r.Status == "changed" { // the diff of a new server would be all of its definitions
 				a.printDiff(d.Diff)
 			}
 		}
 	}
-	for _, path := range files {
-		if !check {
+	if !check {
+		for _, path := range files {
 			a.stderr.printf("Wrote %s.\n", term.Line(path))
 		}
 	}
@@ -97,7 +100,8 @@ func (a *app) printLock(reports []config.LockReport, check bool) {
 
 func (a *app) printDiff(diff string) {
 	for line := range strings.Lines(term.Safe(diff)) {
-		switch line = strings.TrimSuffix(line, "\n"); {
+		line = strings.TrimSuffix(line, "\n")
+		switch {
 		case strings.HasPrefix(line, "+"):
 			line = a.stdout.color.Green(line)
 		case strings.HasPrefix(line, "-"):

@@ -12,12 +12,13 @@ import (
 // logJSON turns the log into lines of JSON, for a collector.
 func (a *app) logJSON() {
 	a.level.Set(min(a.level.Level(), slog.LevelInfo))
-	a.log, a.jsonLog = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: &a.level})), true
+	a.log = slog.New(slog.NewJSONHandler(a.stderr, &slog.HandlerOptions{Level: &a.level}))
+	a.jsonLog = true
 	slog.SetDefault(a.log)
 }
 
-// say tells of a step in a server's life.
-func (a *app) say(message string) {
+// logStatus reports what a server is doing, such as reloading or stopping, at any log level.
+func (a *app) logStatus(message string) {
 	if a.jsonLog {
 		a.log.Info(message)
 	} else {
@@ -38,13 +39,14 @@ func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (h *logHandler) Handle(_ context.Context, r slog.Record) error {
-	label, attrs := "", h.attrs
+	label := ""
 	switch {
 	case r.Level >= slog.LevelError:
 		label = h.out.color.Red("error: ")
 	case r.Level >= slog.LevelWarn:
 		label = h.out.color.Yellow("warning: ")
 	}
+	attrs := h.attrs
 	r.Attrs(func(attr slog.Attr) bool {
 		attrs += formatAttr(h.group, attr)
 		return true

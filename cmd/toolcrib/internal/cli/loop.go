@@ -60,16 +60,20 @@ func (l *loop) with(ctx context.Context, use func(*config.Crib) error) error {
 		if err != nil {
 			return err
 		}
-		opts.Model, opts.System, opts.MaxTurns = cmp.Or(l.model, opts.Model), cmp.Or(l.system, opts.System), cmp.Or(l.maxTurns, opts.MaxTurns)
+		opts.Model = cmp.Or(l.model, opts.Model)
+		opts.System = cmp.Or(l.system, opts.System)
+		opts.MaxTurns = cmp.Or(l.maxTurns, opts.MaxTurns)
 		if l.offer != nil {
 			opts.Offer = config.Offer(l.offer)
 		}
 		for _, glob := range l.offer {
-			if !slices.ContainsFunc(crib.Tools(ctx), func(e *toolcrib.Entry) bool { return config.Offer([]string{glob})(ctx, e) }) {
+			matches := config.Offer([]string{glob})
+			if !slices.ContainsFunc(crib.Tools(ctx), func(e *toolcrib.Entry) bool { return matches(ctx, e) }) {
 				return usagef("--offer: no tool matches %q; to see them: %s", glob, l.commandLine("tools"))
 			}
 		}
-		l.crib, l.agent = crib, agent.New(client, crib.Crib, opts)
+		l.crib = crib
+		l.agent = agent.New(client, crib.Crib, opts)
 		return use(crib)
 	})
 }
@@ -81,27 +85,46 @@ func (l *loop) advance(ctx context.Context, message *agent.Message) (err error) 
 	defer func() { end(l.id, err != nil && !errors.Is(err, errPending)) }()
 	for {
 		run, err := l.watch(ctx, message)
-		if run == nil || message != nil && err != nil && run.Status == agent.Done { // the message was not taken, and that answer is an old one
+		if run == nil {
 			return explainAPI(err)
 		}
-		l.id, message = run.ID, nil
-		switch {
-		case err != nil || run.Status != agent.Waiting:
+		// The run's answer is then that to an earlier message, and must not be shown.
+		messageRefused := message != nil && err != nil && run.Status == agent.Done
+		if messageRefused {
+			return explainAPI(err)
+		}
+		l.id = run.ID
+		message = nil
+		if err != nil || run.Status != agent.Waiting {
 			return l.conclude(run, err)
-		case l.wait:
-			if err := l.awaitAll(ctx, run); err != nil {
-				return fmt.Errorf("%w\nOnce it is decided, go on with:\n  %s", err, l.resumeLine(run, l.repeatedFlags()...))
-			}
-		case !l.interactive() || *l.format != "text" || !l.askAll(ctx, run):
+		}
+		decided, err := l.seekDecisions(ctx, run.Pending)
+		if err != nil {
+			return fmt.Errorf("%w\nOnce it is decided, go on with:\n  %s", err, l.resumeLine(run, l.repeatedFlags()...))
+		}
+		if !decided {
 			return l.conclude(run, nil)
 		}
 	}
 }
 
-// awaitAll returns once each pending approval is decided or has expired.
-func (l *loop) awaitAll(ctx context.Context, run *agent.Run) error {
-	l.printPending(run.Pending, "")
-	for _, approval := range run.Pending {
+// seekDecisions waits for approvals under --wait, or else asks the person at the
+// terminal, if there is one. It reports whether none of them is pending any more.
+func (l *loop) seekDecisions(ctx context.Context, pending []toolcrib.Approval) (decided bool, err error) {
+	if l.wait {
+		err := l.awaitAll(ctx, pending)
+		return err == nil, err
+	}
+	if !l.interactive() || *l.format != "text" {
+		return false, nil
+	}
+	return l.askAll(ctx, pending), nil
+}
+
+// awaitAll returns once each approval is decided or has expired.
+func (l *loop) awaitAll(ctx context.Context, pending []toolcrib.Approval) error {
+	l.printPending(pending, "")
+	for _, approval := range pending {
 		if _, err := l.crib.Await(ctx, approval.ID); err != nil {
 			return err
 		}
@@ -121,8 +144,8 @@ func (l *loop) repeatedFlags() (flags []string) {
 }
 
 // askAll asks for each pending approval, and reports whether all were decided.
-func (l *loop) askAll(ctx context.Context, run *agent.Run) bool {
-	for _, approval := range run.Pending {
+func (l *loop) askAll(ctx context.Context, pending []toolcrib.Approval) bool {
+	for _, approval := range pending {
 		if err := askApproval(ctx, l.keyboard(ctx), l.stderr, l.crib.Crib, approval); err != nil {
 			l.stderr.printf("%s\n", term.Safe(err.Error()))
 			return false
@@ -131,17 +154,20 @@ func (l *loop) askAll(ctx context.Context, run *agent.Run) bool {
 	return true
 }
 
+// watch sends a message, or resumes with none, and shows the events until the run stops.
 func (l *loop) watch(ctx context.Context, message *agent.Message) (*agent.Run, error) {
-	view := &runView{app: l.app, crib: l.crib.Crib, format: *l.format}
+	view := &runView{app: l.app, door: l.crib.Door(callDoor), format: *l.format}
 	defer l.explainWait(ctx)()
 	for event, err := range l.agent.Stream(ctx, l.id, message) {
 		view.show(event)
-		if event.Type == agent.EventEnd {
-			if message == nil && err == nil && !view.replied && *l.format == "text" && event.Run.Status == agent.Done {
-				l.stdout.text(event.Run.Text) // it had ended before
-			}
-			return event.Run, err
+		if event.Type != agent.EventEnd {
+			continue
 		}
+		endedEarlier := message == nil && err == nil && !view.replied && event.Run.Status == agent.Done
+		if endedEarlier && *l.format == "text" {
+			l.stdout.text(event.Run.Text)
+		}
+		return event.Run, err
 	}
 	return nil, ctx.Err()
 }
@@ -154,29 +180,40 @@ func (l *loop) conclude(run *agent.Run, err error) error {
 	if err == nil && run.Status == agent.Done {
 		err = run.CheckAnswer()
 	}
-	switch *l.format {
-	case "json":
-		err = cmp.Or(err, l.stdout.json(run))
-	case "text":
-		l.stderr.printf("%s\n", l.stderr.color.Dim(usageLine(run)))
+	printErr := l.printSummary(run)
+	if err == nil {
+		err = printErr
 	}
+
 	resume := l.resumeLine(run, l.repeatedFlags()...)
-	if err == nil && run.Status == agent.Waiting {
+	resumable := run.Status == agent.Active || run.Status == agent.Limited
+	switch {
+	case err != nil && resumable:
+		return fmt.Errorf("%w\nGo on with:\n  %s", explainAPI(err), resume)
+	case err != nil:
+		return explainAPI(err)
+	case run.Status == agent.Done:
+		return nil
+	case run.Status == agent.Waiting:
 		l.printPending(run.Pending, resume)
 		return errPending
 	}
-	if err == nil && run.Status != agent.Done {
-		l.stderr.printf("%s %s\n", l.stderr.color.Red("The run is "+string(run.Status)+":"), term.Safe(run.Reason))
-		err = errFailed
-	}
-	switch {
-	case run.Status != agent.Active && run.Status != agent.Limited:
-	case errors.Is(err, errFailed):
+	l.stderr.printf("%s %s\n", l.stderr.color.Red("The run is "+string(run.Status)+":"), term.Safe(run.Reason))
+	if resumable {
 		l.stderr.printf("Go on with:\n  %s\n", resume)
-	default:
-		return fmt.Errorf("%w\nGo on with:\n  %s", explainAPI(err), resume)
 	}
-	return explainAPI(err)
+	return errFailed
+}
+
+// printSummary prints what ends the output of a run, in the chosen format.
+func (l *loop) printSummary(run *agent.Run) error {
+	switch *l.format {
+	case "json":
+		return l.stdout.json(run)
+	case "text":
+		l.stderr.printf("%s\n", l.stderr.color.Dim(usageLine(run)))
+	}
+	return nil
 }
 
 // resumeLine returns the command that goes on with a run.
@@ -193,16 +230,20 @@ func (a *app) resumeLine(run *agent.Run, flags ...string) string {
 // explainAPI says what to do about a key or an address that is wrong, and keeps a
 // proxy's error page from filling the terminal.
 func explainAPI(err error) error {
-	refusal, ok := errors.AsType[*anthropic.Error](err)
-	switch {
-	case errors.Is(err, errNoCredential):
+	if errors.Is(err, errNoCredential) {
 		return errNoCredential
-	case !ok:
-	case refusal.StatusCode == http.StatusNotFound && refusal.Request != nil && strings.HasSuffix(refusal.Request.URL.Path, "/v1/v1/messages"):
+	}
+	refusal, ok := errors.AsType[*anthropic.Error](err)
+	if !ok {
+		return err
+	}
+	versionTwice := refusal.Request != nil && strings.HasSuffix(refusal.Request.URL.Path, "/v1/v1/messages")
+	switch {
+	case refusal.StatusCode == http.StatusNotFound && versionTwice:
 		return errors.New("the server has nothing at /v1/v1/messages: remove /v1 from the end of ANTHROPIC_BASE_URL")
 	case !json.Valid([]byte(refusal.RawJSON())):
 		return fmt.Errorf("the server answered %d %s, and not as the Messages API does: %s",
-			refusal.StatusCode, http.StatusText(refusal.StatusCode), cmp.Or(gist(refusal.RawJSON()), "(no body)"))
+			refusal.StatusCode, http.StatusText(refusal.StatusCode), cmp.Or(preview(refusal.RawJSON()), "(no body)"))
 	case refusal.StatusCode == http.StatusUnauthorized:
 		return fmt.Errorf("%w\n%s", err, keyAdvice)
 	}

@@ -20,21 +20,23 @@ var errNoCredential = errors.New("there is no credential for the API, so nothing
 
 const keyAdvice = "Set ANTHROPIC_API_KEY to a valid key, or go without a model: --script FILE"
 
-// needCredential does the SDK's own check, which any middleware turns off: that of
-// telemetry, and those of eval. The SDK has added its credential by now, if it found one.
+// needCredential is middleware that refuses a request with no credential. The SDK has
+// such a check, but skips it once there is any middleware, as with telemetry and eval.
 func needCredential(req *http.Request, send option.MiddlewareNext) (*http.Response, error) {
 	if req.Header.Get("X-Api-Key") == "" && req.Header.Get("Authorization") == "" {
-		return &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody}, errNoCredential // with no response, the SDK would retry
+		// With no response, the SDK would retry.
+		return &http.Response{StatusCode: http.StatusUnauthorized, Body: http.NoBody}, errNoCredential
 	}
 	return send(req)
 }
 
 // credentialProbe returns a test for a credential, which sends no request to the model.
 func credentialProbe(client anthropic.Client) func(context.Context) error {
-	post, stop := client.Post, option.WithMiddleware(func(*http.Request, option.MiddlewareNext) (*http.Response, error) {
+	post := client.Post
+	sendNothing := option.WithMiddleware(func(*http.Request, option.MiddlewareNext) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 	})
-	return func(ctx context.Context) error { return explainAPI(post(ctx, "v1/messages", nil, nil, stop)) }
+	return func(ctx context.Context) error { return explainAPI(post(ctx, "v1/messages", nil, nil, sendNothing)) }
 }
 
 // modelClient returns the client that the environment describes or, given a
@@ -59,6 +61,7 @@ func (a *app) modelClient(ctx context.Context, script string) (client anthropic.
 	if err != nil {
 		return client, nil, err
 	}
-	a.stderr.printf("%s\n", a.stderr.color.Yellow("No model is answering: its part is played from "+term.Line(textfile.Label(script))+"."))
+	notice := "No model is answering: its part is played from " + term.Line(textfile.Label(script)) + "."
+	a.stderr.printf("%s\n", a.stderr.color.Yellow(notice))
 	return server.Client(opts...), server.Close, nil
 }

@@ -30,7 +30,8 @@ func (a *app) loadFiles(project string) (*config.Config, error) {
 func (a *app) load() (*config.Config, error) {
 	cfg, err := a.loadFiles(".")
 	if err == nil && len(cfg.Files()) == 0 {
-		err = usagef(`there is no %s in this folder; write one with "toolcrib init", or name one with -c FILE`, config.FileName)
+		err = usagef(`there is no %s in this folder; write one with "toolcrib init", or name one with -c FILE`,
+			config.FileName)
 	}
 	return cfg, err
 }
@@ -50,21 +51,36 @@ func (a *app) withCrib(ctx context.Context, opts *config.OpenOptions, use func(*
 }
 
 // withConfig is withCrib for a configuration that is already loaded.
-func (a *app) withConfig(ctx context.Context, cfg *config.Config, opts *config.OpenOptions, use func(*config.Crib) error) (err error) {
+func (a *app) withConfig(
+	ctx context.Context, cfg *config.Config, opts *config.OpenOptions, use func(*config.Crib) error,
+) (err error) {
 	crib, err := a.open(ctx, cfg, opts)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, crib.Close()) }()
 	err = use(crib)
-	if crib.DB() != nil && (errors.Is(err, toolcrib.ErrNoApproval) || errors.Is(err, agent.ErrNoRun)) {
-		return fmt.Errorf("%w in %s; use the folder and the -c flags of the command that made it%s", err, crib.DB(), storeHint(crib))
+	notInStore := errors.Is(err, toolcrib.ErrNoApproval) || errors.Is(err, agent.ErrNoRun)
+	if notInStore && crib.DB() != nil {
+		return fmt.Errorf("%w in %s; use the folder and the -c flags of the command that made it%s",
+			err, crib.DB(), storeHint(crib))
 	}
 	return err
 }
 
-// storeHint returns a line to follow the news that something is not in the store, if
-// that is a default one, which lies in the state folder.
+// withStore opens the store, which must outlive the process, and starts no tool.
+func (a *app) withStore(ctx context.Context, use func(*config.Crib) error) error {
+	return a.withCrib(ctx, &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
+		if crib.DB() == nil {
+			return usagef("the store is in memory, where no other process can see it; " +
+				"set store to a file, or leave the key out")
+		}
+		return use(crib)
+	})
+}
+
+// storeHint returns a line to add to a message that something is not in the store.
+// It is empty unless the store is a default one, which lies in the state folder.
 func storeHint(crib *config.Crib) string {
 	if crib.DB() == nil || !strings.HasSuffix(filepath.ToSlash(filepath.Dir(crib.DB().String())), "/toolcrib/stores") {
 		return ""
@@ -81,7 +97,8 @@ func (a *app) open(ctx context.Context, cfg *config.Config, opts *config.OpenOpt
 	crib, err := cfg.Open(ctx, &o)
 	if _, ok := errors.AsType[*config.StoreError](err); ok {
 		return nil, &exitError{exitFailure, err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, &exitError{exitUsage, err}
 	}
 	if ctx.Err() != nil { // the sources that were still starting are missing

@@ -13,11 +13,12 @@ import (
 
 const maxShownInput = 4000 // bytes
 
-// printPending tells the user how to decide approvals, and that next goes on afterwards.
+// printPending tells the user how to decide approvals. next is the command to run afterwards, or "".
 func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 	out := a.stderr
 	for _, approval := range approvals {
-		out.printf("%s %s %s\n", out.color.Yellow("Waiting for approval:"), term.Line(approval.Tool), term.JSON(cut.Short(string(approval.Input), maxShownInput)))
+		input := term.JSON(cut.Short(string(approval.Input), maxShownInput))
+		out.printf("%s %s %s\n", out.color.Yellow("Waiting for approval:"), term.Line(approval.Tool), input)
 		if len(approval.Input) > maxShownInput {
 			out.printf("  That is only its start. Read it all first: %s\n", a.commandLine("approvals", "show", approval.ID))
 		}
@@ -32,7 +33,8 @@ func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 		if approval.Partial {
 			out.printf("  It may do more than can be known beforehand.\n")
 		}
-		out.printf("  %s\n  %s\n", a.commandLine("approvals", "approve", approval.ID), a.commandLine("approvals", "deny", approval.ID))
+		out.printf("  %s\n", a.commandLine("approvals", "approve", approval.ID))
+		out.printf("  %s\n", a.commandLine("approvals", "deny", approval.ID))
 	}
 	if next != "" {
 		out.printf("Then go on with:\n  %s\n", next)

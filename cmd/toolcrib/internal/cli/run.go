@@ -28,28 +28,32 @@ ANTHROPIC_BASE_URL.`,
   toolcrib run --script script.yaml "What changed?"   # no key needed
   toolcrib run --id ticket-42 --attach invoice.pdf "Is this paid?"`,
 	}
-	l, m := loopFlags(a, cmd), messageFlags(cmd)
+	l := loopFlags(a, cmd)
+	m := messageFlags(cmd)
 	cmd.Flags().StringVar(&l.id, "id", "", "add to the run with this `ID`, or start one under it")
 	cmd.Flags().StringVar(&l.system, "system", "", "the system `PROMPT` of a new run")
 	cmd.Flags().StringSliceVar(&l.offer, "offer", nil, "offer only the tools that match these `GLOBS`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx, text := cmd.Context(), strings.Join(args, " ")
-		chat := text == "" && m.prompt == "" && a.interactive()
-		if text == textfile.Stdin || text == "" && m.prompt == "" && !chat {
+		ctx := cmd.Context()
+		text := strings.Join(args, " ")
+		noPrompt := text == "" && m.prompt == ""
+		chat := noPrompt && a.interactive()
+		if text == textfile.Stdin || noPrompt && !chat {
 			data, err := textfile.Read(textfile.Stdin, a.input(ctx), maxAttachment)
 			if err != nil {
 				return err
 			}
-			if text = string(data); strings.TrimSpace(text) == "" {
+			text = string(data)
+			if strings.TrimSpace(text) == "" {
 				return usagef("there is no prompt: give one as an argument or on stdin")
 			}
 		}
-		return l.with(ctx, func(crib *config.Crib) error {
-			message, err := m.first(ctx, a, crib, text)
-			if err == nil {
-				err = l.probe(ctx) // or a run would be stored that cannot start
-			}
+		return l.with(ctx, func(*config.Crib) error {
+			message, err := l.firstMessage(ctx, m, text)
 			if err != nil {
+				return err
+			}
+			if err := l.probe(ctx); err != nil { // or a run would be stored that cannot start
 				return err
 			}
 			if chat {
@@ -67,13 +71,14 @@ func (l *loop) chat(ctx context.Context, message *agent.Message) error {
 	editor := term.NewEditor(l.stdin, l.keyboard(ctx), l.stderr)
 	for {
 		line, err := editor.Read()
-		if message.Text = strings.TrimSpace(line); err != nil {
+		if err != nil {
 			l.stderr.printf("\n")
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
 		}
+		message.Text = strings.TrimSpace(line)
 		if message.Text == "" {
 			continue
 		}
@@ -88,6 +93,7 @@ func (l *loop) chat(ctx context.Context, message *agent.Message) error {
 	}
 }
 
+// keyboard returns the one buffered reader of stdin, which the chat and the prompts for approval share.
 func (l *loop) keyboard(ctx context.Context) *bufio.Reader {
 	if l.typed == nil {
 		l.typed = bufio.NewReader(l.input(ctx))

@@ -12,7 +12,6 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
-	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
@@ -25,7 +24,8 @@ type messageSpec struct {
 }
 
 func messageFlags(cmd *cobra.Command) *messageSpec {
-	m, flags := &messageSpec{}, cmd.Flags()
+	m := &messageSpec{}
+	flags := cmd.Flags()
 	flags.StringArrayVar(&m.files, "attach", nil, "add an image, PDF or text `FILE` (repeatable)")
 	flags.StringArrayVar(&m.resources, "resource", nil, "add the resource at this `URI` (repeatable)")
 	flags.StringVar(&m.prompt, "prompt", "", "start with the configured or mounted prompt of this `NAME`")
@@ -35,56 +35,123 @@ func messageFlags(cmd *cobra.Command) *messageSpec {
 	return m
 }
 
-// first returns the first message, with all that the flags attach.
-func (m *messageSpec) first(ctx context.Context, a *app, crib *config.Crib, text string) (*agent.Message, error) {
-	message := crib.Message(text)
+// firstMessage returns the first message, with all that the flags attach.
+func (l *loop) firstMessage(ctx context.Context, m *messageSpec, text string) (*agent.Message, error) {
+	message := l.crib.Message(text)
 	if m.choice != "" {
 		message.ToolChoice = agent.ParseChoice(m.choice)
 	}
 	if m.schema != "" {
-		node, err := textfile.Load(m.schema, a.input(ctx), textfile.MiB)
+		node, err := textfile.Load(m.schema, l.input(ctx), textfile.MiB)
 		if err != nil {
 			return nil, err
 		}
 		message.AnswerSchema = node.Value.Bytes()
 	}
-	if err := m.addPrompt(ctx, crib, message); err != nil {
-		return nil, err
-	}
-	for _, uri := range m.resources {
-		result, err := crib.ReadResource(ctx, toolcrib.Fetch{Name: uri})
-		if err != nil {
-			return nil, err
-		}
-		message.Attach(result)
-	}
+	// Files come last in the message, but are read first: a missing one must not waste an approval.
+	var files []toolcrib.Block
 	for _, name := range m.files {
 		block, err := attachment(name)
 		if err != nil {
 			return nil, usagef("--attach: %w", err)
 		}
-		message.Content = append(message.Content, block)
+		files = append(files, block)
 	}
+	fetches, err := m.fetches(l.crib.Crib)
+	if err != nil {
+		return nil, err
+	}
+	results, err := l.fetchAll(ctx, fetches)
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range results {
+		message.Attach(result)
+	}
+	message.Content = append(message.Content, files...)
 	return message, nil
 }
 
-func (m *messageSpec) addPrompt(ctx context.Context, crib *config.Crib, message *agent.Message) error {
+// A fetchFunc gets a prompt or reads a resource.
+type fetchFunc func(context.Context) (toolcrib.Result, error)
+
+// fetches returns one fetch for the prompt, if there is one, and one for each resource.
+func (m *messageSpec) fetches(crib *toolcrib.Crib) ([]fetchFunc, error) {
 	args := map[string]string{}
 	for _, arg := range m.args {
 		name, value, ok := strings.Cut(arg, "=")
 		if !ok || m.prompt == "" {
-			return usagef("--arg takes name=value, and goes with --prompt")
+			return nil, usagef("--arg takes name=value, and goes with --prompt")
 		}
 		args[name] = value
 	}
-	if m.prompt == "" {
-		return nil
+	var all []fetchFunc
+	if m.prompt != "" {
+		all = append(all, func(ctx context.Context) (toolcrib.Result, error) {
+			return crib.GetPrompt(ctx, toolcrib.Fetch{Name: m.prompt, Args: args})
+		})
 	}
-	result, err := crib.GetPrompt(ctx, toolcrib.Fetch{Name: m.prompt, Args: args})
-	message.Attach(result)
-	return err
+	for _, uri := range m.resources {
+		all = append(all, func(ctx context.Context) (toolcrib.Result, error) {
+			return crib.ReadResource(ctx, toolcrib.Fetch{Name: uri})
+		})
+	}
+	return all, nil
 }
 
+// fetchAll returns the results of fetches, in order. If any needs an approval that is
+// not decided now, it says how to decide and returns errPending. It asks for all
+// approvals at once, because repeating the command spends each that has been given.
+func (l *loop) fetchAll(ctx context.Context, fetches []fetchFunc) ([]toolcrib.Result, error) {
+	results := make([]toolcrib.Result, len(fetches))
+	fetched := make([]bool, len(fetches))
+	for {
+		var pending []toolcrib.Approval
+		for i, fetch := range fetches {
+			if fetched[i] {
+				continue
+			}
+			result, err := fetch(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if result.Pending != nil {
+				pending = append(pending, *result.Pending)
+				continue
+			}
+			results[i] = result
+			fetched[i] = true
+		}
+		if len(pending) == 0 {
+			return results, nil
+		}
+		decided, err := l.seekDecisions(ctx, pending)
+		if err != nil {
+			return nil, err
+		}
+		if !decided {
+			return nil, l.reportPendingFetches(pending)
+		}
+	}
+}
+
+// reportPendingFetches tells of the approvals that a message waits for, and returns errPending.
+func (l *loop) reportPendingFetches(pending []toolcrib.Approval) error {
+	l.printPending(pending, "")
+	l.stderr.printf("Nothing was sent to the model. Once all are approved, run the same command again.\n")
+	if *l.format == "json" {
+		waiting := struct {
+			Status  agent.Status        `json:"status"`
+			Pending []toolcrib.Approval `json:"pending"`
+		}{agent.Waiting, pending}
+		if err := l.stdout.json(waiting); err != nil {
+			return err
+		}
+	}
+	return errPending
+}
+
+// attachment reads a file as an image, a PDF or a text document.
 func attachment(name string) (toolcrib.Block, error) {
 	f, err := os.Open(name)
 	if err != nil {
@@ -92,16 +159,20 @@ func attachment(name string) (toolcrib.Block, error) {
 	}
 	defer f.Close()
 	data, err := io.ReadAll(io.LimitReader(f, int64(maxAttachment)+1))
-	if err == nil && len(data) > int(maxAttachment) {
+	switch {
+	case err != nil:
+		return toolcrib.Block{}, err
+	case len(data) > int(maxAttachment):
 		return toolcrib.Block{}, usagef("%s is over %s", name, maxAttachment)
-	}
-	if err == nil && len(bytes.TrimSpace(data)) == 0 {
+	case len(bytes.TrimSpace(data)) == 0:
 		return toolcrib.Block{}, usagef("%s is empty", name)
 	}
 	block := toolcrib.Document(filepath.Base(name), data)
-	if err == nil && block.Text != "" { // it may have a byte order mark, or be UTF-16
-		data, err = textfile.Read(textfile.Stdin, strings.NewReader(block.Text), maxAttachment)
-		block.Text = string(data)
+	if block.Text == "" {
+		return block, nil
 	}
+	// The text may have a byte order mark, or be UTF-16.
+	text, err := textfile.Read(textfile.Stdin, strings.NewReader(block.Text), maxAttachment)
+	block.Text = string(text)
 	return block, err
 }

@@ -14,7 +14,7 @@ import (
 // A runView shows a run's events: the model's text on stdout, and the rest on stderr.
 type runView struct {
 	*app
-	crib   *toolcrib.Crib
+	door   toolcrib.Door
 	format string
 	// text is that of the reply so far. A pipe gets it only once it is kept, since
 	// what is written there cannot be taken back.
@@ -23,50 +23,68 @@ type runView struct {
 }
 
 func (v *runView) show(e agent.Event) {
-	if v.format == "events" {
+	switch v.format {
+	case "events":
 		_ = v.stdout.jsonLine(e) // the stream keeps its own failure
+	case "text":
+		v.showAsText(e)
 	}
-	if v.format != "text" {
-		return
-	}
-	color := v.stderr.color
+}
+
+// showAsText leaves out thinking, and shows a call only with its outcome.
+func (v *runView) showAsText(e agent.Event) {
 	switch e.Type {
 	case agent.EventText:
-		if v.text.WriteString(e.Text); v.stdout.terminal {
+		v.text.WriteString(e.Text)
+		if v.stdout.terminal {
 			v.stdout.printf("%s", term.Safe(e.Text))
 		}
 	case agent.EventTurn:
 		v.replied = true
-		if v.endLine(); v.text.Len() > 0 && !v.stdout.terminal {
+		v.endLine()
+		if v.text.Len() > 0 && !v.stdout.terminal {
 			v.stdout.text(v.text.String())
 		}
 		v.text.Reset()
 	case agent.EventDiscard:
-		v.note(color.Yellow("Reply discarded: " + term.Line(e.Text)))
+		v.note(v.stderr.color.Yellow("Reply discarded: " + term.Line(e.Text)))
 		v.text.Reset()
 	case agent.EventNotice:
-		v.note(color.Dim(e.Text))
+		v.note(v.stderr.color.Dim(e.Text))
 	case agent.EventResult:
-		mark, outcome := color.Green("✓"), gist(e.Result.Text())
-		if e.Result.Err != nil {
-			mark, outcome = color.Red("✗"), gist(e.Result.Err.Error())
-		} else if e.Result.Pending != nil {
-			mark, outcome = color.Yellow("?"), "needs approval"
-		}
-		v.call(mark, e.Call, e.Duration.Round(100*time.Microsecond).String(), outcome)
+		v.showResult(e)
 	case agent.EventServerResult:
-		r, mark := e.ServerResult, color.Green("✓")
-		outcome := strings.Join(append([]string{r.ErrorCode, r.Stdout, r.Stderr}, r.URLs...), " ")
-		if r.ReturnCode != nil && *r.ReturnCode != 0 {
-			mark, outcome = color.Red("✗"), fmt.Sprintf("exit status %d %s", *r.ReturnCode, outcome)
-		} else if r.ErrorCode != "" {
-			mark = color.Red("✗")
-		}
-		v.call(mark, e.Call, "at Anthropic", gist(outcome))
+		v.showServerResult(e)
 	case agent.EventEnd:
 		v.endLine()
-	case agent.EventThinking, agent.EventCall, agent.EventServerCall: // a call is shown with its outcome
 	}
+}
+
+func (v *runView) showResult(e agent.Event) {
+	color := v.stderr.color
+	took := e.Duration.Round(100 * time.Microsecond).String()
+	switch {
+	case e.Result.Err != nil:
+		v.showCall(color.Red("✗"), e.Call, took, e.Result.Err.Error())
+	case e.Result.Pending != nil:
+		v.showCall(color.Yellow("?"), e.Call, took, "needs approval")
+	default:
+		v.showCall(color.Green("✓"), e.Call, took, e.Result.Text())
+	}
+}
+
+func (v *runView) showServerResult(e agent.Event) {
+	r := e.ServerResult
+	outcome := strings.Join(append([]string{r.ErrorCode, r.Stdout, r.Stderr}, r.URLs...), " ")
+	exitedBadly := r.ReturnCode != nil && *r.ReturnCode != 0
+	if exitedBadly {
+		outcome = fmt.Sprintf("exit status %d %s", *r.ReturnCode, outcome)
+	}
+	mark := v.stderr.color.Green("✓")
+	if exitedBadly || r.ErrorCode != "" {
+		mark = v.stderr.color.Red("✗")
+	}
+	v.showCall(mark, e.Call, "at Anthropic", outcome)
 }
 
 // endLine ends streamed text that stops in the middle of a line.
@@ -82,22 +100,24 @@ func (v *runView) note(line string) {
 	v.stderr.printf("%s\n", line)
 }
 
-func (v *runView) call(mark string, call *agent.Call, took, outcome string) {
+func (v *runView) showCall(mark string, call *agent.Call, took, outcome string) {
 	color := v.stderr.color
-	line := fmt.Sprintf("%s %s %s %s", mark, color.Bold(gist(call.Tool)), gist(string(v.crib.Door("call").MaskInput(call.Tool, call.Input))), color.Dim(took))
-	if outcome != "" {
-		line += "\n  " + color.Dim(outcome)
+	input := preview(string(v.door.MaskInput(call.Tool, call.Input)))
+	line := fmt.Sprintf("%s %s %s %s", mark, color.Bold(preview(call.Tool)), input, color.Dim(took))
+	if shown := preview(outcome); shown != "" {
+		line += "\n  " + color.Dim(shown)
 	}
 	v.note(line)
 }
 
-// gist returns the start of untrusted text, on one line.
-func gist(text string) string {
+// preview returns the start of untrusted text, on one line.
+func preview(text string) string {
 	return term.Line(cut.Short(strings.Join(strings.Fields(cut.Head(text, 1000)), " "), 96))
 }
 
 func usageLine(run *agent.Run) string {
-	u, turns := run.Usage, "turns"
+	u := run.Usage
+	turns := "turns"
 	if run.Turns == 1 {
 		turns = "turn"
 	}

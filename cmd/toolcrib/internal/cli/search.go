@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -43,8 +42,10 @@ func searchCommand(a *app) *cobra.Command {
 			return usagef("-k must be at least 1")
 		case (queries[0] == "") == (*file == ""):
 			return usagef("give either a query or --queries FILE")
-		case *file != "":
-			if queries, err = a.readQueries(cmd.Context(), *file); err != nil {
+		}
+		if *file != "" {
+			queries, err = a.readQueries(cmd.Context(), *file)
+			if err != nil {
 				return err
 			}
 		}
@@ -56,47 +57,70 @@ func searchCommand(a *app) *cobra.Command {
 }
 
 // readQueries reads JSON Lines, or a JSON array of the same objects.
-func (a *app) readQueries(ctx context.Context, name string) (queries []string, err error) {
+func (a *app) readQueries(ctx context.Context, name string) ([]string, error) {
 	text, err := textfile.Read(name, a.input(ctx), maxQueriesFile)
 	if err != nil {
 		return nil, err
 	}
-	add := func(item textfile.Node, at textfile.Pos) error {
-		query := item.Value.Get("query")
-		if !query.Is(jsontree.String) {
-			return usagef(`%s: expected an object with text under "query"`, at)
-		}
-		if _, err := search.New().Rank(ctx, query.Text, nil, 1); err != nil { // before any answer is printed
-			return usagef("%s: %w", at, err)
-		}
-		queries = append(queries, query.Text)
-		return nil
-	}
-	at := textfile.Pos{File: textfile.Label(name)}
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("[")) {
-		list, err := textfile.Parse(at.File, text)
-		for _, item := range list.Items() {
-			err = cmp.Or(err, add(item, item.Pos()))
-		}
-		return queries, err
+		return parseQueryArray(ctx, textfile.Label(name), text)
 	}
+	return parseQueryLines(ctx, textfile.Label(name), text)
+}
+
+func parseQueryArray(ctx context.Context, file string, text []byte) ([]string, error) {
+	list, err := textfile.Parse(file, text)
+	if err != nil {
+		return nil, err
+	}
+	var queries []string
+	for _, item := range list.Items() {
+		query, err := queryOf(ctx, item, item.Pos())
+		if err != nil {
+			return nil, err
+		}
+		queries = append(queries, query)
+	}
+	return queries, nil
+}
+
+func parseQueryLines(ctx context.Context, file string, text []byte) ([]string, error) {
+	var queries []string
+	at := textfile.Pos{File: file}
 	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))) {
 		at.Line++
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || strings.HasPrefix(line, "//") {
 			continue
 		}
 		item, err := textfile.Parse("", []byte(strings.TrimSuffix(line, ",")))
 		if err != nil {
-			return nil, usagef(`%s: expected a JSON object on each line, such as {"query": "create issue"}: %w`, at, errors.Unwrap(err))
+			return nil, usagef(`%s: expected a JSON object on each line, such as {"query": "create issue"}: %w`,
+				at, errors.Unwrap(err))
 		}
-		if err := add(item, at); err != nil {
+		query, err := queryOf(ctx, item, at)
+		if err != nil {
 			return nil, err
 		}
+		queries = append(queries, query)
 	}
 	if len(queries) == 0 {
-		return nil, usagef("%s holds no query", at.File)
+		return nil, usagef("%s holds no query", file)
 	}
 	return queries, nil
+}
+
+// queryOf returns the query of an item. It tries the query on no tools, so that a bad
+// one is refused before any answer is printed.
+func queryOf(ctx context.Context, item textfile.Node, at textfile.Pos) (string, error) {
+	query := item.Value.Get("query")
+	if !query.Is(jsontree.String) {
+		return "", usagef(`%s: expected an object with text under "query"`, at)
+	}
+	if _, err := search.New().Rank(ctx, query.Text, nil, 1); err != nil {
+		return "", usagef("%s: %w", at, err)
+	}
+	return query.Text, nil
 }
 
 func (a *app) answerQueries(ctx context.Context, tools []*toolcrib.Entry, queries []string, k int, format string) error {
@@ -106,12 +130,9 @@ func (a *app) answerQueries(ctx context.Context, tools []*toolcrib.Entry, querie
 		if err != nil {
 			return err
 		}
-		names, table := []string{}, a.stdout.table("TOOL", "DESCRIPTION")
+		names := []string{}
 		for _, tool := range found {
 			names = append(names, tool.Name)
-			if format == "text" {
-				table.Row(tool.Name, cut.Short(strings.Join(strings.Fields(tool.Description), " "), 100))
-			}
 		}
 		switch {
 		case format == "json":
@@ -124,11 +145,19 @@ func (a *app) answerQueries(ctx context.Context, tools []*toolcrib.Entry, querie
 		case len(found) == 0:
 			a.stderr.printf("None of the %d tools matches.\n", len(tools))
 		default:
-			err = table.Print(a.stdout)
+			err = a.printFound(found)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *app) printFound(tools []*toolcrib.Entry) error {
+	table := a.stdout.table("TOOL", "DESCRIPTION")
+	for _, tool := range tools {
+		table.Row(tool.Name, cut.Short(strings.Join(strings.Fields(tool.Description), " "), 100))
+	}
+	return table.Print(a.stdout)
 }

@@ -45,7 +45,8 @@ An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
 			if logFormat == "json" {
 				a.logJSON()
 			}
-			switch flags.overHTTP = cmd.Flags().Changed("http"); {
+			flags.overHTTP = cmd.Flags().Changed("http")
+			switch {
 			case flags.overHTTP:
 				return a.serveHTTP(cmd.Context(), flags)
 			case flags.noAuth:
@@ -54,7 +55,8 @@ An interrupt or SIGTERM lets running calls finish; a second one stops at once.`,
 			return a.serveStdio(cmd.Context(), flags)
 		},
 	}
-	cmd.Flags().StringVar(&flags.address, "http", "", "serve Streamable HTTP at `ADDR`: HOST:PORT, or a port alone for loopback")
+	cmd.Flags().StringVar(&flags.address, "http", "",
+		"serve Streamable HTTP at `ADDR`: HOST:PORT, or a port alone for loopback")
 	cmd.Flags().BoolVar(&flags.noAuth, "no-auth", false, "ask HTTP clients for no token (loopback only)")
 	cmd.Flags().BoolVar(&flags.search, "search", false, "offer a search tool and two call tools in place of the full list")
 	cmd.Flags().BoolVar(&flags.noWatch, "no-watch", false, "reload the configuration only at SIGHUP")
@@ -72,12 +74,14 @@ func (a *app) serveStdio(ctx context.Context, flags serveFlags) error {
 		if here := config.FilesIn("."); len(here) > 0 {
 			example = shellQuote(absolute(here[0]))
 		}
-		return usagef("serve on stdio reads no file from the folder that a client starts it in; use \"toolcrib serve -c %s\", or --http", example)
+		return usagef("serve on stdio reads no file from the folder that a client starts it in; "+
+			`use "toolcrib serve -c %s", or --http`, example)
 	}
 	s := a.newService(flags, "")
-	return s.run(ctx, cfg, func(e *edition) error {
+	return s.run(ctx, cfg, func(g *generation) error {
 		if a.interactive() {
-			a.stderr.printf("Serving %s on stdio, for an MCP client to start. To serve on a port, add --http 8080.\n", offerOf(ctx, e.crib))
+			a.stderr.printf("Serving %s on stdio, for an MCP client to start. To serve on a port, add --http 8080.\n",
+				countOffered(ctx, g.crib))
 		}
 		if err := s.server.ServeStdio(ctx, a.stdin, a.stdout); !brokenPipe(err) {
 			return err
@@ -86,9 +90,10 @@ func (a *app) serveStdio(ctx context.Context, flags serveFlags) error {
 	})
 }
 
-func (s *service) serverOptions(e *edition) *mcpserver.Options {
-	opts := e.crib.ServerOptions()
-	opts.Version, opts.Authenticate = version(), e.authenticate
+func (s *service) serverOptions(g *generation) *mcpserver.Options {
+	opts := g.crib.ServerOptions()
+	opts.Version = version()
+	opts.Authenticate = g.authenticate
 	opts.HowToApprove = func(approval toolcrib.Approval) string {
 		return "run: " + s.commandLine("approvals", "approve", approval.ID)
 	}
@@ -103,13 +108,14 @@ const maxClaudeCodeName = 128 - len("mcp__toolcrib__")
 func (s *service) warnOfLongNames(crib *config.Crib) {
 	for _, tool := range crib.AllTools() {
 		if len(tool.Name) > maxClaudeCodeName {
-			s.log.Warn(fmt.Sprintf("Claude Code omits %s for the length of its name; set limits.max_name_length to %d", tool.Name, maxClaudeCodeName))
+			s.log.Warn(fmt.Sprintf("Claude Code omits %s for the length of its name; set limits.max_name_length to %d",
+				tool.Name, maxClaudeCodeName))
 		}
 	}
 }
 
-// newService keeps the way to load the files again, and then makes the commands
-// that a server suggests work in any folder.
+// newService returns a service that reloads with the -c flags as they were given. It
+// makes a.configs absolute, so that the commands which a server suggests work in any folder.
 func (a *app) newService(flags serveFlags, project string) *service {
 	loader := &app{configs: slices.Clone(a.configs)}
 	if len(a.configs) == 0 && project != "" {
@@ -118,7 +124,8 @@ func (a *app) newService(flags serveFlags, project string) *service {
 	for i, path := range a.configs {
 		a.configs[i] = absolute(path)
 	}
-	return &service{app: a, flags: flags, load: func() (*config.Config, error) { return loader.loadFiles(project) }}
+	load := func() (*config.Config, error) { return loader.loadFiles(project) }
+	return &service{app: a, flags: flags, load: load}
 }
 
 func absolute(path string) string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"net/http"
 	"os"
@@ -14,13 +15,12 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/mcpserver"
 )
 
-// watchEvery is how often the files are looked at. Unlike the system's
-// notifications, looking works through renames, links and mounted volumes.
+// watchEvery is how often the files are polled. Unlike the system's
+// notifications, polling works through renames, links and mounted volumes.
 const watchEvery = 500 * time.Millisecond
 
 // A service is a server whose configuration can be replaced while it runs.
@@ -30,28 +30,28 @@ type service struct {
 	load   func() (*config.Config, error)
 	server *mcpserver.Server
 
-	current  atomic.Pointer[edition]
-	retiring sync.WaitGroup
+	current    atomic.Pointer[generation]
+	background sync.WaitGroup // the watcher, and the closing of replaced generations
 }
 
-// An edition is all that comes of one reading of the files.
-type edition struct {
+// A generation is all that comes of one reading of the files. A reload replaces it whole.
+type generation struct {
 	crib  *config.Crib
+	log   *slog.Logger // masks the secrets of this configuration
 	files fileStates
 
 	// Over HTTP only.
 	token        config.Token // unset if there is no shared one
-	pages        *webConsole  // nil if there is no console
-	console      *console.Console
+	console      *webConsole  // nil if there is none
 	authenticate mcpserver.Authenticator
 	handler      http.Handler
 }
 
 // run serves cfg, and whatever replaces it, until serve returns.
-func (s *service) run(ctx context.Context, cfg *config.Config, serve func(*edition) error) (err error) {
+func (s *service) run(ctx context.Context, cfg *config.Config, serve func(*generation) error) (err error) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	first, err := s.openEdition(ctx, cfg, nil)
+	first, err := s.openGeneration(ctx, cfg, nil)
 	if err != nil {
 		return err
 	}
@@ -59,32 +59,36 @@ func (s *service) run(ctx context.Context, cfg *config.Config, serve func(*editi
 	s.server = mcpserver.New(first.crib.Crib, s.serverOptions(first))
 
 	watching, stop := context.WithCancel(ctx)
-	s.retiring.Go(func() { s.watch(watching, hangups) })
+	s.background.Go(func() { s.watch(watching, hangups) })
 	defer func() {
 		stop()
-		s.retiring.Wait()
+		s.background.Wait()
 		err = errors.Join(err, s.current.Load().crib.Close())
 	}()
 	return serve(first)
 }
 
-func (s *service) openEdition(ctx context.Context, cfg *config.Config, replaces *config.Crib) (_ *edition, err error) {
-	e := &edition{files: statFiles(cfg.Inputs())}
+// openGeneration opens a configuration. replaces is the Crib in force, or nil at the start.
+func (s *service) openGeneration(ctx context.Context, cfg *config.Config, replaces *config.Crib) (*generation, error) {
+	g := &generation{files: statFiles(cfg.Inputs())}
 	if s.flags.overHTTP {
-		if err := s.findTokens(cfg, e); err != nil { // first, so that new ones are masked in results
+		if err := s.findTokens(cfg, g); err != nil { // first, so that new ones are masked in results
 			return nil, err
 		}
 	}
-	if e.crib, err = s.open(ctx, cfg, &config.OpenOptions{Replaces: replaces}); err != nil {
+	crib, err := s.open(ctx, cfg, &config.OpenOptions{Replaces: replaces})
+	if err != nil {
 		return nil, err
 	}
-	s.warnOfLongNames(e.crib)
+	g.crib = crib
+	g.log = crib.Door(callDoor).Logger()
+	s.warnOfLongNames(crib)
 	if s.flags.overHTTP {
-		if err := s.route(e); err != nil {
-			return nil, errors.Join(err, e.crib.Close())
+		if err := s.route(g); err != nil {
+			return nil, errors.Join(err, crib.Close())
 		}
 	}
-	return e, nil
+	return g, nil
 }
 
 // watch reloads at SIGHUP, and when the files have changed and then stayed as they are.
@@ -93,36 +97,44 @@ func (s *service) watch(ctx context.Context, hangups <-chan os.Signal) {
 	if !s.flags.noWatch {
 		ticks = time.Tick(watchEvery)
 	}
-	tried := s.current.Load().files
-	for seen := tried; ; {
+	tried := s.current.Load().files // at the last attempt to load them
+	seen := tried                   // at the last poll
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-hangups:
-			seen = seen.again()
+			seen = seen.restat()
 		case <-ticks:
-			last := seen
-			if seen = seen.again(); seen.same(tried) || !seen.same(last) {
+			previous := seen
+			seen = seen.restat()
+			changed := !seen.same(tried)
+			settled := seen.same(previous)
+			if !changed || !settled {
 				continue
 			}
 		}
 		tried = seen
-		if err := s.reload(ctx, seen); err == nil {
-			// A change that came during the reload must still count as one.
-			tried = maps.Clone(s.current.Load().files)
-			maps.Copy(tried, seen)
-			seen = tried
-		} else if ctx.Err() == nil {
-			s.current.Load().crib.Door("call").Logger().Error("the configuration was not reloaded, and the earlier one stays: " + err.Error())
+		if err := s.reload(ctx, seen); err != nil {
+			if ctx.Err() == nil {
+				log := s.current.Load().log
+				log.Error("the configuration was not reloaded, and the earlier one stays: " + err.Error())
+			}
+			continue
 		}
+		// The reload may have brought in new files. The others keep their state from
+		// before it, so that a change which came during the reload still counts as one.
+		tried = maps.Clone(s.current.Load().files)
+		maps.Copy(tried, seen)
+		seen = tried
 	}
 }
 
 func (s *service) reload(ctx context.Context, now fileStates) error {
 	old := s.current.Load()
-	// Either is valid, and either is more likely a slip that would drop every rule.
+	// A file that is now missing or empty would load, but is most likely a slip that would drop every rule.
 	for path, was := range old.files {
-		if is := now[path]; was != nil && was.Size() > 0 && (is == nil || is.Size() == 0) {
+		if hasContent(was) && !hasContent(now[path]) {
 			return fmt.Errorf("%s is missing or empty; restart to go without it", path)
 		}
 	}
@@ -130,21 +142,23 @@ func (s *service) reload(ctx context.Context, now fileStates) error {
 	if err != nil {
 		return err
 	}
-	next, err := s.openEdition(ctx, cfg, old.crib)
+	next, err := s.openGeneration(ctx, cfg, old.crib)
 	if err != nil {
 		return err
 	}
 	s.current.Store(next)
 	s.server.Swap(next.crib.Crib, s.serverOptions(next))
-	s.retiring.Go(func() {
+	s.background.Go(func() {
 		if err := old.crib.Close(); err != nil {
-			next.crib.Door("call").Logger().Warn("the earlier configuration did not close cleanly", "error", err)
+			next.log.Warn("the earlier configuration did not close cleanly", "error", err)
 		}
 	})
-	if was, is := old.crib.ServerOptions(), next.crib.ServerOptions(); was.Name != is.Name || was.Instructions != is.Instructions {
+	was := old.crib.ServerOptions()
+	is := next.crib.ServerOptions()
+	if was.Name != is.Name || was.Instructions != is.Instructions {
 		s.log.Warn("serve.name and serve.instructions change only at a restart")
 	}
-	s.say("Reloaded the configuration: " + offerOf(ctx, next.crib) + ".")
+	s.logStatus("Reloaded the configuration: " + countOffered(ctx, next.crib) + ".")
 	return nil
 }
 
@@ -159,7 +173,10 @@ func statFiles(paths []string) fileStates {
 	return states
 }
 
-func (f fileStates) again() fileStates { return statFiles(slices.Collect(maps.Keys(f))) }
+func hasContent(file os.FileInfo) bool { return file != nil && file.Size() > 0 }
+
+// restat returns the present states of the same paths.
+func (f fileStates) restat() fileStates { return statFiles(slices.Collect(maps.Keys(f))) }
 
 func (f fileStates) same(g fileStates) bool {
 	return maps.EqualFunc(f, g, func(a, b os.FileInfo) bool {

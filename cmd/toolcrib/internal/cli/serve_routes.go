@@ -17,30 +17,38 @@ import (
 
 const readyWithin = 2 * time.Second
 
-func (s *service) findTokens(cfg *config.Config, e *edition) (err error) {
+// findTokens finds or generates the tokens of MCP and of the console.
+func (s *service) findTokens(cfg *config.Config, g *generation) error {
 	if !s.flags.noAuth {
-		if e.token, err = cfg.Token(); err != nil {
+		token, err := cfg.Token()
+		if err != nil {
 			return err
 		}
+		g.token = token
 	}
 	if cfg.ServesConsole() {
-		e.pages, err = s.newConsole(cfg)
+		site, err := s.newConsole(cfg, s.crib)
+		if err != nil {
+			return err
+		}
+		g.console = site
 	}
-	return err
+	return nil
 }
 
 func (s *service) crib() *config.Crib { return s.current.Load().crib }
 
-// route decides whom an edition lets in, and what it serves at each path.
-func (s *service) route(e *edition) error {
-	oauth, err := e.crib.OAuth()
+// route decides whom a generation lets in, and what it serves at each path.
+func (s *service) route(g *generation) error {
+	oauth, err := g.crib.OAuth()
 	if err != nil {
 		return err
 	}
-	operator := mcpserver.Bearer(e.token.Value, e.token.Identity)
-	e.authenticate = identity.Authenticator(&identity.Options{Tokens: e.crib.Tokens(), OAuth: oauth, Other: operator})
+	operator := mcpserver.Bearer(g.token.Value, g.token.Identity)
+	g.authenticate = identity.Authenticator(&identity.Options{Tokens: g.crib.Tokens(), OAuth: oauth, Other: operator})
 	if s.flags.noAuth {
-		operator, e.authenticate = mcpserver.Loopback, mcpserver.Loopback
+		operator = mcpserver.Loopback
+		g.authenticate = mcpserver.Loopback
 	}
 
 	mux := http.NewServeMux()
@@ -48,7 +56,7 @@ func (s *service) route(e *edition) error {
 	mux.Handle("/mcp", mcp)
 	mux.Handle("/mcp/{$}", mcp)
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("ok\n")) })
-	mux.HandleFunc("/readyz", e.serveReadiness)
+	mux.HandleFunc("/readyz", g.serveReadiness)
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, r *http.Request) {
 		if s.admitScraper(w, r, operator) {
 			s.telemetry().Metrics.ServeHTTP(w, r)
@@ -58,24 +66,23 @@ func (s *service) route(e *edition) error {
 		mux.Handle(identity.MetadataPath, oauth.Metadata())
 		mux.Handle(identity.MetadataPath+"/", oauth.Metadata())
 	}
-	if e.pages != nil {
-		e.console = e.pages.handler(s.crib)
-		mux.Handle(console.Path, e.console)
+	if g.console != nil {
+		mux.Handle(console.Path, g.console.pages)
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "Not found. MCP is served at /mcp, over Streamable HTTP.", http.StatusNotFound)
 	})
-	e.handler = mux
+	g.handler = mux
 	return nil
 }
 
 // serveReadiness asks only the store. A mounted server that is down is so for every
 // replica, and the other tools still work.
-func (e *edition) serveReadiness(w http.ResponseWriter, r *http.Request) {
+func (g *generation) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyWithin)
 	defer cancel()
-	if _, err := e.crib.Store().Get(ctx, keys.Token.Key("ready")); err != nil {
-		e.crib.Door("call").Logger().Warn("the store does not answer", "error", err)
+	if _, err := g.crib.Store().Get(ctx, keys.Token.Key("ready")); err != nil {
+		g.log.Warn("the store does not answer", "error", err)
 		http.Error(w, "the store does not answer", http.StatusServiceUnavailable)
 		return
 	}
@@ -86,7 +93,8 @@ func (e *edition) serveReadiness(w http.ResponseWriter, r *http.Request) {
 // With a token any host name will do, since scrapers go by address.
 func (s *service) admitScraper(w http.ResponseWriter, r *http.Request, operator mcpserver.Authenticator) bool {
 	crib := s.crib()
-	if _, err := operator(r); err == nil && (!s.flags.noAuth || hosts.Known(r, crib.ServerOptions().Hosts)) {
+	hostAllowed := !s.flags.noAuth || hosts.Known(r, crib.ServerOptions().Hosts)
+	if _, err := operator(r); err == nil && hostAllowed {
 		return true
 	}
 	token, err := crib.Tokens().Verify(r.Context(), identity.BearerToken(r))

@@ -20,7 +20,7 @@ func watchSignals(cancel func()) (first func() os.Signal) {
 	go func() {
 		received.Store(<-interrupts)
 		cancel()
-		dieOf(<-interrupts)
+		exitBySignal(<-interrupts)
 	}()
 	return func() os.Signal {
 		sig, _ := received.Load().(os.Signal)
@@ -28,9 +28,9 @@ func watchSignals(cancel func()) (first func() os.Signal) {
 	}
 }
 
-// dieOf ends the process by a signal. A shell stops its script only if the command died of the
-// interrupt, and takes any exit status to mean that it was dealt with.
-func dieOf(sig os.Signal) {
+// exitBySignal ends the process by a signal. A shell stops its script only if the command
+// died of the interrupt, and takes any exit status to mean that it was dealt with.
+func exitBySignal(sig os.Signal) {
 	signal.Reset(sig)
 	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(sig) == nil {
 		time.Sleep(time.Second) // it arrives at once, unless the process was started with it ignored

@@ -54,12 +54,18 @@ func (s *stream) failure() error {
 }
 
 func brokenPipe(err error) bool {
-	const errorBrokenPipe, errorNoData = syscall.Errno(109), syscall.Errno(232)
-	return errors.Is(err, syscall.EPIPE) ||
-		runtime.GOOS == "windows" && (errors.Is(err, errorBrokenPipe) || errors.Is(err, errorNoData))
+	// Windows has two codes of its own for a pipe whose reader has gone.
+	const (
+		errorBrokenPipe = syscall.Errno(109)
+		errorNoData     = syscall.Errno(232)
+	)
+	if runtime.GOOS == "windows" && (errors.Is(err, errorBrokenPipe) || errors.Is(err, errorNoData)) {
+		return true
+	}
+	return errors.Is(err, syscall.EPIPE)
 }
 
-// printf writes as it is told: pass untrusted text through package term.
+// printf escapes nothing: pass untrusted text through package term first.
 func (s *stream) printf(format string, args ...any) { fmt.Fprintf(s, format, args...) }
 
 // text writes untrusted text and ends its line. A terminal gets it made safe, and a
@@ -91,10 +97,19 @@ func (s *stream) encode(v any, indent bool) error {
 	return err
 }
 
+// nonNil returns a list that JSON shows as [] when it is empty, and never as null.
+func nonNil[S ~[]E, E any](list S) S {
+	if list == nil {
+		return S{}
+	}
+	return list
+}
+
 // table returns a table that suits the stream. Print it with its Print method.
 func (s *stream) table(header ...string) *term.Table {
 	t := term.NewTable(header...)
-	t.Color, t.Width = s.color, term.Width(s.file)
+	t.Color = s.color
+	t.Width = term.Width(s.file)
 	return t
 }
 

@@ -18,7 +18,8 @@ func init() { register(tokensCommand) }
 
 func tokensCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "tokens", Short: "Give each person or service a token of its own",
+		Use:   "tokens",
+		Short: "Give each person or service a token of its own",
 		Example: `  toolcrib tokens create dana
   toolcrib tokens list
   toolcrib tokens revoke dana`,
@@ -29,7 +30,9 @@ func tokensCommand(a *app) *cobra.Command {
 
 func (a *app) tokensCreate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "create NAME", Short: "Make a token and print it, this once", Args: cobra.ExactArgs(1),
+		Use:   "create NAME",
+		Short: "Make a token and print it, this once",
+		Args:  cobra.ExactArgs(1),
 		Long: `Make a token and print it. Only its hash is stored. Its caller is token:NAME.
 
 Rights:
@@ -49,7 +52,8 @@ same name, so that they cannot approve their own calls.`,
 	cmd.Flags().StringSliceVar(&token.Groups, "group", nil, "a `GROUP` of the caller, for policy; may repeat")
 	cmd.Flags().StringVar(&token.Subject, "subject", "", "sign in to the console as this `SUBJECT` of the OAuth issuer")
 	rights := cmd.Flags().StringSlice("rights", []string{string(identity.Call)}, "what the token may do, as a `LIST`")
-	expires := cmd.Flags().String("expires", "", "how long it lasts, as a `TIME` such as 12h or 90d (default: until revoked)")
+	expires := cmd.Flags().String("expires", "",
+		"how long it lasts, as a `TIME` such as 12h or 90d (default: until revoked)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		token.Name = args[0]
 		for _, right := range *rights {
@@ -69,14 +73,16 @@ same name, so that they cannot approve their own calls.`,
 			secret, err := crib.Tokens().Create(cmd.Context(), &token)
 			if err != nil {
 				return err
-			} else if *format == "json" {
+			}
+			if *format == "json" {
 				return a.stdout.json(struct {
 					shownToken
 					Secret string `json:"token"`
 				}{showToken(token), secret})
 			}
 			a.stdout.printf("%s\n", secret)
-			a.stderr.printf("That is the token of %s, in %s. It cannot be shown again.\n", term.Line(token.Caller().ID), term.Line(crib.DB().String()))
+			a.stderr.printf("That is the token of %s, in %s. It cannot be shown again.\n",
+				term.Line(token.Caller().ID), term.Line(crib.DB().String()))
 			return nil
 		})
 	}
@@ -92,7 +98,9 @@ func showToken(t identity.Token) shownToken { return shownToken{t, t.Caller().ID
 
 func (a *app) tokensList() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the tokens, without their secrets", Args: cobra.NoArgs,
+		Use:     "list",
+		Short:   "List the tokens, without their secrets",
+		Args:    cobra.NoArgs,
 		Example: "  toolcrib tokens list --format json",
 	}
 	format := formatFlag(cmd, "text", "json")
@@ -102,7 +110,8 @@ func (a *app) tokensList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			shown, table := []shownToken{}, a.stdout.table("ID", "NAME", "CALLER", "RIGHTS", "GROUPS", "CREATED", "EXPIRES")
+			shown := []shownToken{}
+			table := a.stdout.table("ID", "NAME", "CALLER", "RIGHTS", "GROUPS", "CREATED", "EXPIRES")
 			for _, t := range tokens {
 				shown = append(shown, showToken(t))
 				table.Row(t.ID, t.Name, t.Caller().ID, commaList(t.Rights), commaList(t.Groups), localTime(t.Created), expiryOf(t))
@@ -140,7 +149,9 @@ func expiryOf(t identity.Token) string {
 
 func (a *app) tokensRevoke() *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke NAME|ID", Short: "End one token, or all of a name, on every server at once", Args: cobra.ExactArgs(1),
+		Use:   "revoke NAME|ID",
+		Short: "End one token, or all of a name, on every server at once",
+		Args:  cobra.ExactArgs(1),
 		Example: `  toolcrib tokens revoke dana
   toolcrib tokens revoke tcn_5d1c0e7a92b3f648`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -148,7 +159,8 @@ func (a *app) tokensRevoke() *cobra.Command {
 				revoked, err := crib.Tokens().Revoke(cmd.Context(), args[0])
 				if errors.Is(err, identity.ErrNoToken) {
 					return errors.Join(err, errors.New("see: "+a.commandLine("tokens", "list")))
-				} else if err != nil {
+				}
+				if err != nil {
 					return err
 				}
 				for _, t := range revoked {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -47,7 +46,13 @@ The table is followed by the configuration's resources and prompts, if it has an
 			case "json":
 				return a.stdout.json(listTools(tools, crib.Problems()))
 			}
-			return errors.Join(a.printToolTable(tools), a.printContentTables(crib.Resources(ctx), crib.Prompts(ctx)))
+			if err := a.printToolTable(tools); err != nil {
+				return err
+			}
+			if err := a.printResourceTable(crib.Resources(ctx)); err != nil {
+				return err
+			}
+			return a.printPromptTable(crib.Prompts(ctx))
 		})
 	}
 	return cmd
@@ -71,11 +76,17 @@ type listedTool struct {
 }
 
 func listTools(tools []*toolcrib.Entry, problems []toolcrib.Problem) toolsOutput {
-	out := toolsOutput{Tools: make([]listedTool, len(tools)), Problems: append([]toolcrib.Problem{}, problems...)}
+	out := toolsOutput{Tools: make([]listedTool, len(tools)), Problems: nonNil(problems)}
 	for i, e := range tools {
 		out.Tools[i] = listedTool{
-			Name: e.Name, OriginalName: e.OriginalName, Service: e.Service, Title: e.Title, Description: e.Offer.Description,
-			Effect: e.Effect, Default: e.DefaultFor(e.Effect), InputSchema: e.Offer.InputSchema,
+			Name:         e.Name,
+			OriginalName: e.OriginalName,
+			Service:      e.Service,
+			Title:        e.Title,
+			Description:  e.Offer.Description,
+			Effect:       e.Effect,
+			Default:      e.DefaultFor(e.Effect),
+			InputSchema:  e.Offer.InputSchema,
 		}
 	}
 	return out
@@ -93,29 +104,34 @@ func (a *app) printToolTable(tools []*toolcrib.Entry) error {
 	return table.Print(a.stdout)
 }
 
-// printContentTables lists what run takes as --resource and --prompt, if there is any.
-func (a *app) printContentTables(resources []toolcrib.Resource, prompts []toolcrib.Prompt) (err error) {
-	if len(resources) > 0 {
-		table := a.stdout.table("RESOURCE", "DESCRIPTION")
-		for _, r := range resources {
-			table.Row(r.URI, firstSentence(r.Description))
-		}
-		a.stdout.printf("\n")
-		err = table.Print(a.stdout)
+// printResourceTable lists what run takes as --resource, if there is any.
+func (a *app) printResourceTable(resources []toolcrib.Resource) error {
+	if len(resources) == 0 {
+		return nil
 	}
-	if len(prompts) > 0 && err == nil {
-		table := a.stdout.table("PROMPT", "ARGUMENTS", "DESCRIPTION")
-		for _, p := range prompts {
-			var names []string
-			for _, argument := range p.Arguments {
-				names = append(names, argument.Name)
-			}
-			table.Row(p.Name, strings.Join(names, " "), firstSentence(p.Description))
-		}
-		a.stdout.printf("\n")
-		err = table.Print(a.stdout)
+	table := a.stdout.table("RESOURCE", "DESCRIPTION")
+	for _, r := range resources {
+		table.Row(r.URI, firstSentence(r.Description))
 	}
-	return err
+	a.stdout.printf("\n")
+	return table.Print(a.stdout)
+}
+
+// printPromptTable lists what run takes as --prompt, if there is any.
+func (a *app) printPromptTable(prompts []toolcrib.Prompt) error {
+	if len(prompts) == 0 {
+		return nil
+	}
+	table := a.stdout.table("PROMPT", "ARGUMENTS", "DESCRIPTION")
+	for _, p := range prompts {
+		var names []string
+		for _, argument := range p.Arguments {
+			names = append(names, argument.Name)
+		}
+		table.Row(p.Name, strings.Join(names, " "), firstSentence(p.Description))
+	}
+	a.stdout.printf("\n")
+	return table.Print(a.stdout)
 }
 
 func firstSentence(description string) string {

@@ -15,12 +15,13 @@ import (
 // it is what the loop sends; for other definitions, just those.
 func claudeTools(ctx context.Context, crib *config.Crib, configured bool) (json.RawMessage, error) {
 	if configured {
-		opts, _ := crib.AgentOptions() // what can be missing from them is not part of the array
+		opts, _ := crib.AgentOptions() // it fails only over settings that do not affect the array
 		return agent.New(anthropic.Client{}, crib.Crib, opts).Tools(ctx)
 	}
 	box := claude.Render(crib.Tools(ctx), nil)
+	log := crib.Door(callDoor).Logger()
 	for _, problem := range box.Problems {
-		crib.Door("call").Logger().Warn(problem.String())
+		log.Warn(problem.String())
 	}
 	return box.JSON(), nil
 }

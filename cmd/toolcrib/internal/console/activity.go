@@ -20,50 +20,64 @@ type activityView struct {
 	Volume, Errors, Delays chart
 }
 
-func (v *visit) activityPage() error {
-	f, err := v.filter("24h")
+func (req *request) activityPage() error {
+	f, err := req.filter("24h")
 	if err != nil {
 		return err
 	}
-	if err := v.crib.Flush(v.ctx); err != nil {
+	if err := req.crib.Flush(req.ctx); err != nil {
 		return err
 	}
-	timeline := v.timelineOfRecords
-	if db := v.crib.DB(); db != nil {
+	timeline := req.timelineOfRecords
+	if db := req.crib.DB(); db != nil {
 		timeline = db.Timeline
 	}
-	periods, tools, err := timeline(v.ctx, f.AuditQuery, f.Span.step)
+	periods, tools, err := timeline(req.ctx, f.AuditQuery, f.Span.step)
 	if err != nil {
 		return err
 	}
-	view := activityView{Filter: f, Tools: tools}
-	for _, t := range view.Tools {
-		view.Calls, view.Failed = view.Calls+t.Calls, view.Failed+t.Failed()
+	view := activityView{
+		Filter:    f,
+		Tools:     tools[:min(len(tools), pageSize)],
+		ToolCount: len(tools),
+		Volume:    volumeChart(periods, f.Span),
+		Errors:    errorChart(periods, f.Span),
+		Delays:    latencyChart(periods, f.Span),
+	}
+	for _, t := range tools {
+		view.Calls += t.Calls
+		view.Failed += t.Failed()
 		view.Denied += t.Errors[string(toolcrib.PermissionDenied)]
 		if t.P99 > view.Slowest.P99 {
 			view.Slowest = t
 		}
 	}
-	view.ToolCount, view.Tools = len(view.Tools), view.Tools[:min(len(view.Tools), pageSize)]
-	view.Volume, view.Errors, view.Delays = charts(periods, f.Span)
-	return v.render(http.StatusOK, "activity", "Activity", view)
+	return req.render(http.StatusOK, "activity", "Activity", view)
 }
 
 // timelineOfRecords is [store.DB.Timeline] for the few records that the store in memory keeps.
-func (v *visit) timelineOfRecords(ctx context.Context, query toolcrib.AuditQuery, step time.Duration) (periods []store.Period, tools []store.ToolSummary, err error) {
-	records, err := v.crib.Store().Audit(ctx, query)
-	for tool, totals := range group(records, func(r *toolcrib.AuditRecord) string { return r.Tool }) {
+func (req *request) timelineOfRecords(
+	ctx context.Context, query toolcrib.AuditQuery, step time.Duration,
+) (periods []store.Period, tools []store.ToolSummary, err error) {
+	records, err := req.crib.Store().Audit(ctx, query)
+	if err != nil {
+		return nil, nil, err
+	}
+	for tool, totals := range totalBy(records, func(r *toolcrib.AuditRecord) string { return r.Tool }) {
 		tools = append(tools, store.ToolSummary{Tool: tool, Totals: totals})
 	}
-	slices.SortFunc(tools, func(a, b store.ToolSummary) int { return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Tool, b.Tool)) })
-	byPeriod := group(records, func(r *toolcrib.AuditRecord) int { return int(r.Time.Sub(query.Since) / step) })
+	slices.SortFunc(tools, func(a, b store.ToolSummary) int {
+		return cmp.Or(b.Calls-a.Calls, cmp.Compare(a.Tool, b.Tool))
+	})
+	byPeriod := totalBy(records, func(r *toolcrib.AuditRecord) int { return int(r.Time.Sub(query.Since) / step) })
 	for start := query.Since; start.Before(query.Until); start = start.Add(step) {
 		periods = append(periods, store.Period{Start: start, Totals: byPeriod[len(periods)]})
 	}
-	return periods, tools, err
+	return periods, tools, nil
 }
 
-func group[K comparable](records []toolcrib.AuditRecord, key func(*toolcrib.AuditRecord) K) map[K]store.Totals {
+// totalBy groups records by a key, and totals each group.
+func totalBy[K comparable](records []toolcrib.AuditRecord, key func(*toolcrib.AuditRecord) K) map[K]store.Totals {
 	groups := map[K][]*toolcrib.AuditRecord{}
 	for i := range records {
 		k := key(&records[i])
@@ -72,8 +86,8 @@ func group[K comparable](records []toolcrib.AuditRecord, key func(*toolcrib.Audi
 	all := map[K]store.Totals{}
 	for k, calls := range groups {
 		slices.SortFunc(calls, func(a, b *toolcrib.AuditRecord) int { return cmp.Compare(a.Duration, b.Duration) })
-		rank := func(percent int) time.Duration { return calls[(len(calls)*percent+99)/100-1].Duration }
-		totals := store.Totals{Calls: len(calls), Errors: map[string]int{}, P50: rank(50), P99: rank(99)}
+		percentile := func(p int) time.Duration { return calls[(len(calls)*p+99)/100-1].Duration } // by nearest rank
+		totals := store.Totals{Calls: len(calls), Errors: map[string]int{}, P50: percentile(50), P99: percentile(99)}
 		for _, r := range calls {
 			if r.Outcome != toolcrib.OutcomeOK && r.Outcome != toolcrib.OutcomeQuestion {
 				totals.Errors[r.Outcome]++

@@ -22,15 +22,15 @@ func (p Person) owns(caller string) bool { return p.Admin || p.ID == caller }
 func (p Person) sees(a toolcrib.Approval) bool { return p.owns(a.Caller.ID) || p.Among(a.Approvers) }
 
 // readInbox finds the pending approvals that the person sees.
-func (v *visit) readInbox() error {
-	all, err := v.crib.Approvals(v.ctx)
-	v.pending = slices.DeleteFunc(all, func(a toolcrib.Approval) bool { return !v.sees(a) })
+func (req *request) readInbox() error {
+	all, err := req.crib.Approvals(req.ctx)
+	req.pending = slices.DeleteFunc(all, func(a toolcrib.Approval) bool { return !req.sees(a) })
 	return err
 }
 
-func (v *visit) approval(id string) (toolcrib.Approval, error) {
-	a, err := v.crib.Approval(v.ctx, cut.Head(id, 64))
-	if err == nil && !v.sees(a) {
+func (req *request) approval(id string) (toolcrib.Approval, error) {
+	a, err := req.crib.Approval(req.ctx, cut.Head(id, 64))
+	if err == nil && !req.sees(a) {
 		return toolcrib.Approval{}, errNotFound
 	}
 	return a, err
@@ -45,24 +45,24 @@ type inboxView struct {
 
 type inboxRow struct {
 	toolcrib.Approval
-	Gist string
+	Preview string
 }
 
-func (v *visit) inbox(shown string) inboxView {
-	view := inboxView{Shown: shown, More: max(0, len(v.pending)-maxInbox)}
-	view.Ended = !slices.ContainsFunc(v.pending, func(a toolcrib.Approval) bool { return a.ID == shown })
-	for _, a := range v.pending[:len(v.pending)-view.More] {
+func (req *request) inbox(shown string) inboxView {
+	view := inboxView{Shown: shown, More: max(0, len(req.pending)-maxInbox)}
+	view.Ended = !slices.ContainsFunc(req.pending, func(a toolcrib.Approval) bool { return a.ID == shown })
+	for _, a := range req.pending[:len(req.pending)-view.More] {
 		row := inboxRow{Approval: a}
 		if input, err := jsontree.Parse(a.Input); err == nil {
-			row.Gist = gist(v.masked(secretsOf(v.crib.Tool(a.Tool), input)))
+			row.Preview = preview(req.masked(redact(req.crib.Tool(a.Tool), input)))
 		}
 		view.Rows = append(view.Rows, row)
 	}
 	return view
 }
 
-// gist returns the start of an input's values, on one line.
-func gist(input *jsontree.Value) string {
+// preview returns the start of an input's values, on one line.
+func preview(input *jsontree.Value) string {
 	const most = 160
 	var values []string
 	for _, m := range input.Members[:min(len(input.Members), 8)] {
@@ -72,8 +72,8 @@ func gist(input *jsontree.Value) string {
 }
 
 // inboxFragment is what an open page asks for every few seconds.
-func (v *visit) inboxFragment() error {
-	return v.render(http.StatusOK, "inbox-fragment", "", v.inbox(v.r.URL.Query().Get("shown")))
+func (req *request) inboxFragment() error {
+	return req.render(http.StatusOK, "inbox-fragment", "", req.inbox(req.r.URL.Query().Get("shown")))
 }
 
 type approvalsView struct {
@@ -98,56 +98,58 @@ type approvalView struct {
 	MayDeny     bool
 }
 
-func (v *visit) approvalsPage() error {
-	id := v.r.PathValue("id")
+func (req *request) approvalsPage() error {
+	id := req.r.PathValue("id")
 	view := approvalsView{Chosen: id != ""}
-	if decided := v.r.URL.Query().Get("decided"); decided != "" {
-		if a, err := v.approval(decided); err == nil && !a.Decided.IsZero() {
+	if decided := req.r.URL.Query().Get("decided"); decided != "" {
+		if a, err := req.approval(decided); err == nil && !a.Decided.IsZero() {
 			view.Decided = &a
 		}
 	}
-	if id == "" && len(v.pending) > 0 {
-		id = v.pending[0].ID
+	if id == "" && len(req.pending) > 0 {
+		id = req.pending[0].ID
 	}
 	if id != "" {
-		a, err := v.approval(id)
+		a, err := req.approval(id)
 		if err != nil {
 			return err
 		}
-		view.Call = v.describe(a)
+		view.Call = req.describe(a)
 	}
-	view.Inbox = v.inbox(id)
-	return v.render(http.StatusOK, "approvals", "Approvals", view)
+	view.Inbox = req.inbox(id)
+	return req.render(http.StatusOK, "approvals", "Approvals", view)
 }
 
-func (v *visit) describe(a toolcrib.Approval) *approvalView {
-	view := &approvalView{Approval: a, Input: v.readInput(a.Tool, a.Input), OwnsRun: v.owns(a.Caller.ID)}
+func (req *request) describe(a toolcrib.Approval) *approvalView {
+	view := &approvalView{Approval: a, Input: req.readInput(a.Tool, a.Input), OwnsRun: req.owns(a.Caller.ID)}
 	view.Facts = toolcrib.Facts{}
 	for name, values := range a.Facts {
 		for _, value := range values {
-			view.Facts[name] = append(view.Facts[name], v.crib.Door(Door).Mask(value))
+			view.Facts[name] = append(view.Facts[name], req.door.Mask(value))
 		}
 	}
 	if a.Edited != nil {
-		view.Edited = new(v.readInput(a.Tool, a.Edited))
+		view.Edited = new(req.readInput(a.Tool, a.Edited))
 	}
-	view.MayRun = a.Status == toolcrib.Approved && v.tried(a)
-	view.Barred = len(a.Approvers) > 0 && (v.ID == a.Caller.ID || !v.Among(a.Approvers))
-	view.MayDeny = !view.Barred || v.ID == a.Caller.ID
-	tool := v.crib.Tool(a.Tool)
+	view.MayRun = a.Status == toolcrib.Approved && req.tried(a)
+	ownCall := req.ID == a.Caller.ID
+	view.Barred = len(a.Approvers) > 0 && (ownCall || !req.Among(a.Approvers))
+	view.MayDeny = !view.Barred || ownCall
+	tool := req.crib.Tool(a.Tool)
 	if tool == nil {
 		return view
 	}
-	view.Description, view.Changed = tool.Description, tool.Digest() != a.Digest
+	view.Description = tool.Description
+	view.Changed = tool.Digest() != a.Digest
 	if input, err := jsontree.Parse(a.Input); err == nil && !view.Input.Cut {
-		view.Form = newForm(tool.NormalSchema(), input, v.masked(secretsOf(tool, input)))
+		view.Form = newForm(tool.NormalSchema(), input, req.masked(redact(tool, input)))
 	}
 	return view
 }
 
 // wholeInput serves an input that is too large for a page.
-func (v *visit) wholeInput() error {
-	a, err := v.approval(v.r.PathValue("id"))
+func (req *request) wholeInput() error {
+	a, err := req.approval(req.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -155,93 +157,118 @@ func (v *visit) wholeInput() error {
 	if err != nil {
 		return err
 	}
-	return v.plainJSON(v.masked(input).Bytes())
+	return req.plainJSON(req.masked(input).Bytes())
 }
 
-func (v *visit) decide() error {
-	a, err := v.approval(v.r.PathValue("id"))
+// decide stores the verdict of an approval's form.
+func (req *request) decide() error {
+	a, err := req.approval(req.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	sent, view := v.r.PostForm, v.describe(a)
-	verdict := toolcrib.Verdict{By: v.Caller, Approved: true, Reason: strings.TrimSpace(sent.Get("reason"))}
+	view := req.describe(a)
+	verdict, err := req.readVerdict(view)
+	if err != nil {
+		return req.showRefused(view, err)
+	}
+	if err := req.crib.Decide(req.ctx, a.ID, verdict); err != nil {
+		return req.showRefused(view, err)
+	}
+	if verdict.Approved && req.tried(a) {
+		return req.runApproved()
+	}
+	return req.redirect(Path + "approvals?decided=" + url.QueryEscape(a.ID))
+}
+
+// readVerdict returns the verdict that was sent. view keeps an edit, for showing it again.
+func (req *request) readVerdict(view *approvalView) (toolcrib.Verdict, error) {
+	sent := req.r.PostForm
+	verdict := toolcrib.Verdict{By: req.Caller, Approved: true, Reason: strings.TrimSpace(sent.Get("reason"))}
+	if len(verdict.Reason) > maxReason {
+		return verdict, refuse(http.StatusUnprocessableEntity, "A reason can have at most %s.", size(maxReason))
+	}
 	switch word := sent.Get("verdict"); {
-	case len(verdict.Reason) > maxReason:
-		err = refuse(http.StatusBadRequest, "A reason can have at most %s.", size(maxReason))
 	case word == "approve":
+		return verdict, nil
 	case word == "deny":
 		verdict.Approved = false
-	case word == "run" && a.Run != "":
-		verdict = verdict.ForRun()
+		return verdict, nil
+	case word == "run" && view.Run != "":
+		return verdict.ForRun(), nil
 	case word == "always":
-		verdict = verdict.Always()
+		return verdict.Always(), nil
 	case word == "edit" && view.Form != nil:
 		view.Editing = true
-		if verdict.Input, err = view.Form.read(sent); err != nil {
-			err = refuse(http.StatusBadRequest, "%v", err)
+		input, err := view.Form.read(sent)
+		if err != nil {
+			return verdict, refuse(http.StatusUnprocessableEntity, "%v", err)
 		}
-	default:
-		return refuse(http.StatusBadRequest, "That verdict is not possible for this call.")
+		return verdict.WithInput(input), nil
 	}
-	if err == nil {
-		err = v.crib.Decide(v.ctx, a.ID, verdict)
+	return verdict, refuse(http.StatusBadRequest, "That verdict is not possible for this call.")
+}
+
+// showRefused shows an approval again, with why the verdict was not taken and with what was typed.
+func (req *request) showRefused(view *approvalView, cause error) error {
+	status, ok := refusedStatus(cause)
+	if !ok {
+		return cause
 	}
-	if err == nil && verdict.Approved && v.tried(a) {
-		return v.runApproved()
-	} else if err == nil {
-		return v.redirect(Path + "approvals?decided=" + url.QueryEscape(a.ID))
+	if errors.Is(cause, toolcrib.ErrDecided) {
+		current, err := req.approval(view.ID)
+		if err != nil {
+			return err
+		}
+		view = req.describe(current)
 	}
-	return v.showRefused(view, err)
+	view.Error = req.door.Mask(cause.Error())
+	return req.render(status, "approvals", "Approvals", approvalsView{Inbox: req.inbox(view.ID), Chosen: true, Call: view})
+}
+
+// refusedStatus returns the HTTP status for a verdict that was refused. It reports false for any other error.
+func refusedStatus(err error) (status int, ok bool) {
+	if errors.Is(err, toolcrib.ErrNotApprover) {
+		return http.StatusForbidden, true
+	}
+	if errors.Is(err, toolcrib.ErrDecided) {
+		return http.StatusConflict, true
+	}
+	if _, ok := errors.AsType[*toolcrib.Error](err); ok {
+		return http.StatusUnprocessableEntity, true
+	}
+	if known, ok := errors.AsType[*refusal](err); ok {
+		return known.status, true
+	}
+	return 0, false
 }
 
 // maxReason is the longest reason for a denial.
 const maxReason = 4 << 10
 
-// showRefused shows an approval again, with why the verdict was not taken and with what was typed.
-func (v *visit) showRefused(view *approvalView, err error) error {
-	status := http.StatusUnprocessableEntity
-	_, invalid := errors.AsType[*toolcrib.Error](err)
-	_, unreadable := errors.AsType[*refusal](err)
-	switch {
-	case errors.Is(err, toolcrib.ErrNotApprover):
-		status = http.StatusForbidden
-	case errors.Is(err, toolcrib.ErrDecided):
-		now, lookup := v.approval(view.ID)
-		if lookup != nil {
-			return lookup
-		}
-		status, view = http.StatusConflict, v.describe(now)
-	case !invalid && !unreadable:
-		return err
-	}
-	view.Error = v.crib.Door(Door).Mask(err.Error())
-	return v.render(status, "approvals", "Approvals", approvalsView{Inbox: v.inbox(view.ID), Chosen: true, Call: view})
+func (req *request) grants() ([]toolcrib.Grant, error) {
+	all, err := req.crib.Grants(req.ctx)
+	return slices.DeleteFunc(all, func(g toolcrib.Grant) bool { return !req.owns(g.Caller) && g.By.ID != req.ID }), err
 }
 
-func (v *visit) grants() ([]toolcrib.Grant, error) {
-	all, err := v.crib.Grants(v.ctx)
-	return slices.DeleteFunc(all, func(g toolcrib.Grant) bool { return !v.owns(g.Caller) && g.By.ID != v.ID }), err
-}
-
-func (v *visit) grantsPage() error {
-	grants, err := v.grants()
+func (req *request) grantsPage() error {
+	grants, err := req.grants()
 	if err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "grants", "Grants", grants)
+	return req.render(http.StatusOK, "grants", "Grants", grants)
 }
 
-func (v *visit) revoke() error {
-	grants, err := v.grants()
+func (req *request) revoke() error {
+	grants, err := req.grants()
 	if err != nil {
 		return err
 	}
-	id := v.r.PostForm.Get("id")
+	id := req.r.PostForm.Get("id")
 	if !slices.ContainsFunc(grants, func(g toolcrib.Grant) bool { return g.ID == id }) {
 		return errNotFound
 	}
-	if err := v.crib.Revoke(v.ctx, id); err != nil {
+	if err := req.crib.Revoke(req.ctx, id); err != nil {
 		return err
 	}
-	return v.redirect(Path + "grants")
+	return req.redirect(Path + "grants")
 }

@@ -48,17 +48,23 @@ func (f filter) With(page, key string, value any) string {
 }
 
 // filter reads the address. Whoever is no admin gets their own records, whatever it says.
-func (v *visit) filter(defaultSpan string) (filter, error) {
-	query := v.r.URL.Query()
+func (req *request) filter(defaultSpan string) (filter, error) {
+	query := req.r.URL.Query()
 	if query.Get("span") == "" {
 		query.Set("span", defaultSpan)
 	}
 	get := func(key string) string { return strings.TrimSpace(query.Get(key)) }
-	f := filter{Spans: spans, query: query, AuditQuery: toolcrib.AuditQuery{
-		Tool: get("tool"), Caller: get("caller"), Run: get("run"), Door: get("door"), Outcome: get("outcome"), Decision: toolcrib.Action(get("decision")),
-	}}
-	if !v.Admin {
-		f.Caller = v.ID
+	f := filter{Spans: spans, query: query}
+	f.AuditQuery = toolcrib.AuditQuery{
+		Tool:     get("tool"),
+		Caller:   get("caller"),
+		Run:      get("run"),
+		Door:     get("door"),
+		Outcome:  get("outcome"),
+		Decision: toolcrib.Action(get("decision")),
+	}
+	if !req.Admin {
+		f.Caller = req.ID
 	}
 	if i := slices.IndexFunc(spans, func(s span) bool { return s.Key == get("span") }); i >= 0 {
 		f.Span = spans[i]
@@ -70,6 +76,21 @@ func (v *visit) filter(defaultSpan string) (filter, error) {
 	return f, nil
 }
 
+// The choices of the audit page's filters.
+var (
+	decisions = []string{string(toolcrib.Allow), string(toolcrib.Ask), string(toolcrib.Deny)}
+	outcomes  = []string{
+		toolcrib.OutcomeOK,
+		string(toolcrib.InvalidInput),
+		string(toolcrib.NotFound),
+		string(toolcrib.PermissionDenied),
+		string(toolcrib.TransientFailure),
+		string(toolcrib.OutcomeUnknown),
+		string(toolcrib.Internal),
+		toolcrib.OutcomeQuestion,
+	}
+)
+
 type auditView struct {
 	Filter              filter
 	Rows                []auditRow
@@ -79,28 +100,26 @@ type auditView struct {
 
 type auditRow struct {
 	toolcrib.AuditRecord
-	Gist string
+	Preview string
 }
 
-func (v *visit) auditPage() error {
-	f, err := v.filter("")
+func (req *request) auditPage() error {
+	f, err := req.filter("")
 	if err != nil {
 		return err
 	}
 	if before := f.query.Get("before"); before != "" {
-		if f.Before, err = strconv.ParseInt(before, 10, 64); err != nil || f.Before < 1 {
+		f.Before, err = strconv.ParseInt(before, 10, 64)
+		if err != nil || f.Before < 1 {
 			return refuse(http.StatusBadRequest, "before must be the number of a record.")
 		}
 	}
-	f.Limit = pageSize + 1
-	records, err := v.crib.Audit(v.ctx, f.AuditQuery)
+	f.Limit = pageSize + 1 // the extra record shows that there is an older page
+	records, err := req.crib.Audit(req.ctx, f.AuditQuery)
 	if err != nil {
 		return err
 	}
-	view := auditView{Filter: f, Decisions: []string{string(toolcrib.Allow), string(toolcrib.Ask), string(toolcrib.Deny)}, Outcomes: []string{
-		toolcrib.OutcomeOK, string(toolcrib.InvalidInput), string(toolcrib.NotFound), string(toolcrib.PermissionDenied),
-		string(toolcrib.TransientFailure), string(toolcrib.OutcomeUnknown), string(toolcrib.Internal), toolcrib.OutcomeQuestion,
-	}}
+	view := auditView{Filter: f, Decisions: decisions, Outcomes: outcomes}
 	if len(records) > pageSize {
 		records = records[1:]
 		view.Older = records[0].Seq
@@ -108,11 +127,11 @@ func (v *visit) auditPage() error {
 	for _, r := range slices.Backward(records) {
 		row := auditRow{AuditRecord: r}
 		if input, err := jsontree.Parse(r.Input); err == nil {
-			row.Gist = gist(input)
+			row.Preview = preview(input)
 		}
 		view.Rows = append(view.Rows, row)
 	}
-	return v.render(http.StatusOK, "audit", "Audit", view)
+	return req.render(http.StatusOK, "audit", "Audit", view)
 }
 
 type recordView struct {
@@ -121,18 +140,23 @@ type recordView struct {
 	FromGrant bool
 }
 
-func (v *visit) recordPage() error {
-	seq, err := strconv.ParseInt(v.r.PathValue("seq"), 10, 62)
+func (req *request) recordPage() error {
+	seq, err := strconv.ParseInt(req.r.PathValue("seq"), 10, 62)
 	if err != nil || seq < 1 {
 		return errNotFound
 	}
-	records, err := v.crib.Audit(v.ctx, toolcrib.AuditQuery{After: seq - 1, Before: seq + 1})
+	records, err := req.crib.Audit(req.ctx, toolcrib.AuditQuery{After: seq - 1, Before: seq + 1})
 	if err != nil {
 		return err
-	} else if len(records) == 0 || !v.owns(records[0].Caller) {
+	}
+	if len(records) == 0 || !req.owns(records[0].Caller) {
 		return errNotFound
 	}
 	r := records[0]
-	view := recordView{AuditRecord: r, Input: v.readInput(r.Tool, r.Input), FromGrant: strings.HasPrefix(r.Approval, "grant_")}
-	return v.render(http.StatusOK, "record", "Call to "+r.Tool, view)
+	view := recordView{
+		AuditRecord: r,
+		Input:       req.readInput(r.Tool, r.Input),
+		FromGrant:   strings.HasPrefix(r.Approval, "grant_"),
+	}
+	return req.render(http.StatusOK, "record", "Call to "+r.Tool, view)
 }

@@ -19,10 +19,10 @@ import (
 const (
 	// Path is where a Console must be mounted.
 	Path = "/console/"
-	// Door is the door of the calls that people try.
-	Door = "console"
-	// AdminID is the caller id of whoever signs in with Options.Token.
-	AdminID = "admin"
+	// doorName is the door of the calls that people try, as policy and the audit trail name it.
+	doorName = "console"
+	// adminID is the caller id of whoever signs in with Options.Token.
+	adminID = "admin"
 )
 
 // ErrRefused is what Options.Authenticate wraps for a secret that does not open the console.
@@ -55,7 +55,7 @@ type Console struct {
 	mux     *http.ServeMux
 	origins http.CrossOriginProtection
 	ranker  search.Ranker
-	surveys surveys
+	reports reportCache
 }
 
 // New returns the console of the Crib that crib returns, which is asked once for
@@ -66,54 +66,55 @@ func New(crib func() *config.Crib, opts *Options) *Console {
 		c.opts = *opts
 	}
 	c.mux.HandleFunc("GET "+Path+"static/{name}", serveStatic)
-	c.route("GET", "sign-in", (*visit).signInPage)
-	c.route("POST", "sign-in", (*visit).signIn)
-	c.route("POST", "sign-out", (*visit).signOut)
-	c.route("GET", "{$}", func(v *visit) error { return v.redirect(Path + "approvals") })
-	c.private("GET", "", func(*visit) error { return errNotFound })
-	c.private("GET", "inbox", (*visit).inboxFragment)
-	c.private("GET", "approvals", (*visit).approvalsPage)
-	c.private("GET", "approvals/{id}", (*visit).approvalsPage)
-	c.private("POST", "approvals/{id}", (*visit).decide)
-	c.private("GET", "approvals/{id}/input", (*visit).wholeInput)
-	c.private("POST", "approvals/{id}/run", (*visit).runApproved)
-	c.private("GET", "grants", (*visit).grantsPage)
-	c.private("POST", "grants", (*visit).revoke)
-	c.private("GET", "tools", (*visit).toolsPage)
-	c.private("GET", "tools/{name}", (*visit).toolPage)
-	c.private("POST", "tools/{name}", (*visit).try)
-	c.private("GET", "activity", (*visit).activityPage)
-	c.private("GET", "runs", (*visit).runsPage)
-	c.private("GET", "run", (*visit).runPage)
-	c.private("GET", "audit", (*visit).auditPage)
-	c.private("GET", "audit/{seq}", (*visit).recordPage)
+	c.route("GET", "sign-in", (*request).signInPage)
+	c.route("POST", "sign-in", (*request).signIn)
+	c.route("POST", "sign-out", (*request).signOut)
+	c.route("GET", "{$}", func(req *request) error { return req.redirect(Path + "approvals") })
+	c.private("GET", "", func(*request) error { return errNotFound })
+	c.private("GET", "inbox", (*request).inboxFragment)
+	c.private("GET", "approvals", (*request).approvalsPage)
+	c.private("GET", "approvals/{id}", (*request).approvalsPage)
+	c.private("POST", "approvals/{id}", (*request).decide)
+	c.private("GET", "approvals/{id}/input", (*request).wholeInput)
+	c.private("POST", "approvals/{id}/run", (*request).runApproved)
+	c.private("GET", "grants", (*request).grantsPage)
+	c.private("POST", "grants", (*request).revoke)
+	c.private("GET", "tools", (*request).toolsPage)
+	c.private("GET", "tools/{name}", (*request).toolPage)
+	c.private("POST", "tools/{name}", (*request).try)
+	c.private("GET", "activity", (*request).activityPage)
+	c.private("GET", "runs", (*request).runsPage)
+	c.private("GET", "run", (*request).runPage)
+	c.private("GET", "audit", (*request).auditPage)
+	c.private("GET", "audit/{seq}", (*request).recordPage)
 	return c
 }
 
-func (c *Console) route(method, path string, serve func(*visit) error) {
+func (c *Console) route(method, path string, serve func(*request) error) {
 	c.mux.HandleFunc(method+" "+Path+path, func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{Console: c, w: w, r: r, ctx: r.Context(), crib: r.Context().Value(cribKey{}).(*config.Crib)}
-		if err := serve(v); err != nil {
-			v.fail(err)
+		req := &request{Console: c, w: w, r: r, ctx: r.Context()}
+		req.useCrib(r.Context().Value(cribKey{}).(*config.Crib))
+		if err := serve(req); err != nil {
+			req.fail(err)
 		}
 	})
 }
 
 // private routes a page that needs a session.
-func (c *Console) private(method, path string, serve func(*visit) error) {
-	c.route(method, path, func(v *visit) error {
-		if err := v.resumeSession(); err != nil {
+func (c *Console) private(method, path string, serve func(*request) error) {
+	c.route(method, path, func(req *request) error {
+		if err := req.resumeSession(); err != nil {
 			return err
 		}
 		if method == http.MethodPost {
-			if err := v.readForm(maxForm); err != nil {
+			if err := req.readForm(maxForm); err != nil {
 				return err
 			}
 		}
-		if err := v.readInbox(); err != nil {
+		if err := req.readInbox(); err != nil {
 			return err
 		}
-		return serve(v)
+		return serve(req)
 	})
 }
 
@@ -129,7 +130,8 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	h.Set("Referrer-Policy", "same-origin")
 	h.Set("Cross-Origin-Resource-Policy", "same-origin")
 	h.Set("Cache-Control", "no-store")
-	switch crib := c.crib(); {
+	crib := c.crib()
+	switch {
 	case strings.Contains(strings.Join(r.Header.Values("Via"), ","), hosts.BrowserVia):
 		http.Error(w, "Claude's browser may not use the console.", http.StatusForbidden)
 	case !hosts.Known(r, crib.ServerOptions().Hosts):

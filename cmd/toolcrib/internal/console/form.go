@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/schema"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
@@ -40,8 +41,8 @@ func (f field) Name() string { return "f." + url.QueryEscape(f.Key) }
 // Rows is the height of the field, where the browser does not fit it to the text.
 func (f field) Rows() int { return min(strings.Count(f.Text, "\n")+1, 20) }
 
-// newForm returns the form of a schema. To edit an input, pass it, and as shown a
-// copy in which its secrets differ.
+// newForm returns the form of a schema. input is the input to edit, or nil for an
+// empty form. shown is input with its secrets hidden.
 func newForm(rawSchema []byte, input, shown *jsontree.Value) *form {
 	root, _ := jsontree.Parse(rawSchema) // the Crib has parsed it before
 	f := &form{JSON: "{}", Private: !input.Equal(shown)}
@@ -62,9 +63,11 @@ func newForm(rawSchema []byte, input, shown *jsontree.Value) *form {
 		written := properties.Get(m.Key)
 		next := newField(m.Key, resolve(finder, root, written))
 		next.Description = cmp.Or(written.Get("description").Str(), next.Description)
-		next.Required = slices.ContainsFunc(object.Get("required").Elems(), func(name *jsontree.Value) bool { return name.Str() == m.Key })
-		if next.was = input.Get(m.Key); next.was != nil {
-			next.fill(!next.was.Equal(shown.Get(m.Key)))
+		next.Required = slices.ContainsFunc(object.Get("required").Elems(), jsontree.NewString(m.Key).Equal)
+		next.was = input.Get(m.Key)
+		if next.was != nil {
+			secret := !next.was.Equal(shown.Get(m.Key))
+			next.fill(secret)
 		}
 		f.Fields = append(f.Fields, next)
 	}
@@ -74,8 +77,8 @@ func newForm(rawSchema []byte, input, shown *jsontree.Value) *form {
 // resolve follows references, and a choice between one schema and null.
 func resolve(finder jsontree.Finder, root, s *jsontree.Value) *jsontree.Value {
 	for range 8 {
-		options := slices.DeleteFunc(slices.Concat(s.Get("anyOf").Elems(), s.Get("oneOf").Elems(), s.Get("allOf").Elems()),
-			func(option *jsontree.Value) bool { return option.Get("type").Str() == "null" })
+		options := slices.Concat(s.Get("anyOf").Elems(), s.Get("oneOf").Elems(), s.Get("allOf").Elems())
+		options = slices.DeleteFunc(options, func(o *jsontree.Value) bool { return o.Get("type").Str() == "null" })
 		pointer, local := strings.CutPrefix(s.Get("$ref").Str(), "#")
 		switch {
 		case s.Get("properties") != nil:
@@ -101,7 +104,7 @@ func newField(key string, s *jsontree.Value) field {
 	f := field{Key: key, Description: s.Get("description").Str(), Type: cmp.Or(strings.Join(types, " or "), "JSON")}
 	f.String = f.Type == "string"
 	f.Long = !slices.Contains([]string{"number", "integer"}, f.Type)
-	f.Secret = s.Get("writeOnly").True() || s.Get("format").Str() == "password"
+	f.Secret = schema.IsSecret(s)
 	if preset := s.Get("default"); preset != nil {
 		f.Hint = "Default: " + label(preset)
 	} else if !f.String && f.Long {
@@ -112,7 +115,8 @@ func newField(key string, s *jsontree.Value) field {
 		values = []*jsontree.Value{jsontree.NewBool(true), jsontree.NewBool(false)}
 	}
 	for _, value := range values {
-		f.String, f.Choices = false, append(f.Choices, choice{term.JSON(string(value.Bytes())), label(value)})
+		f.String = false // a choice is sent as JSON
+		f.Choices = append(f.Choices, choice{Value: term.JSON(string(value.Bytes())), Label: label(value)})
 	}
 	return f
 }
@@ -124,27 +128,42 @@ func label(value *jsontree.Value) string {
 // fill shows the value that is being edited. A string that a browser would change,
 // or not show whole, is edited as JSON.
 func (f *field) fill(secret bool) {
+	isString := f.was.Is(jsontree.String)
+	f.Secret = secret
+	if secret {
+		f.Choices = nil
+		f.String = isString
+		f.Hint = "Hidden. Leave it empty to keep it."
+		return
+	}
 	asJSON := term.JSON(string(f.was.Bytes()))
-	switch f.Secret = secret; {
-	case secret:
-		f.Choices, f.Hint = nil, "Hidden. Leave it empty to keep it."
-		f.String = f.was.Is(jsontree.String)
-	case slices.ContainsFunc(f.Choices, func(c choice) bool { return c.Value == asJSON }):
+	if slices.ContainsFunc(f.Choices, func(c choice) bool { return c.Value == asJSON }) {
 		f.Text = asJSON
-	case f.was.Is(jsontree.String) && term.Safe(f.was.Text) == f.was.Text && (f.String || f.Type == "JSON"):
-		f.Choices, f.String, f.Text, f.Type, f.Hint = nil, true, f.was.Text, "string", ""
-	default:
-		f.Choices, f.String, f.Text = nil, false, indent([]byte(asJSON))
-		if f.was.Is(jsontree.String) {
-			f.Type, f.Long = "string, as JSON", true
-		}
+		return
+	}
+	f.Choices = nil
+	plainText := isString && term.Safe(f.was.Text) == f.was.Text
+	takesString := f.String || f.Type == "JSON"
+	if plainText && takesString {
+		f.String = true
+		f.Text = f.was.Text
+		f.Type = "string"
+		f.Hint = ""
+		return
+	}
+	f.String = false
+	f.Text = indent([]byte(asJSON))
+	if isString {
+		f.Type = "string, as JSON"
+		f.Long = true
 	}
 }
 
 // read returns the input that was sent, and keeps what was typed for showing again.
 // A field that was not touched keeps its value exactly.
 func (f *form) read(sent url.Values) ([]byte, error) {
-	if f.AsJSON = sent.Has("json"); f.AsJSON {
+	f.AsJSON = sent.Has("json")
+	if f.AsJSON {
 		f.JSON = sent.Get("json")
 		input, err := jsontree.Parse([]byte(f.JSON))
 		if err != nil {
@@ -153,34 +172,45 @@ func (f *form) read(sent url.Values) ([]byte, error) {
 		return input.Bytes(), nil
 	}
 	input := jsontree.NewObject()
-	var first error
-	for i := range f.Fields {
-		value, err := f.Fields[i].read(sent)
-		if first = cmp.Or(first, err); value != nil {
-			input.Set(f.Fields[i].Key, value)
+	var errs []error
+	for i := range f.Fields { // all of them, so that each keeps what was typed
+		if err := f.Fields[i].readInto(input, sent); err != nil {
+			errs = append(errs, err)
 		}
 	}
-	return input.Bytes(), first
+	if len(errs) > 0 {
+		return nil, errs[0]
+	}
+	return input.Bytes(), nil
 }
 
-func (f *field) read(sent url.Values) (*jsontree.Value, error) {
+// readInto sets the field's property in input, unless the field is left without a value.
+func (f *field) readInto(input *jsontree.Value, sent url.Values) error {
 	text := strings.ReplaceAll(sent.Get(f.Name()), "\r\n", "\n") // as browsers send every line's end
-	if !sent.Has(f.Name()) || text == f.Text {
-		return f.was, nil
+	untouched := !sent.Has(f.Name()) || text == f.Text
+	if untouched {
+		if f.was != nil {
+			input.Set(f.Key, f.was)
+		}
+		return nil
 	}
 	if !f.Secret {
 		f.Text = text
 	}
 	if f.String {
-		return jsontree.NewString(text), nil
-	} else if strings.TrimSpace(text) == "" {
-		return nil, nil
+		input.Set(f.Key, jsontree.NewString(text))
+		return nil
+	}
+	if strings.TrimSpace(text) == "" {
+		return nil
 	}
 	value, err := jsontree.Parse([]byte(text))
-	if err != nil && !f.Long {
-		return nil, fmt.Errorf("%s must be a number, such as 12 or 0.5.", f.Key)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s must be written as JSON: %w", f.Key, err)
+	switch {
+	case err != nil && f.Long:
+		return fmt.Errorf("%s must be written as JSON: %w", f.Key, err)
+	case err != nil:
+		return fmt.Errorf("%s must be a number, such as 12 or 0.5.", f.Key)
 	}
-	return value, nil
+	input.Set(f.Key, value)
+	return nil
 }

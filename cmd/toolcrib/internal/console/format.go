@@ -34,8 +34,9 @@ func functions() template.FuncMap {
 	}
 }
 
-// marked returns untrusted text as HTML in which each character that would not show,
-// or would reorder others, is spelt out and set apart from what only looks like it.
+// marked returns untrusted text as HTML. spell writes an invisible or bidirectional
+// character as an escape such as \u202e, which is put in a <mark> so that it cannot be
+// mistaken for the same six characters typed out.
 func marked(text string, spell func(string) string) template.HTML {
 	if spell(text) == text {
 		return template.HTML(template.HTMLEscapeString(text))

@@ -40,10 +40,13 @@ type part struct {
 
 type diffLine struct{ Kind, Text string }
 
-// secretsOf returns input with the values hidden that the tool's schema marks as secret.
-func secretsOf(tool *toolcrib.Entry, input *jsontree.Value) *jsontree.Value {
-	if tool == nil || !bytes.Contains(tool.InputSchema, []byte(`"writeOnly"`)) && !bytes.Contains(tool.InputSchema, []byte(`"password"`)) {
-		return input // which saves compiling
+// redact returns input with the values hidden that the tool's schema marks as secret. tool may be nil.
+func redact(tool *toolcrib.Entry, input *jsontree.Value) *jsontree.Value {
+	if tool == nil {
+		return input
+	}
+	if root, err := jsontree.Parse(tool.InputSchema); err == nil && !marksSecret(root) {
+		return input // which saves compiling the schema
 	}
 	s, err := schema.Adapt(tool.NormalSchema()) // which, unlike Compile, takes a mounted tool's schema
 	if err != nil {
@@ -52,46 +55,57 @@ func secretsOf(tool *toolcrib.Entry, input *jsontree.Value) *jsontree.Value {
 	return s.Redact(input)
 }
 
+// marksSecret reports whether any part of a schema is that of a secret.
+func marksSecret(s *jsontree.Value) bool {
+	return schema.IsSecret(s) ||
+		slices.ContainsFunc(s.Items, marksSecret) ||
+		slices.ContainsFunc(s.Members, func(m jsontree.Member) bool { return marksSecret(m.Value) })
+}
+
 // masked returns a copy of value without the credentials of the configuration.
-func (v *visit) masked(value *jsontree.Value) *jsontree.Value {
-	out := &jsontree.Value{Kind: value.Kind, Text: v.crib.Door(Door).Mask(value.Text)}
+func (req *request) masked(value *jsontree.Value) *jsontree.Value {
+	out := &jsontree.Value{Kind: value.Kind, Text: req.door.Mask(value.Text)}
 	for _, item := range value.Items {
-		out.Items = append(out.Items, v.masked(item))
+		out.Items = append(out.Items, req.masked(item))
 	}
 	for _, m := range value.Members {
-		out.Members = append(out.Members, jsontree.Member{Key: v.crib.Door(Door).Mask(m.Key), Value: v.masked(m.Value)})
+		out.Members = append(out.Members, jsontree.Member{Key: req.door.Mask(m.Key), Value: req.masked(m.Value)})
 	}
 	return out
 }
 
-func (v *visit) readInput(tool string, raw []byte) inputView {
+// readInput lays out a call's input, with credentials masked and secret fields marked.
+func (req *request) readInput(tool string, raw []byte) inputView {
 	input, err := jsontree.Parse(raw)
 	if err != nil {
 		input = jsontree.NewString(string(raw))
 	}
-	input = v.masked(input)
+	input = req.masked(input)
 	if whole := input.Bytes(); len(whole) > maxShown {
-		return inputView{Parts: []part{{Name: "input", Text: cut.Short(string(whole), maxShown), Block: true}}, Cut: true}
+		start := part{Name: "input", Text: cut.Short(string(whole), maxShown), Block: true}
+		return inputView{Parts: []part{start}, Cut: true}
 	}
 	if !input.Is(jsontree.Object) || len(input.Members) > maxFields {
 		return inputView{Parts: []part{newPart("input", input)}}
 	}
-	return inputView{Parts: partsOf("", input, secretsOf(v.crib.Tool(tool), input))}
+	return inputView{Parts: partsOf("", input, redact(req.crib.Tool(tool), input))}
 }
 
 // partsOf lays out an object. redacted differs from it where it holds a secret.
 func partsOf(prefix string, object, redacted *jsontree.Value) (parts []part) {
+	isSecret := func(key string) bool { return !redacted.Get(key).Equal(object.Get(key)) }
 	for _, m := range object.Members {
 		name := prefix + m.Key
 		before, after := editPair(object, m.Key)
 		switch {
-		case !redacted.Get(m.Key).Equal(m.Value):
+		case isSecret(m.Key):
 			p := newPart(name, m.Value)
 			p.Secret = true
 			parts = append(parts, p)
-		case before != "" && redacted.Get(before).Equal(object.Get(before)) && redacted.Get(after).Equal(object.Get(after)):
-			if m.Key == before {
-				parts = append(parts, part{Name: name + " → " + after, Diff: diff(m.Value.Text, object.Get(after).Text)})
+		case before != "" && !isSecret(before) && !isSecret(after):
+			if m.Key == before { // one diff stands for both keys
+				lines := diff(m.Value.Text, object.Get(after).Text)
+				parts = append(parts, part{Name: name + " → " + after, Diff: lines})
 			}
 		case slices.Contains([]string{"file_text", "insert_text"}, m.Key) && m.Value.Str() != "":
 			parts = append(parts, part{Name: name, Diff: diff("", m.Value.Text)})
@@ -109,33 +123,44 @@ func partsOf(prefix string, object, redacted *jsontree.Value) (parts []part) {
 // editPair returns the keys of a replacement, such as old_str and new_str or oldText
 // and newText, if key is one of two such whose texts differ.
 func editPair(object *jsontree.Value, key string) (before, after string) {
-	if !strings.HasPrefix(key, "old") && !strings.HasPrefix(key, "new") ||
-		!slices.Contains([]string{"str", "string", "text", "content"}, strings.ToLower(strings.TrimPrefix(key[3:], "_"))) {
+	if !strings.HasPrefix(key, "old") && !strings.HasPrefix(key, "new") {
 		return "", ""
 	}
-	before, after = "old"+key[3:], "new"+key[3:]
-	if a, b := object.Get(before), object.Get(after); !a.Is(jsontree.String) || !b.Is(jsontree.String) || a.Text == b.Text {
+	suffix := key[len("old"):]
+	noun := strings.ToLower(strings.TrimPrefix(suffix, "_"))
+	if !slices.Contains([]string{"str", "string", "text", "content"}, noun) {
 		return "", ""
 	}
-	return before, after
+	oldText := object.Get("old" + suffix)
+	newText := object.Get("new" + suffix)
+	if !oldText.Is(jsontree.String) || !newText.Is(jsontree.String) || oldText.Text == newText.Text {
+		return "", ""
+	}
+	return "old" + suffix, "new" + suffix
 }
 
+// isEditList reports whether a value is a list of objects, each of which holds a replacement.
 func isEditList(list *jsontree.Value) bool {
 	for _, item := range list.Items {
-		if len(item.Members) > maxFields || !slices.ContainsFunc(item.Members, func(m jsontree.Member) bool {
-			before, _ := editPair(item, m.Key)
-			return before != ""
-		}) {
+		if len(item.Members) > maxFields || !holdsEdit(item) {
 			return false
 		}
 	}
 	return len(list.Items) > 0
 }
 
+func holdsEdit(object *jsontree.Value) bool {
+	return slices.ContainsFunc(object.Members, func(m jsontree.Member) bool {
+		before, _ := editPair(object, m.Key)
+		return before != ""
+	})
+}
+
 func newPart(name string, value *jsontree.Value) part {
 	p := part{Name: name, Text: value.Text, String: value.Is(jsontree.String)}
 	if !p.String {
-		if p.Text = string(value.Bytes()); len(p.Text) > 60 {
+		p.Text = string(value.Bytes())
+		if len(p.Text) > 60 {
 			p.Text = indent(value.Bytes())
 		}
 	}
@@ -146,7 +171,10 @@ func newPart(name string, value *jsontree.Value) part {
 // indent returns JSON on several lines, unless it is too large or is no JSON.
 func indent(raw []byte) string {
 	var out bytes.Buffer
-	if len(raw) > maxShown || json.Indent(&out, raw, "", "  ") != nil || out.Len() > 4*maxShown {
+	if len(raw) > maxShown {
+		return string(raw)
+	}
+	if err := json.Indent(&out, raw, "", "  "); err != nil || out.Len() > 4*maxShown {
 		return string(raw)
 	}
 	return out.String()
@@ -154,13 +182,14 @@ func indent(raw []byte) string {
 
 // diff returns every line of two texts that differ.
 func diff(before, after string) (lines []diffLine) {
-	if before != "" && after != "" { // so that a last line counts as unchanged when others follow it
-		before, after = before+"\n", after+"\n"
-		if strings.HasSuffix(before, "\n\n") && strings.HasSuffix(after, "\n\n") {
-			before, after = before[:len(before)-1], after[:len(after)-1]
-		}
+	// Both texts must end in a line break, or a last line would count as changed when others follow it.
+	bothEnded := strings.HasSuffix(before, "\n") && strings.HasSuffix(after, "\n")
+	if before != "" && after != "" && !bothEnded {
+		before += "\n"
+		after += "\n"
 	}
-	unified, _ := udiff.ToUnifiedDiff("", "", before, udiff.Lines(before, after), len(before)) // its own edits are consistent
+	edits := udiff.Lines(before, after)
+	unified, _ := udiff.ToUnifiedDiff("", "", before, edits, len(before)) // it fails only on inconsistent edits
 	for _, hunk := range unified.Hunks {
 		for _, line := range hunk.Lines {
 			lines = append(lines, diffLine{line.Kind.String(), strings.TrimSuffix(line.Content, "\n")})

@@ -22,16 +22,16 @@ type runsView struct {
 	Pager         pager
 }
 
-func (v *visit) runsPage() error {
+func (req *request) runsPage() error {
 	list := agent.List
-	if v.Admin {
+	if req.Admin {
 		list = agent.ListAll
 	}
-	runs, err := list(v.ctx, v.crib.Crib)
+	runs, err := list(req.ctx, req.crib.Crib)
 	if err != nil {
 		return err
 	}
-	query := v.r.URL.Query()
+	query := req.r.URL.Query()
 	view := runsView{
 		Query: strings.TrimSpace(query.Get("q")), Status: query.Get("status"),
 		Statuses: []agent.Status{agent.Waiting, agent.Active, agent.Done, agent.Limited, agent.Truncated, agent.Refused, agent.Stopped},
@@ -39,13 +39,13 @@ func (v *visit) runsPage() error {
 	words := strings.ToLower(view.Query)
 	runs = slices.DeleteFunc(runs, func(r *agent.Run) bool {
 		return view.Status != "" && string(r.Status) != view.Status ||
-			words != "" && !strings.Contains(strings.ToLower(r.ID+"\n"+r.Caller+"\n"+v.crib.Door(Door).Mask(r.Title)), words)
+			words != "" && !strings.Contains(strings.ToLower(r.ID+"\n"+r.Caller+"\n"+req.door.Mask(r.Title)), words)
 	})
-	view.Runs, view.Pager = paginate(v.r, runs)
+	view.Runs, view.Pager = paginate(req.r, runs)
 	for _, r := range view.Runs {
-		r.Title = v.crib.Door(Door).Mask(r.Title)
+		r.Title = req.door.Mask(r.Title)
 	}
-	return v.render(http.StatusOK, "runs", "Runs", view)
+	return req.render(http.StatusOK, "runs", "Runs", view)
 }
 
 type runView struct {
@@ -61,41 +61,47 @@ type step struct {
 	Long  bool
 }
 
-func (v *visit) runPage() error {
-	query := v.r.URL.Query()
-	caller, id := query.Get("caller"), query.Get("id")
-	if caller == "" || id == "" || len(caller+id) > 2*keys.MaxID || !v.owns(caller) {
+func (req *request) runPage() error {
+	query := req.r.URL.Query()
+	caller := query.Get("caller")
+	id := query.Get("id")
+	if caller == "" || id == "" || len(caller+id) > 2*keys.MaxID || !req.owns(caller) {
 		return errNotFound
 	}
-	ctx := toolcrib.WithCaller(v.ctx, toolcrib.Caller{ID: caller})
-	run, err := agent.Load(ctx, v.crib.Crib, id)
+	ctx := toolcrib.WithCaller(req.ctx, toolcrib.Caller{ID: caller})
+	run, err := agent.Load(ctx, req.crib.Crib, id)
 	if err != nil {
 		return err
 	}
-	messages, err := agent.Messages(ctx, v.crib.Crib, id)
+	messages, err := agent.Messages(ctx, req.crib.Crib, id)
 	if err != nil {
 		return err
 	}
-	view := runView{Run: run}
-	run.Title, run.Reason = v.crib.Door(Door).Mask(run.Title), v.crib.Door(Door).Mask(run.Reason)
-	if view.Calls, err = v.crib.Audit(ctx, toolcrib.AuditQuery{Caller: caller, Run: id, Since: run.Created, Limit: pageSize}); err != nil {
+	calls, err := req.crib.Audit(ctx, toolcrib.AuditQuery{Caller: caller, Run: id, Since: run.Created, Limit: pageSize})
+	if err != nil {
 		return err
 	}
-	var steps []transcript.Step
-	steps, view.Pager = paginate(v.r, transcript.Of(messages))
+	run.Title = req.door.Mask(run.Title)
+	run.Reason = req.door.Mask(run.Reason)
+	steps, pages := paginate(req.r, transcript.Of(messages))
+	view := runView{Run: run, Calls: calls, Pager: pages}
 	for _, s := range steps {
-		next := step{Step: s}
-		if s.Kind == "call" && len(s.Text) <= maxStep {
-			next.Input, next.Text = v.readInput(s.Tool, []byte(s.Text)), ""
-		} else {
-			next.Text = v.crib.Door(Door).Mask(s.Text)
-			if s.Kind == "result" {
-				next.Text = indent([]byte(next.Text))
-			}
-			next.Text = cut.Short(next.Text, maxStep)
-		}
-		next.Long = len(next.Text) > 1000 || strings.Count(next.Text, "\n") > 12
-		view.Steps = append(view.Steps, next)
+		view.Steps = append(view.Steps, req.describeStep(s))
 	}
-	return v.render(http.StatusOK, "run", "Run "+id, view)
+	return req.render(http.StatusOK, "run", "Run "+id, view)
+}
+
+// describeStep masks a step, and lays out a call's input or cuts a text to size.
+func (req *request) describeStep(s transcript.Step) step {
+	if s.Kind == "call" && len(s.Text) <= maxStep {
+		input := req.readInput(s.Tool, []byte(s.Text))
+		s.Text = ""
+		return step{Step: s, Input: input}
+	}
+	s.Text = req.door.Mask(s.Text)
+	if s.Kind == "result" {
+		s.Text = indent([]byte(s.Text))
+	}
+	s.Text = cut.Short(s.Text, maxStep)
+	return step{Step: s, Long: len(s.Text) > 1000 || strings.Count(s.Text, "\n") > 12}
 }

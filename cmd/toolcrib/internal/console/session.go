@@ -52,17 +52,22 @@ func (t ticket) cipher() cipher.AEAD {
 func (t ticket) issue(ctx context.Context, store toolcrib.Store, secret string, ttl time.Duration) error {
 	expires := time.Now().Add(ttl)
 	sealed := t.cipher().Seal(nil, nil, []byte(expires.UTC().Format(time.RFC3339)+" "+secret), nil)
-	return store.Commit(ctx, &toolcrib.Batch{Put: []toolcrib.Record{{Key: t.key(), Version: 1, Value: sealed, Expires: expires}}})
+	record := toolcrib.Record{Key: t.key(), Version: 1, Value: sealed, Expires: expires}
+	return store.Commit(ctx, &toolcrib.Batch{Put: []toolcrib.Record{record}})
 }
 
 func (t ticket) secret(ctx context.Context, store toolcrib.Store) (string, error) {
 	records, err := store.Get(ctx, t.key())
 	if err != nil {
 		return "", err
-	} else if len(records) == 0 {
+	}
+	if len(records) == 0 {
 		return "", errSignedOut
 	}
-	opened, _ := t.cipher().Open(nil, nil, records[0].Value, nil) // a damaged one has no time
+	opened, err := t.cipher().Open(nil, nil, records[0].Value, nil)
+	if err != nil {
+		return "", errSignedOut // the record is damaged
+	}
 	when, secret, _ := strings.Cut(string(opened), " ")
 	if expires, err := time.Parse(time.RFC3339, when); err != nil || time.Now().After(expires) {
 		return "", errSignedOut
@@ -72,27 +77,31 @@ func (t ticket) secret(ctx context.Context, store toolcrib.Store) (string, error
 
 // spend ends a ticket. Of two that try at once, one gets errSignedOut.
 func (t ticket) spend(ctx context.Context, store toolcrib.Store) error {
-	err := store.Commit(ctx, &toolcrib.Batch{If: []toolcrib.Condition{{Key: t.key(), Version: 1}}, Delete: []string{t.key()}})
+	err := store.Commit(ctx, &toolcrib.Batch{
+		If:     []toolcrib.Condition{{Key: t.key(), Version: 1}},
+		Delete: []string{t.key()},
+	})
 	if errors.Is(err, toolcrib.ErrConflict) {
 		return errSignedOut
 	}
 	return err
 }
 
-// Link returns a path that signs in an admin, once and within [LinkTTL]. Its code is
-// in the fragment, which reaches no log, and is worthless by the time it is in a history.
+// Link returns a path that signs in an admin, once and within [LinkTTL]. Its code is in
+// the URL's fragment, which no server logs. The copy in a browser's history is already spent.
 func (c *Console) Link(ctx context.Context) (string, error) {
 	t := ticket{links, rand.Text()}
 	return Path + "sign-in#" + t.text, t.issue(ctx, c.crib().Store(), c.opts.Token, LinkTTL)
 }
 
 func (c *Console) authenticate(ctx context.Context, secret string) (Person, error) {
-	got, want := sha256.Sum256([]byte(secret)), sha256.Sum256([]byte(c.opts.Token))
+	got := sha256.Sum256([]byte(secret))
+	want := sha256.Sum256([]byte(c.opts.Token))
 	switch {
 	case secret == "":
 		return Person{}, ErrRefused
 	case subtle.ConstantTimeCompare(got[:], want[:]) == 1:
-		return Person{Caller: toolcrib.Caller{ID: AdminID}, Admin: true}, nil
+		return Person{Caller: toolcrib.Caller{ID: adminID}, Admin: true}, nil
 	case c.opts.Authenticate == nil:
 		return Person{}, ErrRefused
 	}
@@ -104,20 +113,26 @@ func (c *Console) authenticate(ctx context.Context, secret string) (Person, erro
 }
 
 // cookieName sets apart the consoles on the ports of one host, which share cookies.
-func (v *visit) cookieName() string {
-	sum := sha256.Sum256([]byte(strings.ToLower(v.r.Host)))
+func (req *request) cookieName() string {
+	sum := sha256.Sum256([]byte(strings.ToLower(req.r.Host)))
 	return fmt.Sprintf("toolcrib_%x", sum[:4])
 }
 
-func (v *visit) setCookie(value string, maxAge int) {
-	secure := v.r.TLS != nil || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") // the latter behind a proxy
-	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(), Value: value, Path: Path, MaxAge: maxAge, HttpOnly: true, Secure: secure, SameSite: http.SameSiteStrictMode,
+func (req *request) setCookie(value string, maxAge int) {
+	secure := req.r.TLS != nil || strings.HasPrefix(req.r.Header.Get("Origin"), "https:") // the latter behind a proxy
+	http.SetCookie(req.w, &http.Cookie{
+		Name:     req.cookieName(),
+		Value:    value,
+		Path:     Path,
+		MaxAge:   maxAge,
+		HttpOnly: true,
+		Secure:   secure,
+		SameSite: http.SameSiteStrictMode,
 	})
 }
 
-func (v *visit) session() (ticket, bool) {
-	cookie, err := v.r.Cookie(v.cookieName())
+func (req *request) session() (ticket, bool) {
+	cookie, err := req.r.Cookie(req.cookieName())
 	if err != nil {
 		return ticket{}, false
 	}
@@ -125,73 +140,98 @@ func (v *visit) session() (ticket, bool) {
 }
 
 // resumeSession finds who makes the request.
-func (v *visit) resumeSession() error {
-	t, ok := v.session()
+func (req *request) resumeSession() error {
+	t, ok := req.session()
 	if !ok {
 		return errSignedOut
 	}
-	secret, err := t.secret(v.ctx, v.crib.Store())
+	secret, err := t.secret(req.ctx, req.crib.Store())
 	if err != nil {
 		return err
 	}
-	person, err := v.authenticate(v.ctx, secret)
+	person, err := req.authenticate(req.ctx, secret)
 	if errors.Is(err, ErrRefused) {
 		return errSignedOut
-	} else if err == nil {
-		v.Person, v.ctx = person, toolcrib.WithCaller(v.ctx, person.Caller)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	req.Person = person
+	req.ctx = toolcrib.WithCaller(req.ctx, person.Caller)
+	return nil
 }
 
 type signInView struct{ Next, Error string }
 
-func (v *visit) signInPage() error {
-	return v.render(http.StatusOK, "sign-in", "Sign in", signInView{Next: Path})
+func (req *request) signInPage() error {
+	return req.render(http.StatusOK, "sign-in", "Sign in", signInView{Next: Path})
 }
 
-func (v *visit) signIn() (err error) {
-	if err := v.readForm(maxSignIn); err != nil {
+func (req *request) signIn() error {
+	if err := req.readForm(maxSignIn); err != nil {
 		return err
 	}
-	form, store := v.r.PostForm, v.crib.Store()
-	view := signInView{Next: form.Get("next")}
-	if !strings.HasPrefix(view.Next, Path) || strings.Contains(strings.Split(view.Next, "?")[0], "..") {
-		view.Next = Path
-	}
-	secret := strings.TrimSpace(form.Get("token"))
-	if link := (ticket{links, form.Get("code")}); link.text != "" {
-		if secret, err = link.secret(v.ctx, store); err == nil {
-			err = link.spend(v.ctx, store)
-		}
-	}
-	if err == nil {
-		_, err = v.authenticate(v.ctx, secret)
-	}
+	view := signInView{Next: consolePath(req.r.PostForm.Get("next"))}
+	err := req.startSession()
 	switch {
+	case err == nil:
+		return req.redirect(view.Next)
 	case errors.Is(err, errSignedOut):
 		view.Error = "That link has expired or was used already. Sign in with the token."
 	case errors.Is(err, ErrRefused):
 		view.Error = "That token does not open the console. One that calls tools never does."
-		v.crib.Door(Door).Logger().Warn("a sign-in to the console was refused", "from", v.r.RemoteAddr)
-	case err != nil:
-		return err
+		req.door.Logger().Warn("a sign-in to the console was refused", "from", req.r.RemoteAddr)
 	default:
-		t := ticket{sessions, rand.Text()}
-		if err := t.issue(v.ctx, store, secret, sessionTTL); err != nil {
-			return err
-		}
-		v.setCookie(t.text, int(sessionTTL.Seconds()))
-		return v.redirect(view.Next)
+		return err
 	}
-	return v.render(http.StatusUnauthorized, "sign-in", "Sign in", view)
+	return req.render(http.StatusUnauthorized, "sign-in", "Sign in", view)
 }
 
-func (v *visit) signOut() error {
-	if t, ok := v.session(); ok {
-		if err := t.spend(v.ctx, v.crib.Store()); err != nil && !errors.Is(err, errSignedOut) {
+// consolePath returns address if it stays inside the console, and else the console's front page.
+func consolePath(address string) string {
+	path, _, _ := strings.Cut(address, "?")
+	if !strings.HasPrefix(path, Path) || strings.Contains(path, "..") {
+		return Path
+	}
+	return address
+}
+
+// startSession checks the secret of the sign-in form, and sets the cookie.
+func (req *request) startSession() error {
+	secret, err := req.presentedSecret()
+	if err != nil {
+		return err
+	}
+	if _, err := req.authenticate(req.ctx, secret); err != nil {
+		return err
+	}
+	t := ticket{sessions, rand.Text()}
+	if err := t.issue(req.ctx, req.crib.Store(), secret, sessionTTL); err != nil {
+		return err
+	}
+	req.setCookie(t.text, int(sessionTTL.Seconds()))
+	return nil
+}
+
+// presentedSecret returns the token that was typed, or that a link stands for. It spends the link.
+func (req *request) presentedSecret() (string, error) {
+	link := ticket{links, req.r.PostForm.Get("code")}
+	if link.text == "" {
+		return strings.TrimSpace(req.r.PostForm.Get("token")), nil
+	}
+	secret, err := link.secret(req.ctx, req.crib.Store())
+	if err != nil {
+		return "", err
+	}
+	return secret, link.spend(req.ctx, req.crib.Store())
+}
+
+func (req *request) signOut() error {
+	if t, ok := req.session(); ok {
+		if err := t.spend(req.ctx, req.crib.Store()); err != nil && !errors.Is(err, errSignedOut) {
 			return err
 		}
 	}
-	v.setCookie("", -1)
-	return v.redirect(Path + "sign-in")
+	req.setCookie("", -1)
+	return req.redirect(Path + "sign-in")
 }

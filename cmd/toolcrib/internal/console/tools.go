@@ -1,11 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"maps"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -17,14 +15,13 @@ import (
 )
 
 const (
-	pageSize   = 50
-	maxQuery   = 1 << 10
-	maxSurveys = 8
+	maxQuery         = 1 << 10
+	maxCachedReports = 8
 )
 
-// A survey is what takes long to find out about one list of tools. Each list has its
-// own, so that a finding never names a tool that the person is not offered.
-type survey struct {
+// A toolReport holds the sizes and lint findings of one list of tools, which are slow to work
+// out. Each list has its own, so that a finding never names a tool that the person is not offered.
+type toolReport struct {
 	tools    []*toolcrib.Entry
 	sizes    map[string]int
 	size     int
@@ -32,23 +29,28 @@ type survey struct {
 	count    int // of findings
 }
 
-// surveys keeps those of the lists that were seen last.
-type surveys struct {
+// A reportCache keeps the reports that were made last.
+type reportCache struct {
 	mu     sync.Mutex
-	recent []*survey
+	recent []*toolReport
 }
 
-func (c *surveys) of(tools []*toolcrib.Entry) (*survey, error) {
+func (c *reportCache) of(tools []*toolcrib.Entry) (*toolReport, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.IndexFunc(c.recent, func(s *survey) bool { return slices.Equal(s.tools, tools) }); i >= 0 {
+	if i := slices.IndexFunc(c.recent, func(s *toolReport) bool { return slices.Equal(s.tools, tools) }); i >= 0 {
 		return c.recent[i], nil
 	}
 	findings, err := lint.Check(lint.Definitions(tools), nil)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{tools: tools, sizes: map[string]int{}, findings: map[string]lint.Findings{}, count: len(findings)}
+	s := &toolReport{
+		tools:    tools,
+		sizes:    map[string]int{},
+		findings: map[string]lint.Findings{},
+		count:    len(findings),
+	}
 	written := map[string]lint.Findings{}
 	for _, f := range findings {
 		written[f.Tool] = append(written[f.Tool], f)
@@ -58,18 +60,18 @@ func (c *surveys) of(tools []*toolcrib.Entry) (*survey, error) {
 		s.size += s.sizes[e.Name]
 		s.findings[e.Name] = written[e.OriginalName]
 	}
-	c.recent = append(c.recent[max(0, len(c.recent)-maxSurveys+1):], s)
+	c.recent = append(c.recent[max(0, len(c.recent)-maxCachedReports+1):], s)
 	return s, nil
 }
 
 // definition returns a tool as a request declares it.
 func definition(e *toolcrib.Entry) []byte { return claude.Render([]*toolcrib.Entry{e}, nil).Tools[0] }
 
-func (v *visit) tools() []*toolcrib.Entry {
-	if v.Admin {
-		return v.crib.AllTools()
+func (req *request) tools() []*toolcrib.Entry {
+	if req.Admin {
+		return req.crib.AllTools()
 	}
-	return v.crib.Tools(v.ctx)
+	return req.crib.Tools(req.ctx)
 }
 
 type toolRow struct {
@@ -81,26 +83,40 @@ type toolRow struct {
 	Action string
 }
 
-func (v *visit) toolRow(s *survey, e *toolcrib.Entry) toolRow {
-	row := toolRow{Entry: e, Size: s.sizes[e.Name], Findings: s.findings[e.Name], Action: string(e.DefaultFor(e.Effect))}
-	if e.Inspect != nil {
-		row.Action = "conditional" // on the effect of each call
+func (req *request) toolRow(report *toolReport, e *toolcrib.Entry) toolRow {
+	row := toolRow{Entry: e, Size: report.sizes[e.Name], Findings: report.findings[e.Name]}
+	if p := req.crib.Policy(); p != nil {
+		row.Rules = p.Rules(e)
 	}
-	rules := v.crib.Policy()
-	if rules == nil {
-		return row
-	}
-	row.Rules = rules.Rules(e)
-	switch {
-	case slices.ContainsFunc(row.Rules, func(r policy.Rule) bool {
-		return r.Then != "" && (r.When != "" || e.Inspect != nil && r.Effects != nil)
-	}):
-		row.Action = "conditional"
-	default:
-		request := &toolcrib.Request{Tool: e, Input: []byte("{}"), Caller: v.Caller, Door: Door, Inspection: toolcrib.Inspection{Effect: e.Effect}}
-		row.Action = cmp.Or(string(rules.Judge(v.ctx, request).Action), row.Action)
-	}
+	row.Action = req.usualAction(e, row.Rules)
 	return row
+}
+
+// usualAction returns what is done with every call to a tool, or "conditional" if that depends on the call.
+func (req *request) usualAction(e *toolcrib.Entry, rules []policy.Rule) string {
+	effectVaries := e.Inspect != nil
+	for _, rule := range rules {
+		dependsOnCall := rule.When != "" || effectVaries && rule.Effects != nil
+		if rule.Then != "" && dependsOnCall {
+			return "conditional"
+		}
+	}
+	if p := req.crib.Policy(); p != nil {
+		decision := p.Judge(req.ctx, &toolcrib.Request{
+			Tool:       e,
+			Input:      []byte("{}"),
+			Caller:     req.Caller,
+			Door:       doorName,
+			Inspection: toolcrib.Inspection{Effect: e.Effect},
+		})
+		if decision.Action != "" {
+			return string(decision.Action)
+		}
+	}
+	if effectVaries {
+		return "conditional"
+	}
+	return string(e.DefaultFor(e.Effect))
 }
 
 // A service is a mounted server, an API or another source of tools.
@@ -111,9 +127,20 @@ type service struct {
 	Problems []toolcrib.Problem
 }
 
+// stateWithProblem returns the state to show for a service that has a problem.
+func (s *service) stateWithProblem() string {
+	switch {
+	case s.Name == "", s.State == "down", s.State == "starting":
+		return s.State
+	case s.State == "" && s.Tools == 0:
+		return "down" // it could not even be set up
+	}
+	return "degraded"
+}
+
 // services returns the health of each service. The text of a problem may tell of the
 // server's machine, so it is for admins.
-func (v *visit) services(tools []*toolcrib.Entry) (all []*service) {
+func (req *request) services(tools []*toolcrib.Entry) (all []*service) {
 	byName := map[string]*service{}
 	find := func(name string) *service {
 		if byName[name] == nil {
@@ -124,24 +151,19 @@ func (v *visit) services(tools []*toolcrib.Entry) (all []*service) {
 	for _, e := range tools {
 		find(e.Service).Tools++
 	}
-	for _, server := range v.crib.Servers() {
-		if v.Admin || byName[server.Name()] != nil {
+	for _, server := range req.crib.Servers() {
+		if req.Admin || byName[server.Name()] != nil {
 			find(server.Name()).State = server.State()
 		}
 	}
-	for _, p := range v.crib.Problems() {
-		if !v.Admin && byName[p.Service] == nil {
+	for _, p := range req.crib.Problems() {
+		if !req.Admin && byName[p.Service] == nil {
 			continue
 		}
 		s := find(p.Service)
-		switch {
-		case s.Name == "", s.State == "down", s.State == "starting":
-		case s.State == "" && s.Tools == 0:
-			s.State = "down" // it could not even be set up
-		default:
-			s.State = "degraded"
-		}
-		if p.Message = v.crib.Door(Door).Mask(p.Message); v.Admin {
+		s.State = s.stateWithProblem()
+		if req.Admin {
+			p.Message = req.door.Mask(p.Message)
 			s.Problems = append(s.Problems, p)
 		}
 	}
@@ -149,29 +171,6 @@ func (v *visit) services(tools []*toolcrib.Entry) (all []*service) {
 		all = append(all, byName[name])
 	}
 	return all
-}
-
-// A pager is one page of a list that is at hand.
-type pager struct {
-	From, To, Total int
-	Previous, Next  string // addresses
-}
-
-func paginate[T any](r *http.Request, all []T) ([]T, pager) {
-	query := r.URL.Query()
-	n, _ := strconv.Atoi(query.Get("page")) // anything else is the first
-	last := max(1, (len(all)+pageSize-1)/pageSize)
-	n = min(max(n, 1), last)
-	p := pager{From: (n-1)*pageSize + 1, To: min(n*pageSize, len(all)), Total: len(all)}
-	address := func(page int) string {
-		if page < 1 || page > last {
-			return ""
-		}
-		query.Set("page", strconv.Itoa(page))
-		return "?" + query.Encode()
-	}
-	p.Previous, p.Next = address(n-1), address(n+1)
-	return all[p.From-1 : p.To], p
 }
 
 type toolsView struct {
@@ -182,33 +181,39 @@ type toolsView struct {
 	Pager                 pager
 }
 
-func (v *visit) toolsPage() error {
-	s, err := v.surveys.of(v.tools())
+func (req *request) toolsPage() error {
+	s, err := req.reports.of(req.tools())
 	if err != nil {
 		return err
 	}
-	query := v.r.URL.Query()
+	query := req.r.URL.Query()
 	view := toolsView{
-		Query: cut.Head(strings.TrimSpace(query.Get("q")), maxQuery), Service: query.Get("service"),
-		Services: v.services(s.tools), Total: len(s.tools), Size: s.size, Findings: s.count,
+		Query:    cut.Head(strings.TrimSpace(query.Get("q")), maxQuery),
+		Service:  query.Get("service"),
+		Services: req.services(s.tools),
+		Total:    len(s.tools),
+		Size:     s.size,
+		Findings: s.count,
 	}
 	found := slices.Clone(s.tools)
 	if view.Query != "" {
-		if found, err = v.search(view.Query, s.tools); err != nil {
+		if found, err = req.search(view.Query, s.tools); err != nil {
 			return err
 		}
 	}
-	found = slices.DeleteFunc(found, func(e *toolcrib.Entry) bool { return view.Service != "" && e.Service != view.Service })
-	found, view.Pager = paginate(v.r, found)
-	for _, e := range found {
-		view.Rows = append(view.Rows, v.toolRow(s, e))
+	if view.Service != "" {
+		found = slices.DeleteFunc(found, func(e *toolcrib.Entry) bool { return e.Service != view.Service })
 	}
-	return v.render(http.StatusOK, "tools", "Tools", view)
+	found, view.Pager = paginate(req.r, found)
+	for _, e := range found {
+		view.Rows = append(view.Rows, req.toolRow(s, e))
+	}
+	return req.render(http.StatusOK, "tools", "Tools", view)
 }
 
 // search ranks as Claude's search does, and adds the tools of whose names query is a part.
-func (v *visit) search(query string, tools []*toolcrib.Entry) ([]*toolcrib.Entry, error) {
-	found, err := v.ranker.Rank(v.ctx, query, tools, pageSize)
+func (req *request) search(query string, tools []*toolcrib.Entry) ([]*toolcrib.Entry, error) {
+	found, err := req.ranker.Rank(req.ctx, query, tools, pageSize)
 	ranked := len(found)
 	for _, e := range tools {
 		if strings.Contains(strings.ToLower(e.Name), strings.ToLower(query)) && !slices.Contains(found[:ranked], e) {

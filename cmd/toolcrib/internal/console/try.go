@@ -30,103 +30,127 @@ type resultView struct {
 	Duration      time.Duration
 }
 
-func (v *visit) toolView(name string) (*toolView, error) {
-	tools, e := v.tools(), v.crib.Tool(name)
+func newResultView(result toolcrib.Result, took time.Duration) *resultView {
+	view := &resultView{
+		Text:     cut.Short(indent([]byte(result.Text())), maxShown),
+		Outcome:  toolcrib.OutcomeOK,
+		Duration: took,
+	}
+	if result.Err != nil {
+		view.Outcome = string(result.Err.Kind)
+	} else if result.Question != nil {
+		view.Outcome = toolcrib.OutcomeQuestion
+		view.Text = "The tool asks its client a question, which only an MCP client can answer."
+	}
+	return view
+}
+
+func (req *request) toolView(name string) (*toolView, error) {
+	tools := req.tools()
+	e := req.crib.Tool(name)
 	if !slices.Contains(tools, e) {
 		return nil, errNotFound
 	}
-	s, err := v.surveys.of(tools)
+	s, err := req.reports.of(tools)
 	if err != nil {
 		return nil, err
 	}
 	return &toolView{
-		toolRow: v.toolRow(s, e), Definition: v.crib.Door(Door).Mask(indent(definition(e))),
-		Form: newForm(e.Offer.InputSchema, nil, nil), Nonce: keys.NewID(""), NoCalls: v.NoCalls,
+		toolRow:    req.toolRow(s, e),
+		NoCalls:    req.NoCalls,
+		Definition: req.door.Mask(indent(definition(e))),
+		Form:       newForm(e.Offer.InputSchema, nil, nil),
+		Nonce:      keys.NewID(""),
 	}, nil
 }
 
-func (v *visit) toolPage() error {
-	view, err := v.toolView(v.r.PathValue("name"))
+func (req *request) toolPage() error {
+	view, err := req.toolView(req.r.PathValue("name"))
 	if err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "tool", view.Name, view)
+	return req.render(http.StatusOK, "tool", view.Name, view)
 }
 
 // try makes a call as the person, or only asks what policy would do with it.
-func (v *visit) try() error {
-	view, err := v.toolView(v.r.PathValue("name"))
+func (req *request) try() error {
+	view, err := req.toolView(req.r.PathValue("name"))
 	if err != nil {
 		return err
 	}
-	sent := v.r.PostForm
+	sent := req.r.PostForm
 	input, err := view.Form.read(sent)
 	if err != nil {
 		view.Error = err.Error()
-		return v.render(http.StatusUnprocessableEntity, "tool", view.Name, view)
+		return req.render(http.StatusUnprocessableEntity, "tool", view.Name, view)
 	}
-	call := toolcrib.Call{Tool: view.Name, Input: input, Door: Door}
-	if sent.Get("action") != "explain" {
-		if nonce := sent.Get("nonce"); nonce != "" {
-			sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", nonce, view.Name, input))
-			call.ID = fmt.Sprintf("try_%x", sum[:12])
-		}
-		return v.dispatch(view, call)
+	call := toolcrib.Call{Tool: view.Name, Input: input, Door: doorName}
+	if sent.Get("action") == "explain" {
+		return req.explain(view, call)
 	}
-	decision, _, err := v.crib.Explain(v.ctx, call)
+	if nonce := sent.Get("nonce"); nonce != "" {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %s", nonce, view.Name, input))
+		call.ID = fmt.Sprintf("try_%x", sum[:12])
+	}
+	return req.dispatch(view, call)
+}
+
+// explain shows what policy would do with a call.
+func (req *request) explain(view *toolView, call toolcrib.Call) error {
+	decision, _, err := req.crib.Explain(req.ctx, call)
 	if refused, ok := errors.AsType[*toolcrib.Error](err); ok {
-		view.Error = v.crib.Door(Door).Mask(refused.Message)
+		view.Error = req.door.Mask(refused.Message)
 	} else if err != nil {
 		return err
 	} else {
 		view.Decision = &decision
 	}
-	return v.render(http.StatusOK, "tool", view.Name, view)
+	return req.render(http.StatusOK, "tool", view.Name, view)
 }
 
 // tried reports whether an approval is for a call that the person made here.
-func (v *visit) tried(a toolcrib.Approval) bool { return a.Door == Door && a.Caller.ID == v.ID }
-
-// runApproved makes again a call that the person tried, now that it is approved.
-func (v *visit) runApproved() error {
-	a, err := v.approval(v.r.PathValue("id"))
-	if err != nil {
-		return err
-	} else if !v.tried(a) {
-		return refuse(http.StatusForbidden, "Only whoever tried this call can run it.")
-	} else if a.Status != toolcrib.Approved {
-		return v.redirect(Path + "approvals/" + a.ID)
-	}
-	view, err := v.toolView(a.Tool)
-	if err != nil {
-		return err
-	}
-	return v.dispatch(view, toolcrib.Call{Tool: a.Tool, Input: a.Input, ID: a.Call, Door: Door})
+func (req *request) tried(a toolcrib.Approval) bool {
+	return a.Door == doorName && a.Caller.ID == req.ID
 }
 
-func (v *visit) dispatch(view *toolView, call toolcrib.Call) error {
-	if v.NoCalls {
+// runApproved makes again a call that the person tried, now that it is approved.
+func (req *request) runApproved() error {
+	a, err := req.approval(req.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	if !req.tried(a) {
+		return refuse(http.StatusForbidden, "Only whoever tried this call can run it.")
+	}
+	if a.Status != toolcrib.Approved {
+		return req.redirect(Path + "approvals/" + a.ID)
+	}
+	view, err := req.toolView(a.Tool)
+	if err != nil {
+		return err
+	}
+	return req.dispatch(view, toolcrib.Call{Tool: a.Tool, Input: a.Input, ID: a.Call, Door: doorName})
+}
+
+func (req *request) dispatch(view *toolView, call toolcrib.Call) error {
+	if req.NoCalls {
 		return refuse(http.StatusForbidden, "Only an admin can make a call here.")
 	}
 	start := time.Now()
-	result, err := v.crib.Dispatch(v.ctx, call)
-	for errors.Is(err, toolcrib.ErrClosed) && v.Console.crib() != v.crib { // a reload came since the request began
-		v.crib = v.Console.crib()
-		result, err = v.crib.Dispatch(v.ctx, call)
+	result, err := req.crib.Dispatch(req.ctx, call)
+	for errors.Is(err, toolcrib.ErrClosed) && req.Console.crib() != req.crib { // a reload came since the request began
+		req.useCrib(req.Console.crib())
+		result, err = req.crib.Dispatch(req.ctx, call)
 	}
 	if err != nil {
 		return err
-	} else if result.Pending != nil {
-		return v.redirect(Path + "approvals/" + result.Pending.ID)
 	}
-	view.Result = &resultView{Text: cut.Short(indent([]byte(result.Text())), maxShown), Outcome: toolcrib.OutcomeOK, Duration: time.Since(start)}
-	if result.Err != nil {
-		view.Result.Outcome = string(result.Err.Kind)
-	} else if result.Question != nil {
-		view.Result.Outcome, view.Result.Text = toolcrib.OutcomeQuestion, "The tool asks its client a question, which only an MCP client can answer."
+	if result.Pending != nil {
+		return req.redirect(Path + "approvals/" + result.Pending.ID)
 	}
-	if err := v.readInbox(); err != nil { // the call has run, so its result must be shown
-		v.crib.Door(Door).Logger().Warn("the approvals could not be counted", "error", err)
+	view.Result = newResultView(result, time.Since(start))
+	if err := req.readInbox(); err != nil { // the call has run, so its result must be shown
+		req.door.Logger().Warn("the approvals could not be counted", "error", err)
 	}
-	return v.render(http.StatusOK, "tool", view.Name, view)
+	return req.render(http.StatusOK, "tool", view.Name, view)
 }

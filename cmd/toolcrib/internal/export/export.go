@@ -47,19 +47,20 @@ type Exporters struct {
 	shutdowns []func(context.Context) error
 }
 
-// Start never fails: whatever cannot be exported is logged, and calls go on.
+// Start sets up the exporters that the environment asks for and, with scrape, Metrics.
+// It never fails: whatever cannot be exported is logged, and calls go on.
 func Start(version string, scrape bool, log *slog.Logger) *Exporters {
 	e := &Exporters{log: log, Metrics: http.NotFoundHandler()}
 	opts := &telemetry.Options{
-		TracerProvider: tracenoop.NewTracerProvider(), MeterProvider: metricnoop.NewMeterProvider(),
-		Inputs: setting("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") == "true",
+		TracerProvider: tracenoop.NewTracerProvider(),
+		MeterProvider:  metricnoop.NewMeterProvider(),
+		Inputs:         setting("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") == "true",
 	}
-	if traces, metrics := e.wanted("TRACES"), e.wanted("METRICS"); traces || metrics || scrape {
+	traces := e.wanted("TRACES")
+	metrics := e.wanted("METRICS")
+	if traces || metrics || scrape {
 		otel.SetErrorHandler(otel.ErrorHandlerFunc(e.warn))
-		// The variables come last, and so override these. Replicas must differ, or their metrics would collide.
-		about, err := resource.New(context.Background(), resource.WithAttributes(
-			attribute.String("service.name", "toolcrib"), attribute.String("service.version", version), attribute.String("service.instance.id", keys.NewID("")),
-		), resource.WithTelemetrySDK(), resource.WithFromEnv())
+		about, err := describeProcess(version)
 		e.warn(err)
 		if traces {
 			e.warn(e.startTraces(opts, about))
@@ -72,6 +73,16 @@ func Start(version string, scrape bool, log *slog.Logger) *Exporters {
 	return e
 }
 
+func describeProcess(version string) (*resource.Resource, error) {
+	defaults := resource.WithAttributes(
+		attribute.String("service.name", "toolcrib"),
+		attribute.String("service.version", version),
+		attribute.String("service.instance.id", keys.NewID("")), // or the metrics of replicas would collide
+	)
+	// The environment comes last, and so overrides the defaults.
+	return resource.New(context.Background(), defaults, resource.WithTelemetrySDK(), resource.WithFromEnv())
+}
+
 func setting(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
 
 // wanted reports whether a signal is to be sent by OTLP.
@@ -79,16 +90,23 @@ func (e *Exporters) wanted(signal string) bool {
 	otlp := func(key string) string {
 		return cmp.Or(setting("OTEL_EXPORTER_OTLP_"+signal+"_"+key), setting("OTEL_EXPORTER_OTLP_"+key))
 	}
-	switch name := "OTEL_" + signal + "_EXPORTER"; {
-	case setting("OTEL_SDK_DISABLED") == "true", setting(name) == "none", setting(name) == "" && otlp("ENDPOINT") == "":
-	case setting(name) != "" && !strings.Contains(setting(name), "otlp"):
-		e.warn(fmt.Errorf("%s is %q; only otlp and none are supported", name, setting(name)))
-	case otlp("PROTOCOL") == "grpc":
-		e.warn(fmt.Errorf("no %s are sent over gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, and use the collector's HTTP port", strings.ToLower(signal)))
-	default:
-		return true
+	variable := "OTEL_" + signal + "_EXPORTER"
+	exporter := setting(variable)
+	disabled := setting("OTEL_SDK_DISABLED") == "true" || exporter == "none"
+	configured := exporter != "" || otlp("ENDPOINT") != ""
+	if disabled || !configured {
+		return false
 	}
-	return false
+	if exporter != "" && !strings.Contains(exporter, "otlp") {
+		e.warn(fmt.Errorf("%s is %q; only otlp and none are supported", variable, exporter))
+		return false
+	}
+	if otlp("PROTOCOL") == "grpc" {
+		e.warn(fmt.Errorf("no %s are sent over gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf, "+
+			"and use the collector's HTTP port", strings.ToLower(signal)))
+		return false
+	}
+	return true
 }
 
 func (e *Exporters) startTraces(opts *telemetry.Options, about *resource.Resource) error {
@@ -97,13 +115,13 @@ func (e *Exporters) startTraces(opts *telemetry.Options, about *resource.Resourc
 		return err
 	}
 	provider := trace.NewTracerProvider(trace.WithResource(about), trace.WithBatcher(exporter))
-	opts.TracerProvider, e.shutdowns = provider, append(e.shutdowns, provider.Shutdown)
+	opts.TracerProvider = provider
+	e.shutdowns = append(e.shutdowns, provider.Shutdown)
 	return nil
 }
 
 func (e *Exporters) startMetrics(opts *telemetry.Options, about *resource.Resource, push, scrape bool) error {
 	options := []metric.Option{metric.WithResource(about), metric.WithCardinalityLimit(maxSeries)}
-	var pushErr error
 	if scrape {
 		registry := prometheus.NewRegistry()
 		reader, err := promexporter.New(promexporter.WithRegisterer(registry), promexporter.WithoutScopeInfo())
@@ -111,17 +129,21 @@ func (e *Exporters) startMetrics(opts *telemetry.Options, about *resource.Resour
 			return err
 		}
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-		options, e.Metrics = append(options, metric.WithReader(reader)), promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+		options = append(options, metric.WithReader(reader))
+		e.Metrics = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	}
 	if push {
-		var exporter metric.Exporter
-		if exporter, pushErr = otlpmetrichttp.New(context.Background()); pushErr == nil {
+		exporter, err := otlpmetrichttp.New(context.Background())
+		if err != nil {
+			e.warn(err) // scraping still works
+		} else {
 			options = append(options, metric.WithReader(metric.NewPeriodicReader(exporter)))
 		}
 	}
 	provider := metric.NewMeterProvider(options...)
-	opts.MeterProvider, e.shutdowns = provider, append(e.shutdowns, provider.Shutdown)
-	return pushErr
+	opts.MeterProvider = provider
+	e.shutdowns = append(e.shutdowns, provider.Shutdown)
+	return nil
 }
 
 // Flush sends what is left, and ends the export.

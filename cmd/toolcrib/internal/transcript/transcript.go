@@ -39,7 +39,12 @@ func Of(messages []json.RawMessage) (steps []Step) {
 				step = Step{Kind: "call", Tool: block.Get("name").Str, Text: block.Get("input").Raw}
 				tools[block.Get("id").Str] = step.Tool
 			case strings.HasSuffix(kind, "tool_result"):
-				step = Step{Kind: "result", Tool: tools[block.Get("tool_use_id").Str], Text: text(block.Get("content")), Error: block.Get("is_error").Bool()}
+				step = Step{
+					Kind:  "result",
+					Tool:  tools[block.Get("tool_use_id").Str],
+					Text:  text(block.Get("content")),
+					Error: block.Get("is_error").Bool(),
+				}
 			}
 			if step.Text != "" || step.Kind == "result" {
 				steps = append(steps, step)
@@ -49,7 +54,7 @@ func Of(messages []json.RawMessage) (steps []Step) {
 	return steps
 }
 
-// text returns the words of content, and names what has none.
+// text returns the text of content. A block with none, such as an image, is named in brackets.
 func text(content gjson.Result) string {
 	if !content.IsObject() {
 		var parts []string
@@ -63,5 +68,6 @@ func text(content gjson.Result) string {
 		return strings.Join(parts, "\n")
 	}
 	label := cmp.Or(content.Get("title").Str, content.Get("tool_name").Str, content.Get("error_code").Str)
-	return cmp.Or(content.Get("text").Str, content.Get("stdout").Str, "["+strings.TrimSpace(content.Get("type").Str+" "+label)+"]")
+	placeholder := "[" + strings.TrimSpace(content.Get("type").Str+" "+label) + "]"
+	return cmp.Or(content.Get("text").Str, content.Get("stdout").Str, placeholder)
 }

@@ -1,5 +1,4 @@
-// Package consoletest starts a console for its tests, with and without a browser.
-package consoletest
+package console_test
 
 import (
 	"context"
@@ -18,11 +17,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/testkit/cribtest"
 )
 
-// AdminToken signs the admin in.
-const AdminToken = "the-token-of-the-admin"
+// adminToken signs the admin in.
+const adminToken = "the-token-of-the-admin"
 
-// A Site is a console on loopback, whose people sign in with "token-" and their name.
-type Site struct {
+// A site is a console on loopback, whose people sign in with "token-" and their name.
+type site struct {
 	T       *testing.T
 	Dir     string
 	Crib    *config.Crib
@@ -30,31 +29,31 @@ type Site struct {
 	Revoked sync.Map // of names
 }
 
-// New starts a console on a configuration, in a folder of its own.
-func New(t *testing.T, yaml string, sources ...toolcrib.Source) *Site {
+// newSite starts a console on a configuration, in a folder of its own.
+func newSite(t *testing.T, yaml string, sources ...toolcrib.Source) *site {
 	t.Helper()
 	dir := t.TempDir()
 	t.Setenv("XDG_STATE_HOME", filepath.Join(dir, "state"))
 	cribtest.Write(t, dir, map[string]string{"toolcrib.yaml": yaml})
 	t.Chdir(dir)
-	return (&Site{T: t, Dir: dir}).Replica(sources...)
+	return (&site{T: t, Dir: dir}).replica(sources...)
 }
 
-// Replica starts another console on the same configuration.
-func (s *Site) Replica(sources ...toolcrib.Source) *Site {
+// replica starts another console on the same configuration.
+func (s *site) replica(sources ...toolcrib.Source) *site {
 	s.T.Helper()
-	r := &Site{T: s.T, Dir: s.Dir}
+	r := &site{T: s.T, Dir: s.Dir}
 	cfg, err := config.Load([]string{"toolcrib.yaml"}, nil)
-	Must(s.T, err)
+	must(s.T, err)
 	r.Crib, err = cfg.Open(s.T.Context(), &config.OpenOptions{Sources: sources, Logger: slog.New(slog.NewTextHandler(s.T.Output(), nil))})
-	Must(s.T, err)
-	s.T.Cleanup(func() { Must(s.T, r.Crib.Close()) })
-	r.Server = httptest.NewServer(console.New(func() *config.Crib { return r.Crib }, &console.Options{Token: AdminToken, Authenticate: r.authenticate}))
+	must(s.T, err)
+	s.T.Cleanup(func() { must(s.T, r.Crib.Close()) })
+	r.Server = httptest.NewServer(console.New(func() *config.Crib { return r.Crib }, &console.Options{Token: adminToken, Authenticate: r.authenticate}))
 	s.T.Cleanup(r.Server.Close)
 	return r
 }
 
-func (s *Site) authenticate(_ context.Context, secret string) (console.Person, error) {
+func (s *site) authenticate(_ context.Context, secret string) (console.Person, error) {
 	name, ok := strings.CutPrefix(secret, "token-")
 	if _, revoked := s.Revoked.Load(name); !ok || revoked {
 		return console.Person{}, console.ErrRefused
@@ -66,8 +65,8 @@ func (s *Site) authenticate(_ context.Context, secret string) (console.Person, e
 	return person, nil
 }
 
-// Must ends the test at an error.
-func Must(t *testing.T, err error) {
+// must ends the test at an error.
+func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -75,20 +74,20 @@ func Must(t *testing.T, err error) {
 }
 
 // As returns a context of that caller.
-func (s *Site) As(caller string) context.Context {
+func (s *site) As(caller string) context.Context {
 	return toolcrib.WithCaller(s.T.Context(), toolcrib.Caller{ID: caller})
 }
 
 // Call makes a call as an MCP client would.
-func (s *Site) Call(caller, tool, input string) toolcrib.Result {
+func (s *site) Call(caller, tool, input string) toolcrib.Result {
 	s.T.Helper()
 	result, err := s.Crib.Dispatch(s.As(caller), toolcrib.Call{Tool: tool, Input: []byte(input), Door: "mcp"})
-	Must(s.T, err)
+	must(s.T, err)
 	return result
 }
 
 // Ask makes a call that must wait, and returns the page of its approval.
-func (s *Site) Ask(caller, tool, input string) string {
+func (s *site) Ask(caller, tool, input string) string {
 	s.T.Helper()
 	result := s.Call(caller, tool, input)
 	if result.Pending == nil {
@@ -98,9 +97,9 @@ func (s *Site) Ask(caller, tool, input string) string {
 }
 
 // Run sends a prompt to a model that plays the turns.
-func (s *Site) Run(caller, id, prompt string, turns ...claudetest.Turn) *agent.Run {
+func (s *site) Run(caller, id, prompt string, turns ...claudetest.Turn) *agent.Run {
 	s.T.Helper()
 	run, err := agent.New(claudetest.New(s.T, turns...).Client(), s.Crib.Crib, nil).Send(s.As(caller), id, prompt)
-	Must(s.T, err)
+	must(s.T, err)
 	return run
 }

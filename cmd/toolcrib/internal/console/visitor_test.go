@@ -10,22 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console"
-	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console/consoletest"
 )
-
-const adminToken = consoletest.AdminToken
-
-var must = consoletest.Must
-
-// A site adds visitors that have no browser.
-type site struct{ *consoletest.Site }
-
-func newSite(t *testing.T, yaml string, sources ...toolcrib.Source) *site {
-	t.Helper()
-	return &site{consoletest.New(t, yaml, sources...)}
-}
-
-func (s *site) replica(sources ...toolcrib.Source) *site { return &site{s.Replica(sources...)} }
 
 func (s *site) approval(page string) toolcrib.Approval {
 	s.T.Helper()

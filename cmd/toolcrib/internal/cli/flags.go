@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/internal/textfile"
+)
+
+// formatFlag gives cmd a --format that takes one of formats, by default the first.
+func formatFlag(cmd *cobra.Command, formats ...string) *string {
+	format := formats[0]
+	choiceFlag(cmd, &format, "format", "the form of the output", formats...)
+	return &format
+}
+
+// choiceFlag gives cmd a flag that takes one of some words. Its default is what value holds.
+func choiceFlag(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
+	cmd.Flags().Var(&choiceValue{value, allowed}, name, usage)
+	completions := cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc(name, completions) // the flag exists
+}
+
+type choiceValue struct {
+	value   *string
+	allowed []string
+}
+
+func (c *choiceValue) String() string { return *c.value }
+func (c *choiceValue) Type() string   { return strings.Join(c.allowed, "|") }
+
+func (c *choiceValue) Set(text string) error {
+	word := strings.ToLower(text)
+	if !slices.Contains(c.allowed, word) {
+		return textfile.Unknown("value", text, c.allowed)
+	}
+	*c.value = word
+	return nil
+}
+
+// timeRangeFlags gives cmd --since and --until. Their help speaks of "only <what> from…".
+func timeRangeFlags(cmd *cobra.Command, since, until *time.Time, what string) {
+	cmd.Flags().Var(&timeValue{since}, "since", "only "+what+" from this age or time on, such as 24h or 2027-01-31")
+	cmd.Flags().Var(&timeValue{until}, "until", "only "+what+" before this age or time")
+}
+
+// beforeFlag gives cmd a --before, which is required.
+func beforeFlag(cmd *cobra.Command, usage string) *time.Time {
+	var before time.Time
+	cmd.Flags().Var(&timeValue{&before}, "before", usage)
+	_ = cmd.MarkFlagRequired("before") // the flag exists
+	return &before
+}
+
+// A timeValue is a flag that takes an age, or a time that is local unless it has a zone.
+type timeValue struct{ value *time.Time }
+
+func (*timeValue) String() string { return "" }
+func (*timeValue) Type() string   { return "TIME" }
+
+func (v *timeValue) Set(text string) error {
+	if age, ok := textfile.ParseDuration(text); ok {
+		*v.value = time.Now().Add(-age)
+		return nil
+	}
+	text = strings.Replace(text, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			*v.value = t
+			return nil
+		}
+	}
+	return errors.New("give an age such as 90m or 7d, or a time such as 2027-01-31 or 2027-01-31T09:00:00Z")
+}

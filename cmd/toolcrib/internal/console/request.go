@@ -1,0 +1,156 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/term"
+)
+
+// maxForm is the size of the largest form, as it is encoded.
+const maxForm = 8 << 20
+
+//go:embed pages static
+var embedded embed.FS
+
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(functions()).ParseFS(embedded, "pages/*.html"))
+})
+
+// A request is an HTTP request, its response, and who makes it.
+type request struct {
+	*Console
+	Person // unset until resumeSession
+
+	w    http.ResponseWriter
+	r    *http.Request
+	ctx  context.Context // with the person as its caller
+	crib *config.Crib
+	door toolcrib.Door // of crib
+
+	pending []toolcrib.Approval // those that the person sees
+}
+
+func (req *request) useCrib(crib *config.Crib) {
+	req.crib = crib
+	req.door = crib.Door(doorName)
+}
+
+// A page is what every template gets.
+type page struct {
+	Name, Title string
+	Person      Person
+	Waiting     int
+	View        any
+}
+
+func (req *request) render(status int, name, title string, view any) error {
+	var body bytes.Buffer
+	if err := templates().ExecuteTemplate(&body, name, page{name, title, req.Person, len(req.pending), view}); err != nil {
+		return err
+	}
+	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	req.w.WriteHeader(status)
+	_, _ = body.WriteTo(req.w) // the browser may have gone
+	return nil
+}
+
+func (req *request) plainJSON(data []byte) error {
+	req.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	_, _ = io.WriteString(req.w, term.JSON(string(data))) // the browser may have gone
+	return nil
+}
+
+func (req *request) redirect(to string) error {
+	http.Redirect(req.w, req.r, to, http.StatusSeeOther)
+	return nil
+}
+
+// A refusal is an error that the person may read.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (e *refusal) Error() string { return e.message }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+// errNotFound also stands for what the person may not see.
+var errNotFound = &refusal{http.StatusNotFound, "There is nothing here, or it is not yours to see."}
+
+// fail answers with the sign-in page or an error page.
+func (req *request) fail(err error) {
+	if errors.Is(err, errSignedOut) {
+		err = req.askToSignIn()
+		if err == nil {
+			return
+		}
+	}
+	shown := req.refusalFor(err)
+	if err := req.render(shown.status, "error", http.StatusText(shown.status), shown.message); err != nil {
+		http.Error(req.w, shown.message, shown.status)
+	}
+}
+
+func (req *request) askToSignIn() error {
+	view := signInView{Next: req.r.URL.RequestURI()}
+	if req.r.Method != http.MethodGet {
+		view = signInView{Next: Path, Error: "Your session has ended, so nothing was done. Sign in again."}
+	}
+	return req.render(http.StatusUnauthorized, "sign-in", "Sign in", view)
+}
+
+// refusalFor returns what the person is told of an error. It logs one that they may not read.
+func (req *request) refusalFor(err error) *refusal {
+	if known, ok := errors.AsType[*refusal](err); ok {
+		return known
+	}
+	if errors.Is(err, toolcrib.ErrNoApproval) || errors.Is(err, agent.ErrNoRun) {
+		return errNotFound
+	}
+	if req.ctx.Err() == nil {
+		req.door.Logger().Error("a page of the console failed", "path", req.r.URL.Path, "error", err)
+	}
+	return &refusal{http.StatusServiceUnavailable, "The request failed. The server's log has the cause."}
+}
+
+func (req *request) readForm(limit int64) error {
+	control := http.NewResponseController(req.w)
+	_ = control.SetReadDeadline(time.Now().Add(time.Minute)) // not every writer has deadlines
+	req.r.Body = http.MaxBytesReader(req.w, req.r.Body, limit)
+	err := req.r.ParseForm()
+	if _, large := errors.AsType[*http.MaxBytesError](err); large {
+		return refuse(http.StatusRequestEntityTooLarge, "The form is over the limit of %s.", size(int(limit)))
+	}
+	if err != nil {
+		return refuse(http.StatusBadRequest, "The form could not be read: %req.", err)
+	}
+	_ = control.SetReadDeadline(time.Time{})
+	return nil
+}
+
+func serveStatic(w http.ResponseWriter, r *http.Request) {
+	data, err := embedded.ReadFile("static/" + r.PathValue("name"))
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
+	http.ServeContent(w, r, r.PathValue("name"), time.Time{}, bytes.NewReader(data))
+}
