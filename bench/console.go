@@ -1,5 +1,3 @@
-//go:build ignore
-
 package main
 
 import (
@@ -13,62 +11,80 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	"github.com/toolcrib/toolcrib/claudetest"
-	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/console"
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/identity"
+	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/store"
 )
 
 func init() { register("console", "the console's pages on a million audit records", benchConsole) }
 
-func benchConsole(ctx context.Context, r *report) (err error) {
-	crib, err := consoleCrib(ctx, r.dir)
+// consolePages are the pages that are timed, by who opens them.
+var consolePages = []struct {
+	person string
+	pages  []string
+}{
+	{"admin", []string{
+		"approvals", "inbox", "tools", "tools?q=order", "tools/tool7", "runs", "run?caller=local&id=run7",
+		"activity", "activity?span=30d", "activity?span=30d&tool=tool7",
+		"audit", "audit?before=500000", "audit?tool=tool9&caller=token:user3", "audit?run=none",
+		"audit?tool=tool1&door=mcp&outcome=ok&caller=nobody", "audit/123456",
+	}},
+	{"user3", []string{"activity?span=30d", "audit"}},
+}
+
+func benchConsole(ctx context.Context, r *report) error {
+	binary, err := r.binary(ctx)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, crib.Close()) }()
-	if err := errors.Join(fillTrail(ctx, crib.DB(), 1_000_000, time.Now()), fillRuns(ctx, crib.Crib)); err != nil {
+	file := filepath.Join(r.dir, config.FileName)
+	tokens, err := prepareConsole(ctx, file)
+	if err != nil {
 		return err
 	}
-	server := httptest.NewServer(console.New(func() *config.Crib { return crib }, &console.Options{
-		Authenticate: func(_ context.Context, name string) (console.Person, error) {
-			return console.Person{Caller: toolcrib.Caller{ID: name}, Admin: name == "admin"}, nil
-		},
-	}))
-	defer server.Close()
+	server, err := proc.Start(proc.Spec{
+		Argv: []string{binary, "serve", "-c", file, "--http", "127.0.0.1:0"},
+		Env:  envMap(r.env()),
+	})
+	if err != nil {
+		return err
+	}
+	defer server.Terminate(time.Second)
+	endpoint, err := awaitURL(ctx, server)
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, server.StderrTail())
+	}
+	base := strings.TrimSuffix(endpoint, "/mcp") + "/console/"
 
-	r.table("PAGE", "AS", "FIRST", "MEDIAN", "CPU")
+	const repeats = 9
+	r.table("PAGE", "AS", "FIRST", "MEDIAN", "MEAN CPU")
 	var slowest time.Duration
-	for _, person := range []struct {
-		name  string
-		pages []string
-	}{
-		{"admin", []string{
-			"approvals", "inbox", "tools", "tools?q=order", "tools/tool7", "runs", "run?caller=local&id=run7", "activity", "activity?span=30d",
-			"activity?span=30d&tool=tool7", "audit", "audit?before=500000", "audit?tool=tool9&caller=user3", "audit?run=none",
-			"audit?tool=tool1&door=mcp&outcome=ok&caller=nobody", "audit/123456",
-		}},
-		{"user3", []string{"activity?span=30d", "audit"}},
-	} {
+	for _, list := range consolePages {
 		jar, _ := cookiejar.New(nil) // it fails only on options
 		client := &http.Client{Jar: jar}
-		if err := drainPage(client.PostForm(server.URL+console.Path+"sign-in", url.Values{"token": {person.name}})); err != nil {
+		if err := drainPage(client.PostForm(base+"sign-in", url.Values{"token": {tokens[list.person]}})); err != nil {
 			return err
 		}
-		for _, page := range person.pages {
-			var walls, cpus []time.Duration
-			for range 9 {
-				took, err := measure(1, func() error { return drainPage(client.Get(server.URL + console.Path + page)) })
-				if err != nil {
+		for _, page := range list.pages {
+			var times []time.Duration
+			cpuBefore := processCPU(server.Pid())
+			for range repeats {
+				start := time.Now()
+				if err := drainPage(client.Get(base + page)); err != nil {
 					return err
 				}
-				walls, cpus = append(walls, took.wall), append(cpus, took.cpu)
+				times = append(times, time.Since(start))
 			}
-			r.row(page, person.name, walls[0], percentile(walls, 50), percentile(cpus, 50))
-			slowest = max(slowest, percentile(walls, 50))
+			cpu := (processCPU(server.Pid()) - cpuBefore) / repeats
+			r.row(page, list.person, times[0], percentile(times, 50), cpu)
+			slowest = max(slowest, percentile(times, 50))
 		}
 	}
 	r.atMost("the slowest page on a million records", slowest, 100*time.Millisecond)
@@ -86,24 +102,81 @@ func drainPage(response *http.Response, err error) error {
 	return err
 }
 
-// consoleCrib opens a store with the 60 tools of fillTrail, of which the first asks.
-func consoleCrib(ctx context.Context, dir string) (*config.Crib, error) {
-	file := filepath.Join(dir, config.FileName)
-	if err := os.WriteFile(file, []byte("store: trail.db\npolicy: [{tool: tool0, then: ask}]\n"), 0o600); err != nil {
+// prepareConsole writes a configuration and fills its store. It returns the tokens of consolePages' people.
+func prepareConsole(ctx context.Context, file string) (tokens map[string]string, err error) {
+	shop := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "shipped") }))
+	defer shop.Close() // no page calls a tool
+	if err := os.WriteFile(file, consoleConfig(shop.URL), 0o600); err != nil {
 		return nil, err
 	}
 	cfg, err := config.Load([]string{file}, nil)
 	if err != nil {
 		return nil, err
 	}
-	var opts config.OpenOptions
-	for i := range 60 {
-		opts.Sources = append(opts.Sources, toolcrib.Raw(fmt.Sprint("tool", i), fmt.Sprint("Looks up an order in region ", i), `{"type":"object"}`,
-			func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
-				return toolcrib.TextResult("shipped"), nil
-			}).ReadOnly())
+	crib, err := cfg.Open(ctx, nil)
+	if err != nil {
+		return nil, err
 	}
-	return cfg.Open(ctx, &opts)
+	defer func() { err = errors.Join(err, crib.Close()) }()
+	if err := fillTokenTrail(ctx, crib.DB(), filepath.Join(filepath.Dir(file), "scratch.db")); err != nil {
+		return nil, err
+	}
+	if err := fillRuns(ctx, crib.Crib); err != nil {
+		return nil, err
+	}
+	tokens = map[string]string{}
+	for _, token := range []*identity.Token{
+		{Name: "admin", Rights: []identity.Right{identity.Admin}},
+		{Name: "user3", Rights: []identity.Right{identity.Console}},
+	} {
+		tokens[token.Name], err = crib.Tokens().Create(ctx, token)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return tokens, nil
+}
+
+// fillTokenTrail writes a million records of fillTrail, by way of a scratch store, with
+// each caller renamed to that of a named token. Only such a caller can sign in.
+func fillTokenTrail(ctx context.Context, db *store.DB, scratchPath string) (err error) {
+	scratch, err := store.Open(ctx, scratchPath)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, scratch.Close()) }()
+	if err := fillTrail(ctx, scratch, 1_000_000, time.Now()); err != nil {
+		return err
+	}
+	query := toolcrib.AuditQuery{Oldest: true, Limit: 5000}
+	for {
+		records, err := scratch.Audit(ctx, query)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		query.After = records[len(records)-1].Seq
+		for i := range records {
+			records[i].Seq = 0
+			records[i].Caller = "token:" + records[i].Caller
+		}
+		if err := db.Commit(ctx, &toolcrib.Batch{Audit: records, Lazy: true}); err != nil {
+			return err
+		}
+	}
+}
+
+// consoleConfig declares the 60 tools of fillTrail, of which the first asks.
+func consoleConfig(toolURL string) []byte {
+	text := []byte("store: trail.db\npolicy: [{tool: tool0, then: ask}]\ntools:\n")
+	for i := range 60 {
+		text = fmt.Appendf(text, `  - name: tool%d
+    description: Looks up an order in region %[1]d
+    effect: read
+    input_schema: {type: object, additionalProperties: true}
+    http: {method: POST, url: %q}
+`, i, toolURL)
+	}
+	return text
 }
 
 // fillRuns stores a thousand runs, of which fifty wait for approval.
