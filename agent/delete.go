@@ -2,6 +2,8 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/keys"
@@ -18,6 +20,60 @@ func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
 		return noRun(id)
 	}
 	return deleteRun(ctx, crib.Door(door), run)
+}
+
+// Prune deletes the runs of all callers that were last changed before a time, as
+// [Delete] does. It leaves those that are running or wait for a pending approval.
+// It returns how many it has deleted, also beside an error.
+func Prune(ctx context.Context, crib *toolcrib.Crib, before time.Time) (int, error) {
+	if before.IsZero() {
+		return 0, nil // a query would take that as no bound at all
+	}
+	deleted := 0
+	query := RunQuery{Until: before, Oldest: true}
+	for {
+		page, err := ListRuns(ctx, crib, query)
+		if err != nil {
+			return deleted, err
+		}
+		for _, run := range page.Items {
+			pruned, err := pruneRun(ctx, crib, run, before)
+			if err != nil {
+				return deleted, err
+			}
+			if pruned {
+				deleted++
+			}
+		}
+		if page.Next == "" {
+			return deleted, nil
+		}
+		query.Cursor = page.Next
+	}
+}
+
+// pruneRun deletes a run that was listed, if it is still old and idle, and reports whether it did.
+func pruneRun(ctx context.Context, crib *toolcrib.Crib, listed *Run, before time.Time) (bool, error) {
+	if err := ctx.Err(); err != nil {
+		return false, err
+	}
+	ctx = toolcrib.WithCaller(ctx, toolcrib.Caller{ID: listed.Caller})
+	run, err := loadHead(ctx, crib.Store(), listed.ID)
+	if err != nil {
+		return false, err
+	}
+	if !run.exists() || !run.head.Updated.Before(before) {
+		return false, nil
+	}
+	pending, err := stillPending(ctx, crib, run.head.Pending)
+	if err != nil || len(pending) > 0 {
+		return false, err
+	}
+	err = deleteRun(ctx, crib.Door(door), run)
+	if errors.Is(err, ErrBusy) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // deleteRun deletes a run whose head is loaded, unless it has changed since.
@@ -37,7 +93,8 @@ func deleteRun(ctx context.Context, crib toolcrib.Door, run *openRun) error {
 			return err
 		}
 	}
-	batch := toolcrib.Batch{If: []toolcrib.Condition{run.lease.fence()}}
+	batch := relist(run.key(keys.Run), run.listing, listing{})
+	batch.If = []toolcrib.Condition{run.lease.fence()}
 	for _, space := range keys.OfRun {
 		batch.Delete = append(batch.Delete, run.key(space))
 	}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -12,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
 	ct "github.com/toolcrib/toolcrib/claudetest"
+	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
 func TestAPauseKeepsItsSiblingsAndResumesElsewhere(t *testing.T) {
@@ -57,6 +60,9 @@ func TestRunsBelongToTheirCallerAndCanBeDeleted(t *testing.T) {
 
 	r.must(agent.Delete(t.Context(), r.crib, "run"))
 	records, err := r.crib.Store().Get(t.Context(), "")
+	records = slices.DeleteFunc(records, func(record toolcrib.Record) bool {
+		return strings.HasPrefix(record.Key, keys.Index.Key("approval"))
+	})
 	approval, _ := r.crib.Approval(t.Context(), id)
 	r.equal(fmt.Sprint(len(records), err, approval.Status), "1 <nil>withdrawn")
 }

@@ -19,6 +19,8 @@ import (
 type storedHead struct {
 	head
 	history.Summary
+	// Listed is the run's time in the index, if that is not Updated.
+	Listed time.Time `json:"listed,omitzero"`
 }
 
 func decodeHead(record toolcrib.Record) (*storedHead, error) {

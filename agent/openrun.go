@@ -29,6 +29,7 @@ type openRun struct {
 	lease   *lease
 	version int64           // of the head as it was loaded; zero for a new run
 	summary history.Summary // of the log as it was loaded
+	listing listing         // its place in the index, as last stored
 	saved   *Run            // the run as it was last stored; nil for a new run
 	unsaved toolcrib.Batch  // what the next save stores beside the head and the log
 }
@@ -109,6 +110,7 @@ func (r *openRun) decode(record toolcrib.Record) error {
 	r.head = stored.head
 	r.summary = stored.Summary
 	r.version = record.Version
+	r.listing = stored.listing()
 	r.saved = stored.snapshot()
 	return nil
 }
@@ -176,20 +178,26 @@ func (r *openRun) saveDurably(ctx context.Context) error {
 
 func (r *openRun) commit(ctx context.Context, lazy bool) error {
 	r.head.Updated = time.Now().UTC()
-	value, err := jsontree.Marshal(&storedHead{head: r.head, Summary: r.history.Summary()})
+	stored := &storedHead{head: r.head, Summary: r.history.Summary()}
+	if r.listing.keepsPlace(&r.head) {
+		stored.Listed = r.listing.time
+	}
+	value, err := jsontree.Marshal(stored)
 	if err != nil {
 		return err
 	}
 	record := toolcrib.Record{Key: r.key(keys.Run), Version: keys.NewVersion(), Value: value}
+	moved := relist(record.Key, r.listing, stored.listing())
 	batch := toolcrib.Batch{
 		If:     []toolcrib.Condition{r.lease.fence()},
-		Delete: r.unsaved.Delete,
-		Put:    slices.Concat(r.unsaved.Put, r.history.Unsaved(), []toolcrib.Record{record}),
+		Delete: slices.Concat(r.unsaved.Delete, moved.Delete),
+		Put:    slices.Concat(r.unsaved.Put, r.history.Unsaved(), moved.Put, []toolcrib.Record{record}),
 		Lazy:   lazy,
 	}
 	if err := r.store.Commit(context.WithoutCancel(ctx), &batch); err != nil {
 		return r.explain("saving", err)
 	}
+	r.listing = stored.listing()
 	r.saved = r.head.snapshot()
 	r.unsaved = toolcrib.Batch{}
 	r.history.MarkSaved()

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
@@ -26,6 +25,8 @@ const (
 	Refused   Status = "refused"   // the model declined; its partial reply is discarded
 	Stopped   Status = "stopped"   // for a StopReason that the loop does not know
 )
+
+var allStatuses = []Status{Done, Waiting, Active, Limited, Truncated, Refused, Stopped}
 
 var (
 	// ErrNoRun reports that the caller has no run with that id.
@@ -63,50 +64,43 @@ type Run struct {
 // Load returns a run of the caller in ctx. Its Pending holds only the approvals
 // that are still undecided.
 func Load(ctx context.Context, crib *toolcrib.Crib, id string) (*Run, error) {
-	runs, err := list(ctx, crib, keys.Run.Key(toolcrib.CallerFrom(ctx).ID, id))
+	records, err := crib.Store().Get(ctx, keys.Run.Key(toolcrib.CallerFrom(ctx).ID, id))
 	if err != nil {
 		return nil, err
 	}
-	if len(runs) == 0 {
+	if len(records) == 0 {
 		return nil, noRun(id)
 	}
-	run := runs[0]
-	asked := run.Pending
-	run.Pending = []toolcrib.Approval{}
-	for _, a := range asked {
-		now, err := crib.Approval(ctx, a.ID)
-		if err != nil && !errors.Is(err, toolcrib.ErrNoApproval) {
-			return nil, err
-		}
-		if now.Status == toolcrib.Pending {
-			run.Pending = append(run.Pending, now)
-		}
+	h, err := decodeHead(records[0])
+	if err != nil {
+		return nil, err
+	}
+	run := h.snapshot()
+	run.Pending, err = stillPending(ctx, crib, run.Pending)
+	if err != nil {
+		return nil, err
 	}
 	return run, nil
 }
 
-func noRun(id string) error { return fmt.Errorf("%w: %q", ErrNoRun, id) }
-
-// List returns the runs of the caller in ctx, the latest first, as they last stopped.
-func List(ctx context.Context, crib *toolcrib.Crib) ([]*Run, error) {
-	return list(ctx, crib, keys.Run.Key(toolcrib.CallerFrom(ctx).ID))
-}
-
-// ListAll is like [List] for the runs of all callers.
-func ListAll(ctx context.Context, crib *toolcrib.Crib) ([]*Run, error) {
-	return list(ctx, crib, keys.Run.Key())
-}
-
-func list(ctx context.Context, crib *toolcrib.Crib, prefix string) ([]*Run, error) {
-	records, err := crib.Store().Get(ctx, prefix)
-	runs := make([]*Run, len(records))
-	for i, r := range records {
-		h, err := decodeHead(r)
+// stillPending returns those of a run's approvals that nobody has decided since it stopped.
+func stillPending(ctx context.Context, crib *toolcrib.Crib, approvals []toolcrib.Approval) ([]toolcrib.Approval, error) {
+	pending := []toolcrib.Approval{}
+	for _, approval := range approvals {
+		current, err := crib.Approval(ctx, approval.ID)
+		if errors.Is(err, toolcrib.ErrNoApproval) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}
-		runs[i] = h.snapshot()
+		if current.Status == toolcrib.Pending {
+			pending = append(pending, current)
+		}
 	}
-	slices.SortStableFunc(runs, func(a, b *Run) int { return b.Updated.Compare(a.Updated) })
-	return runs, err
+	return pending, nil
+}
+
+func noRun(id string) error {
+	return fmt.Errorf("%w: %q", ErrNoRun, id)
 }

@@ -1,0 +1,154 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/index"
+	"github.com/toolcrib/toolcrib/internal/keys"
+)
+
+// A RunQuery selects the runs that match all of its set fields.
+//
+// Runs are ordered and selected by the time of their last change. While a run
+// stays [Active], its steps renew that time at most once a minute.
+type RunQuery struct {
+	Caller string // by default, all callers
+	Status Status
+	Since  time.Time // changed at or after it
+	Until  time.Time // last changed before it
+
+	Oldest bool   // oldest first, in place of newest first
+	Cursor string // the Next of the page before
+	Limit  int    // by default 100, at most 1,000
+}
+
+// ListRuns returns one page of runs, as they were last stored. Its cost does not
+// grow with the number of runs. It ignores the caller in ctx, so set the query's
+// Caller unless the user may see everyone's runs. An error in the query is a
+// [toolcrib.ErrBadQuery].
+func ListRuns(ctx context.Context, crib *toolcrib.Crib, query RunQuery) (toolcrib.Page[*Run], error) {
+	statuses := allStatuses
+	if query.Status != "" {
+		if !slices.Contains(allStatuses, query.Status) {
+			err := fmt.Errorf("%w: the status %q is not one of %v", toolcrib.ErrBadQuery, query.Status, allStatuses)
+			return toolcrib.Page[*Run]{}, err
+		}
+		statuses = []Status{query.Status}
+	}
+	q := index.Query[*storedHead]{
+		Since:  query.Since,
+		Until:  query.Until,
+		Oldest: query.Oldest,
+		Cursor: query.Cursor,
+		Limit:  query.Limit,
+	}
+	for _, status := range statuses {
+		if query.Caller == "" {
+			q.Lists = append(q.Lists, runsWith(status))
+		} else {
+			q.Lists = append(q.Lists, runsOfCaller(query.Caller, status))
+		}
+	}
+	heads, next, err := runIndex.Page(ctx, crib, q)
+	if err != nil {
+		return toolcrib.Page[*Run]{}, err
+	}
+	page := toolcrib.Page[*Run]{Items: make([]*Run, len(heads)), Next: next}
+	for i, h := range heads {
+		page.Items[i] = h.snapshot()
+	}
+	return page, nil
+}
+
+// List returns all runs of the caller in ctx, the latest first, as they were last
+// stored. For a caller with many, use [ListRuns].
+func List(ctx context.Context, crib *toolcrib.Crib) ([]*Run, error) {
+	return listUnder(ctx, crib, keys.Run.Key(toolcrib.CallerFrom(ctx).ID))
+}
+
+// ListAll is like [List] for the runs of all callers.
+func ListAll(ctx context.Context, crib *toolcrib.Crib) ([]*Run, error) {
+	return listUnder(ctx, crib, keys.Run.Key())
+}
+
+func listUnder(ctx context.Context, crib *toolcrib.Crib, prefix string) ([]*Run, error) {
+	records, err := crib.Store().Get(ctx, prefix)
+	if err != nil {
+		return nil, err
+	}
+	runs := make([]*Run, len(records))
+	for i, record := range records {
+		h, err := decodeHead(record)
+		if err != nil {
+			return nil, err
+		}
+		runs[i] = h.snapshot()
+	}
+	slices.SortStableFunc(runs, func(a, b *Run) int { return b.Updated.Compare(a.Updated) })
+	return runs, nil
+}
+
+// runIndex has each run in two lists: that of its status, and that of its caller and status.
+var runIndex = &index.Index[*storedHead]{
+	Space:   keys.Run,
+	Decode:  func(record index.Record) (*storedHead, error) { return decodeHead(toolcrib.Record(record)) },
+	Entries: func(h *storedHead) []index.Entry { return h.listing().entries() },
+}
+
+func runsWith(status Status) index.List {
+	return index.ListOf("status", string(status))
+}
+
+func runsOfCaller(caller string, status Status) index.List {
+	return index.ListOf("caller", caller, string(status))
+}
+
+// relistInterval is how long an active run keeps its place in the index. Moving it
+// at every step would double the records that a step writes.
+const relistInterval = time.Minute
+
+// A listing is the place of a run in the index. The zero value is that of a run which is not stored.
+type listing struct {
+	caller string
+	status Status
+	time   time.Time
+}
+
+func (h *storedHead) listing() listing {
+	if h.Listed.IsZero() {
+		return listing{caller: h.Caller, status: h.Status, time: h.Updated}
+	}
+	return listing{caller: h.Caller, status: h.Status, time: h.Listed}
+}
+
+// keepsPlace reports whether a run stays where it is listed when it is saved as h.
+func (l listing) keepsPlace(h *head) bool {
+	return l.status == Active && h.Status == Active && h.Updated.Sub(l.time) < relistInterval
+}
+
+func (l listing) entries() []index.Entry {
+	if l.status == "" {
+		return nil
+	}
+	return []index.Entry{
+		{List: runsWith(l.status), Time: l.time},
+		{List: runsOfCaller(l.caller, l.status), Time: l.time},
+	}
+}
+
+// relist returns the changes to the index that move the run with that key.
+func relist(key string, from, to listing) toolcrib.Batch {
+	if from == to {
+		return toolcrib.Batch{}
+	}
+	remove, put := runIndex.Update(index.Record{Key: key}, from.entries(), to.entries())
+	batch := toolcrib.Batch{Delete: remove}
+	for _, entry := range put {
+		batch.Put = append(batch.Put, toolcrib.Record(entry))
+	}
+	return batch
+}
