@@ -14,13 +14,17 @@ import (
 	"github.com/toolcrib/toolcrib/internal/words"
 )
 
-// bleveSearch gives Bleve its best: an index in memory, filled in one batch, that
-// stores nothing but postings, with names split into words beforehand.
+// bleveSearch gives Bleve its best: BM25, and an index in memory, filled in one batch,
+// that stores nothing but postings, with names split into words beforehand.
 func bleveSearch(_ context.Context, tools []*toolcrib.Entry) (searchFunc, func() error, error) {
 	field := bleve.NewTextFieldMapping()
 	field.Analyzer = en.AnalyzerName
-	field.Store, field.IncludeTermVectors, field.IncludeInAll, field.DocValues = false, false, false, false
+	field.Store = false
+	field.IncludeTermVectors = false
+	field.IncludeInAll = false
+	field.DocValues = false
 	mapping := bleve.NewIndexMapping()
+	mapping.ScoringModel = "bm25"
 	mapping.DefaultMapping = bleve.NewDocumentStaticMapping()
 	mapping.DefaultMapping.AddFieldMappingsAt("text", field)
 	index, err := bleve.NewUsing("", mapping, scorch.Name, scorch.Name, nil)

@@ -46,6 +46,9 @@ const noTerm term = -1
 // share. Without synonyms the two are the same.
 type word struct{ stem, meaning term }
 
+// A pair is the meanings of two words in a row.
+type pair struct{ first, second term }
+
 // noWord stands for a word that says nothing, such as "the".
 var noWord = word{noTerm, noTerm}
 
@@ -60,9 +63,9 @@ type index struct {
 	size     int
 	stems    map[string]term
 	meanings map[string]term
-	pairs    table[term]
-	words    lexicon     // as written; most repeat, and stemming is the dearest step
-	postings [][]posting // by term
+	pairs    map[pair]term
+	words    map[string]word // as written; most repeat, and stemming is the slowest step
+	postings [][]posting     // by term
 	spelling *spelling
 	variants []atomic.Pointer[[]match] // by term, filled as queries ask
 	scorers  sync.Pool
@@ -87,8 +90,11 @@ type compound struct {
 // newIndex indexes size tools. read appends a tool's text to an empty document.
 func newIndex(size int, read func(tool int, into *document)) *index {
 	ix := &index{
-		size: size, stems: make(map[string]term, size), meanings: map[string]term{},
-		pairs: newTable[term](4 * size), words: newLexicon(2 * size),
+		size:     size,
+		stems:    make(map[string]term, size),
+		meanings: map[string]term{},
+		pairs:    make(map[pair]term, 4*size),
+		words:    make(map[string]word, 2*size),
 	}
 	tools := make([]analysis, size)
 	compounds := map[string]compound{}
@@ -106,7 +112,7 @@ func newIndex(size int, read func(tool int, into *document)) *index {
 		}
 		buffer, a.terms = a.terms, slices.Clone(a.terms)
 	}
-	ix.post(tools)
+	ix.fillPostings(tools)
 	ix.weigh()
 	ix.variants = make([]atomic.Pointer[[]match], len(ix.postings))
 	ix.spelling = newSpelling(ix.stems, ix.terms())
@@ -124,13 +130,13 @@ func (ix *index) analyse(a *analysis, f field, text string, compounds map[string
 			a.terms = append(a.terms, w.meaning)
 		}
 		if previous != noTerm && f <= queryField {
-			a.terms = append(a.terms, ix.internPair(previous, w.meaning))
+			a.terms = append(a.terms, intern(ix, ix.pairs, pair{previous, w.meaning}))
 		}
 		previous = w.meaning
 		a.lengths[f]++
 	}
 	for letters := range words.Runs(text) {
-		if w, ok := ix.words.get(letters); ok {
+		if w, ok := ix.words[letters]; ok {
 			add(w)
 			continue
 		}
@@ -139,7 +145,7 @@ func (ix *index) analyse(a *analysis, f field, text string, compounds map[string
 			parts, whole := wordsOf(letters)
 			if len(parts) == 1 {
 				w := ix.word(parts[0])
-				ix.words.set(letters, w)
+				ix.words[letters] = w
 				add(w)
 				continue
 			}
@@ -159,7 +165,7 @@ func (ix *index) analyse(a *analysis, f field, text string, compounds map[string
 func (ix *index) compound(parts []string, whole string) compound {
 	c := compound{noTerm, make([]word, len(parts))}
 	if whole != "" {
-		c.whole = ix.intern(ix.stems, words.Stem(whole))
+		c.whole = intern(ix, ix.stems, words.Stem(whole))
 	}
 	for i, part := range parts {
 		c.parts[i] = ix.word(part)
@@ -171,21 +177,21 @@ func (ix *index) compound(parts []string, whole string) compound {
 const firstUnspaced = 0xE00
 
 func (ix *index) word(text string) word {
-	w, ok := ix.words.get(text)
+	w, ok := ix.words[text]
 	if ok {
 		return w
 	}
 	if w = noWord; !words.Stop(text) {
 		stem := words.Stem(text)
-		w.stem = ix.intern(ix.stems, stem)
+		w.stem = intern(ix, ix.stems, stem)
 		w.meaning = w.stem
 		if meaning := words.Meaning(stem); meaning != "" {
-			w.meaning = ix.intern(ix.meanings, meaning)
+			w.meaning = intern(ix, ix.meanings, meaning)
 		}
 	}
 	// A pair of Chinese characters is a word here, but as a run it is three.
 	if first, _ := utf8.DecodeRuneInString(text); first < firstUnspaced || utf8.RuneCountInString(text) == 1 {
-		ix.words.set(text, w)
+		ix.words[text] = w
 	}
 	return w
 }
@@ -202,20 +208,10 @@ func wordsOf(letters string) (parts []string, whole string) {
 	return parts, whole
 }
 
-func (ix *index) terms() term { return term(len(ix.stems) + len(ix.meanings) + ix.pairs.used) }
+func (ix *index) terms() term { return term(len(ix.stems) + len(ix.meanings) + len(ix.pairs)) }
 
-func pairKey(first, second term) uint64 { return uint64(uint32(first))<<32 | uint64(second+2) }
-
-func (ix *index) internPair(first, second term) term {
-	t, ok := ix.pairs.get(pairKey(first, second))
-	if !ok {
-		t = ix.terms()
-		ix.pairs.set(pairKey(first, second), t)
-	}
-	return t
-}
-
-func (ix *index) intern(terms map[string]term, key string) term {
+// intern returns the term that terms has for key, or else gives it the index's next one.
+func intern[K comparable](ix *index, terms map[K]term, key K) term {
 	t, ok := terms[key]
 	if !ok {
 		t = ix.terms()
@@ -224,45 +220,51 @@ func (ix *index) intern(terms map[string]term, key string) term {
 	return t
 }
 
-// post fills the postings with each term's frequency, weighted by field and length.
-func (ix *index) post(tools []analysis) {
+// fillPostings gives each posting its term's frequency, weighted by field and length.
+func (ix *index) fillPostings(tools []analysis) {
 	// A field's mean length is over the tools that have it, or else the few with
 	// keywords would all look long-winded.
-	var total, users [fieldCount]float32
-	room, all := make([]int32, ix.terms()), 0
+	var totalLength, toolsWith [fieldCount]float32
+	for i := range tools {
+		for f, length := range tools[i].lengths {
+			totalLength[f] += length
+			toolsWith[f] += min(length, 1)
+		}
+	}
+	ix.postings = allocatePostings(tools, ix.terms())
+	frequencies := make([]float32, ix.terms()) // in one tool
 	for i := range tools {
 		a := &tools[i]
-		for f, length := range a.lengths {
-			total[f] += length
-			users[f] += min(length, 1)
-		}
-		for _, t := range a.terms {
-			room[t]++
-		}
-		all += len(a.terms)
-	}
-	ix.postings = make([][]posting, len(room))
-	space := make([]posting, all)
-	for t, n := range room {
-		ix.postings[t], space = space[:0:n], space[n:]
-	}
-	// A tool's terms are summed first, so that each list is touched once for it.
-	sums := make([]float32, len(room))
-	for i := range tools {
-		a, start := &tools[i], int32(0)
+		start := int32(0)
 		for f, end := range a.ends {
-			weight := fieldWeights[f] / (1 - lengthBias + lengthBias*a.lengths[f]*users[f]/max(total[f], 1))
+			lengthPenalty := 1 - lengthBias + lengthBias*a.lengths[f]*toolsWith[f]/max(totalLength[f], 1)
 			for _, t := range a.terms[start:end] {
-				sums[t] += weight
+				frequencies[t] += fieldWeights[f] / lengthPenalty
 			}
 			start = end
 		}
 		for _, t := range a.terms {
-			if sums[t] > 0 {
-				ix.postings[t], sums[t] = append(ix.postings[t], posting{int32(i), sums[t]}), 0
+			if frequencies[t] > 0 {
+				ix.postings[t] = append(ix.postings[t], posting{int32(i), frequencies[t]})
+				frequencies[t] = 0
 			}
 		}
 	}
+}
+
+// allocatePostings returns an empty list for each term, with room for all its uses.
+func allocatePostings(tools []analysis, terms term) [][]posting {
+	uses := make([]int32, terms)
+	for i := range tools {
+		for _, t := range tools[i].terms {
+			uses[t]++
+		}
+	}
+	lists := make([][]posting, terms)
+	for t, n := range uses {
+		lists[t] = make([]posting, 0, n)
+	}
+	return lists
 }
 
 // weigh turns frequencies into scores, so that a query only has to add.

@@ -36,8 +36,12 @@ func (ix *index) rank(query string, k int) []int32 {
 	s, ok := ix.scorers.Get().(*scorer)
 	if !ok {
 		s = &scorer{
-			index: ix, shared: make([]uint8, len(ix.postings)), weights: make([]float32, len(ix.postings)),
-			whole: make([]float32, ix.size), sentence: make([]float32, ix.size), bestSentence: make([]float32, ix.size),
+			index:        ix,
+			whole:        make([]float32, ix.size),
+			sentence:     make([]float32, ix.size),
+			bestSentence: make([]float32, ix.size),
+			weights:      make([]float32, len(ix.postings)),
+			shared:       make([]uint8, len(ix.postings)),
 		}
 	}
 	defer ix.scorers.Put(s)
@@ -56,7 +60,7 @@ func (ix *index) rank(query string, k int) []int32 {
 		}
 	}
 	top := s.score(s.whole, s.matches)
-	if topSentence := highest(s.bestSentence); topSentence > 0 {
+	if topSentence := slices.Max(s.bestSentence); topSentence > 0 {
 		scale := sentenceWeight * top / topSentence
 		for tool, score := range s.bestSentence {
 			s.whole[tool] += score * scale
@@ -73,14 +77,14 @@ func (s *scorer) scoreSentence(matches []match) {
 	}
 	scale := float32(1 / math.Sqrt(float64(top)))
 	for tool, score := range s.sentence {
-		s.bestSentence[tool] = higher(s.bestSentence[tool], score*scale)
+		s.bestSentence[tool] = max(s.bestSentence[tool], score*scale)
 	}
 }
 
 // score adds each term of matches once, and returns the highest score.
 func (s *scorer) score(scores []float32, matches []match) float32 {
 	for _, m := range matches {
-		s.weights[m.term] = higher(s.weights[m.term], m.weight)
+		s.weights[m.term] = max(s.weights[m.term], m.weight)
 	}
 	for _, m := range matches {
 		if weight := s.weights[m.term]; weight > 0 {
@@ -90,7 +94,7 @@ func (s *scorer) score(scores []float32, matches []match) float32 {
 			}
 		}
 	}
-	return highest(scores)
+	return slices.Max(scores)
 }
 
 // match appends the terms that stand for the words of a sentence.
@@ -109,13 +113,13 @@ func (s *scorer) match(sentence string) {
 		if w.stem != noTerm {
 			s.matches = append(s.matches, s.variantsOf(w.stem)...)
 		}
-		if pair, ok := s.pairs.get(pairKey(previous, w.meaning)); ok {
-			s.add(pair, pairWeight)
+		if t, ok := s.pairs[pair{previous, w.meaning}]; ok {
+			s.add(t, pairWeight)
 		}
 		previous = w.meaning
 	}
 	for letters := range words.Runs(sentence) {
-		if w, ok := s.words.get(letters); ok {
+		if w, ok := s.words[letters]; ok {
 			add(w)
 			continue
 		}
@@ -170,20 +174,6 @@ func find(terms map[string]term, key string) term {
 		return t
 	}
 	return noTerm
-}
-
-// higher is max for scores. Floats that are not negative order like their bits,
-// which compare without the branches that max needs for NaN.
-func higher(a, b float32) float32 {
-	return math.Float32frombits(max(math.Float32bits(a), math.Float32bits(b)))
-}
-
-func highest(scores []float32) float32 {
-	var top uint32
-	for _, score := range scores {
-		top = max(top, math.Float32bits(score))
-	}
-	return math.Float32frombits(top)
 }
 
 // best returns the k tools with the highest scores above zero; of equals, the earlier.

@@ -8,7 +8,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/search"
 )
 
 // Name is the tool's name, unless another tool has it.
@@ -27,6 +26,11 @@ const (
 // would take up much of the room that searching is meant to save.
 const maxFoundBytes = 16 << 10
 
+// A Ranker returns at most k of tools, best first. Any search.Ranker is one.
+type Ranker interface {
+	Rank(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error)
+}
+
 // Input is what the model asks.
 type Input struct {
 	Query string `json:"query" desc:"What you need to do, in a few words, or a tool's name. Example: create github issue" min:"1" max:"2000"`
@@ -39,7 +43,7 @@ func Parse(input []byte) Input {
 }
 
 // Find ranks tools, and returns the best with those of the next that fit beside it.
-func (in Input) Find(ctx context.Context, ranker search.Ranker, tools []*toolcrib.Entry) ([]*toolcrib.Entry, error) {
+func (in Input) Find(ctx context.Context, ranker Ranker, tools []*toolcrib.Entry) ([]*toolcrib.Entry, error) {
 	limit := min(in.Limit, maxLimit)
 	if limit < 1 {
 		limit = DefaultLimit
