@@ -33,12 +33,15 @@ func compareLint(ctx context.Context, r *report) error {
 		var out []byte
 		for range 3 {
 			cmd := exec.CommandContext(ctx, binary, "lint", file, "--format", "json", "--fail-on", "never")
-			cmd.Env, cmd.Stderr = r.env(), os.Stderr
+			cmd.Env = r.env()
+			cmd.Stderr = os.Stderr
 			start := time.Now()
-			if out, err = cmd.Output(); err != nil {
+			out, err = cmd.Output()
+			if err != nil {
 				return err
 			}
-			best = cost{min(best.cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()), min(best.wall, time.Since(start))}
+			best = cost{min(best.cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()), min(best.wall,
+				time.Since(start))}
 		}
 		var result struct{ Findings []struct{ Rule string } }
 		if err := json.Unmarshal(out, &result); err != nil {
@@ -50,7 +53,8 @@ func compareLint(ctx context.Context, r *report) error {
 				overlaps++
 			}
 		}
-		r.row(size.tools, fmt.Sprintf("%.1f MB", float64(written)/1e6), len(result.Findings), overlaps, best.cpu, best.wall)
+		r.row(size.tools, fmt.Sprintf("%.1f MB", float64(written)/1e6), len(result.Findings), overlaps, best.cpu,
+			best.wall)
 		r.atMost(fmt.Sprint(size.tools, " tools"), best.wall, size.limit)
 	}
 	return nil
@@ -65,11 +69,16 @@ func writeLintInput(file string, n int) (size int, err error) {
 	}
 	list := make([]map[string]any, n)
 	for i := range list {
-		tool, prefix := tools[i%len(tools)], ""
+		tool := tools[i%len(tools)]
+		prefix := ""
 		if i >= len(tools) {
 			prefix = fmt.Sprintf("team%d_", i/len(tools))
 		}
-		list[i] = map[string]any{"name": prefix + tool.Name, "description": tool.Description, "inputSchema": tool.InputSchema}
+		list[i] = map[string]any{
+			"name":        prefix + tool.Name,
+			"description": tool.Description,
+			"inputSchema": tool.InputSchema,
+		}
 	}
 	data, err := json.MarshalIndent(map[string]any{"tools": list}, "", "  ")
 	if err != nil {

@@ -43,11 +43,17 @@ func trySearch(ctx context.Context, engine searchEngine, tools []*toolcrib.Entry
 	for round := range 3 {
 		var rank searchFunc
 		var closeIndex func() error
-		build, err := measure(1, func() (err error) { rank, closeIndex, err = engine(ctx, tools); return err })
+		build, err := measure(1, func() (err error) {
+			rank, closeIndex, err = engine(ctx, tools)
+			return err
+		})
 		if err != nil {
 			return best, err
 		}
-		query, err := measure(1, func() (err error) { best.ndcg, err = searchdata.NDCG(ctx, queries, rank); return err })
+		query, err := measure(1, func() (err error) {
+			best.ndcg, err = searchdata.NDCG(ctx, queries, rank)
+			return err
+		})
 		if err == nil {
 			err = closeIndex()
 		}
@@ -57,7 +63,8 @@ func trySearch(ctx context.Context, engine searchEngine, tools []*toolcrib.Entry
 		if round == 0 || build.cpu < best.build.cpu {
 			best.build = build
 		}
-		if query.cpu /= time.Duration(len(queries)); round == 0 || query.cpu < best.query.cpu {
+		query.cpu /= time.Duration(len(queries))
+		if round == 0 || query.cpu < best.query.cpu {
 			best.query = query
 		}
 	}
@@ -72,13 +79,16 @@ func compareSearch(ctx context.Context, r *report) error {
 	var ourMean, theirMean float64
 	for _, set := range searchdata.Sets { // the largest comes last
 		var err error
-		if tools, queries, err = searchdata.Set(set); err != nil {
+		tools, queries, err = searchdata.Set(set)
+		if err != nil {
 			return err
 		}
-		if ours, err = trySearch(ctx, ourSearch, tools, queries); err != nil {
+		ours, err = trySearch(ctx, ourSearch, tools, queries)
+		if err != nil {
 			return err
 		}
-		if theirs, err = trySearch(ctx, bleveSearch, tools, queries); err != nil {
+		theirs, err = trySearch(ctx, bleveSearch, tools, queries)
+		if err != nil {
 			return err
 		}
 		r.row(set, len(tools), "toolcrib", ours.ndcg, ours.build.cpu, ours.query.cpu)
@@ -100,7 +110,8 @@ func compareSearch(ctx context.Context, r *report) error {
 	r.atLeast("queries, times faster than Bleve", float64(theirs.query.cpu)/float64(ours.query.cpu), 5)
 	r.atLeast("index, times faster than Bleve", float64(theirs.build.cpu)/float64(ours.build.cpu), 5)
 	// Linear is 10, and the rest allows for an index that outgrows the processor's caches.
-	index, query := float64(large.build.cpu)/float64(ours.build.cpu), float64(large.query.cpu)/float64(ours.query.cpu)
+	index := float64(large.build.cpu) / float64(ours.build.cpu)
+	query := float64(large.query.cpu) / float64(ours.query.cpu)
 	r.check("index time for ten times the tools", index, "≤ 15", index <= 15)
 	r.check("query time for ten times the tools", query, "≤ 15", query <= 15)
 	return nil

@@ -90,7 +90,8 @@ type breach struct {
 }
 
 func (b *breach) mend(did string, fix func()) *breach {
-	b.did, b.fix = did, fix
+	b.did = did
+	b.fix = fix
 	return b
 }
 
@@ -101,7 +102,12 @@ func (b *breach) remove() *breach { return b.mend("removed it", b.where.drop) }
 func (b *breach) keepsPrefix() { b.neutral = true }
 
 func newChecker(opts *CheckOptions) *checker {
-	c := &checker{tools: map[string]*spot{}, kinds: map[string]*spot{}, renamed: map[string]string{}, listed: map[bool]int{}}
+	c := &checker{
+		tools:   map[string]*spot{},
+		kinds:   map[string]*spot{},
+		renamed: map[string]string{},
+		listed:  map[bool]int{},
+	}
 	if opts != nil {
 		c.opts = *opts
 	}
@@ -126,7 +132,8 @@ func (c *checker) parse(data []byte, limit int) *jsontree.Value {
 	// Parse has replaced bad Unicode, which is all that a strict reader can now find.
 	_, err = jsontext.NewDecoder(bytes.NewBuffer(data)).ReadValue()
 	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		c.fail(new(spot).below(string(bad.JSONPointer)), "invalid-unicode", "the text has half a surrogate pair or invalid UTF-8, as when a string is cut inside a character").
+		c.fail(new(spot).below(string(bad.JSONPointer)), "invalid-unicode",
+			"the text has half a surrogate pair or invalid UTF-8, as when a string is cut inside a character").
 			mend("put U+FFFD in its place", func() {}).keepsPrefix()
 	}
 	return v
@@ -145,10 +152,19 @@ func (c *checker) warn(s *spot, rule, format string, args ...any) *breach {
 }
 
 func (c *checker) report(certain bool, s *spot, rule, format string, args ...any) *breach {
-	if c.listed[certain]++; c.listed[certain] > maxFindings {
+	c.listed[certain]++
+	if c.listed[certain] > maxFindings {
 		return &breach{where: s}
 	}
-	b := &breach{where: s, finding: Finding{Rule: rule, Severity: SeverityWarning, Path: s.path(c.origins), Message: fmt.Sprintf(format, args...)}}
+	b := &breach{
+		where: s,
+		finding: Finding{
+			Rule:     rule,
+			Severity: SeverityWarning,
+			Path:     s.path(c.origins),
+			Message:  fmt.Sprintf(format, args...),
+		},
+	}
 	if certain {
 		b.finding.Severity = SeverityError
 	}
@@ -165,7 +181,11 @@ func (c *checker) findings() Findings {
 		fs = append(fs, b.finding)
 	}
 	if n := c.listed[true]; n > maxFindings {
-		fs = append(fs, Finding{Rule: "request-too-large", Severity: SeverityError, Message: fmt.Sprintf("the body has %d errors; at most %d are listed or mended", n, maxFindings)})
+		fs = append(fs, Finding{
+			Rule:     "request-too-large",
+			Severity: SeverityError,
+			Message:  fmt.Sprintf("the body has %d errors; at most %d are listed or mended", n, maxFindings),
+		})
 	}
 	return fs
 }

@@ -32,8 +32,11 @@ var blockPlaces = map[string]place{
 
 func (p place) String() string {
 	return map[place]string{
-		inSystemPrompt: "the system prompt", inSystemMessage: "a system message",
-		inUser: "a user message", inAssistant: "an assistant message", inResult: "a tool result",
+		inSystemPrompt:  "the system prompt",
+		inSystemMessage: "a system message",
+		inUser:          "a user message",
+		inAssistant:     "an assistant message",
+		inResult:        "a tool result",
 	}[p&^besideOthers]
 }
 
@@ -50,7 +53,8 @@ func (c *checker) block(b *spot, where place) bool {
 	kind := b.str("type")
 	places, known := blockPlaces[kind]
 	if isServerResult(kind) {
-		places, known = inAssistant|inUser, true
+		places = inAssistant | inUser
+		known = true
 	}
 	switch {
 	case !c.is(b.at("type"), jsontree.String):
@@ -72,7 +76,8 @@ func (c *checker) block(b *spot, where place) bool {
 		unfit = c.blockOfKind(b, kind, where)
 	}
 	if where == inResult && b.Get("cache_control").Is(jsontree.Object) {
-		c.warn(b.at("cache_control"), "cache-place", "a marker inside a result may be refused; put it on the tool_result block")
+		c.warn(b.at("cache_control"), "cache-place",
+			"a marker inside a result may be refused; put it on the tool_result block")
 	}
 	c.marker(b, unfit)
 	c.lastSeen = b
@@ -94,7 +99,8 @@ func (c *checker) blockOfKind(b *spot, kind string, where place) (unfit string) 
 	case "thinking", "redacted_thinking":
 		if b.str("signature")+b.str("data") != "" {
 			c.signed = true
-		} else if breach := c.fail(b, "thinking-signature", "the block has lost its signature; thinking must go back exactly as it came, or not at all").remove(); !c.signed {
+		} else if breach := c.fail(b, "thinking-signature",
+			"the block has lost its signature; thinking must go back exactly as it came, or not at all").remove(); !c.signed {
 			breach.keepsPrefix() // the oldest may be left out
 		}
 		return "a thinking block"
@@ -146,7 +152,8 @@ func (c *checker) fromMCP(b *spot) bool {
 		return false
 	}
 	c.fail(b, "foreign-shape", "this is MCP's shape of an image; Claude takes the data under source").mend("moved it there", func() {
-		b.put(stringsNode("type", "image").Set("source", stringsNode("type", "base64", "media_type", b.str("mimeType"), "data", b.str("data"))))
+		b.put(stringsNode("type", "image").Set("source",
+			stringsNode("type", "base64", "media_type", b.str("mimeType"), "data", b.str("data"))))
 	})
 	return true
 }
@@ -173,7 +180,8 @@ func isBlankText(block *jsontree.Value) bool {
 }
 
 func (c *checker) resultContent(result *spot) {
-	content, failed := result.at("content"), result.Get("is_error").True()
+	content := result.at("content")
+	failed := result.Get("is_error").True()
 	if content.given() && !content.Is(jsontree.String) && !content.Is(jsontree.Array) ||
 		slices.ContainsFunc(content.Elems(), func(v *jsontree.Value) bool { return v.Get("type").Str() == "" }) {
 		c.fail(content, "result-content", "a result's content must be a string or a list of blocks, each with a type").
@@ -181,9 +189,12 @@ func (c *checker) resultContent(result *spot) {
 		return
 	}
 	if failed && content.Str() == "" && len(content.Elems()) == 0 {
-		c.fail(content, "error-result", "an error result needs content").mend("added a line", content.putText("The tool failed and gave no message."))
+		c.fail(content, "error-result", "an error result needs content").mend(
+			"added a line", content.putText("The tool failed and gave no message."))
 	}
-	blocks := slices.DeleteFunc(content.each(), func(b *spot) bool { return !c.block(b, inResult) || isBlankText(b.Value) })
+	blocks := slices.DeleteFunc(content.each(), func(b *spot) bool {
+		return !c.block(b, inResult) || isBlankText(b.Value)
+	})
 	alone := ""
 	for _, b := range blocks {
 		if kind := b.str("type"); kind == "tool_reference" || kind == "search_result" && alone == "" {
@@ -196,7 +207,8 @@ func (c *checker) resultContent(result *spot) {
 		case failed && kind != "text":
 			breach = c.fail(b, "error-result", "an error result may hold only text, not %s", excerpt(kind))
 		case !failed && alone != "" && kind != alone:
-			breach = c.fail(b, "result-content", "%s blocks cannot share a result with a block of type %s", alone, excerpt(kind))
+			breach = c.fail(b, "result-content",
+				"%s blocks cannot share a result with a block of type %s", alone, excerpt(kind))
 		default:
 			continue
 		}

@@ -36,12 +36,14 @@ func (c *checker) breakpoints() {
 	// The earliest go, since the later ones cover their prefix too.
 	excess := max(0, len(c.markers)-breakpointLimit)
 	for _, marker := range c.markers[:excess] {
-		c.fail(marker, "cache-count", "the request has %d cache breakpoints, and may have %d", len(c.markers), breakpointLimit).remove().keepsPrefix()
+		c.fail(marker, "cache-count", "the request has %d cache breakpoints, and may have %d",
+			len(c.markers), breakpointLimit).remove().keepsPrefix()
 	}
 	short := false
 	for _, marker := range c.markers[excess:] {
 		if short && ttl(marker) == "1h" {
-			c.fail(marker.at("ttl"), "cache-ttl", "a 1h breakpoint cannot follow a 5m one, in the order tools, system, messages").
+			c.fail(marker.at("ttl"), "cache-ttl",
+				"a 1h breakpoint cannot follow a 5m one, in the order tools, system, messages").
 				mend("made it 5m", marker.at("ttl").putText("5m")).keepsPrefix()
 		}
 		short = short || ttl(marker) == "5m"

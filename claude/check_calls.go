@@ -33,8 +33,13 @@ type gap struct {
 // pairCalls judges turns, from which the system messages have been taken.
 func (c *checker) pairCalls(turns []*stretch) {
 	l := &ledger{
-		checker: c, ids: map[string]int{}, calls: map[string]*spot{}, running: map[string]bool{},
-		unanswered: map[string]*gap{}, server: map[string]*spot{}, callers: map[string][]*spot{},
+		checker:    c,
+		ids:        map[string]int{},
+		calls:      map[string]*spot{},
+		running:    map[string]bool{},
+		unanswered: map[string]*gap{},
+		server:     map[string]*spot{},
+		callers:    map[string][]*spot{},
 	}
 	for _, turn := range turns {
 		for _, block := range turn.ofType("tool_use") {
@@ -45,7 +50,8 @@ func (c *checker) pairCalls(turns []*stretch) {
 		}
 	}
 	for i := 0; i < len(turns); {
-		asked, answer := &stretch{}, &stretch{}
+		asked := &stretch{}
+		answer := &stretch{}
 		for ; i < len(turns) && turns[i].role == "assistant"; i++ {
 			asked.join(turns[i])
 		}
@@ -60,7 +66,8 @@ func (c *checker) pairCalls(turns []*stretch) {
 }
 
 func (t *stretch) join(next *stretch) {
-	t.messages, t.blocks = append(t.messages, next.messages...), append(t.blocks, next.blocks...)
+	t.messages = append(t.messages, next.messages...)
+	t.blocks = append(t.blocks, next.blocks...)
 }
 
 func (t *stretch) ofType(kind string) []*spot {
@@ -77,23 +84,28 @@ func (l *ledger) exchange(asked, answer *stretch, last bool) {
 	}
 	var gaps []*gap
 	var missing []*breach
-	paired, here := map[*spot]bool{}, map[string]*spot{}
+	paired := map[*spot]bool{}
+	here := map[string]*spot{}
 	fromCode := false
 	for _, call := range asked.ofType("tool_use") {
 		id := call.str("id")
 		var result *spot
 		if queue := unused[id]; len(queue) > 0 {
-			result, unused[id] = queue[0], queue[1:]
+			result = queue[0]
+			unused[id] = queue[1:]
 			paired[result] = true
 			l.answered(call, result, last)
 			fromCode = fromCode || calledFromCode(call)
 		}
 		if l.callID(call, result, here[id]) && result == nil {
 			g := &gap{call: call}
-			gaps, l.unanswered[id] = append(gaps, g), g
-			missing = append(missing, l.fail(call, "missing-result", "the call %s has no tool_result in the next message", excerpt(id)))
+			gaps = append(gaps, g)
+			l.unanswered[id] = g
+			missing = append(missing,
+				l.fail(call, "missing-result", "the call %s has no tool_result in the next message", excerpt(id)))
 		}
-		here[id], l.calls[id] = call, call
+		here[id] = call
+		l.calls[id] = call
 	}
 	for _, result := range asked.ofType("tool_result") {
 		l.stray(result, false)
@@ -126,7 +138,8 @@ func (l *ledger) callID(call, result, twin *spot) bool {
 		b = l.fail(call.at("id"), "call-id", "a call's id must be letters, digits, '_' or '-', not %s", excerpt(id))
 	case l.calls[id] != nil:
 		// The API has been seen to accept this, so a missing result is a fault of its own.
-		if b = l.warn(call.at("id"), "duplicate-call", "an earlier turn has a call with the id %s", excerpt(id)); result == nil {
+		b = l.warn(call.at("id"), "duplicate-call", "an earlier turn has a call with the id %s", excerpt(id))
+		if result == nil {
 			return true
 		}
 	default:
@@ -159,7 +172,8 @@ func (l *ledger) unpaired(result *spot, answeredHere bool) {
 		l.answered(l.calls[id], result, false)
 	case answeredHere:
 		result.tool = l.calls[id].tool
-		l.fail(result, "duplicate-result", "the call %s already has a result", excerpt(id)).mend("kept it as a document", func() { keepAsDocument(result) })
+		l.fail(result, "duplicate-result", "the call %s already has a result", excerpt(id)).mend(
+			"kept it as a document", func() { keepAsDocument(result) })
 	case l.continuesThread() && l.calls[id] == nil: // a late result, perhaps, for a call that only the API has
 	default:
 		l.stray(result, true)
@@ -209,8 +223,11 @@ func (l *ledger) order(answer *stretch, paired map[*spot]bool) {
 		}
 		other = other || block.str("type") != "tool_result"
 	}
-	if i := slices.IndexFunc(answer.blocks, func(s *spot) bool { return paired[s] && s.up.up != answer.messages[0] }); b == nil && i >= 0 {
-		b = l.warn(answer.blocks[i], "results-split", "the results of one turn's calls are spread over several messages, which discourages parallel calls")
+	if i := slices.IndexFunc(answer.blocks, func(s *spot) bool {
+		return paired[s] && s.up.up != answer.messages[0]
+	}); b == nil && i >= 0 {
+		b = l.warn(answer.blocks[i], "results-split",
+			"the results of one turn's calls are spread over several messages, which discourages parallel calls")
 		b.keepsPrefix()
 	}
 	if b == nil {
@@ -251,7 +268,8 @@ func (l *ledger) fill(asked, answer *stretch, gaps []*gap, missing []*breach) {
 	missing[0].fix = func() {
 		var results []*jsontree.Value
 		for i, g := range gaps {
-			result := stringsNode("type", "tool_result", "tool_use_id", g.call.str("id"), "content", lostResult).Set("is_error", jsontree.NewBool(true))
+			result := stringsNode("type", "tool_result", "tool_use_id", g.call.str("id"), "content", lostResult).Set("is_error",
+				jsontree.NewBool(true))
 			if g.stray != nil {
 				result, missing[i].did = g.stray.take(), "moved its result there"
 			}

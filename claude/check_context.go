@@ -32,7 +32,8 @@ func (c *checker) contextFields() {
 		}
 		for _, s := range excluded {
 			if s.given() {
-				c.fail(s, "compaction", "a request for a summary takes no context_management, stop sequences, output format or forced tool choice")
+				c.fail(s, "compaction",
+					"a request for a summary takes no context_management, stop sequences, output format or forced tool choice")
 			}
 		}
 	}
@@ -49,7 +50,8 @@ func (c *checker) compactionBlock(b *spot) {
 		c.fail(content, "compaction", "a summary cannot be empty; that of a failed compaction is null")
 	}
 	if b.str("signature") != "" && slices.ContainsFunc(b.position(), func(i int) bool { return i > 0 }) {
-		c.report(c.root.Get("context_management") == nil, b, "compaction", "a signed summary comes first, in place of the messages that it summarizes")
+		c.report(c.root.Get("context_management") == nil, b, "compaction",
+			"a signed summary comes first, in place of the messages that it summarizes")
 	}
 }
 

@@ -17,7 +17,8 @@ const (
 
 // datedTool judges a tool that Anthropic defines.
 func (c *checker) datedTool(tool *spot, kind string) {
-	dated, name := tool.str("type"), kind
+	dated := tool.str("type")
+	name := kind
 	switch kind {
 	case "mcp_toolset":
 		return
@@ -38,7 +39,8 @@ func (c *checker) datedTool(tool *spot, kind string) {
 		}
 		c.needBeta(tool, beta)
 	case "text_editor":
-		if name = "str_replace_based_edit_tool"; dated < "text_editor_20250429" {
+		name = "str_replace_based_edit_tool"
+		if dated < "text_editor_20250429" {
 			name = "str_replace_editor"
 		}
 	case "tool_search_tool_regex", "tool_search_tool_bm25":
@@ -67,7 +69,8 @@ func (c *checker) toolset(tool *spot, onByDefault, offByDefault string) {
 	if c.hasBeta("fine-grained-tool-streaming") {
 		c.fail(tool, "toolset", "a toolset cannot be used with the beta fine-grained-tool-streaming-2025-05-14")
 	}
-	configs, on := tool.at("configs"), strings.Fields(onByDefault)
+	configs := tool.at("configs")
+	on := strings.Fields(onByDefault)
 	members := append(strings.Fields(offByDefault), on...)
 	for _, m := range configs.Fields() {
 		if !slices.Contains(members, m.Key) {
@@ -98,7 +101,8 @@ func filtersWithCode(tool *spot) bool {
 }
 
 func (c *checker) webTool(tool *spot) {
-	allowed, blocked := tool.at("allowed_domains"), tool.at("blocked_domains")
+	allowed := tool.at("allowed_domains")
+	blocked := tool.at("blocked_domains")
 	if allowed.given() && blocked.given() {
 		c.fail(blocked, "web-tool", "give allowed_domains or blocked_domains, not both")
 	}
@@ -110,7 +114,8 @@ func (c *checker) webTool(tool *spot) {
 		}
 	}
 	if filtersWithCode(tool) && c.model.ID != "" && !c.model.Programmatic && !callableFromCode(tool) {
-		c.fail(tool, "web-tool", `%s cannot call tools from code, so this version needs "allowed_callers": ["direct"]`, c.model.ID).
+		c.fail(tool, "web-tool",
+			`%s cannot call tools from code, so this version needs "allowed_callers": ["direct"]`, c.model.ID).
 			mend("added that", func() { tool.Set("allowed_callers", jsontree.NewArray(jsontree.NewString("direct"))) })
 	}
 }
@@ -122,7 +127,9 @@ func (c *checker) neighbours(tools []*spot) {
 			c.fail(rival.at("name"), "toolset", "no tool may be named %s beside the %[1]s toolset", name)
 		}
 	}
-	if code := c.kinds["code_execution"]; code != nil && code.str("type") < "code_execution_20260120" && slices.ContainsFunc(tools, filtersWithCode) {
-		c.fail(code.at("type"), "web-tool", "beside a web tool from 20260209 on, code execution must be code_execution_20260120 or later")
+	if code := c.kinds["code_execution"]; code != nil && code.str("type") < "code_execution_20260120" && slices.ContainsFunc(tools,
+		filtersWithCode) {
+		c.fail(code.at("type"), "web-tool",
+			"beside a web tool from 20260209 on, code execution must be code_execution_20260120 or later")
 	}
 }

@@ -20,7 +20,8 @@ const (
 // image of that shape without scaling it. They read it in patches, a token each.
 func unscaledSide(w, h int) int {
 	const maxSide, patch, maxPatches = 2576, 28, 4784
-	long, short := max(w, h, 1), min(w, h)
+	long := max(w, h, 1)
+	short := min(w, h)
 	side := min(long, maxSide)
 	for ((side+patch-1)/patch)*((short*side/long+patch-1)/patch) > maxPatches {
 		side--
@@ -65,13 +66,15 @@ func (c *checker) image(block *spot) {
 	label := source.at("media_type")
 	switch {
 	case errors.Is(err, media.ErrFormat):
-		c.leaveOut(c.fail(label, "image-format", "the data, labelled %s, is %v", excerpt(label.Str()), err), block, "an image"+labelled(label))
+		c.leaveOut(c.fail(label, "image-format", "the data, labelled %s, is %v", excerpt(label.Str()), err), block,
+			"an image"+labelled(label))
 		return
 	case err != nil:
 		c.leaveOut(c.fail(source.at("data"), "image-format", "%v", err), block, "an image"+labelled(label))
 		return
 	case label.Str() != mime:
-		c.fail(label, "image-format", "the image is labelled %s but is %s", excerpt(label.Str()), mime).mend("changed the label", label.putText(mime))
+		c.fail(label, "image-format", "the image is labelled %s but is %s", excerpt(label.Str()), mime).mend(
+			"changed the label", label.putText(mime))
 	}
 	c.images = append(c.images, picture{block, data, w, h})
 }
@@ -82,7 +85,8 @@ func (c *checker) document(block *spot) {
 	switch source.str("type") {
 	case "text":
 		if label.Str() != "text/plain" {
-			c.fail(label, "document-format", "a text document must be labelled text/plain").mend("changed the label", label.putText("text/plain"))
+			c.fail(label, "document-format", "a text document must be labelled text/plain").mend(
+				"changed the label", label.putText("text/plain"))
 		}
 	case "content":
 		for _, inner := range source.at("content").each() {
@@ -99,43 +103,53 @@ func (c *checker) document(block *spot) {
 		c.pages += pages
 		switch {
 		case err != nil && strings.HasPrefix(label.Str(), "text/"):
-			c.fail(source, "document-format", "a base64 document must be a PDF file; text is sent as a source of type text").mend("made it one", func() {
+			c.fail(source, "document-format",
+				"a base64 document must be a PDF file; text is sent as a source of type text").mend("made it one", func() {
 				source.put(stringsNode("type", "text", "media_type", "text/plain", "data", string(data)))
 			})
 		case err != nil:
-			c.leaveOut(c.fail(source, "document-format", "a base64 document must be an unencrypted PDF file: %v", err), block, "a document"+labelled(label))
+			c.leaveOut(c.fail(source, "document-format", "a base64 document must be an unencrypted PDF file: %v", err),
+				block, "a document"+labelled(label))
 		case label.Str() != "application/pdf":
-			c.fail(label, "document-format", "a PDF file must be labelled application/pdf").mend("changed the label", label.putText("application/pdf"))
+			c.fail(label, "document-format", "a PDF file must be labelled application/pdf").mend(
+				"changed the label", label.putText("application/pdf"))
 		}
 	}
 }
 
 func (c *checker) mediaLimits() {
-	count, side, size := 600, imageSideLimit, imageBase64Limit
+	count := 600
+	side := imageSideLimit
+	size := imageBase64Limit
 	if c.model.ContextWindow == 200_000 {
 		count = 100
 	}
 	if len(c.images) > crowdedImages {
 		side = crowdedSideLimit
 	}
-	if model := c.root.str("model"); c.root.Get("anthropic_version") != nil || strings.Contains(model, "anthropic.") || strings.Contains(model, "@") {
+	if model := c.root.str("model"); c.root.Get("anthropic_version") != nil || strings.Contains(model, "anthropic.") || strings.Contains(model,
+		"@") {
 		size /= 2
 	}
 	if n := len(c.images) + c.pages; n > count {
-		c.report(len(c.images) > count || c.pages > count, c.root.at("messages"), "media-count", "the request has %d images and PDF pages, and may have %d", n, count)
+		c.report(len(c.images) > count || c.pages > count, c.root.at("messages"), "media-count",
+			"the request has %d images and PDF pages, and may have %d", n, count)
 	}
 	for _, p := range c.images {
 		source := p.block.at("source")
 		var b *breach
-		long, fits := max(p.w, p.h), side
+		long := max(p.w, p.h)
+		fits := side
 		if p.block.up.up.str("toolset_name") != "" && c.model.Toolsets {
 			fits = min(side, unscaledSide(p.w, p.h))
 		}
 		switch encoded := base64.StdEncoding.EncodedLen(len(p.data)); {
 		case long > side:
-			b = c.fail(source, "image-size", "the image is %d pixels on a side; the limit is %d, or %d with over %d images in a request", long, imageSideLimit, crowdedSideLimit, crowdedImages)
+			b = c.fail(source, "image-size",
+				"the image is %d pixels on a side; the limit is %d, or %d with over %d images in a request", long, imageSideLimit, crowdedSideLimit, crowdedImages)
 		case long > fits:
-			b = c.fail(source, "image-size", "the API does not scale a toolset's image, and %s reads %d×%d pixels at no more than %d on the long side", c.model.ID, p.w, p.h, fits)
+			b = c.fail(source, "image-size",
+				"the API does not scale a toolset's image, and %s reads %d×%d pixels at no more than %d on the long side", c.model.ID, p.w, p.h, fits)
 		case encoded > size:
 			b = c.fail(source, "image-size", "the image is %d bytes of base64, and the limit is %d MB", encoded, size>>20)
 		default:
@@ -148,7 +162,8 @@ func (c *checker) mediaLimits() {
 				b.fix()
 				return
 			}
-			source.put(stringsNode("type", "base64", "media_type", mime, "data", base64.StdEncoding.EncodeToString(small)))
+			source.put(stringsNode("type", "base64", "media_type", mime, "data",
+				base64.StdEncoding.EncodeToString(small)))
 		})
 	}
 }

@@ -26,7 +26,8 @@ func (c *checker) messages(list *spot) {
 		if !c.is(m, jsontree.Object) {
 			continue
 		}
-		role, what := m.str("role"), "message"
+		role := m.str("role")
+		what := "message"
 		if role == "system" {
 			what = "system message"
 		}
@@ -56,11 +57,14 @@ func (c *checker) content(m *spot, turn *stretch) {
 	case !content.given(), content.Is(jsontree.String) && isBlank(content.Text), content.Is(jsontree.Array) && len(content.Items) == 0:
 		c.emptyMessage(content, turn.role)
 	case content.Is(jsontree.String):
-		turn.blocks, c.lastSeen = append(turn.blocks, content), content
+		turn.blocks = append(turn.blocks, content)
+		c.lastSeen = content
 	case content.Is(jsontree.Array):
 		where := map[string]place{"user": inUser, "assistant": inAssistant, "system": inSystemMessage}[turn.role]
 		// The API itself puts whitespace between other blocks.
-		if where == inAssistant && slices.ContainsFunc(content.Items, func(b *jsontree.Value) bool { return !isBlankText(b) }) {
+		if where == inAssistant && slices.ContainsFunc(content.Items, func(b *jsontree.Value) bool {
+			return !isBlankText(b)
+		}) {
 			where |= besideOthers
 		}
 		for _, block := range content.each() {
@@ -159,5 +163,6 @@ func (c *checker) prefill(last *stretch) {
 			return
 		}
 	}
-	c.fail(last.messages[len(last.messages)-1], "prefill", "%s cannot continue an assistant message; end with a user message", c.model.ID)
+	c.fail(last.messages[len(last.messages)-1], "prefill",
+		"%s cannot continue an assistant message; end with a user message", c.model.ID)
 }

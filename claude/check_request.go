@@ -55,7 +55,8 @@ func (c *checker) request(body *jsontree.Value, size int) {
 	// Prose has about four bytes to a token, and JSON and code have fewer.
 	if window := c.model.ContextWindow; window > 0 && size > 4*window && !c.opts.CountTokens {
 		if tokens := textBytes(body) / 4; tokens > window {
-			c.warn(r.at("messages"), "context-window", "the prompt is roughly %d tokens, and %s takes %d", tokens, c.model.ID, window)
+			c.warn(r.at("messages"), "context-window",
+				"the prompt is roughly %d tokens, and %s takes %d", tokens, c.model.ID, window)
 		}
 	}
 }
@@ -85,7 +86,8 @@ func (c *checker) maxTokens(s *spot) {
 	case n < 0 || n > math.Floor(n):
 		c.fail(s, "invalid-value", "max_tokens must be a whole number, 0 or more")
 	case c.model.ID != "" && n > float64(c.model.MaxOutput) && !c.hasBeta("output-300k", "output-128k"):
-		c.report(c.model.guessed&guessedLimits == 0, s, "max-tokens", "%s writes at most %d tokens", c.model.ID, c.model.MaxOutput)
+		c.report(c.model.guessed&guessedLimits == 0, s, "max-tokens",
+			"%s writes at most %d tokens", c.model.ID, c.model.MaxOutput)
 	}
 }
 
@@ -106,18 +108,21 @@ func (c *checker) sampling() {
 }
 
 func (c *checker) thinking(s, effort *spot) {
-	m, kind := c.model, s.str("type")
+	m := c.model
+	kind := s.str("type")
 	if level := effort.Str(); level != "" && m.ID != "" && !slices.Contains(m.Efforts, level) {
 		certain := m.generation > 45 && m.guessed&guessedLimits == 0 || m.ID == "claude-opus-4-6" ||
 			!slices.Contains([]string{"low", "medium", "high", "xhigh", "max"}, level)
-		c.report(certain, effort, "effort", "%s has no effort level %s; its levels are [%s]", m.ID, excerpt(level), strings.Join(m.Efforts, ", "))
+		c.report(certain, effort, "effort",
+			"%s has no effort level %s; its levels are [%s]", m.ID, excerpt(level), strings.Join(m.Efforts, ", "))
 	}
 	if !s.Is(jsontree.Object) || !c.is(s.at("type"), jsontree.String) {
 		return
 	}
 	c.fields(s, kind+" thinking")
 	if m.ID != "" && !slices.Contains(m.Thinking, kind) {
-		c.fail(s.at("type"), "thinking-type", "%s does not take thinking of type %s; use %s", m.ID, excerpt(kind), strings.Join(m.Thinking, " or "))
+		c.fail(s.at("type"), "thinking-type",
+			"%s does not take thinking of type %s; use %s", m.ID, excerpt(kind), strings.Join(m.Thinking, " or "))
 	} else if level := effort.Str(); kind == "disabled" && m.ThinksUnasked && (level == "xhigh" || level == "max") {
 		c.report(m.ID != "claude-sonnet-5", effort, "effort", "with thinking disabled, the effort must be high or lower")
 	}
@@ -141,19 +146,22 @@ func (c *checker) betaFields() {
 	c.needBeta(r.at("resumption"), "resumption-2026-10-08")
 	c.needBeta(r.at("thinking").at("block_binding"), "thinking-binding-controls-2026-08-01")
 	if s := r.at("output_format"); s.given() && !c.hasBeta("structured-outputs") {
-		c.fail(s, "unknown-field", "output_format needs the beta structured-outputs-2025-11-13; without it, use output_config.format")
+		c.fail(s, "unknown-field",
+			"output_format needs the beta structured-outputs-2025-11-13; without it, use output_config.format")
 	}
 }
 
 func (c *checker) toolChoice(s *spot) {
-	if !s.Is(jsontree.Object) || !c.is(s.at("type"), jsontree.String) || !c.oneOf(s.at("type"), "auto", "any", "tool", "none") {
+	if !s.Is(jsontree.Object) || !c.is(s.at("type"), jsontree.String) || !c.oneOf(s.at("type"), "auto", "any", "tool",
+		"none") {
 		return
 	}
 	kind := s.str("type")
 	if !c.fields(s, kind+" choice") {
 		return
 	}
-	if serial := s.at("disable_parallel_tool_use"); serial.True() && slices.ContainsFunc(c.root.at("tools").each(), callableFromCode) {
+	if serial := s.at("disable_parallel_tool_use"); serial.True() && slices.ContainsFunc(c.root.at("tools").each(),
+		callableFromCode) {
 		c.fail(serial, "programmatic-tool", "disable_parallel_tool_use does not work with tools that code may call")
 	}
 	if kind != "any" && kind != "tool" {
@@ -163,7 +171,8 @@ func (c *checker) toolChoice(s *spot) {
 		c.report(c.model.guessed&guessedChoice == 0, s, "forced-choice",
 			`%s cannot be forced to call a tool; use "auto" and ask for the tool in the prompt, or use output_config.format for a typed answer`, c.model.ID)
 	} else if c.root.Get("thinking").Get("type").Str() == "enabled" {
-		c.fail(s, "forced-choice", `a tool cannot be forced while thinking is "enabled"; use "auto", or thinking that is adaptive or disabled`)
+		c.fail(s, "forced-choice",
+			`a tool cannot be forced while thinking is "enabled"; use "auto", or thinking that is adaptive or disabled`)
 	}
 	name := s.at("name")
 	name.tool = name.Str()
@@ -174,7 +183,8 @@ func (c *checker) toolChoice(s *spot) {
 			c.warn(s, "choice-tool", "a call is forced, but no tool is declared")
 		}
 	case tool == nil:
-		c.report(c.kinds["mcp_toolset"] == nil, name, "choice-tool", "no tool of this name is declared; a toolset and its members cannot be forced")
+		c.report(c.kinds["mcp_toolset"] == nil, name, "choice-tool",
+			"no tool of this name is declared; a toolset and its members cannot be forced")
 	case tool.at("allowed_callers").given() && !tool.at("allowed_callers").lists("direct"):
 		c.fail(name, "choice-tool", `a forced tool needs "direct" among its allowed_callers`)
 	}
@@ -191,7 +201,8 @@ func (c *checker) mcpServers(list *spot) {
 			continue
 		}
 		name := tool.str("mcp_server_name")
-		if toolsets[name]++; !declared[name] {
+		toolsets[name]++
+		if !declared[name] {
 			c.fail(tool.at("mcp_server_name"), "mcp-server", "mcp_servers has no server %s", excerpt(name))
 		} else if toolsets[name] > 1 {
 			c.fail(tool, "mcp-server", "the server %s already has an mcp_toolset", excerpt(name))
@@ -200,7 +211,9 @@ func (c *checker) mcpServers(list *spot) {
 	if len(declared) > 0 {
 		c.needBeta(list, "mcp-client-2026-11-21")
 	}
-	if named := slices.DeleteFunc(slices.Clone(c.opts.Betas), func(beta string) bool { return undatedBeta(beta) != "mcp-client" }); len(slices.Compact(named)) > 1 {
+	if named := slices.DeleteFunc(slices.Clone(c.opts.Betas), func(beta string) bool {
+		return undatedBeta(beta) != "mcp-client"
+	}); len(slices.Compact(named)) > 1 {
 		c.warn(list, "mcp-server", "send only one of the betas %s", strings.Join(named, " and "))
 	}
 	// The oldest beta has no toolsets, and later one can be added mid-conversation.
@@ -214,7 +227,8 @@ func (c *checker) mcpServers(list *spot) {
 		if seen[name] {
 			c.fail(server.at("name"), "mcp-server", "two servers are named %s", excerpt(name))
 		} else if toolsets[name] == 0 && !optional {
-			c.report(c.hasBeta("mcp-client"), server, "mcp-server", "the server %s needs an mcp_toolset in tools, except under the beta mcp-client-2025-04-04", excerpt(name))
+			c.report(c.hasBeta("mcp-client"), server, "mcp-server",
+				"the server %s needs an mcp_toolset in tools, except under the beta mcp-client-2025-04-04", excerpt(name))
 		}
 		seen[name] = true
 		if !strings.HasPrefix(server.str("url"), "https://") {

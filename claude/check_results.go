@@ -18,9 +18,11 @@ func calledFromCode(call *spot) bool {
 func (l *ledger) answered(call, result *spot, last bool) {
 	result.tool = call.tool
 	l.async(call, result)
-	toolset, blocks := call.str("toolset_name"), result.at("content").each()
+	toolset := call.str("toolset_name")
+	blocks := result.at("content").each()
 	if name := result.at("toolset_name"); toolset != "" && name.Str() != toolset {
-		l.fail(name, "toolset-result", "the result must repeat the call's toolset_name, %s", excerpt(toolset)).mend("set it", name.putText(toolset))
+		l.fail(name, "toolset-result", "the result must repeat the call's toolset_name, %s", excerpt(toolset)).mend(
+			"set it", name.putText(toolset))
 	}
 	states := 0
 	for _, b := range blocks {
@@ -29,7 +31,8 @@ func (l *ledger) answered(call, result *spot, last bool) {
 		case last && calledFromCode(call):
 			l.leaveOut(l.fail(b, "programmatic-reply", "a result for code may hold only text"), b, kind+" content")
 		case kind == "browser_state":
-			if states++; toolset != "browser" || states > 1 {
+			states++
+			if toolset != "browser" || states > 1 {
 				l.fail(b, "toolset-result", "only a browser toolset's result holds a browser_state, and only one")
 			}
 		case toolset != "" && kind != "image":
@@ -41,7 +44,8 @@ func (l *ledger) answered(call, result *spot, last bool) {
 // browserState judges the tabs and changes that a browser's result reports.
 func (c *checker) browserState(b *spot) {
 	const maxTabs, maxChanges, maxString = 100, 200, 4096
-	tabs, changes := b.at("tabs"), b.at("state_changes")
+	tabs := b.at("tabs")
+	changes := b.at("state_changes")
 	active := slices.DeleteFunc(tabs.each(), func(tab *spot) bool { return !tab.Get("active").True() })
 	if n := len(tabs.Elems()); n > maxTabs || n > 0 && len(active) != 1 {
 		c.fail(tabs, "toolset-result", "a browser_state has at most %d tabs, of which exactly one is active", maxTabs)
@@ -51,15 +55,18 @@ func (c *checker) browserState(b *spot) {
 	}
 	for _, entry := range append(tabs.each(), changes.each()...) {
 		for _, m := range entry.Fields() {
-			if text := m.Value.Str(); utf8.RuneCountInString(text) > maxString || strings.ContainsFunc(text, unicode.IsControl) {
-				c.fail(&spot{up: entry, key: m.Key}, "toolset-result", "a string in a browser_state has at most %d characters, and no control characters", maxString)
+			if text := m.Value.Str(); utf8.RuneCountInString(text) > maxString || strings.ContainsFunc(text,
+				unicode.IsControl) {
+				c.fail(&spot{up: entry, key: m.Key}, "toolset-result",
+					"a string in a browser_state has at most %d characters, and no control characters", maxString)
 			}
 		}
 	}
 }
 
 func (l *ledger) async(call, result *spot) {
-	id, status := call.str("id"), result.at("status")
+	id := call.str("id")
+	status := result.at("status")
 	late := l.running[id]
 	l.running[id] = status.Str() == "running"
 	if failed := result.at("is_error"); status.given() && l.oneOf(status, "running", "completed", "failed") && failed.given() {
@@ -75,7 +82,8 @@ func (l *ledger) async(call, result *spot) {
 	}
 	tool := l.tools[call.tool]
 	if l.kinds["wait"] == nil && !l.continuesThread() {
-		l.fail(result, "async-result", `a running or late result needs the wait tool in tools: {"type":"wait_20261101","name":"wait"}`)
+		l.fail(result, "async-result",
+			`a running or late result needs the wait tool in tools: {"type":"wait_20261101","name":"wait"}`)
 	}
 	if calledFromCode(call) || call.str("toolset_name") != "" || tool != nil && tool.Get("input_schema") == nil {
 		l.fail(result, "async-result", "only a custom tool that was called directly can have a running or late result")
@@ -98,9 +106,12 @@ func (l *ledger) serverCalls(asked, answer *stretch) {
 			rest, prefixed := strings.CutPrefix(id, "srvtoolu_")
 			if kind == "server_tool_use" && (!prefixed || !ident.Valid(rest) || strings.Contains(rest, "-")) {
 				// It was made by another provider, whose result the API could not read either.
-				l.fail(b.at("id"), "call-id", "a server call's id must be srvtoolu_ and then letters, digits or '_', not %s", excerpt(id)).mend("removed the call", b.drop)
+				l.fail(b.at("id"), "call-id",
+					"a server call's id must be srvtoolu_ and then letters, digits or '_', not %s", excerpt(id)).mend(
+					"removed the call", b.drop)
 			}
-			l.server[id], l.waiting = b, append(l.waiting, b)
+			l.server[id] = b
+			l.waiting = append(l.waiting, b)
 		case isServerResult(kind):
 			id := b.str("tool_use_id")
 			if l.server[id] == nil && !l.continuesThread() {
@@ -113,7 +124,8 @@ func (l *ledger) serverCalls(asked, answer *stretch) {
 		return
 	}
 	for _, call := range l.pending() {
-		l.abandon(l.fail(call, "server-call-pending", "the server call %s has no result, and until it has, a user message may hold only tool results", excerpt(call.str("id"))))
+		l.abandon(l.fail(call, "server-call-pending",
+			"the server call %s has no result, and until it has, a user message may hold only tool results", excerpt(call.str("id"))))
 	}
 }
 
@@ -145,7 +157,8 @@ func (l *ledger) stillPending() {
 		// Code execution comes unasked with tools that code may call, and with the newer web tools.
 		implied := name == "code_execution" && l.impliesCode
 		if call.str("type") == "server_tool_use" && l.tools[name] == nil && !implied && !l.continuesThread() {
-			l.abandon(l.fail(call, "server-call-pending", "the server call %s has no result yet, so its tool must stay declared", excerpt(call.str("id"))))
+			l.abandon(l.fail(call, "server-call-pending",
+				"the server call %s has no result yet, so its tool must stay declared", excerpt(call.str("id"))))
 		}
 	}
 }

@@ -22,7 +22,8 @@ type strictUse struct {
 }
 
 func (c *checker) inputSchema(tool *spot) {
-	s, before := tool.at("input_schema"), len(c.breaches)
+	s := tool.at("input_schema")
+	before := len(c.breaches)
 	if s.Value == nil {
 		c.fail(s, "input-schema", `input_schema is required; for no arguments it is {"type":"object"}`)
 	} else {
@@ -36,7 +37,8 @@ func (c *checker) inputSchema(tool *spot) {
 	valid := len(c.breaches) == before
 	if c.model.generation >= 56 && s.Is(jsontree.Object) {
 		for _, f := range schema.Unknown(s.Value) {
-			c.report(strings.HasSuffix(f.Path, "/nullable"), s.below(f.Path), "schema-keyword", "%s, and %s refuses most such", f.Message, c.model.ID)
+			c.report(strings.HasSuffix(f.Path, "/nullable"), s.below(f.Path), "schema-keyword",
+				"%s, and %s refuses most such", f.Message, c.model.ID)
 		}
 	}
 	adapting := c.mending && c.adapt(tool, c.breaches[before:])
@@ -117,7 +119,8 @@ func (c *checker) examples(tool *spot) {
 		case err != nil:
 			c.fail(example, "input-example", "the example does not match the schema: %v", err).remove()
 		case !repaired.Same(example.Value):
-			c.fail(example, "input-example", "the example does not match the schema; %s would", excerpt(string(repaired.Bytes()))).
+			c.fail(example, "input-example",
+				"the example does not match the schema; %s would", excerpt(string(repaired.Bytes()))).
 				mend("changed it to that", func() { example.put(repaired) })
 		}
 	}
@@ -156,7 +159,8 @@ func (c *checker) strictLimits() {
 		}
 	}
 	if spent.Optional > strictOptionalLimit || spent.Unions > strictUnionsLimit {
-		c.fail(c.root.at("output_config").at("format"), "strict-limit", "a request's strict schemas may have %d optional and %d union-typed parameters", strictOptionalLimit, strictUnionsLimit)
+		c.fail(c.root.at("output_config").at("format"), "strict-limit",
+			"a request's strict schemas may have %d optional and %d union-typed parameters", strictOptionalLimit, strictUnionsLimit)
 	}
 	// Whether deferred tools count is unconfirmed, so they come last and only warn.
 	for _, deferred := range []bool{false, true} {
@@ -164,16 +168,25 @@ func (c *checker) strictLimits() {
 			if use.tool == nil || use.tool.Get("defer_loading").True() != deferred {
 				continue
 			}
-			optional, unions := spent.Optional+use.cost.Optional, spent.Unions+use.cost.Unions
-			what, count, limit := "strict tools", tools+1, strictToolsLimit
+			optional := spent.Optional + use.cost.Optional
+			unions := spent.Unions + use.cost.Unions
+			what := "strict tools"
+			count := tools + 1
+			limit := strictToolsLimit
 			if optional > strictOptionalLimit {
-				what, count, limit = "optional parameters in strict schemas", optional, strictOptionalLimit
+				what = "optional parameters in strict schemas"
+				count = optional
+				limit = strictOptionalLimit
 			} else if unions > strictUnionsLimit {
-				what, count, limit = "union-typed parameters in strict schemas", unions, strictUnionsLimit
+				what = "union-typed parameters in strict schemas"
+				count = unions
+				limit = strictUnionsLimit
 			}
 			if count <= limit {
-				tools, spent = tools+1, schema.Cost{Optional: optional, Unions: unions}
-			} else if b := c.report(!deferred, use.tool.at("strict"), "strict-limit", "with this tool the request has %d %s, and may have %d", count, what, limit); !deferred {
+				tools = tools + 1
+				spent = schema.Cost{Optional: optional, Unions: unions}
+			} else if b := c.report(!deferred, use.tool.at("strict"), "strict-limit",
+				"with this tool the request has %d %s, and may have %d", count, what, limit); !deferred {
 				b.mend("turned strict off", b.where.drop)
 			}
 		}

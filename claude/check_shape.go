@@ -83,7 +83,13 @@ type fieldRule struct {
 }
 
 var fieldRules = sync.OnceValue(func() map[string][]fieldRule {
-	kinds := map[rune]jsontree.Kind{'s': jsontree.String, 'n': jsontree.Number, 'b': jsontree.Bool, 'a': jsontree.Array, 'o': jsontree.Object}
+	kinds := map[rune]jsontree.Kind{
+		's': jsontree.String,
+		'n': jsontree.Number,
+		'b': jsontree.Bool,
+		'a': jsontree.Array,
+		'o': jsontree.Object,
+	}
 	rules := map[string][]fieldRule{}
 	for what, list := range fieldLists {
 		for entry := range strings.FieldsSeq(list) {
@@ -130,7 +136,8 @@ func (c *checker) oneOf(s *spot, values ...string) bool {
 
 // fields judges an object's fields, and reports whether those it knows are in order.
 func (c *checker) fields(s *spot, what string) bool {
-	rules, whole := fieldRules()[what], true
+	rules := fieldRules()[what]
+	whole := true
 	for _, rule := range rules {
 		v := s.Get(rule.name)
 		absent := v == nil || v.Is(jsontree.Null)
@@ -146,7 +153,8 @@ func (c *checker) fields(s *spot, what string) bool {
 		certain := !slices.ContainsFunc(c.opts.Betas, func(beta string) bool {
 			return !slices.Contains(strings.Fields(knownBetas), undatedBeta(beta))
 		})
-		b := c.report(certain, &spot{Value: m.Value, up: s, key: m.Key}, "unknown-field", "%s has no field %s%s", withArticle(what), excerpt(m.Key), fieldHint(m.Key))
+		b := c.report(certain, &spot{Value: m.Value, up: s, key: m.Key}, "unknown-field",
+			"%s has no field %s%s", withArticle(what), excerpt(m.Key), fieldHint(m.Key))
 		// A stray field may be a needed one misspelt, or hold a part of the conversation.
 		if certain && whole && what != "request" && (m.Key != "tool_calls" || len(m.Value.Items) == 0) {
 			b.remove()

@@ -24,7 +24,8 @@ func (c *checker) toolList(list *spot) {
 	if list.Value == nil || !c.is(list, jsontree.Array) {
 		return
 	}
-	tools, deferred := list.each(), 0
+	tools := list.each()
+	deferred := 0
 	for _, tool := range tools {
 		c.definition(tool)
 		if tool.Get("defer_loading").True() {
@@ -49,7 +50,8 @@ func (c *checker) toolList(list *spot) {
 	}
 	// How the API renders tools is not published; JSON is the nearest measure.
 	if size := len(list.Bytes()); size > lateBytesLimit && deferred <= lateToolsLimit {
-		c.warn(list, "too-many-tools", "the tools are %d bytes of JSON, and the API takes %d of their text", size, lateBytesLimit)
+		c.warn(list, "too-many-tools",
+			"the tools are %d bytes of JSON, and the API takes %d of their text", size, lateBytesLimit)
 	}
 	c.neighbours(tools)
 }
@@ -65,7 +67,8 @@ func (c *checker) definition(tool *spot) {
 	}
 	kind := undatedType(cmp.Or(tool.str("type"), "custom"))
 	if fieldRules()[kind+" tool"] == nil {
-		c.warn(tool.at("type"), "unknown-type", "the tool type %s is not known, so it is not checked", excerpt(tool.str("type")))
+		c.warn(tool.at("type"), "unknown-type",
+			"the tool type %s is not known, so it is not checked", excerpt(tool.str("type")))
 		return
 	}
 	unfit := ""
@@ -124,10 +127,12 @@ func (c *checker) toolName(name *spot) {
 	b.mend("renamed the tool", func() {
 		valid := c.renamed[old]
 		if valid == "" {
-			if valid = ident.Nearest(old); len(valid) > ident.MaxLen || c.tools[valid] != nil {
+			valid = ident.Nearest(old)
+			if len(valid) > ident.MaxLen || c.tools[valid] != nil {
 				valid = fmt.Sprintf("%.*s_%08x", ident.MaxLen-9, valid, crc32.ChecksumIEEE([]byte(old)))
 			}
-			c.tools[valid], c.renamed[old] = name.up, valid
+			c.tools[valid] = name.up
+			c.renamed[old] = valid
 		}
 		b.did = "renamed the tool " + valid
 		name.put(jsontree.NewString(valid))
@@ -157,7 +162,8 @@ func (c *checker) references() {
 		// A toolset's tools are not listed in the request.
 		certain := c.kinds["mcp_toolset"] == nil && c.kinds["computer_toolset"] == nil && c.kinds["browser_toolset"] == nil
 		name.tool = name.Str()
-		b := c.report(certain, name, "tool-reference", "the reference names a tool that is not defined; keep the definition of every tool that the history refers to")
+		b := c.report(certain, name, "tool-reference",
+			"the reference names a tool that is not defined; keep the definition of every tool that the history refers to")
 		holder := name.up
 		if holder.key == "tool" {
 			holder = holder.up
@@ -182,7 +188,8 @@ func (c *checker) toolChange(block *spot) {
 		c.inline.count++
 		c.inline.bytes += len(definition.Bytes())
 		if within && (c.inline.count > lateToolsLimit || c.inline.bytes > lateBytesLimit) {
-			c.fail(definition, "too-many-tools", "at most %d tools and %d bytes may be defined mid-conversation", lateToolsLimit, lateBytesLimit)
+			c.fail(definition, "too-many-tools",
+				"at most %d tools and %d bytes may be defined mid-conversation", lateToolsLimit, lateBytesLimit)
 		}
 	case "tool_reference":
 		c.refs = append(c.refs, tool.at("name"))

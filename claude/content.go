@@ -53,7 +53,8 @@ func Content(blocks []toolcrib.Block) ([]byte, error) {
 func invalidLine(text string) int {
 	n := 0
 	for line := range strings.Lines(text) {
-		if n++; !utf8.ValidString(line) {
+		n++
+		if !utf8.ValidString(line) {
 			return n
 		}
 	}
@@ -63,8 +64,10 @@ func invalidLine(text string) int {
 // asText moves the data of a document that is text in all but name to its Text.
 func asText(b toolcrib.Block) toolcrib.Block {
 	if b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && !strings.HasPrefix(b.MIMEType, "image/") &&
-		!strings.HasPrefix(string(b.Data[:min(5, len(b.Data))]), "%PDF-") && utf8.Valid(b.Data) && !slices.Contains(b.Data, 0) {
-		b.Text, b.Data = string(b.Data), nil
+		!strings.HasPrefix(string(b.Data[:min(5, len(b.Data))]), "%PDF-") && utf8.Valid(b.Data) && !slices.Contains(b.Data,
+		0) {
+		b.Text = string(b.Data)
+		b.Data = nil
 	}
 	return b
 }
@@ -75,7 +78,8 @@ func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 		return jsontree.Parse(wire)
 	}
 	switch {
-	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIMEType, "image/"):
+	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIMEType,
+		"image/"):
 		_, w, h, _ := media.Image(b.Data) // Shrink reports the same error
 		data, mime, err := media.Shrink(b.Data, min(fitSide, unscaledSide(w, h)), fitImage)
 		return stringsNode("type", "image").Set("source", base64Source(mime, data)), err
@@ -95,7 +99,8 @@ func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 	case b.Type == toolcrib.DocumentBlock && !isBlank(b.Text):
 		return document(b, stringsNode("type", "text", "media_type", "text/plain", "data", b.Text)), nil
 	case b.Type == toolcrib.SearchResultBlock && !isBlank(b.Text):
-		return stringsNode("type", "search_result", "source", cmp.Or(b.URI, b.Title, "unknown"), "title", cmp.Or(b.Title, b.URI, "untitled")).
+		return stringsNode("type", "search_result", "source", cmp.Or(b.URI, b.Title, "unknown"), "title",
+			cmp.Or(b.Title, b.URI, "untitled")).
 			Set("content", jsontree.NewArray(textNode(b.Text))).
 			Set("citations", jsontree.NewObject().Set("enabled", jsontree.NewBool(true))), nil
 	case isBlank(b.String()):

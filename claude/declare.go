@@ -37,9 +37,11 @@ func toolsetName(toolsetType string) string {
 
 // toolsetEntry declares a toolset with exactly the given members.
 func toolsetEntry(toolsetType string, members map[string]bool) *jsontree.Value {
-	on, off := computerMembers, ""
+	on := computerMembers
+	off := ""
 	if toolsetName(toolsetType) == "browser" {
-		on, off = browserMembers, browserOptIns
+		on = browserMembers
+		off = browserOptIns
 	}
 	configs := jsontree.NewObject()
 	for i, list := range []string{on, off} {

@@ -114,7 +114,9 @@ func LookupModel(id string) (Model, bool) {
 		case 46:
 			m.Efforts = []string{"low", "medium", "high", "max"}
 		case 45:
-			m.ContextWindow, m.MaxOutput, m.Efforts = 200_000, 64_000, m.Efforts[:3]
+			m.ContextWindow = 200_000
+			m.MaxOutput = 64_000
+			m.Efforts = m.Efforts[:3]
 			if name == "haiku-4-5" {
 				m.Efforts = nil
 			}

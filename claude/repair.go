@@ -34,7 +34,8 @@ func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, er
 	}
 	var origins map[*jsontree.Value]string
 	for range maxRepairPasses {
-		c.mending, c.origins = true, origins
+		c.mending = true
+		c.origins = origins
 		c.request(root, len(body))
 		mends := slices.DeleteFunc(slices.Clone(c.breaches), func(b *breach) bool { return b.fix == nil })
 		if len(mends) == 0 || c.listed[true] > maxFindings {
@@ -44,7 +45,8 @@ func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, er
 			origins = c.noteOrigins()
 		}
 		changes = append(changes, c.apply(mends)...)
-		body, c = root.Bytes(), newChecker(opts)
+		body = root.Bytes()
+		c = newChecker(opts)
 	}
 	return body, changes, errors.Join(errors.New("the request is too tangled to mend"), Check(body, opts).Err())
 }
@@ -117,8 +119,11 @@ func (c *checker) unbindThinking(mends []*breach) (removals []*breach) {
 	}
 	for _, m := range c.root.at("messages").each() {
 		for _, block := range m.at("content").each() {
-			if kind := block.str("type"); (kind == "thinking" || kind == "redacted_thinking") && !going[block.Value] && slices.Compare(block.position(), first) > 0 {
-				removals = append(removals, c.fail(block, "thinking-prefix", "%s binds thinking to what came before it, which has changed", c.model.ID).remove())
+			if kind := block.str("type"); (kind == "thinking" || kind == "redacted_thinking") && !going[block.Value] && slices.Compare(block.position(),
+				first) > 0 {
+				removals = append(removals,
+					c.fail(block, "thinking-prefix",
+						"%s binds thinking to what came before it, which has changed", c.model.ID).remove())
 			}
 		}
 	}

@@ -88,7 +88,9 @@ func blockOf(v *jsontree.Value) Block {
 	case b.Type == "text" || b.Type == "thinking":
 		b.Text = v.Get(b.Type).Str()
 	case b.IsCall() || b.IsServerCall():
-		b.ID, b.Name, b.Input = v.Get("id").Str(), v.Get("name").Str(), v.Get("input").Bytes()
+		b.ID = v.Get("id").Str()
+		b.Name = v.Get("name").Str()
+		b.Input = v.Get("input").Bytes()
 		b.Group = v.Get("toolset_name").Str() + v.Get("server_name").Str()
 		b.Caller = v.Get("caller").Get("tool_id").Str()
 	case isServerResult(b.Type):
@@ -102,7 +104,8 @@ func blockOf(v *jsontree.Value) Block {
 // of a call, and what a fallback to another model has voided. Calls that share an
 // id, or have one that the API refuses, get new ones. All else is untouched.
 func (r *Reply) Replayable() []Block {
-	voided, answered := 0, map[string]bool{}
+	voided := 0
+	answered := map[string]bool{}
 	for i, b := range r.Blocks {
 		if b.Type == "fallback" {
 			voided = i
@@ -129,7 +132,8 @@ func (r *Reply) Replayable() []Block {
 			calls[id] = string(b.JSON) + b.BadInput
 			if id != b.ID {
 				v, _ := jsontree.Parse(b.JSON) // it was encoded from a tree
-				b.ID, b.JSON = id, v.Set("id", jsontree.NewString(id)).Bytes()
+				b.ID = id
+				b.JSON = v.Set("id", jsontree.NewString(id)).Bytes()
 			}
 		}
 		content = content || b.Type != "text" || !isBlank(b.Text)

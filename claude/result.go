@@ -39,7 +39,9 @@ func (f Fit) ToolResult(call *Block, result *toolcrib.Result) []byte {
 	for i := range blocks {
 		blocks[i] = asText(blocks[i])
 	}
-	blocks = slices.DeleteFunc(blocks, func(b toolcrib.Block) bool { return b.Type == toolcrib.TextBlock && isBlank(b.Text) })
+	blocks = slices.DeleteFunc(blocks, func(b toolcrib.Block) bool {
+		return b.Type == toolcrib.TextBlock && isBlank(b.Text)
+	})
 	content := f.content(f.allowed(call, result, blocks))
 	if len(content) == 0 {
 		content = append(content, textNode("The tool succeeded and returned no content."))
@@ -95,7 +97,8 @@ func (f Fit) limit() int { return cmp.Or(f.MaxText, DefaultMaxText) }
 // content encodes the blocks within the limits on text and attachments.
 func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {
 	var rest []string
-	room, attachments := f.limit(), 0
+	room := f.limit()
+	attachments := 0
 	for _, b := range blocks {
 		if len(b.Data) > 0 {
 			attachments++
@@ -114,21 +117,27 @@ func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {
 			continue
 		}
 		head := cut.Head(b.Text, room)
-		if room -= len(head) + blockOverhead; len(head) < len(b.Text) {
-			rest, room = append(rest, b.Text[len(head):]), 0
+		room -= len(head) + blockOverhead
+		if len(head) < len(b.Text) {
+			rest = append(rest, b.Text[len(head):])
+			room = 0
 		}
-		if b.Text = head; head != "" || room > 0 {
-			if v, _ = encodeBlock(b); v != nil {
+		b.Text = head
+		if head != "" || room > 0 {
+			v, _ = encodeBlock(b)
+			if v != nil {
 				content = append(content, v)
 			}
 		}
 	}
 	if len(rest) > 0 {
-		text, how := strings.Join(rest, "\n"), "Ask for less to see it."
+		text := strings.Join(rest, "\n")
+		how := "Ask for less to see it."
 		if f.Keep != nil {
 			how = f.Keep(text)
 		}
-		content = append(content, textNode(fmt.Sprintf("[The result is cut here: %d more bytes follow. %s]", len(text), how)))
+		content = append(content,
+			textNode(fmt.Sprintf("[The result is cut here: %d more bytes follow. %s]", len(text), how)))
 	}
 	return content
 }

@@ -117,8 +117,10 @@ type ServerResult struct {
 func serverResultOf(block *jsontree.Value) *ServerResult {
 	content := block.Get("content")
 	r := &ServerResult{
-		ErrorCode: content.Get("error_code").Str(), Stdout: content.Get("stdout").Str(), Stderr: content.Get("stderr").Str(),
-		Content: content.Bytes(),
+		ErrorCode: content.Get("error_code").Str(),
+		Stdout:    content.Get("stdout").Str(),
+		Stderr:    content.Get("stderr").Str(),
+		Content:   content.Bytes(),
 	}
 	if block.Get("is_error").True() {
 		r.ErrorCode = "error"

@@ -77,8 +77,12 @@ type openBlock struct {
 
 // Add takes the data of one event. Its error is a [*StreamError].
 func (a *Assembler) Add(data []byte) (Delta, error) {
-	if a.size += len(data); a.size > maxReply {
-		return Delta{}, &StreamError{Type: "request_too_large", Message: fmt.Sprintf("the stream is over %d bytes", maxReply)}
+	a.size += len(data)
+	if a.size > maxReply {
+		return Delta{}, &StreamError{
+			Type:    "request_too_large",
+			Message: fmt.Sprintf("the stream is over %d bytes", maxReply),
+		}
 	}
 	event := gjson.ParseBytes(data)
 	if !jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
@@ -146,7 +150,8 @@ func (a *Assembler) start(message gjson.Result) error {
 	if a.reply.ID != "" {
 		return broken("a second message starts")
 	}
-	a.reply.ID, a.reply.Model = message.Get("id").Str, message.Get("model").Str
+	a.reply.ID = message.Get("id").Str
+	a.reply.Model = message.Get("model").Str
 	a.update(message, message.Get("usage"))
 	// Calls from code execution arrive whole, in the first event.
 	for i, block := range message.Get("content").Array() {
@@ -169,7 +174,8 @@ func (a *Assembler) update(fields, usage gjson.Result) {
 		case key.Str == "stop_details":
 			a.reply.StopDetails = json.RawMessage(value.Raw)
 		case key.Str == "container":
-			a.reply.Container, a.reply.ContainerExpires = value.Get("id").Str, value.Get("expires_at").Time()
+			a.reply.Container = value.Get("id").Str
+			a.reply.ContainerExpires = value.Get("expires_at").Time()
 		}
 		return true
 	})
@@ -187,7 +193,8 @@ func (a *Assembler) open(index int64, block gjson.Result) (Delta, error) {
 		a.byIndex = map[int64]*openBlock{}
 	}
 	b := &openBlock{value: value}
-	a.blocks, a.byIndex[index] = append(a.blocks, b), b
+	a.blocks = append(a.blocks, b)
+	a.byIndex[index] = b
 	return Delta{Text: value.Get("text").Str(), Thinking: value.Get("thinking").Str()}, nil
 }
 
@@ -210,7 +217,8 @@ func (b *openBlock) extend(delta gjson.Result) (seen Delta, err error) {
 			return true
 		}
 		var v *jsontree.Value
-		if v, err = parsePart(value.Raw); err != nil {
+		v, err = parsePart(value.Raw)
+		if err != nil {
 			err = broken("a delta: %v", err)
 		} else if key.Str == "citation" {
 			b.value.Set("citations", jsontree.NewArray(append(b.value.Get("citations").Elems(), v)...))

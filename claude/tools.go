@@ -50,12 +50,15 @@ func Render(entries []*toolcrib.Entry, opts *RenderOptions) *Toolbox {
 	r := renderer{RenderOptions: *cmp.Or(opts, &RenderOptions{}), box: &Toolbox{Routes: map[string]string{}}}
 	model, known := LookupModel(r.Model)
 	toolsets := map[string]map[string]bool{}
-	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b *toolcrib.Entry) int { return strings.Compare(a.Name, b.Name) }) {
+	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b *toolcrib.Entry) int {
+		return strings.Compare(a.Name, b.Name)
+	}) {
 		var declared *jsontree.Value
 		if wire := e.Wire.In(Protocol); wire != nil {
 			declared, _ = jsontree.Parse(wire) // one that does not parse is a plain tool
 		}
-		dated, member := declared.Get("type").Str(), declared.Get(memberKey).Str()
+		dated := declared.Get("type").Str()
+		member := declared.Get(memberKey).Str()
 		switch {
 		case dated == "" || dated == "custom" || member != "" && known && !model.Toolsets:
 			r.box.Tools = append(r.box.Tools, r.custom(e))
@@ -86,11 +89,14 @@ type renderer struct {
 }
 
 func (r *renderer) custom(e *toolcrib.Entry) []byte {
-	offer, strict := e.Offer, false
+	offer := e.Offer
+	strict := false
 	if e.IsStrict {
 		if err := r.tighten(e, &offer); err != nil {
 			r.box.Problems = append(r.box.Problems, toolcrib.Problem{
-				Service: e.Service, Tool: e.Name, Message: fmt.Sprintf("sent without strict, and validated locally: %v", err),
+				Service: e.Service,
+				Tool:    e.Name,
+				Message: fmt.Sprintf("sent without strict, and validated locally: %v", err),
 			})
 		} else {
 			strict = true
@@ -131,9 +137,11 @@ func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
 	case r.strict == strictToolsLimit:
 		return fmt.Errorf("a request has at most %d strict tools", strictToolsLimit)
 	case total.Optional > strictOptionalLimit:
-		return fmt.Errorf("the strict tools of a request have at most %d optional parameters, and its %d would make %d", strictOptionalLimit, cost.Optional, total.Optional)
+		return fmt.Errorf("the strict tools of a request have at most %d optional parameters, and its %d would make %d",
+			strictOptionalLimit, cost.Optional, total.Optional)
 	case total.Unions > strictUnionsLimit:
-		return fmt.Errorf("the strict tools of a request have at most %d union-typed parameters, and its %d would make %d", strictUnionsLimit, cost.Unions, total.Unions)
+		return fmt.Errorf("the strict tools of a request have at most %d union-typed parameters, and its %d would make %d",
+			strictUnionsLimit, cost.Unions, total.Unions)
 	}
 	if len(offer.InputExamples) > 0 {
 		closed, err := schema.Compile(strict)
@@ -144,6 +152,8 @@ func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
 			return fmt.Errorf("an example does not fit the closed schema: %w", err)
 		}
 	}
-	r.strict, r.cost, offer.InputSchema = r.strict+1, total, strict
+	r.strict = r.strict + 1
+	r.cost = total
+	offer.InputSchema = strict
 	return nil
 }

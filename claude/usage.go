@@ -33,7 +33,8 @@ func (u *Usage) update(usage gjson.Result) {
 		case "cache_creation_input_tokens":
 			count = &u.CacheWrite
 		case "server_tool_use":
-			count, value = &u.WebSearches, value.Get("web_search_requests")
+			count = &u.WebSearches
+			value = value.Get("web_search_requests")
 		}
 		if count != nil && value.Type == gjson.Number {
 			*count = int(value.Int())

@@ -21,9 +21,17 @@ const (
 )
 
 var errorTypes = map[int]string{
-	400: "invalid_request_error", 401: "authentication_error", 402: "billing_error", 403: "permission_error",
-	404: "not_found_error", 409: "conflict_error", 413: "request_too_large", 429: "rate_limit_error",
-	500: "api_error", 504: "timeout_error", 529: "overloaded_error",
+	400: "invalid_request_error",
+	401: "authentication_error",
+	402: "billing_error",
+	403: "permission_error",
+	404: "not_found_error",
+	409: "conflict_error",
+	413: "request_too_large",
+	429: "rate_limit_error",
+	500: "api_error",
+	504: "timeout_error",
+	529: "overloaded_error",
 }
 
 // An exchange is one request on its way to an answer.
@@ -45,8 +53,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	turn := s.admit(x, r.Method)
 	var reply *reply
 	if turn.Status == 0 && x.Path == messagesPath {
-		if turn = s.next(x.Request); turn.Status == 0 {
-			if reply, err = s.compose(x, turn); err != nil {
+		turn = s.next(x.Request)
+		if turn.Status == 0 {
+			reply, err = s.compose(x, turn)
+			if err != nil {
 				turn = refuse("claudetest: %v", err)
 			}
 		}
@@ -95,12 +105,19 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 // admit returns the API's refusal of a request, or the zero Turn.
 func (s *Server) admit(x *exchange, method string) Turn {
 	if method != http.MethodPost || x.Path != messagesPath && x.Path != countPath {
-		return Turn{Status: http.StatusNotFound, Message: "claudetest serves only POST " + messagesPath + " and " + countPath}
+		return Turn{
+			Status:  http.StatusNotFound,
+			Message: "claudetest serves only POST " + messagesPath + " and " + countPath,
+		}
 	}
 	if len(x.Body) > claude.MaxRequestBytes {
 		return Turn{Status: http.StatusRequestEntityTooLarge}
 	}
-	opts := &claude.CheckOptions{Betas: x.Betas(), APIVersion: x.Header.Get("anthropic-version"), CountTokens: x.Path == countPath}
+	opts := &claude.CheckOptions{
+		Betas:       x.Betas(),
+		APIVersion:  x.Header.Get("anthropic-version"),
+		CountTokens: x.Path == countPath,
+	}
 	for _, f := range claude.Check(x.Body, opts) {
 		if f.Rule == "unknown-field" && s.isScripted(f.Path[strings.LastIndex(f.Path, ".")+1:]) {
 			continue // the API takes back what it sent
@@ -111,12 +128,17 @@ func (s *Server) admit(x *exchange, method string) Turn {
 		}
 	}
 	var err error
-	if x.body, err = jsontree.Parse(x.Body); err != nil {
+	x.body, err = jsontree.Parse(x.Body)
+	if err != nil {
 		return refuse("%v", err)
 	}
 	if x.body.Get("thread").Is(jsontree.Object) {
 		// The official runner then sends whole conversations.
-		return Turn{Status: http.StatusBadRequest, Code: "thread_unsupported_request", Message: "claudetest keeps no threads"}
+		return Turn{
+			Status:  http.StatusBadRequest,
+			Code:    "thread_unsupported_request",
+			Message: "claudetest keeps no threads",
+		}
 	}
 	x.model, _ = claude.LookupModel(x.body.Get("model").Str())
 	x.prompt = readPrompt(x.body)

@@ -17,7 +17,8 @@ type reply struct {
 
 func (s *Server) compose(x *exchange, turn Turn) (*reply, error) {
 	r := &reply{inputs: map[*jsontree.Value]string{}}
-	content, stop := jsontree.NewArray(), "end_turn"
+	content := jsontree.NewArray()
+	stop := "end_turn"
 	for i, b := range turn.Blocks {
 		block, err := s.block(x, b)
 		if err != nil {
@@ -35,9 +36,11 @@ func (s *Server) compose(x *exchange, turn Turn) (*reply, error) {
 	if err != nil {
 		return nil, fmt.Errorf("StopDetails: %w", err)
 	}
-	sequence, container := jsontree.NewNull(), jsontree.NewNull()
+	sequence := jsontree.NewNull()
+	container := jsontree.NewNull()
 	if turn.StopSequence != "" {
-		sequence, stop = jsontree.NewString(turn.StopSequence), "stop_sequence"
+		sequence = jsontree.NewString(turn.StopSequence)
+		stop = "stop_sequence"
 	}
 	if turn.Container != "" {
 		container = jsontree.NewObject().Set("id", jsontree.NewString(turn.Container)).

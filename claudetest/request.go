@@ -34,7 +34,9 @@ func (r Request) Get(path string) string { return gjson.GetBytes(r.Body, path).S
 
 // Betas returns the betas that the headers name.
 func (r Request) Betas() []string {
-	return strings.FieldsFunc(strings.Join(r.Header.Values("anthropic-beta"), ","), func(c rune) bool { return c == ',' || c == ' ' })
+	return strings.FieldsFunc(strings.Join(r.Header.Values("anthropic-beta"), ","), func(c rune) bool {
+		return c == ',' || c == ' '
+	})
 }
 
 // Tools returns the names of the declared tools.
@@ -69,7 +71,8 @@ func (r Request) Results() []Result {
 			case "tool_use":
 				names[b.Get("id").Str] = b.Get("name").Str
 			case "tool_result":
-				id, content := b.Get("tool_use_id").Str, b.Get("content")
+				id := b.Get("tool_use_id").Str
+				content := b.Get("content")
 				results = append(results, Result{id, names[id], textOf(content), content.Raw, b.Get("is_error").Bool()})
 			}
 		}

@@ -61,7 +61,8 @@ func ParseScript(data []byte) ([]Turn, error) {
 	}
 	turns := make([]Turn, len(script.Items))
 	for i, v := range script.Items {
-		if turns[i], err = parseTurn(v); err != nil {
+		turns[i], err = parseTurn(v)
+		if err != nil {
 			return nil, fmt.Errorf("turn %d: %w", i+1, err)
 		}
 	}
@@ -70,7 +71,11 @@ func ParseScript(data []byte) ([]Turn, error) {
 
 func parseTurn(v *jsontree.Value) (Turn, error) {
 	if err := checkKeys(v, "say, calls, thinking, stop and when", map[string]jsontree.Kind{
-		"say": jsontree.String, "calls": jsontree.Array, "thinking": jsontree.String, "stop": jsontree.String, "when": jsontree.String,
+		"say":      jsontree.String,
+		"calls":    jsontree.Array,
+		"thinking": jsontree.String,
+		"stop":     jsontree.String,
+		"when":     jsontree.String,
 	}); err != nil {
 		return Turn{}, err
 	}
@@ -79,10 +84,17 @@ func parseTurn(v *jsontree.Value) (Turn, error) {
 		turn.Blocks = append(turn.Blocks, Thinking(thinking.Str()))
 	}
 	if say := v.Get("say").Str(); say != "" {
-		turn.Blocks = append(turn.Blocks, Block{kind: "text", text: say, quotesResults: strings.Contains(say, resultsMark)})
+		turn.Blocks = append(turn.Blocks, Block{
+			kind:          "text",
+			text:          say,
+			quotesResults: strings.Contains(say, resultsMark),
+		})
 	}
 	for i, call := range v.Get("calls").Elems() {
-		err := checkKeys(call, "name and input", map[string]jsontree.Kind{"name": jsontree.String, "input": jsontree.Object})
+		err := checkKeys(call, "name and input", map[string]jsontree.Kind{
+			"name":  jsontree.String,
+			"input": jsontree.Object,
+		})
 		if err == nil && call.Get("name").Str() == "" {
 			err = errors.New("name is missing")
 		}

@@ -116,10 +116,12 @@ func (s *Server) next(req Request) Turn {
 	if len(s.queue) > 0 {
 		defer s.mu.Unlock()
 		turn := s.queue[0]
-		s.queue, s.played = s.queue[1:], s.played+1
+		s.queue = s.queue[1:]
+		s.played = s.played + 1
 		return turn
 	}
-	respond, played := s.respond, s.played
+	respond := s.respond
+	played := s.played
 	s.mu.Unlock()
 	if respond == nil {
 		return outOfScript(played+1, played)

@@ -32,7 +32,8 @@ func (r *reply) stream(ctx context.Context, w http.ResponseWriter, turn Turn) {
 }
 
 func (r *reply) events(chunk int) []*jsontree.Value {
-	start, end := r.message.Clone().Set("content", jsontree.NewArray()), jsontree.NewObject()
+	start := r.message.Clone().Set("content", jsontree.NewArray())
+	end := jsontree.NewObject()
 	for _, key := range []string{"stop_reason", "stop_sequence", "stop_details", "container"} {
 		end.Set(key, start.Get(key))
 		start.Set(key, jsontree.NewNull())

@@ -35,12 +35,14 @@ func newChain(body *jsontree.Value) *chain {
 
 func (c *chain) add(role string, block *jsontree.Value) {
 	if block.Get("type").Str() == "compaction" {
-		c.prefix, c.previous = c.start, digest{}
+		c.prefix = c.start
+		c.previous = digest{}
 	}
 	c.prefix = sum(sum(c.prefix, role), block.Canonical())
 	// A deferred tool joins the prefix where something first refers to it.
 	content := block.Get("content")
-	for _, ref := range slices.Concat(content.Elems(), content.Get("tool_references").Elems(), []*jsontree.Value{block.Get("tool")}) {
+	for _, ref := range slices.Concat(content.Elems(), content.Get("tool_references").Elems(),
+		[]*jsontree.Value{block.Get("tool")}) {
 		if ref.Get("type").Str() == "tool_reference" {
 			c.prefix = sum(c.prefix, c.deferred[ref.Get("tool_name").Str()+ref.Get("name").Str()].Canonical())
 		}
@@ -104,7 +106,8 @@ func (s *Server) verifyThinking(x *exchange) error {
 			case drops:
 				x.dropped = append(x.dropped, path)
 			default:
-				return fmt.Errorf("%s: The block is bound to a different conversation: the system prompt, the tools or an earlier message changed after it was produced", path)
+				return fmt.Errorf(
+					"%s: The block is bound to a different conversation: the system prompt, the tools or an earlier message changed after it was produced", path)
 			}
 		}
 	}

@@ -51,7 +51,8 @@ func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputToken
 	}
 	var reply []byte
 	if err := e.post(ctx, "v1/messages", body, &reply, opts...); err != nil {
-		if held.abandon(); held.refused != nil {
+		held.abandon()
+		if held.refused != nil {
 			return answer{}, haltError{held.refused}
 		}
 		return answer{}, describe(err)
@@ -61,7 +62,14 @@ func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputToken
 	if err != nil {
 		return a, err
 	}
-	a.used = Usage{Requests: 1, InputTokens: u.Input, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite, OutputTokens: u.Output, Cost: e.meter.cost(u)}
+	a.used = Usage{
+		Requests:         1,
+		InputTokens:      u.Input,
+		CacheReadTokens:  u.CacheRead,
+		CacheWriteTokens: u.CacheWrite,
+		OutputTokens:     u.Output,
+		Cost:             e.meter.cost(u),
+	}
 	if err := e.journal.keep(key, reply); err != nil {
 		return a, haltError{err}
 	}
@@ -116,7 +124,8 @@ func (u *Usage) add(v Usage) {
 func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into any) (Usage, error) {
 	const maxTokens = 16_000
 	body := withMessages(fmt.Appendf(nil, `{"model":%s,"max_tokens":%d,"output_config":{"format":{"type":"json_schema","schema":%s}}}`,
-		e.request.Get("model").Bytes(), maxTokens, formSchema), jsontree.NewArray(message("user", jsontree.NewString(prompt))))
+		e.request.Get("model").Bytes(), maxTokens, formSchema), jsontree.NewArray(message("user",
+		jsontree.NewString(prompt))))
 	a, err := e.ask(ctx, digest(body), body, len(body)+preambleTokens, maxTokens)
 	switch {
 	case err != nil:
@@ -125,5 +134,6 @@ func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into a
 	case a.stop != "end_turn":
 		return a.used, fmt.Errorf("the model stopped with %s", a.stop)
 	}
-	return a.used, wrap("the model's answer is not in the form that was asked for", json.Unmarshal([]byte((&claude.Reply{Blocks: a.blocks}).Text()), into))
+	return a.used, wrap("the model's answer is not in the form that was asked for",
+		json.Unmarshal([]byte((&claude.Reply{Blocks: a.blocks}).Text()), into))
 }

@@ -59,7 +59,8 @@ func (c *Case) tools() []string {
 // id stays the same while the case asks and expects the same.
 func (c *Case) id() string {
 	asked := *c
-	asked.Name, asked.ModelWritten = "", false
+	asked.Name = ""
+	asked.ModelWritten = false
 	data, _ := json.Marshal(asked) // the JSON in a case is checked before this
 	return digest(data)
 }
@@ -103,7 +104,8 @@ func (e *Expectation) compile() (*argumentCheck, error) {
 		return nil, fmt.Errorf("args: %w", err)
 	}
 	for _, m := range args.Fields() {
-		if check.names = append(check.names, m.Key); m.Value.Is(jsontree.Null) {
+		check.names = append(check.names, m.Key)
+		if m.Value.Is(jsontree.Null) {
 			check.absent = append(check.absent, m.Key)
 		} else {
 			check.exact = append(check.exact, m)
@@ -115,9 +117,11 @@ func (e *Expectation) compile() (*argumentCheck, error) {
 	}
 	required := jsontree.NewArray()
 	for _, m := range match.Members {
-		check.names, required.Items = append(check.names, m.Key), append(required.Items, jsontree.NewString(m.Key))
+		check.names = append(check.names, m.Key)
+		required.Items = append(required.Items, jsontree.NewString(m.Key))
 	}
-	whole := jsontree.NewObject().Set("type", jsontree.NewString("object")).Set("properties", match).Set("required", required)
+	whole := jsontree.NewObject().Set("type", jsontree.NewString("object")).Set("properties", match).Set("required",
+		required)
 	// A misspelt keyword would make a check that always passes.
 	if faults := schema.Unknown(whole); len(faults) > 0 {
 		return nil, wrap("match", faults)

@@ -50,7 +50,8 @@ func Compare(baseline, report *Report) (*Comparison, error) {
 	result := &Comparison{Verdict: Noise, Moved: []Move{}}
 	var before, after []tally
 	for _, c := range report.Cases {
-		b, a := earlier[c.ID], c.tally()
+		b := earlier[c.ID]
+		a := c.tally()
 		if a.total == 0 {
 			continue
 		} else if b.total == 0 {
@@ -58,19 +59,26 @@ func Compare(baseline, report *Report) (*Comparison, error) {
 			continue
 		}
 		delete(earlier, c.ID)
-		before, after = append(before, b), append(after, a)
+		before = append(before, b)
+		after = append(after, a)
 		if a.count*b.total != b.count*a.total {
-			result.Moved = append(result.Moved, Move{c.Name, float64(b.count) / float64(b.total), float64(a.count) / float64(a.total)})
+			result.Moved = append(result.Moved,
+				Move{c.Name, float64(b.count) / float64(b.total), float64(a.count) / float64(a.total)})
 		}
 	}
 	if len(after) == 0 {
 		return nil, errors.New("the baseline and this run have no scored case in common")
 	}
 	slices.SortStableFunc(result.Moved, func(a, b Move) int { return cmp.Compare(a.After-a.Before, b.After-b.Before) })
-	result.Cases, result.Left, result.Before, result.After = len(after), result.Left+len(earlier), rateOf(before), rateOf(after)
+	result.Cases = len(after)
+	result.Left = result.Left + len(earlier)
+	result.Before = rateOf(before)
+	result.After = rateOf(after)
 	var shift float64
-	if result.P, shift = pValue(before, after); result.P < significance {
-		if result.Verdict = Improvement; shift < 0 {
+	result.P, shift = pValue(before, after)
+	if result.P < significance {
+		result.Verdict = Improvement
+		if shift < 0 {
 			result.Verdict = Regression
 		}
 	}
@@ -87,7 +95,8 @@ func (c *Comparison) String() string {
 	if c.P < 0.001 {
 		p = "p < 0.001"
 	}
-	text := fmt.Sprintf("%.1f%% → %.1f%% on %s: %s (%s)", 100*c.Before.Value, 100*c.After.Value, plural(c.Cases, "case"), verdict, p)
+	text := fmt.Sprintf(
+		"%.1f%% → %.1f%% on %s: %s (%s)", 100*c.Before.Value, 100*c.After.Value, plural(c.Cases, "case"), verdict, p)
 	if c.Left > 0 {
 		text += fmt.Sprintf("; %s in only one of the runs", plural(c.Left, "case"))
 	}

@@ -76,8 +76,10 @@ type Evaluator struct {
 // nil. Close it when done.
 func New(ctx context.Context, client anthropic.Client, crib *toolcrib.Crib, opts *Options) (*Evaluator, error) {
 	o := *cmp.Or(opts, &Options{})
-	o.Repeat, o.Concurrency = cmp.Or(o.Repeat, DefaultRepeat), cmp.Or(o.Concurrency, DefaultConcurrency)
-	o.MaxTokens, o.MaxCost = cmp.Or(o.MaxTokens, DefaultMaxTokens), cmp.Or(o.MaxCost, DefaultMaxCost)
+	o.Repeat = cmp.Or(o.Repeat, DefaultRepeat)
+	o.Concurrency = cmp.Or(o.Concurrency, DefaultConcurrency)
+	o.MaxTokens = cmp.Or(o.MaxTokens, DefaultMaxTokens)
+	o.MaxCost = cmp.Or(o.MaxCost, DefaultMaxCost)
 	switch {
 	case o.Repeat < 1 || o.Repeat > maxRepeat:
 		return nil, fmt.Errorf("the number of trials must be 1 to %d", maxRepeat)
@@ -95,7 +97,8 @@ func New(ctx context.Context, client anthropic.Client, crib *toolcrib.Crib, opts
 		e.pacer.gap = time.Minute / time.Duration(o.RequestsPerMinute)
 	}
 	e.meter = newMeter(e.model, o.MaxCost)
-	if e.journal, err = openJournal(o.Journal); err != nil {
+	e.journal, err = openJournal(o.Journal)
+	if err != nil {
 		return nil, err
 	}
 	return e, nil

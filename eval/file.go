@@ -50,7 +50,8 @@ func Load(name string) ([]Case, error) {
 	var errs []error
 	for _, node := range list.Items() {
 		c, err := readCase(node)
-		cases, errs = append(cases, c), append(errs, err)
+		cases = append(cases, c)
+		errs = append(errs, err)
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err

@@ -46,8 +46,10 @@ func (e *Evaluator) Generate(ctx context.Context, existing []Case) (cases []Case
 		var drafts struct {
 			Cases []struct{ Prompt, Expect string }
 		}
-		u, err := e.draft(ctx, fmt.Sprintf(generatePrompt, e.tools.define(group), e.tools.others(group), aims[i]), generateForm, &drafts)
-		if used.add(u); err != nil {
+		u, err := e.draft(ctx, fmt.Sprintf(generatePrompt, e.tools.define(group), e.tools.others(group), aims[i]),
+			generateForm, &drafts)
+		used.add(u)
+		if err != nil {
 			return cases, used, err
 		}
 		for _, d := range drafts.Cases {
@@ -56,7 +58,8 @@ func (e *Evaluator) Generate(ctx context.Context, existing []Case) (cases []Case
 				c.Expect = []Expectation{{Tool: d.Expect}}
 			}
 			if key := strings.ToLower(c.Prompt); !seen[key] && (c.Expect != nil || d.Expect == noTool) {
-				seen[key], cases = true, append(cases, c)
+				seen[key] = true
+				cases = append(cases, c)
 			}
 		}
 		if e.opts.Progress != nil {
@@ -77,18 +80,22 @@ func (s *toolset) groups() (groups [][]string, aims []string) {
 	}
 	for _, pair := range lint.Overlaps(definitions) {
 		groups = append(groups, []string{pair.A, pair.B})
-		aims = append(aims, fmt.Sprintf("These two are easy to confuse: they share the words %s. Write near the boundary between them.", strings.Join(pair.Shared, ", ")))
+		aims = append(aims,
+			fmt.Sprintf("These two are easy to confuse: they share the words %s. Write near the boundary between them.",
+				strings.Join(pair.Shared, ", ")))
 	}
 	if len(groups) > 0 {
 		return groups, aims
 	}
 	groups = slices.Collect(slices.Chunk(s.names, groupSize))
-	return groups, slices.Repeat([]string{"Prefer messages that a careless reader would give to another of the tools."}, len(groups))
+	return groups, slices.Repeat([]string{"Prefer messages that a careless reader would give to another of the tools."},
+		len(groups))
 }
 
 func (s *toolset) definition(name string) []byte {
 	entry := s.entries[name]
-	head := jsontree.NewObject().Set("name", jsontree.NewString(name)).Set("description", jsontree.NewString(entry.Description)).Bytes()
+	head := jsontree.NewObject().Set("name", jsontree.NewString(name)).Set("description",
+		jsontree.NewString(entry.Description)).Bytes()
 	return fmt.Appendf(head[:len(head)-1], `,"input_schema":%s}`, entry.Offer.InputSchema)
 }
 

@@ -32,11 +32,13 @@ func openJournal(path string) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+	j.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
 		return nil, err
 	}
 	data, err := io.ReadAll(j.file)
-	if start := []byte(`{"key":"`); err == nil && !bytes.HasPrefix(bytes.TrimSpace(data), start) && !bytes.HasPrefix(start, bytes.TrimSpace(data)) {
+	if start := []byte(`{"key":"`); err == nil && !bytes.HasPrefix(bytes.TrimSpace(data), start) && !bytes.HasPrefix(start,
+		bytes.TrimSpace(data)) {
 		err = errors.New(path + " is not the journal of an evaluation")
 	}
 	if err != nil {

@@ -33,7 +33,8 @@ type junitNote struct {
 func (r *Report) WriteJUnit(w io.Writer) error {
 	suite := junitSuite{Name: "toolcrib eval"}
 	for _, c := range r.Cases {
-		test, t := junitCase{Name: c.Name, Class: c.expected()}, c.tally()
+		test := junitCase{Name: c.Name, Class: c.expected()}
+		t := c.tally()
 		detail := strings.Join(c.mistakes(), "\n")
 		if t.total == 0 {
 			test.Error = &junitNote{"no trial was scored", detail}

@@ -63,18 +63,22 @@ func (h *hold) take() error {
 	defer h.mu.Unlock()
 	for h.spent+h.reserved+h.most > h.limit {
 		if h.open == 0 {
-			return fmt.Errorf("%w of $%.2f: $%.2f is spent, and the next request could cost $%.2f", ErrSpendingCap, h.limit, h.spent, h.most)
+			return fmt.Errorf("%w of $%.2f: $%.2f is spent, and the next request could cost $%.2f",
+				ErrSpendingCap, h.limit, h.spent, h.most)
 		}
 		h.settled.Wait()
 	}
-	h.reserved, h.open = h.reserved+h.most, h.open+1
+	h.reserved = h.reserved + h.most
+	h.open = h.open + 1
 	return nil
 }
 
 func (h *hold) settle(cost float64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.spent, h.reserved, h.open = h.spent+cost, h.reserved-h.most, h.open-1
+	h.spent = h.spent + cost
+	h.reserved = h.reserved - h.most
+	h.open = h.open - 1
 	h.settled.Broadcast()
 }
 

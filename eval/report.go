@@ -62,7 +62,8 @@ type Usage struct {
 func (c *CaseResult) count(among, counts func(*Trial) bool) (t tally) {
 	for i := range c.Trials {
 		if trial := &c.Trials[i]; trial.Outcome.Scored() && (among == nil || among(trial)) {
-			if t.total++; counts(trial) {
+			t.total++
+			if counts(trial) {
 				t.count++
 			}
 		}
@@ -127,7 +128,8 @@ func (c *CaseResult) cells(t Trial) (cells [][2]string) {
 		switch at := slices.Index(called, name); {
 		case slices.Index(c.Expect, name) < i:
 		case at >= 0:
-			cells, called = append(cells, [2]string{name, name}), slices.Delete(called, at, at+1)
+			cells = append(cells, [2]string{name, name})
+			called = slices.Delete(called, at, at+1)
 		default:
 			missed = append(missed, name)
 		}

@@ -41,8 +41,11 @@ type toolset struct {
 func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 	loop := *cmp.Or(e.opts.Agent, &agent.Options{})
 	e.opts.MaxTokens += loop.ThinkingBudget
-	loop.MaxTokens, loop.Context = e.opts.MaxTokens, agent.ContextOff
-	loop.ServerTools, loop.Connectors, loop.HostedSkills = nil, nil, nil
+	loop.MaxTokens = e.opts.MaxTokens
+	loop.Context = agent.ContextOff
+	loop.ServerTools = nil
+	loop.Connectors = nil
+	loop.HostedSkills = nil
 	if loop.Cache == agent.Cache1h { // a run is over sooner
 		loop.Cache = agent.Cache5m
 	}
@@ -50,11 +53,13 @@ func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 	if err != nil {
 		return err
 	}
-	if e.request, err = jsontree.Parse(body); err != nil {
+	e.request, err = jsontree.Parse(body)
+	if err != nil {
 		return err
 	}
 	r := e.request
-	e.model, e.betas = r.Get("model").Str(), betas
+	e.model = r.Get("model").Str()
+	e.betas = betas
 	// The options' extra fields may hold any of these.
 	for _, key := range []string{"messages", "stream", "mcp_servers", "container"} {
 		r.Delete(key)
@@ -63,7 +68,9 @@ func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 		r.Delete("tool_choice")
 	}
 	r.Set("max_tokens", jsontree.NewNumber(strconv.Itoa(e.opts.MaxTokens)))
-	entries := slices.DeleteFunc(crib.Tools(ctx), func(entry *toolcrib.Entry) bool { return loop.Offer != nil && !loop.Offer(ctx, entry) })
+	entries := slices.DeleteFunc(crib.Tools(ctx), func(entry *toolcrib.Entry) bool {
+		return loop.Offer != nil && !loop.Offer(ctx, entry)
+	})
 	if len(entries) == 0 {
 		return errors.New("there are no tools to choose from")
 	}
@@ -141,9 +148,11 @@ func (e *Evaluator) prepare(cases []Case) ([]*prepared, error) {
 		return nil, errors.New("there are no cases")
 	}
 	if n := len(cases) * e.opts.Repeat; n > maxTrials {
-		return nil, fmt.Errorf("%d cases × %d make %d trials; a run has at most %d", len(cases), e.opts.Repeat, n, maxTrials)
+		return nil, fmt.Errorf(
+			"%d cases × %d make %d trials; a run has at most %d", len(cases), e.opts.Repeat, n, maxTrials)
 	}
-	ready, seen := make([]*prepared, len(cases)), map[string]int{}
+	ready := make([]*prepared, len(cases))
+	seen := map[string]int{}
 	var errs []error
 	for i, c := range cases {
 		ready[i] = &prepared{Case: c, key: c.id()}
@@ -151,7 +160,8 @@ func (e *Evaluator) prepare(cases []Case) ([]*prepared, error) {
 		if first, repeated := seen[ready[i].key]; repeated && err == nil {
 			err = fmt.Errorf("this is the same as case %d", first+1)
 		}
-		if seen[ready[i].key] = i; c.at != nil {
+		seen[ready[i].key] = i
+		if c.at != nil {
 			errs = append(errs, c.at.Wrap(err))
 		} else {
 			errs = append(errs, wrap(fmt.Sprintf("case %d", i+1), err))
@@ -180,7 +190,8 @@ func (e *Evaluator) prepareOne(c *prepared) (err error) {
 		}
 		c.checks = append(c.checks, check)
 	}
-	if c.messages, err = c.Case.messages(); err != nil {
+	c.messages, err = c.Case.messages()
+	if err != nil {
 		return err
 	}
 	// The tools were checked once; here they matter only if the history refers to them.

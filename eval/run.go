@@ -57,7 +57,8 @@ func (e *Evaluator) run(ctx context.Context, request *jsontree.Value, cases []*p
 	for i := range b.trials {
 		slots <- struct{}{}
 		b.mu.Lock()
-		warm, halted := b.usage.Requests > 0, b.halted != nil
+		warm := b.usage.Requests > 0
+		halted := b.halted != nil
 		b.mu.Unlock()
 		if halted || ctx.Err() != nil {
 			break
@@ -80,9 +81,11 @@ func (b *batch) try(ctx context.Context, i int) {
 	trial := Trial{Calls: []Call{}}
 	switch {
 	case err != nil:
-		trial.Outcome, trial.Detail = Failed, err.Error()
+		trial.Outcome = Failed
+		trial.Detail = err.Error()
 	case !slices.Contains([]string{"tool_use", "end_turn", "stop_sequence"}, a.stop):
-		trial.Outcome, trial.Detail = Incomplete, "the reply stopped with "+a.stop
+		trial.Outcome = Incomplete
+		trial.Detail = "the reply stopped with " + a.stop
 	default:
 		trial = b.tools.score(c, b.tools.calls(a))
 	}
@@ -94,7 +97,9 @@ func (b *batch) try(ctx context.Context, i int) {
 		b.halted = cmp.Or(b.halted, ctx.Err(), err)
 		return
 	}
-	b.trials[i], b.done, b.failures = trial, b.done+1, b.failures+1
+	b.trials[i] = trial
+	b.done = b.done + 1
+	b.failures = b.failures + 1
 	if err == nil {
 		b.failures = 0
 	} else if b.failures >= warmFailures || b.failures >= coldFailures && b.usage.Requests == 0 {
@@ -122,7 +127,15 @@ func (s *toolset) calls(a answer) (calls []Call) {
 func (b *batch) report(ctx context.Context) (*Report, error) {
 	r := &Report{Model: b.model, Repeat: b.opts.Repeat, Usage: b.usage}
 	for i, c := range b.cases {
-		result := CaseResult{ID: c.key, Name: c.label(), Prompt: c.Prompt, Expect: c.tools(), AnyOf: c.AnyOf, ModelWritten: c.ModelWritten, Trials: []Trial{}}
+		result := CaseResult{
+			ID:           c.key,
+			Name:         c.label(),
+			Prompt:       c.Prompt,
+			Expect:       c.tools(),
+			AnyOf:        c.AnyOf,
+			ModelWritten: c.ModelWritten,
+			Trials:       []Trial{},
+		}
 		for ; i < len(b.trials); i += len(b.cases) {
 			if b.trials[i].Outcome != "" {
 				result.Trials = append(result.Trials, b.trials[i])
@@ -136,7 +149,9 @@ func (b *batch) report(ctx context.Context) (*Report, error) {
 		err = cmp.Or(err, ctx.Err())
 	}
 	if err != nil {
-		if b.unfinished, r.Stopped = true, err.Error(); errors.Is(err, context.Canceled) {
+		b.unfinished = true
+		r.Stopped = err.Error()
+		if errors.Is(err, context.Canceled) {
 			r.Stopped = "interrupted"
 		}
 	}

@@ -61,7 +61,8 @@ func (s *toolset) score(c *prepared, calls []Call) Trial {
 	for i := range t.Calls {
 		inputs[i], t.Calls[i].Invalid = s.validate(t.Calls[i])
 	}
-	expected, called := c.tools(), t.tools()
+	expected := c.tools()
+	called := t.tools()
 	needed := len(expected)
 	if c.AnyOf {
 		needed = min(needed, 1)
@@ -78,7 +79,8 @@ func (s *toolset) score(c *prepared, calls []Call) Trial {
 	case matched(len(expected), len(calls), sameTool) < needed:
 		t.Outcome = MissingCall
 	case invalid >= 0:
-		t.Outcome, t.Detail = InvalidArguments, t.Calls[invalid].Invalid
+		t.Outcome = InvalidArguments
+		t.Detail = t.Calls[invalid].Invalid
 	default:
 		var fault string
 		if matched(len(expected), len(calls), func(e, i int) bool {
@@ -89,7 +91,8 @@ func (s *toolset) score(c *prepared, calls []Call) Trial {
 			fault = cmp.Or(why, fault)
 			return why == ""
 		}) < needed {
-			t.Outcome, t.Detail = WrongArguments, fault
+			t.Outcome = WrongArguments
+			t.Detail = fault
 		}
 	}
 	return t
@@ -104,7 +107,8 @@ func matched(expectations, calls int, fits func(expectation, call int) bool) (co
 			if tried[i] || !fits(e, i) {
 				continue
 			}
-			if tried[i] = true; owner[i] < 0 || place(owner[i], tried) {
+			tried[i] = true
+			if owner[i] < 0 || place(owner[i], tried) {
 				owner[i] = e
 				return true
 			}
@@ -128,7 +132,8 @@ func (t Trial) String() string {
 	case MissingCall:
 		return "called only " + called
 	case InvalidArguments, WrongArguments, Failed, Incomplete:
-		return fmt.Sprintf("%s: %s", strings.ReplaceAll(strings.Replace(string(t.Outcome), "api", "API", 1), "_", " "), t.Detail)
+		return fmt.Sprintf(
+			"%s: %s", strings.ReplaceAll(strings.Replace(string(t.Outcome), "api", "API", 1), "_", " "), t.Detail)
 	}
 	return "called " + cmp.Or(called, "nothing")
 }

@@ -21,11 +21,14 @@ func (s *toolset) findSearch(declared *jsontree.Value, ranker search.Ranker) {
 	for _, tool := range declared.Items {
 		switch name := tool.Get("name").Str(); {
 		case s.entries[name] == nil && strings.HasSuffix(name, searchtool.Name):
-			if s.searcher, s.ranker = name, ranker; ranker == nil {
+			s.searcher = name
+			s.ranker = ranker
+			if ranker == nil {
 				s.ranker = search.New()
 			}
 		case s.entries[name] != nil && tool.Get("defer_loading").True():
-			s.deferred, s.deferredBytes[name] = append(s.deferred, s.entries[name]), len(tool.Bytes())
+			s.deferred = append(s.deferred, s.entries[name])
+			s.deferredBytes[name] = len(tool.Bytes())
 		}
 	}
 }
@@ -36,7 +39,8 @@ func (s *toolset) rewritten(rewrites []Rewrite) []*toolcrib.Entry {
 	for _, r := range rewrites {
 		if i := slices.Index(deferred, s.entries[r.Tool]); i >= 0 {
 			entry := *deferred[i]
-			entry.Description, deferred[i] = r.New, &entry
+			entry.Description = r.New
+			deferred[i] = &entry
 		}
 	}
 	return deferred
@@ -51,13 +55,16 @@ func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Val
 		a, err = b.ask(ctx, key+strings.Repeat("+", round), body, b.mostTokens(messages), b.opts.MaxTokens)
 		b.counted(a.used)
 		used.add(a.used)
-		if a.used = used; err != nil || a.stop != "tool_use" || len(b.tools.calls(a)) > 0 || round == maxSearches {
+		a.used = used
+		if err != nil || a.stop != "tool_use" || len(b.tools.calls(a)) > 0 || round == maxSearches {
 			return a, err
 		}
-		said, found := jsontree.NewArray(), jsontree.NewArray()
+		said := jsontree.NewArray()
+		found := jsontree.NewArray()
 		for _, block := range (&claude.Reply{Blocks: a.blocks}).Replayable() {
 			v, _ := jsontree.Parse(block.JSON) // it was encoded from a tree
-			if said.Items = append(said.Items, v); block.IsCall() {
+			said.Items = append(said.Items, v)
+			if block.IsCall() {
 				result, err := b.tools.search(ctx, block)
 				if err != nil {
 					return a, err
@@ -68,7 +75,8 @@ func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Val
 		if len(found.Items) == 0 {
 			return a, nil
 		}
-		messages = jsontree.NewArray(append(slices.Clip(messages.Items), message("assistant", said), message("user", found))...)
+		messages = jsontree.NewArray(append(slices.Clip(messages.Items), message("assistant", said),
+			message("user", found))...)
 	}
 }
 
@@ -78,7 +86,8 @@ func (s *toolset) search(ctx context.Context, call claude.Block) (*jsontree.Valu
 	if len(entries) > 0 {
 		content = jsontree.NewArray()
 		for _, entry := range entries {
-			content.Items = append(content.Items, typed("tool_reference").Set("tool_name", jsontree.NewString(entry.Name)))
+			content.Items = append(content.Items,
+				typed("tool_reference").Set("tool_name", jsontree.NewString(entry.Name)))
 		}
 	}
 	return typed("tool_result").Set("tool_use_id", jsontree.NewString(call.ID)).Set("content", content), err

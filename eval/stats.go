@@ -31,9 +31,11 @@ type tally struct{ count, total int }
 // rateOf returns Wilson's interval at the effective size of the sample. Trials of
 // one case tend to agree, so five of them say less than five cases would.
 func rateOf(cases []tally) Rate {
-	r, k := Rate{High: 1}, 0.0
+	r := Rate{High: 1}
+	k := 0.0
 	for _, c := range cases {
-		r.Count, r.Total = r.Count+c.count, r.Total+c.total
+		r.Count = r.Count + c.count
+		r.Total = r.Total + c.total
 		k += float64(min(c.total, 1))
 	}
 	if r.Total == 0 {
@@ -55,7 +57,9 @@ func rateOf(cases []tally) Rate {
 	}
 	centre := (p + z*z/(2*n)) / (1 + z*z/n)
 	half := z * math.Sqrt(p*(1-p)/n+z*z/(4*n*n)) / (1 + z*z/n)
-	r.Value, r.Low, r.High = p, max(0, min(p, centre-half)), min(1, max(p, centre+half))
+	r.Value = p
+	r.Low = max(0, min(p, centre-half))
+	r.High = min(1, max(p, centre+half))
 	return r
 }
 
@@ -68,7 +72,8 @@ func pValue(before, after []tally) (p, shift float64) {
 	var variance float64
 	for i, a := range after {
 		b := before[i]
-		right, all := float64(a.count+b.count), float64(a.total+b.total)
+		right := float64(a.count + b.count)
+		all := float64(a.total + b.total)
 		if right == 0 || right == all {
 			continue
 		}
@@ -79,9 +84,11 @@ func pValue(before, after []tally) (p, shift float64) {
 	if variance > 100 { // here the normal curve is as good as the exact sum, and far quicker
 		return math.Erfc(max(0, math.Abs(shift)-0.5) / math.Sqrt(2*variance)), shift
 	}
-	chances, seen := []float64{1}, 0 // of each number of right trials afterwards
+	chances := []float64{1}
+	seen := 0 // of each number of right trials afterwards
 	for _, pair := range mixed {
-		b, a := pair[0], pair[1]
+		b := pair[0]
+		a := pair[1]
 		right := a.count + b.count
 		next := make([]float64, len(chances)+a.total)
 		for x := max(0, right-b.total); x <= min(a.total, right); x++ {
@@ -90,7 +97,8 @@ func pValue(before, after []tally) (p, shift float64) {
 				next[sum+x] += earlier * chance
 			}
 		}
-		chances, seen = next, seen+a.count
+		chances = next
+		seen = seen + a.count
 	}
 	var below, above float64
 	for sum, chance := range chances {

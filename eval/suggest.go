@@ -78,14 +78,18 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 		Rewrites []struct{ Tool, Description string }
 	}
 	s := &Suggestion{Shown: len(shown)}
-	if s.Usage, err = e.draft(ctx, fmt.Sprintf(suggestPrompt, e.tools.define(confused), e.tools.others(confused), mistakes), suggestForm, &drafts); err != nil {
+	s.Usage, err = e.draft(ctx,
+		fmt.Sprintf(suggestPrompt, e.tools.define(confused), e.tools.others(confused), mistakes), suggestForm, &drafts)
+	if err != nil {
 		return nil, err
 	}
 	request := e.request.Clone()
 	for _, name := range confused {
 		entry := e.tools.entries[name]
 		i := slices.IndexFunc(drafts.Rewrites, func(d struct{ Tool, Description string }) bool { return d.Tool == name })
-		j := slices.IndexFunc(request.Get("tools").Items, func(t *jsontree.Value) bool { return t.Get("name").Str() == name && t.Get("input_schema") != nil })
+		j := slices.IndexFunc(request.Get("tools").Items, func(t *jsontree.Value) bool {
+			return t.Get("name").Str() == name && t.Get("input_schema") != nil
+		})
 		if i < 0 || j < 0 {
 			continue
 		}
@@ -107,10 +111,12 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 		return nil, err
 	}
 	s.Usage.add(after.Usage)
-	if s.HeldOut, err = Compare(report, after); err != nil {
+	s.HeldOut, err = Compare(report, after)
+	if err != nil {
 		return nil, err
 	}
-	s.HeldOut.Left, report.Suggestion = 0, s
+	s.HeldOut.Left = 0
+	report.Suggestion = s
 	report.Usage.add(s.Usage)
 	return s, nil
 }
@@ -122,7 +128,8 @@ func teaching(report *Report) (shown []CaseResult) {
 	wrong := map[string]int{}
 	for _, c := range report.worstFirst() {
 		if t := c.tally(); t.count < t.total && len(shown) < maxMistakes {
-			if wrong[c.expected()]++; wrong[c.expected()]%2 == 1 {
+			wrong[c.expected()]++
+			if wrong[c.expected()]%2 == 1 {
 				shown = append(shown, c)
 			}
 		}

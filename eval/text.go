@@ -57,7 +57,8 @@ func (m matrix) write(b *strings.Builder, paint term.Color) {
 		return
 	}
 	const corner = "expected ↓ called →"
-	labels, width := map[string]string{}, len([]rune(corner))
+	labels := map[string]string{}
+	width := len([]rune(corner))
 	var header string
 	for i, name := range m.Columns {
 		labels[name] = fmt.Sprintf("%2d %s", i+1, term.Line(cut.Short(name, 40)))
@@ -97,7 +98,8 @@ func (r *Report) writeMistakes(b *strings.Builder, paint term.Color) {
 		if t.count == t.total {
 			break
 		}
-		if wrong++; wrong == 1 {
+		wrong++
+		if wrong == 1 {
 			fmt.Fprintf(b, "\n%s\n", paint.Bold("Cases that went wrong"))
 		}
 		if wrong <= textCases {

@@ -47,7 +47,9 @@ func (r *Report) heading() string {
 // caveats lists why the figures cover less than was asked.
 func (r *Report) caveats() (notes []string) {
 	if r.Stopped != "" {
-		notes = append(notes, fmt.Sprintf("Stopped after %d of %d trials: %s.", r.Accuracy.Total+r.Unscored, len(r.Cases)*r.Repeat, r.Stopped))
+		notes = append(notes,
+			fmt.Sprintf("Stopped after %d of %d trials: %s.",
+				r.Accuracy.Total+r.Unscored, len(r.Cases)*r.Repeat, r.Stopped))
 	}
 	for _, c := range r.Cases {
 		if i := slices.IndexFunc(c.Trials, func(t Trial) bool { return !t.Outcome.Scored() }); i >= 0 {
@@ -82,7 +84,9 @@ type matrixRow struct {
 
 // matrix keeps at most limit tools, the most confused.
 func (r *Report) matrix(limit int) (m matrix) {
-	mistakes, cells, totals := map[string]int{}, map[[2]string]int{}, map[string]int{}
+	mistakes := map[string]int{}
+	cells := map[[2]string]int{}
+	totals := map[string]int{}
 	for _, c := range r.Confusion {
 		wrong := c.Count
 		if c.Expected == c.Called {
@@ -96,7 +100,8 @@ func (r *Report) matrix(limit int) (m matrix) {
 	_, hasNothing := mistakes[Nothing]
 	delete(mistakes, Nothing)
 	m.Columns = slices.Sorted(maps.Keys(mistakes))
-	if m.Trimmed = len(m.Columns) > limit; m.Trimmed {
+	m.Trimmed = len(m.Columns) > limit
+	if m.Trimmed {
 		slices.SortStableFunc(m.Columns, func(a, b string) int { return cmp.Compare(mistakes[b], mistakes[a]) })
 		m.Columns = slices.Sorted(slices.Values(m.Columns[:limit]))
 	}
@@ -121,7 +126,9 @@ func (r *Report) worstFirst() []CaseResult {
 		t := c.tally()
 		return float64(t.total-t.count) / float64(max(t.total, 1))
 	}
-	return slices.SortedStableFunc(slices.Values(r.Cases), func(a, b CaseResult) int { return cmp.Compare(wrong(b), wrong(a)) })
+	return slices.SortedStableFunc(slices.Values(r.Cases), func(a, b CaseResult) int {
+		return cmp.Compare(wrong(b), wrong(a))
+	})
 }
 
 func (c *CaseResult) expected() string {
@@ -137,7 +144,8 @@ func (c *CaseResult) mistakes() (lines []string) {
 	counts := map[string]int{}
 	for _, t := range c.Trials {
 		if line := t.String(); t.Outcome != Correct {
-			if counts[line]++; counts[line] == 1 {
+			counts[line]++
+			if counts[line] == 1 {
 				lines = append(lines, line)
 			}
 		}

@@ -15,10 +15,11 @@ import (
 const NotLoadedRule = "not-loaded"
 
 var loadRule = Rule{
-	Name: NotLoadedRule, Severity: Error,
-	Summary: "The configuration, each of its tools and each server can be loaded.",
-	Doc:     "What is not loaded is not offered, and the other rules cannot judge it.",
-	Fix:     "Correct what the message names.",
+	Name:     NotLoadedRule,
+	Severity: Error,
+	Summary:  "The configuration, each of its tools and each server can be loaded.",
+	Doc:      "What is not loaded is not offered, and the other rules cannot judge it.",
+	Fix:      "Correct what the message names.",
 }
 
 // NotLoaded returns the finding for a configuration, tool or server that could
@@ -26,7 +27,14 @@ var loadRule = Rule{
 func NotLoaded(problem toolcrib.Problem) Finding {
 	tool := problem.Tool
 	problem.Tool = ""
-	return Finding{Rule: NotLoadedRule, Severity: Error, Tool: tool, Message: problem.String(), Fix: loadRule.Fix, Related: []string{}}
+	return Finding{
+		Rule:     NotLoadedRule,
+		Severity: Error,
+		Tool:     tool,
+		Message:  problem.String(),
+		Fix:      loadRule.Fix,
+		Related:  []string{},
+	}
 }
 
 // apiRules are those of [claude.Check] that concern tools.
@@ -46,9 +54,11 @@ func apiRules() []Rule {
 	for _, r := range claude.Rules() {
 		if r.Tools {
 			rules = append(rules, Rule{
-				Name: r.Name, Severity: Error, Summary: r.Summary,
-				Doc: "The Messages API refuses a request that breaks this. Where that is not confirmed, the finding is a warning.",
-				Fix: cmp.Or(fixes[r.Name], "Correct or remove the value at that path."),
+				Name:     r.Name,
+				Severity: Error,
+				Summary:  r.Summary,
+				Doc:      "The Messages API refuses a request that breaks this. Where that is not confirmed, the finding is a warning.",
+				Fix:      cmp.Or(fixes[r.Name], "Correct or remove the value at that path."),
 			})
 		}
 	}
@@ -70,7 +80,8 @@ func (p *pass) checkAPI(model string) {
 			continue
 		}
 		if _, ok := index[t.Service]; !ok {
-			index[t.Service], lists = len(lists), append(lists, nil)
+			index[t.Service] = len(lists)
+			lists = append(lists, nil)
 		}
 		lists[index[t.Service]] = append(lists[index[t.Service]], t)
 	}
@@ -138,7 +149,9 @@ func (p *pass) reportAPI(f claude.Finding, tools []*tool, request *jsontree.Valu
 	i, err := strconv.Atoi(number)
 	if err != nil || i >= len(tools) {
 		found := p.report(tools[0], "", "%s", f.Message)
-		found.Severity, found.Tool, found.Path = Severity(f.Severity), "", f.Path
+		found.Severity = Severity(f.Severity)
+		found.Tool = ""
+		found.Path = f.Path
 		if line := tools[0].Line; line != nil && request != nil {
 			found.Line = line(p.pointerTo(request, f.Path), true)
 		}
@@ -168,7 +181,8 @@ func (p *pass) pointerTo(v *jsontree.Value, path string) string {
 		}
 		step := strings.Join(steps[:n], ".")
 		pointer.WriteString("/" + pointerEscapes.Replace(step))
-		v, steps = p.child(v, step), steps[n:]
+		v = p.child(v, step)
+		steps = steps[n:]
 	}
 	return pointer.String()
 }

@@ -46,7 +46,8 @@ func written(e *toolcrib.Entry) json.RawMessage {
 	if declared, _ := jsontree.Parse(e.Wire.JSON); declared.Get("type") != nil {
 		return e.Wire.JSON // one of Anthropic's dated tools
 	}
-	tool := jsontree.NewObject().Set("name", jsontree.NewString(e.OriginalName)).Set("description", jsontree.NewString(e.Description))
+	tool := jsontree.NewObject().Set("name", jsontree.NewString(e.OriginalName)).Set("description",
+		jsontree.NewString(e.Description))
 	input, _ := jsontree.Parse(e.InputSchema)
 	tool.Set("input_schema", input)
 	examples := jsontree.NewArray()

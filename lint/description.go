@@ -104,10 +104,12 @@ func noSideEffects(p *pass, t *tool) {
 	changes := func(word string) bool { return verbEffect(word) >= writes }
 	switch {
 	case named == destroys && (at >= 0 || t.declared == destroys):
-		p.report(t, t.descriptionPath(), "the tool destroys something, and the description does not say whether that can be undone")
+		p.report(t, t.descriptionPath(),
+			"the tool destroys something, and the description does not say whether that can be undone")
 	case t.description.says(change), t.description.says(func(s []string) bool { return slices.ContainsFunc(s, changes) }):
 	case t.declared == destroys && (said != computes || openEnded()[opening]):
-		p.report(t, t.descriptionPath(), "the tool is marked destructive, and the description does not say what may be lost")
+		p.report(t, t.descriptionPath(),
+			"the tool is marked destructive, and the description does not say what may be lost")
 	case named == writes && at >= 0, t.declared == writes && said == reads:
 		p.report(t, t.descriptionPath(), "the tool is not a read, and the description does not say what it changes")
 	}
@@ -183,8 +185,12 @@ func (p *pass) refersToTool(t *tool, before, id, after string) bool {
 		return false
 	}
 	parts := words.All(id)
-	isVerb := func(word string) bool { plain, _ := verb(word); return plain == word }
-	shaped := len(parts) > 1 && (isVerb(parts[0]) || len(t.nameWords) > 1 && parts[0] == t.nameWords[0] && slices.ContainsFunc(parts, isVerb))
+	isVerb := func(word string) bool {
+		plain, _ := verb(word)
+		return plain == word
+	}
+	shaped := len(parts) > 1 && (isVerb(parts[0]) || len(t.nameWords) > 1 && parts[0] == t.nameWords[0] && slices.ContainsFunc(parts,
+		isVerb))
 	if !shaped || slices.ContainsFunc(parts[len(parts)-1:], func(last string) bool { return notTools()[last] }) {
 		return false
 	}

@@ -40,7 +40,8 @@ func (f Finding) String() string {
 	if f.Line > 0 {
 		place += ":" + strconv.Itoa(f.Line)
 	}
-	parts := slices.DeleteFunc([]string{place, strings.TrimSpace(clip(f.Tool) + " " + clip(f.Path)), f.Message}, func(s string) bool { return s == "" })
+	parts := slices.DeleteFunc([]string{place, strings.TrimSpace(clip(f.Tool) + " " + clip(f.Path)), f.Message},
+		func(s string) bool { return s == "" })
 	return strings.Join(parts, ": ")
 }
 
@@ -71,7 +72,8 @@ type Filter struct {
 // Baseline returns filters that match these findings, wherever in their files
 // they move. It leaves out failures to load.
 func (fs Findings) Baseline() []Filter {
-	filters, seen := []Filter{}, map[Filter]bool{}
+	filters := []Filter{}
+	seen := map[Filter]bool{}
 	for _, f := range fs {
 		filter := Filter{Rule: f.Rule, Tool: f.Tool, Path: f.Path}
 		switch f.Rule {
@@ -83,7 +85,8 @@ func (fs Findings) Baseline() []Filter {
 			filter.Tool = ""
 		}
 		if !seen[filter] {
-			filters, seen[filter] = append(filters, filter), true
+			filters = append(filters, filter)
+			seen[filter] = true
 		}
 	}
 	return filters
@@ -94,7 +97,8 @@ func (fs Findings) Baseline() []Filter {
 type filters map[[2]string][]Filter
 
 func newFilters(list []Filter) (filters, error) {
-	all, known := filters{}, map[string]bool{}
+	all := filters{}
+	known := map[string]bool{}
 	exact := func(pattern string) string {
 		if strings.Contains(pattern, "*") {
 			return ""
@@ -133,7 +137,8 @@ func (all filters) match(f Finding) bool {
 			filter.Related == f.Tool && slices.Contains(f.Related, filter.Tool)
 	}
 	under := func(tool string) bool {
-		return slices.ContainsFunc(all[[2]string{tool, ""}], matches) || slices.ContainsFunc(all[[2]string{tool, f.Path}], matches)
+		return slices.ContainsFunc(all[[2]string{tool, ""}], matches) || slices.ContainsFunc(all[[2]string{tool, f.Path}],
+			matches)
 	}
 	return under("") || under(f.Tool) || slices.ContainsFunc(f.Related, under)
 }

@@ -43,17 +43,21 @@ func (t *tool) eachText(visit func(path func() string, text string)) {
 
 func hiddenCharacters(p *pass, t *tool) {
 	t.eachText(func(path func() string, text string) {
-		first, n, previous := rune(0), 0, ' '
+		first := rune(0)
+		n := 0
+		previous := ' '
 		for _, r := range text {
 			if hidden(previous, r) {
-				if n++; n == 1 {
+				n++
+				if n == 1 {
 					first = r
 				}
 			}
 			previous = r
 		}
 		if n > 0 {
-			p.report(t, path(), "the text holds %s that a reader cannot see, starting with %U", count(n, "character"), first)
+			p.report(t, path(),
+				"the text holds %s that a reader cannot see, starting with %U", count(n, "character"), first)
 		}
 	})
 }

@@ -43,19 +43,22 @@ func judge(a, b *profile, likeness float64) verdict {
 // judgeObjects judges two tools with the same action by what they act on.
 func judgeObjects(a, b *profile, likeness float64) verdict {
 	// The words of one name that the other lacks.
-	onlyA, onlyB := without(a.objects, b.objects, b.namespace), without(b.objects, a.objects, a.namespace)
+	onlyA := without(a.objects, b.objects, b.namespace)
+	onlyB := without(b.objects, a.objects, a.namespace)
 	extra := len(onlyA) + len(onlyB)
 	shared := len(a.objects)+len(b.objects) > extra
 	apart := len(without(a.namespace, b.namespace, b.objects))+len(without(b.namespace, a.namespace, a.objects)) > 0
 	// One tool is a special case of the other, and says so: list_pods_in_namespace.
-	narrower := len(onlyB) == 0 && slices.ContainsFunc(onlyA, a.summarises) || len(onlyA) == 0 && slices.ContainsFunc(onlyB, b.summarises)
+	narrower := len(onlyB) == 0 && slices.ContainsFunc(onlyA, a.summarises) || len(onlyA) == 0 && slices.ContainsFunc(onlyB,
+		b.summarises)
 	switch {
 	case extra == 0 && shared && !apart && a.Service == b.Service,
 		extra == 0 && likeness >= sameNameLikeness && b.has(a.subject) && a.has(b.subject),
 		!narrower && sameSummary(a, b),
 		!apart && (a.rewords(b, onlyA) || b.rewords(a, onlyB)),
 		!narrower && likeness >= otherNameLikeness && len(without(onlyA, b.terms))+len(without(onlyB, a.terms)) == 0,
-		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a, onlyB)):
+		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a,
+			onlyB)):
 		return same
 	case apart && len(a.namespace) > 0 && len(b.namespace) > 0 && len(onlyA) <= 1 && len(onlyB) <= 1 &&
 		(shared || extra <= 1 && words.Meaning(words.Stem(a.verb)) == ""): // a particular verb, such as drag, is evidence enough
@@ -100,9 +103,12 @@ func (f *profile) generalises(other *profile) bool {
 	if verbEffect(f.verb) != computes || len(f.summaryTerms) != len(other.summaryTerms) {
 		return false
 	}
-	own, others := without(f.summaryTerms, other.summaryTerms), without(other.summaryTerms, f.summaryTerms)
+	own := without(f.summaryTerms, other.summaryTerms)
+	others := without(other.summaryTerms, f.summaryTerms)
 	return len(own) == 1 && anything()[own[0]] &&
-		slices.ContainsFunc(other.summary(), func(word string) bool { return containers()[word] && termOf(word) == others[0] })
+		slices.ContainsFunc(other.summary(), func(word string) bool {
+			return containers()[word] && termOf(word) == others[0]
+		})
 }
 
 var creating = words.Set(`create add make insert save store register schedule`)
@@ -114,7 +120,8 @@ func saySameAction(a, b *profile) bool {
 		verbs := []string{a.action, b.action}
 		return len(without(a.terms, b.terms, verbs))+len(without(b.terms, a.terms, verbs)) == 0
 	}
-	return a.saidAction != "" && a.saidAction == b.saidAction && a.many == b.many && a.has(b.action) && b.has(a.action) && sameSummary(a, b)
+	return a.saidAction != "" && a.saidAction == b.saidAction && a.many == b.many && a.has(b.action) && b.has(a.action) && sameSummary(a,
+		b)
 }
 
 func sameAction(a, b *profile) bool {
@@ -141,7 +148,8 @@ func (f *profile) bearsOutNamespace(other *profile) bool {
 // sameSummary reports whether two short descriptions say the same in other words.
 func sameSummary(a, b *profile) bool {
 	return len(a.description.sentences)+len(b.description.sentences) <= 4 &&
-		len(a.summaryTerms) > 1 && len(a.summaryTerms) == len(b.summaryTerms) && len(without(a.summaryTerms, b.summaryTerms)) == 0 &&
+		len(a.summaryTerms) > 1 && len(a.summaryTerms) == len(b.summaryTerms) && len(without(a.summaryTerms,
+		b.summaryTerms)) == 0 &&
 		slices.Contains(a.summary(), "not") == slices.Contains(b.summary(), "not") &&
 		slices.Contains(a.summary(), "my") == slices.Contains(b.summary(), "my")
 }
@@ -165,15 +173,18 @@ func directed(text []string) bool {
 func reversed(a, b *profile) bool {
 	shuffled := func(x, y []string) bool { return len(x) == len(y) && !slices.Equal(x, y) && len(without(x, y)) == 0 }
 	if a.directedName && b.directedName {
-		return slices.Contains(a.nameWords, "from") != slices.Contains(b.nameWords, "from") || shuffled(a.nameWords, b.nameWords)
+		return slices.Contains(a.nameWords, "from") != slices.Contains(b.nameWords, "from") || shuffled(a.nameWords,
+			b.nameWords)
 	}
 	return a.directedSummary && b.directedSummary && a.action == "convert" &&
-		shuffled(without(a.summaryTerms, without(a.summaryTerms, b.summaryTerms)), without(b.summaryTerms, without(b.summaryTerms, a.summaryTerms)))
+		shuffled(without(a.summaryTerms, without(a.summaryTerms, b.summaryTerms)),
+			without(b.summaryTerms, without(b.summaryTerms, a.summaryTerms)))
 }
 
 // guided reports whether the descriptions say how to choose between the two.
 func (pr pair) guided() bool {
-	a, b := pr.a, pr.b
+	a := pr.a
+	b := pr.b
 	return slices.Contains(a.named, b.tool) || slices.Contains(b.named, a.tool) ||
 		(a.bounded && b.bounded || a.disowns(b) || b.disowns(a)) && a.description.text != b.description.text
 }
@@ -182,8 +193,10 @@ func (p *pass) sharedWords(pr pair) []string {
 	var shared, terms []string
 	for _, word := range slices.Concat(pr.a.nameWords, pr.a.summary()) {
 		term := p.actionTerm(word)
-		if !words.Stop(word) && (pr.b.has(term) || p.conceptOf(word).among(pr.b.gist.said) || slices.Contains(pr.b.summary(), word)) && !slices.Contains(terms, term) && len(terms) < maxTerms {
-			shared, terms = append(shared, word), append(terms, term)
+		if !words.Stop(word) && (pr.b.has(term) || p.conceptOf(word).among(pr.b.gist.said) || slices.Contains(pr.b.summary(),
+			word)) && !slices.Contains(terms, term) && len(terms) < maxTerms {
+			shared = append(shared, word)
+			terms = append(terms, term)
 		}
 	}
 	return shared

@@ -148,8 +148,14 @@ func (p *pass) called(identifier string) []*tool { return p.byName[words.Key(ide
 // The result is valid until the next report.
 func (p *pass) report(t *tool, pointer, format string, args ...any) *Finding {
 	f := Finding{
-		Rule: p.rule.Name, Severity: p.rule.Severity, Fix: p.rule.Fix, Related: []string{},
-		Tool: t.name, File: t.File, Path: dotted(pointer), Message: fmt.Sprintf(format, args...),
+		Rule:     p.rule.Name,
+		Severity: p.rule.Severity,
+		Fix:      p.rule.Fix,
+		Related:  []string{},
+		Tool:     t.name,
+		File:     t.File,
+		Path:     dotted(pointer),
+		Message:  fmt.Sprintf(format, args...),
 	}
 	if t.Line != nil {
 		f.Line = t.Line(pointer, false)

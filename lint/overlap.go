@@ -59,31 +59,36 @@ type comparison struct {
 func (p *pass) compare() *comparison {
 	profiles, holders := p.profiles()
 	// Terms are numbered, since the inner loop runs a million times for 10,000 tools.
-	numbers, numbered := map[string]int{}, make([][]int, len(profiles))
+	numbers := map[string]int{}
+	numbered := make([][]int, len(profiles))
 	var weights []float64
 	norms := make([]float64, len(profiles))
 	for i, f := range profiles {
 		for _, term := range f.terms {
 			n, ok := numbers[term]
 			if !ok {
-				n, weights = len(weights), append(weights, math.Log(1+float64(len(profiles))/float64(len(holders[term]))))
+				n = len(weights)
+				weights = append(weights, math.Log(1+float64(len(profiles))/float64(len(holders[term]))))
 				numbers[term] = n
 			}
-			numbered[i], norms[i] = append(numbered[i], n), norms[i]+weights[n]
+			numbered[i] = append(numbered[i], n)
+			norms[i] = norms[i] + weights[n]
 		}
 	}
 
 	c := &comparison{nearest: map[*tool]*tool{}}
 	var alike []pair
 	seen := map[[2]int]bool{}
-	heldBy, chosenFor := make([]*profile, len(weights)), make([]*profile, len(profiles))
+	heldBy := make([]*profile, len(weights))
+	chosenFor := make([]*profile, len(profiles))
 	for i, a := range profiles {
 		for _, n := range numbered[i] {
 			heldBy[n] = a
 		}
 		nearest := minNearness
 		for _, j := range candidates(i, a, holders, chosenFor) {
-			b, shared := profiles[j], 0.0
+			b := profiles[j]
+			shared := 0.0
 			for _, n := range numbered[j] {
 				if heldBy[n] == a {
 					shared += weights[n]
@@ -91,7 +96,8 @@ func (p *pass) compare() *comparison {
 			}
 			likeness := min(1, shared/math.Sqrt(norms[i]*norms[j]))
 			if likeness > nearest && a.name != b.name {
-				nearest, c.nearest[a.tool] = likeness, b.tool
+				nearest = likeness
+				c.nearest[a.tool] = b.tool
 			}
 			if key, v := [2]int{min(i, j), max(i, j)}, judge(a, b, likeness); v != distinct && !seen[key] {
 				seen[key] = true
@@ -110,21 +116,24 @@ func settle(alike []pair) []pair {
 		tool  *profile
 		rival string
 	}
-	taken, common := map[side]bool{}, map[[2]string]int{}
+	taken := map[side]bool{}
+	common := map[[2]string]int{}
 	slices.SortStableFunc(alike, func(x, y pair) int {
 		return cmp.Or(cmp.Compare(y.verdict, x.verdict), cmp.Compare(y.likeness, x.likeness))
 	})
 	var overlaps []pair
 	reported := map[*profile]int{}
 	for _, pr := range alike {
-		a, b := pr.a.space, pr.b.space
+		a := pr.a.space
+		b := pr.b.space
 		spaces := [2]string{min(a, b), max(a, b)}
 		if pr.verdict == same {
 			common[spaces]++
 		} else if common[spaces] < 2 || taken[side{pr.a, b}] || taken[side{pr.b, a}] {
 			continue
 		}
-		taken[side{pr.a, b}], taken[side{pr.b, a}] = true, true
+		taken[side{pr.a, b}] = true
+		taken[side{pr.b, a}] = true
 		if reported[pr.a] < maxPairs && !pr.guided() {
 			reported[pr.a]++
 			overlaps = append(overlaps, pr)
@@ -156,7 +165,8 @@ func (p *pass) profiles() ([]*profile, map[string][]int) {
 			openers[strings.Join(t.nameWords[:n+1], " ")]++
 		}
 	}
-	profiles, holders := make([]*profile, len(p.tools)), map[string][]int{}
+	profiles := make([]*profile, len(p.tools))
+	holders := map[string][]int{}
 	for i, t := range p.tools {
 		profiles[i] = p.profileOf(t, openers)
 		for _, term := range slices.Concat(profiles[i].terms, profiles[i].filed()) {
@@ -181,7 +191,8 @@ func candidates(i int, f *profile, holders map[string][]int, chosenFor []*profil
 		from := max(0, min(at-room/2, len(list)-room))
 		for _, j := range list[from:min(from+room, len(list))] {
 			if j != i && chosenFor[j] != f {
-				found, chosenFor[j] = append(found, j), f
+				found = append(found, j)
+				chosenFor[j] = f
 			}
 		}
 		if len(list) >= room {

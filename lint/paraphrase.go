@@ -64,11 +64,13 @@ func (p *pass) gistOf(f *profile) (g gist) {
 // paraphrases reports whether two brief tools do the same to the same thing, in
 // other words, and neither says much that the other does not.
 func paraphrases(a, b *profile) bool {
-	x, y := &a.gist, &b.gist
+	x := &a.gist
+	y := &b.gist
 	if len(x.said) == 0 || len(y.said) == 0 || !x.isAbout(y.said[0]) || !y.isAbout(x.said[0]) || !actAlike(a, b) {
 		return false
 	}
-	ownX, ownY := y.lacks(x.said), x.lacks(y.said)
+	ownX := y.lacks(x.said)
+	ownY := x.lacks(y.said)
 	// Where each has words of its own, they are probably the difference.
 	if min(ownX, ownY) > 0 || max(ownX, ownY) > min(len(x.said)-ownX, len(y.said)-ownY) {
 		return false
@@ -93,7 +95,8 @@ func (g *gist) lacks(concepts []concept) (n int) {
 }
 
 func actAlike(a, b *profile) bool {
-	x, y := a.gist.actions, b.gist.actions
+	x := a.gist.actions
+	y := b.gist.actions
 	if a.many != b.many && (a.action == "list" || b.action == "list") && len(a.gist.named) > 0 && len(b.gist.named) > 0 {
 		return false
 	}
@@ -111,7 +114,8 @@ func (f *profile) specialises(other *gist, summariesDiffer bool) bool {
 		case !other.has(c):
 			return c.among(g.said) || len(g.named) > 1
 		}
-		return len(other.named) > 0 && c.among(g.said) && (summariesDiffer || slices.ContainsFunc(f.nameWords, words.Stop))
+		return len(other.named) > 0 && c.among(g.said) && (summariesDiffer || slices.ContainsFunc(f.nameWords,
+			words.Stop))
 	})
 }
 
@@ -129,7 +133,9 @@ var (
 // searchesProse reports whether a tool's name says no more than that it searches some store of text.
 func (f *profile) searchesProse() bool {
 	return f.english && f.action == "search" && len(f.description.sentences) <= briefSentences+1 && len(f.objects) > 0 &&
-		!slices.ContainsFunc(f.nameWords[slices.Index(f.nameWords, f.verb)+1:], func(word string) bool { return !stores()[word] })
+		!slices.ContainsFunc(f.nameWords[slices.Index(f.nameWords, f.verb)+1:], func(word string) bool {
+			return !stores()[word]
+		})
 }
 
 // searchAlike reports whether two searches of prose are described so that the same
@@ -139,8 +145,10 @@ func searchAlike(a, b *profile) bool {
 	if a.pitch == nil || b.pitch == nil || a.Service != b.Service || !slices.Equal(a.namespace, b.namespace) {
 		return false
 	}
-	x, y := a.pitch, b.pitch
-	own, shared := 0, 0
+	x := a.pitch
+	y := b.pitch
+	own := 0
+	shared := 0
 	for _, sides := range [][2]*pitch{{x, y}, {y, x}} {
 		for _, c := range sides[0].particular {
 			if c.among(sides[1].particular) {
@@ -178,7 +186,8 @@ func (p *pass) pitchOf(f *profile) *pitch {
 				if inPurpose {
 					all.purpose = append(all.purpose, c)
 				}
-				if !containers()[word] && !asking()[word] && !fillers()[word] && !stores()[word] && !slices.Contains(all.particular, c) {
+				if !containers()[word] && !asking()[word] && !fillers()[word] && !stores()[word] && !slices.Contains(all.particular,
+					c) {
 					all.particular = append(all.particular, c)
 				}
 			}

@@ -52,22 +52,33 @@ var containers = words.Set(`knowledge base kb record records data information in
 const briefSummary = 6
 
 func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
-	f := &profile{tool: t, summaryTerms: p.termsOf(t.summary()), bounded: t.description.says(boundary), named: p.mentions(t)}
+	f := &profile{
+		tool:         t,
+		summaryTerms: p.termsOf(t.summary()),
+		bounded:      t.description.says(boundary),
+		named:        p.mentions(t),
+	}
 	if !t.english {
-		f.summaryTerms = p.termsOf(slices.DeleteFunc(slices.Clone(t.summary()), func(word string) bool { return foreignWords()[word] }))
+		f.summaryTerms = p.termsOf(slices.DeleteFunc(slices.Clone(t.summary()), func(word string) bool {
+			return foreignWords()[word]
+		}))
 	}
 	at := p.findAction(f, t)
 
 	// The namespace ends at the verb or, in a name without one, after the words that other names open with.
-	before, after := t.nameWords[:max(at, 0)], t.nameWords[at+1:]
+	before := t.nameWords[:max(at, 0)]
+	after := t.nameWords[at+1:]
 	for at < 0 && len(after) > 1 && openers[strings.Join(t.nameWords[:len(before)+1], " ")] > 1 {
-		before, after = t.nameWords[:len(before)+1], after[1:]
+		before = t.nameWords[:len(before)+1]
+		after = after[1:]
 	}
 	if n := len(after); n > 1 && f.action == "get" && wholes()[after[n-1]] {
 		after = after[:n-1]
 	}
-	f.namespace, f.objects = p.termsOf(before), p.termsOf(after)
-	if f.many = t.actsOnMany(after); f.many && f.action == "get" {
+	f.namespace = p.termsOf(before)
+	f.objects = p.termsOf(after)
+	f.many = t.actsOnMany(after)
+	if f.many && f.action == "get" {
 		f.action = "list"
 	}
 	f.batch = slices.Contains(t.nameWords, "batch") || slices.Contains(t.nameWords, "bulk")
@@ -91,9 +102,11 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	f.space = strings.Join(f.namespace, " ")
 	f.ownNamespace = without(f.namespace, without(f.namespace, f.summaryTerms))
 	f.heading = strings.ToLower(t.name + " " + t.description.opening)
-	f.directedName, f.directedSummary = directed(t.nameWords), directed(t.summary())
+	f.directedName = directed(t.nameWords)
+	f.directedSummary = directed(t.summary())
 	f.denied = p.deniedBy(t.description)
-	f.vague, f.gist = f.isVague(), p.gistOf(f)
+	f.vague = f.isVague()
+	f.gist = p.gistOf(f)
 	if f.searchesProse() {
 		f.pitch = p.pitchOf(f)
 	}
@@ -104,8 +117,10 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 func (p *pass) findAction(f *profile, t *tool) (at int) {
 	// A verb that is not known shows itself by opening the description too.
 	opening := p.termOf(t.openingWord())
-	if f.verb, _, at = t.action(); f.verb == "" || at > 0 && actionWords()[t.nameWords[0]] && p.termOf(t.nameWords[0]) == opening {
-		if at = slices.IndexFunc(t.nameWords, func(word string) bool { return p.termOf(word) == opening }); at >= 0 {
+	f.verb, _, at = t.action()
+	if f.verb == "" || at > 0 && actionWords()[t.nameWords[0]] && p.termOf(t.nameWords[0]) == opening {
+		at = slices.IndexFunc(t.nameWords, func(word string) bool { return p.termOf(word) == opening })
+		if at >= 0 {
 			f.verb = t.nameWords[at]
 		}
 	}
@@ -159,7 +174,8 @@ func (f *profile) isVague() bool {
 	if !f.english || len(f.description.sentences) != 1 || len(f.summaryTerms) > briefSummary || f.action != "search" && f.action != "get" && f.action != "list" {
 		return false
 	}
-	general, particular := 0, 0
+	general := 0
+	particular := 0
 	for _, word := range f.summary() {
 		switch {
 		case containers()[word]:

@@ -43,7 +43,8 @@ func (t *tool) readProperties() {
 	used := map[string]bool{}
 	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
 		if !used[queue[0]] {
-			used[queue[0]], queue = true, append(queue, refs[queue[0]]...)
+			used[queue[0]] = true
+			queue = append(queue, refs[queue[0]]...)
 		}
 	}
 	for _, path := range objects {
@@ -54,8 +55,12 @@ func (t *tool) readProperties() {
 		required := requiredOf(object)
 		for _, m := range object.Get("properties").Fields() {
 			p := &property{
-				name: m.Key, nameWords: words.All(m.Key), required: required[m.Key], schema: m.Value,
-				path: t.schemaPath + path + "/properties/" + pointerEscapes.Replace(m.Key), parts: t.partsOf(m.Value),
+				name:      m.Key,
+				nameWords: words.All(m.Key),
+				required:  required[m.Key],
+				schema:    m.Value,
+				path:      t.schemaPath + path + "/properties/" + pointerEscapes.Replace(m.Key),
+				parts:     t.partsOf(m.Value),
 			}
 			p.description = newProse(p.get("description").Str())
 			t.properties = append(t.properties, p)

@@ -22,7 +22,8 @@ func (fs Findings) groups() []Findings {
 	for _, f := range fs {
 		key := [2]string{string(f.Severity), f.Rule}
 		if _, ok := index[key]; !ok {
-			index[key], groups = len(groups), append(groups, nil)
+			index[key] = len(groups)
+			groups = append(groups, nil)
 		}
 		groups[index[key]] = append(groups[index[key]], f)
 	}
@@ -93,6 +94,8 @@ func (fs Findings) worstTools(n int) []string {
 			scores[tool] += 1/float64(len(tools)) + float64(group[0].Severity.rank())
 		}
 	}
-	worst := slices.SortedFunc(maps.Keys(scores), func(a, b string) int { return cmp.Or(cmp.Compare(scores[b], scores[a]), strings.Compare(a, b)) })
+	worst := slices.SortedFunc(maps.Keys(scores), func(a, b string) int {
+		return cmp.Or(cmp.Compare(scores[b], scores[a]), strings.Compare(a, b))
+	})
 	return worst[:min(n, len(worst))]
 }

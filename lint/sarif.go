@@ -17,7 +17,10 @@ func (fs Findings) SARIF() ([]byte, error) {
 	for i, rule := range Rules() {
 		index[rule.Name] = i
 		rules = append(rules, object{
-			"id": rule.Name, "shortDescription": text(rule.Summary), "fullDescription": text(rule.Doc), "help": text(rule.Fix),
+			"id":                   rule.Name,
+			"shortDescription":     text(rule.Summary),
+			"fullDescription":      text(rule.Doc),
+			"help":                 text(rule.Fix),
 			"defaultConfiguration": object{"level": rule.Severity},
 		})
 	}
@@ -28,24 +31,32 @@ func (fs Findings) SARIF() ([]byte, error) {
 		name := strings.Trim(f.Tool+"."+f.Path, ".")
 		location := object{"logicalLocations": []object{{"fullyQualifiedName": name}}}
 		if f.Line > 0 {
-			location["physicalLocation"] = object{"artifactLocation": object{"uri": fileURI(f.File)}, "region": object{"startLine": f.Line}}
+			location["physicalLocation"] = object{
+				"artifactLocation": object{"uri": fileURI(f.File)},
+				"region":           object{"startLine": f.Line},
+			}
 		}
 		results = append(results, object{
-			"ruleId": f.Rule, "ruleIndex": index[f.Rule], "level": f.Severity, "locations": []object{location},
+			"ruleId":              f.Rule,
+			"ruleIndex":           index[f.Rule],
+			"level":               f.Severity,
+			"locations":           []object{location},
 			"message":             text(literal.Replace(strings.TrimPrefix(f.Tool+": "+f.Message+". "+f.Fix, ": "))),
 			"partialFingerprints": object{"finding/v1": strings.Join(append([]string{f.Rule, name}, f.Related...), " ")},
 		})
 	}
 	return json.MarshalIndent(object{
-		"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0",
-		"runs": []object{{"tool": object{"driver": object{"name": "toolcrib", "rules": rules}}, "results": results}},
+		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+		"version": "2.1.0",
+		"runs":    []object{{"tool": object{"driver": object{"name": "toolcrib", "rules": rules}}, "results": results}},
 	}, "", "  ")
 }
 
 func fileURI(file string) string {
 	u := url.URL{Path: filepath.ToSlash(file)}
 	if filepath.IsAbs(file) {
-		u.Scheme, u.Path = "file", "/"+strings.TrimPrefix(u.Path, "/")
+		u.Scheme = "file"
+		u.Path = "/" + strings.TrimPrefix(u.Path, "/")
 	}
 	return u.String()
 }

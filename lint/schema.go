@@ -53,9 +53,12 @@ func requiredCalledOptional(p *pass, t *tool) {
 		}
 		// Lines after the first describe the parts of a value, which may well be optional.
 		first, _, _ := strings.Cut(prop.description.text, "\n")
-		lower, own := strings.ToLower(first), newProse(first)
+		lower := strings.ToLower(first)
+		own := newProse(first)
 		if own.says(optional) || own.says(defaulted) && prop.schema.Get("default") == nil && !prop.is("object") ||
-			strings.Contains(lower, "(optional") && !prop.is("object") || strings.HasSuffix(strings.TrimRight(lower, ".)"), ", optional") {
+			strings.Contains(lower, "(optional") && !prop.is("object") || strings.HasSuffix(strings.TrimRight(lower,
+			".)"),
+			", optional") {
 			p.report(t, prop.path, "%s is required, but its description says that it may be left out", quote(prop.name))
 		}
 	}
@@ -84,7 +87,8 @@ func requiredUnknown(p *pass, t *tool) {
 		}
 		for i, name := range object.Get("required").Elems() {
 			if name.Is(jsontree.String) && !declared[name.Text] {
-				p.report(t, t.schemaPath+path+"/required/"+strconv.Itoa(i), "%s is required, but there is no such property", quote(name.Text))
+				p.report(t, t.schemaPath+path+"/required/"+strconv.Itoa(i),
+					"%s is required, but there is no such property", quote(name.Text))
 			}
 		}
 	}
@@ -99,7 +103,8 @@ func unportableSchema(p *pass, t *tool) {
 	if !suspect || t.body.Get("strict").True() {
 		return
 	}
-	if p.apiFindings(); t.refused {
+	p.apiFindings()
+	if t.refused {
 		return
 	}
 	_, faults := schema.CheckStrict(t.schema)

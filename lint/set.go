@@ -27,7 +27,8 @@ var vagueWords = words.Set(`do run execute exec call invoke perform process hand
 	my new the it all a v1 v2`)
 
 func isNoun(word string) bool {
-	return slices.Contains([]string{"query", "process", "task", "test", "function", "run", "list", "check", "call", "search", "manager"}, word)
+	return slices.Contains([]string{"query", "process", "task", "test", "function", "run", "list", "check", "call", "search", "manager"},
+		word)
 }
 
 func vagueName(p *pass, t *tool) {
@@ -35,7 +36,8 @@ func vagueName(p *pass, t *tool) {
 		return !vagueWords()[strings.TrimRight(word, "0123456789")] && strings.Trim(word, "0123456789") != ""
 	}
 	// After a verb, these are things: read_query, start_process.
-	if len(t.nameWords) > 1 && verbEffect(t.nameWords[0]) != unknownEffect && slices.ContainsFunc(t.nameWords[1:], isNoun) {
+	if len(t.nameWords) > 1 && verbEffect(t.nameWords[0]) != unknownEffect && slices.ContainsFunc(t.nameWords[1:],
+		isNoun) {
 		return
 	}
 	if len(t.nameWords) > 0 && !slices.ContainsFunc(t.nameWords, telling) {
@@ -45,7 +47,8 @@ func vagueName(p *pass, t *tool) {
 
 func noNamespace(p *pass) {
 	var services []string
-	members, owners := map[string][]*tool{}, map[string]*tool{}
+	members := map[string][]*tool{}
+	owners := map[string]*tool{}
 	for _, t := range p.tools {
 		if t.Service == "" {
 			continue
@@ -86,7 +89,9 @@ func withoutNamespace(service string, tools []*tool) []*tool {
 	own := words.All(service)
 	bare := slices.DeleteFunc(slices.Clone(tools), func(t *tool) bool {
 		return len(t.nameWords) == 0 || first[t.nameWords[0]] > max(1, len(tools)/2) ||
-			slices.ContainsFunc(own, func(word string) bool { return len(word) > 2 && strings.Contains(words.Key(t.name), word) })
+			slices.ContainsFunc(own, func(word string) bool {
+				return len(word) > 2 && strings.Contains(words.Key(t.name), word)
+			})
 	})
 	if len(bare) <= len(tools)/2 {
 		return nil
@@ -102,7 +107,8 @@ var products = words.Set(`github gitlab bitbucket jira confluence slack discord 
 func productsIn(text string, others []string) []string {
 	var found []string
 	for run := range words.Runs(text) {
-		if word := strings.ToLower(run); (products()[word] || slices.Contains(others, word)) && !slices.Contains(found, word) {
+		if word := strings.ToLower(run); (products()[word] || slices.Contains(others, word)) && !slices.Contains(found,
+			word) {
 			found = append(found, word)
 		}
 	}
@@ -119,7 +125,8 @@ func unnamedServices(p *pass) {
 			continue
 		}
 		if _, _, at := t.action(); at <= 0 && !strings.Contains(words.Key(t.name), own[0]) {
-			if bare = append(bare, t); !slices.Contains(found, own[0]) {
+			bare = append(bare, t)
+			if !slices.Contains(found, own[0]) {
 				found = append(found, own[0])
 			}
 		}
@@ -132,14 +139,17 @@ func unnamedServices(p *pass) {
 
 func largeSet(p *pass) {
 	var largest *tool
-	total, most, loaded := 0, 0, 0
+	total := 0
+	most := 0
+	loaded := 0
 	for _, t := range p.tools {
 		if t.body.Get("defer_loading").True() {
 			continue
 		}
 		size := len(t.name) + len(t.description.text) + len(t.schema.Bytes()) + len(t.body.Get("input_examples").Bytes())
 		if size > most {
-			largest, most = t, size
+			largest = t
+			most = size
 		}
 		total += size
 		loaded++

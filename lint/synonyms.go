@@ -43,7 +43,8 @@ func (v vocabulary) termOf(word string) string { return v.conceptOf(word).term }
 
 // senses are by stem and, after "=", by term.
 var senses = sync.OnceValue(func() map[string]string {
-	all, sense := map[string]string{}, rune(0)
+	all := map[string]string{}
+	sense := rune(0)
 	for line := range strings.Lines(looseVerbs + "\n" + looseNouns) {
 		sense++
 		for i, word := range strings.Fields(line) {

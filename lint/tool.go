@@ -44,7 +44,8 @@ func newTool(def *Definition) *tool {
 	root, err := jsontree.Parse(def.JSON)
 	t := &tool{Definition: def, root: root, body: root, unreadable: err}
 	if function := root.Get("function"); function.Is(jsontree.Object) {
-		t.body, t.base = function, "/function"
+		t.body = function
+		t.base = "/function"
 	}
 	t.builtIn = !slices.Contains([]string{"", "custom", "function"}, root.Get("type").Str())
 	t.name = t.body.Get("name").Str()
@@ -52,7 +53,8 @@ func newTool(def *Definition) *tool {
 	t.description = newProse(t.body.Get("description").Str())
 	t.schemaPath = t.base + "/" + schemaKeys[0]
 	for _, key := range schemaKeys {
-		if t.schema = t.body.Get(key); t.schema != nil {
+		t.schema = t.body.Get(key)
+		if t.schema != nil {
 			t.schemaPath = t.base + "/" + key
 			break
 		}
@@ -126,14 +128,17 @@ func identifiers(text string, visit func(before, identifier, after string)) {
 
 // compound reports whether a word is written as code: get_user, get-user or getUser.
 func compound(word string) bool {
-	return len(word) > 2 && (strings.ContainsFunc(word[1:len(word)-1], func(r rune) bool { return r == '_' || r == '-' }) ||
+	return len(word) > 2 && (strings.ContainsFunc(word[1:len(word)-1], func(r rune) bool {
+		return r == '_' || r == '-'
+	}) ||
 		word[0] >= 'a' && strings.ContainsFunc(word, unicode.IsUpper))
 }
 
 // decideLanguages marks the tools that are described in English. One whose
 // description gives no sign goes with the rest of its service.
 func decideLanguages(tools []*tool) {
-	scores, services := make([]int, len(tools)), map[string]int{}
+	scores := make([]int, len(tools))
+	services := map[string]int{}
 	for i, t := range tools {
 		scores[i] = t.description.englishness()
 		services[t.Service] += max(-1, min(scores[i], 1))

@@ -43,7 +43,8 @@ func enumInProse(p *pass, t *tool) {
 			continue
 		}
 		if list := prop.listedValues(); list != "" {
-			p.report(t, prop.path, "the values of %s are listed only in prose: %s", quote(prop.name), quote(strings.Join(strings.Fields(list), " ")))
+			p.report(t, prop.path, "the values of %s are listed only in prose: %s",
+				quote(prop.name), quote(strings.Join(strings.Fields(list), " ")))
 		}
 	}
 }
@@ -53,7 +54,8 @@ func (p *property) listedValues() string {
 	text := p.description.text
 	label, _, _ := strings.Cut(text, ":") // "Priority: low, high"
 	announced := p.description.says(closedList) || choiceWords()[p.lastWord()] || choiceWords()[strings.ToLower(label)]
-	if !strings.ContainsAny(text, ",|\n") && !strings.Contains(text, " or ") || !announced && !strings.ContainsAny(text, ":(\"'") ||
+	if !strings.ContainsAny(text, ",|\n") && !strings.Contains(text, " or ") || !announced && !strings.ContainsAny(text,
+		":(\"'") ||
 		p.description.says(openList) || strings.Contains(text, "...") {
 		return ""
 	}
@@ -92,7 +94,8 @@ var (
 
 // lacksFormat returns what a property does not say about how to write its value, or "".
 func (t *tool) lacksFormat(prop *property, datesExplained bool) string {
-	last, says := prop.lastWord(), prop.description.says
+	last := prop.lastWord()
+	says := prop.description.says
 	if prop.get("enum", "const") != nil {
 		return ""
 	}
@@ -100,7 +103,9 @@ func (t *tool) lacksFormat(prop *property, datesExplained bool) string {
 		hasUnit := func(other *property) bool { return other.lastWord() == "unit" || other.lastWord() == "currency" }
 		// A temperature up to 2 is a model's.
 		ratio := prop.get("maximum") != nil && slices.Contains([]string{"1", "2", "1.0", "2.0"}, prop.get("maximum").Text)
-		if says(unit) || unit(prop.nameWords) || ratio || slices.ContainsFunc(t.properties[:min(len(t.properties), maxCandidates)], hasUnit) {
+		if says(unit) || unit(prop.nameWords) || ratio || slices.ContainsFunc(t.properties[:min(len(t.properties),
+			maxCandidates)],
+			hasUnit) {
 			return ""
 		}
 		return "is a quantity with no unit"
@@ -127,7 +132,8 @@ func isDate(prop *property) bool {
 }
 
 func missingFormat(p *pass, t *tool) {
-	documented, datesExplained := t.documentedArguments(), t.description.says(dateFormat)
+	documented := t.documentedArguments()
+	datesExplained := t.description.says(dateFormat)
 	for _, prop := range t.properties {
 		if !t.english || documented[prop.name] {
 			continue
@@ -146,7 +152,8 @@ var (
 // isWrapper reports whether a property only holds all the arguments, as "params" does.
 func (t *tool) isWrapper(prop *property) bool {
 	top := t.schema.Get("properties").Fields()
-	return len(top) == 1 && top[0].Value == prop.schema && slices.Contains([]string{"params", "args", "arguments", "input", "request"}, prop.name)
+	return len(top) == 1 && top[0].Value == prop.schema && slices.Contains([]string{"params", "args", "arguments", "input", "request"},
+		prop.name)
 }
 
 // intricate reports whether a pattern asks for more than characters of one class.

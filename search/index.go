@@ -27,8 +27,14 @@ const (
 )
 
 var fieldWeights = [fieldCount]float32{
-	nameField: 2, keywordField: 2, serviceField: 1, descriptionField: 1, queryField: 0.5,
-	argumentField: 0.5, argumentTextField: 0.5, enumField: 0.5,
+	nameField:         2,
+	keywordField:      2,
+	serviceField:      1,
+	descriptionField:  1,
+	queryField:        0.5,
+	argumentField:     0.5,
+	argumentTextField: 0.5,
+	enumField:         0.5,
 }
 
 // BM25's usual k1 and b.
@@ -108,9 +114,11 @@ func newIndex(size int, read func(tool int, into *document)) *index {
 			for _, text := range texts {
 				ix.analyse(a, field(f), text, compounds)
 			}
-			doc[f], a.ends[f] = texts[:0], int32(len(a.terms))
+			doc[f] = texts[:0]
+			a.ends[f] = int32(len(a.terms))
 		}
-		buffer, a.terms = a.terms, slices.Clone(a.terms)
+		buffer = a.terms
+		a.terms = slices.Clone(a.terms)
 	}
 	ix.fillPostings(tools)
 	ix.weigh()
@@ -149,7 +157,8 @@ func (ix *index) analyse(a *analysis, f field, text string, compounds map[string
 				add(w)
 				continue
 			}
-			if c = ix.compound(parts, whole); f != nameField { // where none repeats
+			c = ix.compound(parts, whole)
+			if f != nameField { // where none repeats
 				compounds[letters] = c
 			}
 		}
@@ -181,7 +190,8 @@ func (ix *index) word(text string) word {
 	if ok {
 		return w
 	}
-	if w = noWord; !words.Stop(text) {
+	w = noWord
+	if !words.Stop(text) {
 		stem := words.Stem(text)
 		w.stem = intern(ix, ix.stems, stem)
 		w.meaning = w.stem
@@ -201,7 +211,8 @@ func (ix *index) word(text string) word {
 func wordsOf(letters string) (parts []string, whole string) {
 	parts = words.Split(letters)
 	if len(parts) == 2 {
-		if whole = parts[0] + parts[1]; words.Meaning(whole) != "" { // "JavaScript" is not about Java
+		whole = parts[0] + parts[1]
+		if words.Meaning(whole) != "" { // "JavaScript" is not about Java
 			return []string{whole}, ""
 		}
 	}

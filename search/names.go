@@ -42,7 +42,8 @@ func newNames(tools []*toolcrib.Entry) names {
 func (n names) in(query string) []int32 {
 	const longestName = 256
 	var found []int32
-	if query = strings.TrimSpace(query); len(query) <= longestName {
+	query = strings.TrimSpace(query)
+	if len(query) <= longestName {
 		found = append(append(found, n.exact[query]...), n.loose[words.Key(query)]...)
 	}
 	outside := func(r rune) bool { return r != '_' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
@@ -56,5 +57,6 @@ func (n names) in(query string) []int32 {
 
 // written reports whether a name could not be taken for an ordinary word.
 func written(name string) bool {
-	return len(name) > 1 && (strings.ContainsAny(name, "_-") || name[0] >= 'a' && strings.ContainsFunc(name, unicode.IsUpper))
+	return len(name) > 1 && (strings.ContainsAny(name, "_-") || name[0] >= 'a' && strings.ContainsFunc(name,
+		unicode.IsUpper))
 }

@@ -140,7 +140,8 @@ func (s *scorer) variantsOf(stem term) []match {
 	if known := s.variants[stem].Load(); known != nil {
 		return *known
 	}
-	variants := slices.DeleteFunc(s.spelling.alike(s.spelling.stems[stem], s.shared), func(m match) bool { return m.term == stem })
+	variants := slices.DeleteFunc(s.spelling.alike(s.spelling.stems[stem], s.shared),
+		func(m match) bool { return m.term == stem })
 	for i, m := range variants {
 		variants[i].weight *= spellingWeight / 2 * min(1, s.rarity(stem)/s.rarity(m.term))
 	}
@@ -186,7 +187,8 @@ func best(scores []float32, k int) []int32 {
 		if score <= bar {
 			continue
 		}
-		if tools = append(tools, int32(tool)); len(tools)/2 >= k {
+		tools = append(tools, int32(tool))
+		if len(tools)/2 >= k {
 			slices.SortFunc(tools, order)
 			tools, bar = tools[:k], scores[tools[k-1]]
 		}

@@ -67,7 +67,8 @@ type catalog struct {
 
 func (r *ranker) Rank(ctx context.Context, query string, tools []*toolcrib.Entry, k int) ([]*toolcrib.Entry, error) {
 	if len(query) > maxQueryBytes {
-		return nil, toolcrib.Errorf(toolcrib.InvalidInput, "the query has %d bytes, and the limit is %d", len(query), maxQueryBytes)
+		return nil, toolcrib.Errorf(toolcrib.InvalidInput,
+			"the query has %d bytes, and the limit is %d", len(query), maxQueryBytes)
 	}
 	if err := ctx.Err(); err != nil || k <= 0 || len(tools) == 0 {
 		return nil, err
@@ -82,7 +83,8 @@ func (r *ranker) Rank(ctx context.Context, query string, tools []*toolcrib.Entry
 	taken := map[int32]bool{}
 	for _, i := range append(c.names.in(query), c.index.rank(query, k)...) {
 		if len(best) < k && !taken[i] {
-			best, taken[i] = append(best, c.tools[i]), true
+			best = append(best, c.tools[i])
+			taken[i] = true
 		}
 	}
 	return best, nil
@@ -100,7 +102,8 @@ func (r *ranker) catalogOf(tools []*toolcrib.Entry) *catalog {
 	r.catalogs = slices.Insert(r.catalogs, 0, &catalog{tools: slices.Clone(tools)})
 	total := 0
 	for i, c := range r.catalogs {
-		if total += len(c.tools); i == maxCatalogs || i > 0 && total > maxCachedTools {
+		total += len(c.tools)
+		if i == maxCatalogs || i > 0 && total > maxCachedTools {
 			r.catalogs = slices.Delete(r.catalogs, i, len(r.catalogs))
 			break
 		}

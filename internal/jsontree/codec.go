@@ -43,7 +43,8 @@ func ParseAtMost(data []byte, values int) (*Value, error) {
 	p.room = values
 	v, err := p.value()
 	if err != nil {
-		if p.members = nil; errors.Is(err, ErrTooMany) {
+		p.members = nil
+		if errors.Is(err, ErrTooMany) {
 			return nil, fmt.Errorf("%w: more than %d", err, values)
 		}
 		return nil, locate(data, err)
@@ -56,7 +57,8 @@ func ParseAtMost(data []byte, values int) (*Value, error) {
 
 func (p *parser) value() (*Value, error) {
 	tok, err := p.dec.ReadToken()
-	switch p.room--; {
+	p.room--
+	switch {
 	case err != nil:
 		return nil, err
 	case p.room < 0:
@@ -101,7 +103,8 @@ func (p *parser) object() (*Value, error) {
 			return nil, err
 		}
 		m := Member{Key: tok.String()}
-		if m.Value, err = p.value(); err != nil {
+		m.Value, err = p.value()
+		if err != nil {
 			return nil, err
 		}
 		p.members = append(p.members, m)

@@ -52,7 +52,8 @@ func Shrink(data []byte, maxSide, maxBytes int) (out []byte, mime string, err er
 		return data, mime, nil
 	}
 	if int64(w)*int64(h) > MaxPixels {
-		return nil, "", fmt.Errorf("the image is %d×%d pixels; at most %d million can be scaled", w, h, MaxPixels/1_000_000)
+		return nil, "", fmt.Errorf(
+			"the image is %d×%d pixels; at most %d million can be scaled", w, h, MaxPixels/1_000_000)
 	}
 	src, _, err := image.Decode(bytes.NewReader(data))
 	if err != nil {

@@ -11,13 +11,15 @@ import (
 // Name returns the known name most like word, or "" if none is close.
 func Name(word string, known []string) string {
 	word = strings.ToLower(word)
-	best, least := "", 2+len(word)/3
+	best := ""
+	least := 2 + len(word)/3
 	for _, name := range known {
 		if gap := len(name) - len(word); gap >= least || -gap >= least {
 			continue
 		}
 		if d := levenshtein.ComputeDistance(word, strings.ToLower(name)); d < least {
-			best, least = name, d
+			best = name
+			least = d
 		}
 	}
 	// One slip turns a very short word into many others: cmd is command, not cwd.
@@ -30,7 +32,8 @@ func Name(word string, known []string) string {
 // abbreviated returns the shortest name that starts as word does and has its letters in order.
 func abbreviated(word string, known []string) (best string) {
 	for _, name := range known {
-		lower, rest := strings.ToLower(name), word
+		lower := strings.ToLower(name)
+		rest := word
 		for i := 0; i < len(lower) && rest != "" && lower[0] == word[0]; i++ {
 			rest = strings.TrimPrefix(rest, lower[i:i+1])
 		}

@@ -55,7 +55,8 @@ func invalid(s *jsontree.Value, refs links) (faults Faults) {
 			}
 		}
 		if target, has := refs[sub]; has && target == nil {
-			faults.addf(path+"/$ref", "the reference %s leads nowhere in this schema; others are never loaded", brief(sub.Get("$ref")))
+			faults.addf(path+"/$ref",
+				"the reference %s leads nowhere in this schema; others are never loaded", brief(sub.Get("$ref")))
 		}
 	})
 	return faults
@@ -88,7 +89,9 @@ func Unknown(s *jsontree.Value) (faults Faults) {
 
 // unusable says why calls could not be judged by s, even if it is valid.
 func unusable(s *jsontree.Value, refs links) (faults Faults) {
-	size, lengths, blamed := refs.measure(inPlace), map[*jsontree.Value]int{}, false
+	size := refs.measure(inPlace)
+	lengths := map[*jsontree.Value]int{}
+	blamed := false
 	Walk(s, func(path string, sub *jsontree.Value) {
 		for _, m := range sub.Members {
 			if why := unenforceable(m); why != "" {

@@ -37,7 +37,8 @@ type flattener struct {
 }
 
 func (f *flattener) spend(bytes int) {
-	if f.spent += bytes; f.spent > maxMerged {
+	f.spent += bytes
+	if f.spent > maxMerged {
 		panic(overrun(tooLargeToMerge))
 	}
 }
@@ -51,8 +52,10 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 	f.spend(entryCost * (len(s.Get("properties").Fields()) + len(s.Get("required").Elems())))
 	defer func() { f.depth-- }()
 	o := &outline{
-		props: s.Get("properties").Index(), required: stringsOf(s.Get("required")),
-		extra: s.Get("additionalProperties"), description: s.Get("description"),
+		props:       s.Get("properties").Index(),
+		required:    stringsOf(s.Get("required")),
+		extra:       s.Get("additionalProperties"),
+		description: s.Get("description"),
 	}
 	for _, p := range s.Get("properties").Fields() {
 		o.order = append(o.order, p.Key)
@@ -112,7 +115,8 @@ func (f *flattener) and(o, p *outline) bool {
 	if o.description == nil {
 		o.description = p.description
 	}
-	o.choices, o.rules = append(o.choices, p.choices...), append(o.rules, p.rules...)
+	o.choices = append(o.choices, p.choices...)
+	o.rules = append(o.rules, p.rules...)
 	return true
 }
 
@@ -130,8 +134,13 @@ func (f *flattener) either(m jsontree.Member) *outline {
 	case 1:
 		return options[0]
 	}
-	o := &outline{props: map[string]*jsontree.Value{}, partial: map[string]bool{}, choices: []choice{{m.Key == "oneOf", options}}}
-	forms, demands := map[string][]*jsontree.Value{}, map[string]int{}
+	o := &outline{
+		props:   map[string]*jsontree.Value{},
+		partial: map[string]bool{},
+		choices: []choice{{m.Key == "oneOf", options}},
+	}
+	forms := map[string][]*jsontree.Value{}
+	demands := map[string]int{}
 	for _, option := range options {
 		f.spend(entryCost * (len(option.order) + len(option.required)))
 		for _, key := range option.order {
@@ -144,13 +153,15 @@ func (f *flattener) either(m jsontree.Member) *outline {
 			forms[key] = append(forms[key], option.props[key])
 		}
 		for _, key := range option.required {
-			if demands[key]++; demands[key] == len(options) {
+			demands[key]++
+			if demands[key] == len(options) {
 				o.required = append(o.required, key)
 			}
 		}
 	}
 	for key, all := range forms {
-		o.props[key], o.partial[key] = f.combine("anyOf", all), len(all) < len(options)
+		o.props[key] = f.combine("anyOf", all)
+		o.partial[key] = len(all) < len(options)
 	}
 	if !slices.ContainsFunc(options, func(p *outline) bool { return !isFalse(p.extra) || len(p.rules) > 0 }) {
 		o.extra = jsontree.NewBool(false)
@@ -160,10 +171,12 @@ func (f *flattener) either(m jsontree.Member) *outline {
 
 // combine joins the distinct schemas under keyword, or returns the only one.
 func (f *flattener) combine(keyword string, schemas []*jsontree.Value) *jsontree.Value {
-	all, seen := jsontree.NewArray(), map[string]bool{}
+	all := jsontree.NewArray()
+	seen := map[string]bool{}
 	for _, s := range schemas {
 		form := string(s.Canonical())
-		if f.spend(entryCost + len(form)); s != nil && !seen[form] {
+		f.spend(entryCost + len(form))
+		if s != nil && !seen[form] {
 			seen[form] = true
 			all.Items = append(all.Items, s)
 		}

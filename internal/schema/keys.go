@@ -60,7 +60,8 @@ func newRenames(root *jsontree.Value) renames {
 	for _, m := range root.Get("properties").Fields() {
 		if !validKey(m.Key) {
 			key := taken.claim(plainKey(m.Key, "arg"))
-			r.offered[m.Key], r.original[key] = key, m.Key
+			r.offered[m.Key] = key
+			r.original[key] = m.Key
 		}
 	}
 	return r
@@ -150,7 +151,8 @@ func rebuild(v *jsontree.Value, f func(key string, index int, child *jsontree.Va
 		out.Items = append(out.Items, f("", i, item))
 	}
 	for _, m := range v.Members {
-		if m.Value = f(m.Key, -1, m.Value); m.Value != nil {
+		m.Value = f(m.Key, -1, m.Value)
+		if m.Value != nil {
 			out.Members = append(out.Members, m)
 		}
 	}

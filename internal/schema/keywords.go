@@ -95,7 +95,9 @@ func (sh shape) fits(v *jsontree.Value) (ok bool, want string) {
 	case schemaMap:
 		return v.Is(jsontree.Object), "an object whose values are schemas"
 	case dependencyMap:
-		return allValues(v, func(d *jsontree.Value) bool { return isSchema(d) || isNames(d) }), "an object of schemas or lists of names"
+		return allValues(v, func(d *jsontree.Value) bool {
+			return isSchema(d) || isNames(d)
+		}), "an object of schemas or lists of names"
 	case text:
 		return v.Is(jsontree.String), "a string"
 	case flag:
@@ -159,7 +161,10 @@ func stringsOf(v *jsontree.Value) []string {
 // distinct removes repeats in place, and keeps the order.
 func distinct(all []string) []string {
 	seen := map[string]int{}
-	return slices.DeleteFunc(all, func(s string) bool { seen[s]++; return seen[s] > 1 })
+	return slices.DeleteFunc(all, func(s string) bool {
+		seen[s]++
+		return seen[s] > 1
+	})
 }
 
 func stringList(all []string) *jsontree.Value {
@@ -197,7 +202,8 @@ func describe(s *jsontree.Value, keywords ...string) {
 	for i, k := range keywords {
 		parts[i] = k + ": " + string(s.Delete(k).Bytes())
 	}
-	s.Set("description", jsontree.NewString(strings.TrimSpace(s.Get("description").Str()+" ("+strings.Join(parts, ", ")+")")))
+	s.Set("description",
+		jsontree.NewString(strings.TrimSpace(s.Get("description").Str()+" ("+strings.Join(parts, ", ")+")")))
 }
 
 // Walk visits s and every subschema, parents first, each with its JSON pointer.

@@ -80,7 +80,8 @@ func propertiesFromList(list *jsontree.Value) *jsontree.Value {
 	if slices.ContainsFunc(list.Items, func(p *jsontree.Value) bool { return p.Get("name").Str() == "" }) {
 		return list
 	}
-	props, taken := jsontree.NewObject(), nameSet{}
+	props := jsontree.NewObject()
+	taken := nameSet{}
 	for _, p := range list.Items {
 		if name := p.Delete("name").Text; taken.claim(name) == name {
 			props.Members = append(props.Members, jsontree.Member{Key: name, Value: p})
@@ -138,7 +139,10 @@ func typeName(name string) string {
 // and what a model could use stays in the description.
 func dropUnusable(s *jsontree.Value) {
 	var kept []string
-	if patterns := s.Get("patternProperties"); patterns != nil && unenforceable(jsontree.Member{Key: "patternProperties", Value: patterns}) != "" {
+	if patterns := s.Get("patternProperties"); patterns != nil && unenforceable(jsontree.Member{
+		Key:   "patternProperties",
+		Value: patterns,
+	}) != "" {
 		s.Delete("additionalProperties") // it would now refuse the keys that the patterns allowed
 	}
 	s.Members = slices.DeleteFunc(s.Members, func(m jsontree.Member) bool {

@@ -43,7 +43,8 @@ func (m *meter) run(size int, work func()) Faults {
 	if m.on {
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.steps, m.matching = min(baseSteps+stepsPerByte*size, maxSteps), 0
+		m.steps = min(baseSteps+stepsPerByte*size, maxSteps)
+		m.matching = 0
 	}
 	return guard(work)
 }
@@ -52,7 +53,8 @@ func (m *meter) spend(steps int) {
 	if !m.on {
 		return
 	}
-	if m.steps -= steps; m.steps < 0 {
+	m.steps -= steps
+	if m.steps < 0 {
 		panic(overrun("the input is too intricate to check against this schema; send less at a time, or nest it less deeply"))
 	}
 }
@@ -66,10 +68,12 @@ func (m *meter) visit(s *jsonschema.Schema) {
 
 // mark turns the meter on if doc needs it, and then gives each costly subschema its format.
 func (m *meter) mark(doc *jsontree.Value, c *jsonschema.Compiler) {
-	costs, total := map[*jsontree.Value]int{}, 0
+	costs := map[*jsontree.Value]int{}
+	total := 0
 	Walk(doc, func(_ string, s *jsontree.Value) {
 		if cost := stepsOf(s); cost > 0 {
-			costs[s], total = cost, total+cost
+			costs[s] = cost
+			total = total + cost
 			m.on = m.on || s.Get("$ref") != nil || total > freeSteps
 		}
 	})
@@ -85,7 +89,10 @@ func (m *meter) mark(doc *jsontree.Value, c *jsonschema.Compiler) {
 		}
 		name := stepFormat + strconv.Itoa(cost)
 		s.Set("format", jsontree.NewString(name))
-		c.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error { m.spend(cost); return nil }})
+		c.RegisterFormat(&jsonschema.Format{Name: name, Validate: func(any) error {
+			m.spend(cost)
+			return nil
+		}})
 	}
 }
 
@@ -130,7 +137,8 @@ func (p timedPattern) MatchString(s string) bool {
 	}
 	start := time.Now()
 	matched := p.Regexp.MatchString(s)
-	if p.meter.matching += time.Since(start); p.meter.matching > maxMatching {
+	p.meter.matching += time.Since(start)
+	if p.meter.matching > maxMatching {
 		panic(tookTooLong(p.String()))
 	}
 	return matched
@@ -138,5 +146,6 @@ func (p timedPattern) MatchString(s string) bool {
 
 // tookTooLong is for a match without an answer. Neither is safe: under "not", a failed match lets the value in.
 func tookTooLong(pattern string) overrun {
-	return overrun(fmt.Sprintf("matching against the pattern %s took too long; send shorter values that fit it", clip(pattern)))
+	return overrun(fmt.Sprintf(
+		"matching against the pattern %s took too long; send shorter values that fit it", clip(pattern)))
 }

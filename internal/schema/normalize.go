@@ -51,18 +51,23 @@ func normalize(root *jsontree.Value, own bool) Faults {
 
 	faults := slices.Concat(invalid(root, refs), Unknown(root), unusable(root, refs))
 	if faults == nil && root.Get("type").Str() != "object" {
-		faults.addf("/type", `a tool's input is an object, so the root type must be "object", not %s`, brief(root.Get("type")))
+		faults.addf("/type",
+			`a tool's input is an object, so the root type must be "object", not %s`, brief(root.Get("type")))
 	}
 	return faults
 }
 
 func identical(a, b *jsontree.Value) bool {
 	return a.Kind == b.Kind && a.Text == b.Text && slices.EqualFunc(a.Items, b.Items, identical) &&
-		slices.EqualFunc(a.Members, b.Members, func(x, y jsontree.Member) bool { return x.Key == y.Key && identical(x.Value, y.Value) })
+		slices.EqualFunc(a.Members, b.Members, func(x, y jsontree.Member) bool {
+			return x.Key == y.Key && identical(x.Value, y.Value)
+		})
 }
 
 func rename(s *jsontree.Value, from, to string) {
-	if i := slices.IndexFunc(s.Members, func(m jsontree.Member) bool { return m.Key == from }); i >= 0 && s.Get(to) == nil {
+	if i := slices.IndexFunc(s.Members, func(m jsontree.Member) bool {
+		return m.Key == from
+	}); i >= 0 && s.Get(to) == nil {
 		s.Members[i].Key = to
 	}
 }
@@ -71,7 +76,8 @@ func rename(s *jsontree.Value, from, to string) {
 // document extends this one, and none can.
 func staticRefs(_ string, s *jsontree.Value) {
 	for _, k := range []string{"$dynamicRef", "$recursiveRef"} {
-		if rename(s, k, "$ref"); s.Get(k) != nil {
+		rename(s, k, "$ref")
+		if s.Get(k) != nil {
 			conjoin(s, jsontree.NewObject().Set("$ref", s.Delete(k)))
 		}
 	}
@@ -82,7 +88,8 @@ func staticRefs(_ string, s *jsontree.Value) {
 func upgrade(s *jsontree.Value) {
 	for _, bound := range [][2]string{{"exclusiveMinimum", "minimum"}, {"exclusiveMaximum", "maximum"}} {
 		if exclusive := s.Get(bound[0]); exclusive.Is(jsontree.Bool) {
-			if s.Delete(bound[0]); exclusive.True() {
+			s.Delete(bound[0])
+			if exclusive.True() {
 				rename(s, bound[1], bound[0])
 			}
 		}
@@ -92,7 +99,8 @@ func upgrade(s *jsontree.Value) {
 		if len(items.Items) > 0 {
 			rename(s, "items", "prefixItems")
 		}
-		if s.Delete("items"); rest != nil {
+		s.Delete("items")
+		if rest != nil {
 			s.Set("items", rest)
 		}
 	}
@@ -153,7 +161,9 @@ func translate(s *jsontree.Value, refs links) {
 }
 
 func allowNull(s *jsontree.Value, refs links) {
-	if slices.ContainsFunc([]string{"$ref", "const", "not", "allOf", "anyOf", "oneOf"}, func(k string) bool { return s.Get(k) != nil }) {
+	if slices.ContainsFunc([]string{"$ref", "const", "not", "allOf", "anyOf", "oneOf"}, func(k string) bool {
+		return s.Get(k) != nil
+	}) {
 		inner := jsontree.NewObject()
 		s.Members = slices.DeleteFunc(s.Members, func(m jsontree.Member) bool {
 			if isAnnotation(m.Key) || isDefinitions(m.Key) {
@@ -183,5 +193,6 @@ func typed(name string) *jsontree.Value {
 func isDefinitions(keyword string) bool { return keyword == "$defs" || keyword == "definitions" }
 
 func isAnnotation(keyword string) bool {
-	return slices.Contains([]string{"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"}, keyword)
+	return slices.Contains([]string{"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"},
+		keyword)
 }

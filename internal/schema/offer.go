@@ -21,7 +21,8 @@ func (s *Schema) offer() Faults {
 	}
 	old := s.normal.Clone()
 	refs := resolve(old)
-	defs, definitions := old.Delete("$defs"), old.Delete("definitions")
+	defs := old.Delete("$defs")
+	definitions := old.Delete("definitions")
 	old.Delete("$schema")
 
 	// The old root stays whole, since a reference may lead to it.
@@ -34,7 +35,8 @@ func (s *Schema) offer() Faults {
 		return Faults{{"", "a tool's input is an object, and this schema accepts none"}}
 	}
 	root := merged.schema(old)
-	if s.keys = newRenames(root); len(s.keys.offered) > 0 {
+	s.keys = newRenames(root)
+	if len(s.keys.offered) > 0 {
 		for i, p := range root.Get("properties").Members {
 			if !validKey(p.Key) && p.Value.Is(jsontree.Object) && s.keys.offer(p.Key) != plainKey(p.Key, "") {
 				// The offered key says less than the original did.
@@ -57,7 +59,8 @@ func (s *Schema) offer() Faults {
 	refs.relink(root, nil)
 	root = root.Clone() // it shares subschemas with its definitions
 	pruneDefinitions(root)
-	s.offered, s.note = root.Bytes(), s.explain(merged, refs)
+	s.offered = root.Bytes()
+	s.note = s.explain(merged, refs)
 	if len(s.offered) > maxBytes || root.Deeper(maxDepth) || subschemas(root) > maxExpansion {
 		return Faults{{"", tooLargeToMerge}}
 	}
@@ -66,7 +69,8 @@ func (s *Schema) offer() Faults {
 
 // pruneDefinitions drops the definitions that nothing uses since they were merged into the root.
 func pruneDefinitions(root *jsontree.Value) {
-	refs, used := resolve(root), map[*jsontree.Value]bool{}
+	refs := resolve(root)
+	used := map[*jsontree.Value]bool{}
 	var mark func(string, *jsontree.Value)
 	mark = func(_ string, s *jsontree.Value) {
 		if s == nil || used[s] {

@@ -36,7 +36,8 @@ func (p *patterns) compile(pattern string) (re jsonschema.Regexp, err error) {
 		}
 		return nil, err
 	}
-	if re = p.compiled[pattern]; re != nil {
+	re = p.compiled[pattern]
+	if re != nil {
 		return re, nil
 	}
 	if size, linear := programSize(pattern); linear && size <= maxProgram && p.size+size <= maxPrograms {

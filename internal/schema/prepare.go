@@ -48,7 +48,8 @@ func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 }
 
 func parseInput(input []byte) (*jsontree.Value, Faults) {
-	if input = bytes.TrimSpace(input); len(input) == 0 || string(input) == "null" {
+	input = bytes.TrimSpace(input)
+	if len(input) == 0 || string(input) == "null" {
 		return jsontree.NewObject(), nil
 	}
 	value, err := jsontree.ParseAtMost(input, MaxValues)
@@ -57,7 +58,8 @@ func parseInput(input []byte) (*jsontree.Value, Faults) {
 		return nil, Faults{{"", fmt.Sprintf("the input has more than %d values; send less at a time", MaxValues)}}
 	case err != nil:
 		return nil, Faults{{"", "the input is not valid JSON: " + clip(err.Error())}}
-	case value.Is(jsontree.String) && (value.Text == "" || bytes.HasPrefix(bytes.TrimSpace([]byte(value.Text)), []byte("{"))):
+	case value.Is(jsontree.String) && (value.Text == "" || bytes.HasPrefix(bytes.TrimSpace([]byte(value.Text)),
+		[]byte("{"))):
 		return parseInput([]byte(value.Text))
 	case !value.Is(jsontree.Object):
 		return nil, Faults{{"", "the input must be a JSON object of named arguments, not " + article(value.Kind.String())}}
@@ -88,9 +90,11 @@ func decodedValues(v *jsontree.Value) int {
 func pathTo(v *jsontree.Value, holds func(*jsontree.Value) bool) (path string) {
 	for {
 		if i := slices.IndexFunc(v.Items, holds); i >= 0 {
-			path, v = indexPath(path, i), v.Items[i]
+			path = indexPath(path, i)
+			v = v.Items[i]
 		} else if i := slices.IndexFunc(v.Members, func(m jsontree.Member) bool { return holds(m.Value) }); i >= 0 {
-			path, v = keyPath(path, v.Members[i].Key), v.Members[i].Value
+			path = keyPath(path, v.Members[i].Key)
+			v = v.Members[i].Value
 		} else {
 			return path
 		}

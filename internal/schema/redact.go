@@ -33,7 +33,9 @@ func (s *Schema) Redact(input *jsontree.Value) *jsontree.Value {
 
 func (v *validator) redact(value *jsontree.Value, schemas []*jsonschema.Schema, original map[string]string) *jsontree.Value {
 	v.spend(len(schemas) * (1 + len(value.Items) + len(value.Members)) / 4)
-	if slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s.WriteOnly }) || misshapen(value, schemas) && holdsSecret(schemas) {
+	if slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool {
+		return s.WriteOnly
+	}) || misshapen(value, schemas) && holdsSecret(schemas) {
 		return jsontree.NewString(redacted)
 	}
 	return rebuild(value, func(key string, index int, child *jsontree.Value) *jsontree.Value {
@@ -93,7 +95,8 @@ func descend(schemas []*jsonschema.Schema, visit func(*jsonschema.Schema)) {
 			seen[s] = true
 			visit(s)
 			extra, _ := s.AdditionalProperties.(*jsonschema.Schema)
-			next = append(append(next, s.PrefixItems...), extra, s.Items2020, s.Contains, s.UnevaluatedItems, s.UnevaluatedProperties)
+			next = append(append(next, s.PrefixItems...), extra, s.Items2020, s.Contains, s.UnevaluatedItems,
+				s.UnevaluatedProperties)
 			next = slices.AppendSeq(slices.AppendSeq(next, maps.Values(s.Properties)), maps.Values(s.PatternProperties))
 		}
 		schemas = next

@@ -37,7 +37,8 @@ func resolve(root *jsontree.Value) links {
 	for i := 0; i < len(r.holders); i++ { //nolint:intrange // the list grows
 		holder := r.holders[i]
 		target := r.find(r.bases[holder], holder.Get("$ref").Text)
-		if found[holder] = target; target != nil {
+		found[holder] = target
+		if target != nil {
 			r.index(target, r.bases[holder]) // it may lie under an unknown keyword
 		}
 	}
@@ -119,7 +120,8 @@ func (l links) relink(root *jsontree.Value, adopt func(*jsontree.Value)) {
 	Walk(root, record)
 	taken := keySet(root.Get("$defs"))
 	for i := 0; i < len(holders); i++ { //nolint:intrange // the list grows
-		holder, target := holders[i], l[holders[i]]
+		holder := holders[i]
+		target := l[holders[i]]
 		if _, placed := paths[target]; !placed {
 			ref := holder.Get("$ref").Text
 			name := taken.claim(plainKey(ref[strings.LastIndexAny(ref, "/#")+1:], "root"))
@@ -170,8 +172,11 @@ func (l links) guess(root *jsontree.Value) (guessed bool) {
 		ref := holder.Get("$ref").Text
 		same := defs[ref[strings.LastIndexByte(ref, '/')+1:]]
 		local := strings.HasPrefix(ref, "#") || !strings.Contains(ref, "/")
-		if local && len(same) > 0 && !slices.ContainsFunc(same[1:], func(d *jsontree.Value) bool { return !d.Equal(same[0]) }) {
-			l[holder], guessed = same[0], true
+		if local && len(same) > 0 && !slices.ContainsFunc(same[1:], func(d *jsontree.Value) bool {
+			return !d.Equal(same[0])
+		}) {
+			l[holder] = same[0]
+			guessed = true
 		}
 	}
 	return guessed

@@ -177,7 +177,9 @@ func (v *validator) conditional(s *jsonschema.Schema, value *jsontree.Value) (pa
 
 // repairEither repairs value for the alternative that needs the least of it.
 func (v *validator) repairEither(value *jsontree.Value, branches []*jsonschema.Schema) *jsontree.Value {
-	branches = slices.DeleteFunc(slices.Clone(branches), func(b *jsonschema.Schema) bool { return !v.kindsOf(b).has(value.Kind) })
+	branches = slices.DeleteFunc(slices.Clone(branches), func(b *jsonschema.Schema) bool {
+		return !v.kindsOf(b).has(value.Kind)
+	})
 	if len(branches) == 1 {
 		return v.repairInside(value, branches[0])
 	}
@@ -187,12 +189,14 @@ func (v *validator) repairEither(value *jsontree.Value, branches []*jsonschema.S
 		}
 		return v.repairInside(value, branches[i])
 	}
-	best, kept := value, 0
+	best := value
+	kept := 0
 	for _, branch := range branches {
 		// Decoding a string and dropping a null both shorten, so the longest has changed least.
 		if repaired := v.repairInside(value, branch); v.accepts(branch, repaired) {
 			if n := len(repaired.Bytes()); n > kept {
-				best, kept = repaired, n
+				best = repaired
+				kept = n
 			}
 		}
 	}

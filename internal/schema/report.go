@@ -88,7 +88,8 @@ func (r *reporter) alternatives(path string, e *jsonschema.ValidationError) Faul
 	var near, far []Faults
 	for _, cause := range e.Causes {
 		if t := wrongType(cause, len(e.InstanceLocation)); t != nil {
-			types, got = append(types, t.Want...), t.Got
+			types = append(types, t.Want...)
+			got = t.Got
 		} else if wrongTag(cause, len(e.InstanceLocation)+1) {
 			far = append(far, sorted(r.faults(cause)))
 		} else {
@@ -113,7 +114,9 @@ func (r *reporter) alternatives(path string, e *jsonschema.ValidationError) Faul
 		}
 		options[i] = "(" + cut.Short(faults.Error(), maxMessage/3) + ")"
 	}
-	return Faults{{path, cut.Short("fits none of the alternatives; mend one: "+strings.Join(slices.Compact(options), " or "), maxMessage)}}
+	return Faults{{path, cut.Short("fits none of the alternatives; mend one: "+strings.Join(slices.Compact(options),
+		" or "),
+		maxMessage)}}
 }
 
 // wrongType returns the error that says that the value at depth has the wrong type, if e is only that.
@@ -241,13 +244,16 @@ func comparePaths(a, b string) int {
 // repeats down a list must not crowd out the others.
 func bounded(faults Faults) Faults {
 	var kept Faults
-	repeats, size := map[string]int{}, 0
+	repeats := map[string]int{}
+	size := 0
 	faults = sorted(faults)
 	for _, f := range faults {
 		f = Fault{clip(f.Path), cut.Short(f.Message, maxMessage)}
 		field := strings.Join(strings.FieldsFunc(f.Path, unicode.IsDigit), "")
-		if repeats[field+f.Message]++; size < maxReport && (repeats[field+f.Message] <= maxRepeats || !strings.Contains(f.Path, "[")) {
-			kept, size = append(kept, f), size+len(f.Path)+len(f.Message)
+		repeats[field+f.Message]++
+		if size < maxReport && (repeats[field+f.Message] <= maxRepeats || !strings.Contains(f.Path, "[")) {
+			kept = append(kept, f)
+			size = size + len(f.Path) + len(f.Message)
 		}
 	}
 	if left := len(faults) - len(kept); left > 0 {

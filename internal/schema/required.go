@@ -15,7 +15,9 @@ const maxGuesses = 100
 // misnamed finds the required names that are mistakes: those that a closed object
 // forbids, and in any other those that are declared nowhere but nearly name a property.
 func misnamed(root *jsontree.Value) (faults Faults) {
-	anywhere, blamed, guesses := map[string]bool{}, map[*jsontree.Value]bool{}, 0
+	anywhere := map[string]bool{}
+	blamed := map[*jsontree.Value]bool{}
+	guesses := 0
 	Walk(root, func(_ string, s *jsontree.Value) {
 		for _, m := range s.Get("properties").Fields() {
 			anywhere[m.Key] = true
@@ -59,7 +61,9 @@ func declares(s *jsontree.Value) func(name string) bool {
 		patterns = append(patterns, pattern)
 	}
 	return func(name string) bool {
-		return properties[name] != nil || slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(name) })
+		return properties[name] != nil || slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool {
+			return p.MatchString(name)
+		})
 	}
 }
 

@@ -60,15 +60,18 @@ func build(raw []byte, own bool) (*Schema, error) {
 	if faults != nil {
 		return nil, faults
 	}
-	if faults = normalize(root, own); faults != nil {
+	faults = normalize(root, own)
+	if faults != nil {
 		return nil, faults
 	}
 	s := &Schema{normal: root}
-	if faults = Oversized(root); faults != nil { // mending may have made definitions of what lay under unknown keywords
+	faults = Oversized(root)
+	if faults != nil { // mending may have made definitions of what lay under unknown keywords
 		return nil, faults
 	}
 	if own {
-		if faults = misnamed(root); faults != nil {
+		faults = misnamed(root)
+		if faults != nil {
 			return nil, faults
 		}
 	}
@@ -77,11 +80,13 @@ func build(raw []byte, own bool) (*Schema, error) {
 		s.defaults = s.defaults || sub.Get("default") != nil
 	})
 	s.validator = sync.OnceValues(func() (*validator, error) { return newValidator(root, own) })
-	if faults = s.offer(); faults != nil {
+	faults = s.offer()
+	if faults != nil {
 		return nil, faults
 	}
 	if own && s.defaults {
-		if faults = s.checkDefaults(); faults != nil {
+		faults = s.checkDefaults()
+		if faults != nil {
 			return nil, faults
 		}
 	}
@@ -92,7 +97,8 @@ func read(raw []byte, own bool) (*jsontree.Value, Faults) {
 	if len(raw) > maxBytes {
 		return nil, Faults{{"", fmt.Sprintf("the schema is larger than %d MiB", maxBytes>>20)}}
 	}
-	if raw = bytes.TrimSpace(raw); len(raw) == 0 || string(raw) == "null" || !own && string(raw) == "true" {
+	raw = bytes.TrimSpace(raw)
+	if len(raw) == 0 || string(raw) == "null" || !own && string(raw) == "true" {
 		raw = []byte(`{"type":"object","properties":{}}`)
 	}
 	root, err := jsontree.Parse(raw)

@@ -22,7 +22,8 @@ func Strict(offered []byte) (strict []byte, cost Cost, err error) {
 		return nil, Cost{}, faults
 	}
 	refs := resolve(root)
-	if faults = append(invalid(root, refs), strictRefs(root, refs)...); faults != nil {
+	faults = append(invalid(root, refs), strictRefs(root, refs)...)
+	if faults != nil {
 		return nil, Cost{}, faults
 	}
 	root.Delete("$schema")
@@ -37,7 +38,8 @@ func Strict(offered []byte) (strict []byte, cost Cost, err error) {
 	refs.relink(root, func(s *jsontree.Value) {
 		Walk(s, func(_ string, sub *jsontree.Value) { tighten(sub, false, refs) })
 	})
-	if cost, faults = CheckStrict(root); faults != nil {
+	cost, faults = CheckStrict(root)
+	if faults != nil {
 		return nil, Cost{}, faults
 	}
 	return root.Bytes(), cost, nil
@@ -57,7 +59,8 @@ func tighten(s *jsontree.Value, root bool, refs links) (why string) {
 	if s.Get("type") == nil && s.Get("properties") != nil {
 		s.Set("type", jsontree.NewString("object"))
 	}
-	if why = looseness(s, root, refs); why != "" {
+	why = looseness(s, root, refs)
+	if why != "" {
 		return why
 	}
 	if hasType(s, "object") {
@@ -67,7 +70,8 @@ func tighten(s *jsontree.Value, root bool, refs links) (why string) {
 	var moved []string
 	for _, m := range slices.Clone(s.Members) {
 		switch {
-		case slices.Contains([]string{"$id", "$anchor", "$dynamicAnchor", "$schema", "$comment", "readOnly", "writeOnly", "unevaluatedProperties"}, m.Key):
+		case slices.Contains([]string{"$id", "$anchor", "$dynamicAnchor", "$schema", "$comment", "readOnly", "writeOnly", "unevaluatedProperties"},
+			m.Key):
 			s.Delete(m.Key)
 		case strictRefusal(m) != "" || !strictKeeps(m):
 			moved = append(moved, m.Key)
@@ -82,7 +86,8 @@ func looseness(s *jsontree.Value, root bool, refs links) string {
 	has := func(keywords ...string) bool {
 		return slices.ContainsFunc(keywords, func(k string) bool { return s.Get(k) != nil })
 	}
-	extra, props := s.Get("additionalProperties"), s.Get("properties").Index()
+	extra := s.Get("additionalProperties")
+	props := s.Get("properties").Index()
 	shaped := func(part *jsontree.Value) bool {
 		return part != nil && (refs[part] != nil || hasType(part, "object") || part.Get("properties") != nil || part.Get("required") != nil)
 	}
@@ -94,7 +99,9 @@ func looseness(s *jsontree.Value, root bool, refs links) string {
 	case hasType(s, "array") && !has("items"):
 		return "a list of items of any type cannot be strict"
 	case slices.ContainsFunc(s.Get("allOf").Elems(), shaped) && len(s.Get("allOf").Items) > 1,
-		hasType(s, "object") && (has("$ref") || slices.ContainsFunc(slices.Concat(s.Get("allOf").Elems(), s.Get("anyOf").Elems()), shaped)):
+		hasType(s, "object") && (has("$ref") || slices.ContainsFunc(slices.Concat(s.Get("allOf").Elems(),
+			s.Get("anyOf").Elems()),
+			shaped)):
 		return "an object that is put together from several schemas cannot be strict"
 	case !hasType(s, "object"):
 		return ""

@@ -13,7 +13,9 @@ import (
 var (
 	strictFormats = []string{"date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"}
 	// patternTokens splits off escapes and classes, in which a bracket means nothing.
-	patternTokens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\\.|\[(?:\\.|[^\]])*\]|\(\?<?[=!]|\{\d+,?\d*\}`) })
+	patternTokens = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\\.|\[(?:\\.|[^\]])*\]|\(\?<?[=!]|\{\d+,?\d*\}`)
+	})
 )
 
 // CheckStrict says why the API would refuse s in a strict tool, beyond what [Check]
@@ -21,7 +23,8 @@ var (
 func CheckStrict(s *jsontree.Value) (cost Cost, faults Faults) {
 	Walk(s, func(path string, sub *jsontree.Value) {
 		if hasType(sub, "object") && !isFalse(sub.Get("additionalProperties")) {
-			faults.addf(path+"/additionalProperties", "a strict schema must set additionalProperties to false on every object")
+			faults.addf(path+"/additionalProperties",
+				"a strict schema must set additionalProperties to false on every object")
 		}
 		for _, m := range sub.Members {
 			if why := strictRefusal(m); why != "" {
@@ -34,7 +37,8 @@ func CheckStrict(s *jsontree.Value) (cost Cost, faults Faults) {
 		}
 		for _, p := range sub.Get("properties").Fields() {
 			if p.Value.True() {
-				faults.addf(path+"/properties/"+escapeToken(p.Key), "a strict schema cannot have true as a property's schema")
+				faults.addf(path+"/properties/"+escapeToken(p.Key),
+					"a strict schema cannot have true as a property's schema")
 			}
 			if !required[p.Key] {
 				cost.Optional++
@@ -51,7 +55,8 @@ func CheckStrict(s *jsontree.Value) (cost Cost, faults Faults) {
 func StrictDoubts(s *jsontree.Value) (faults Faults) {
 	Walk(s, func(path string, sub *jsontree.Value) {
 		if largeRepeat(sub.Get("pattern").Str()) {
-			faults.addf(path+"/pattern", "a strict schema does not support a large {n,m} in a pattern, and this one is above %d", maxStrictRepeat)
+			faults.addf(path+"/pattern",
+				"a strict schema does not support a large {n,m} in a pattern, and this one is above %d", maxStrictRepeat)
 		}
 	})
 	return faults
@@ -106,7 +111,8 @@ func strictRefs(s *jsontree.Value, refs links) (faults Faults) {
 	size := refs.measure(func(keyword string) bool { return !isDefinitions(keyword) })
 	Walk(s, func(path string, sub *jsontree.Value) {
 		if faults == nil && refs[sub] != nil && size(sub) == endless {
-			faults.addf(path+"/$ref", "a strict schema cannot be recursive, and %s leads into a circular reference", brief(sub.Get("$ref")))
+			faults.addf(path+"/$ref",
+				"a strict schema cannot be recursive, and %s leads into a circular reference", brief(sub.Get("$ref")))
 		}
 	})
 	return faults

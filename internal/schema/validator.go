@@ -45,7 +45,8 @@ func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 		}
 	})
 
-	c, v := jsonschema.NewCompiler(), &validator{}
+	c := jsonschema.NewCompiler()
+	v := &validator{}
 	engine := &patterns{meter: &v.meter, compiled: map[string]jsonschema.Regexp{}}
 	defer func() { engine.compiled = nil }()
 	v.mark(doc, c)
@@ -65,7 +66,8 @@ func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 
 // conjuncts returns the subschemas that a value of s must also fit.
 func (v *validator) conjuncts(s *jsonschema.Schema) []*jsonschema.Schema {
-	if v.visit(s); s.Ref != nil {
+	v.visit(s)
+	if s.Ref != nil {
 		return append([]*jsonschema.Schema{s.Ref}, s.AllOf...)
 	}
 	return s.AllOf

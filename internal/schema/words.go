@@ -75,8 +75,13 @@ func demand(broken jsonschema.ErrorKind) string {
 
 func formatExample(format string) string {
 	example, ok := map[string]string{
-		"date-time": "2026-01-31T09:30:00Z", "date": "2026-01-31", "time": "09:30:00Z", "duration": "PT1H30M",
-		"email": "name@example.com", "uri": "https://example.com/page", "uuid": "123e4567-e89b-12d3-a456-426614174000",
+		"date-time": "2026-01-31T09:30:00Z",
+		"date":      "2026-01-31",
+		"time":      "09:30:00Z",
+		"duration":  "PT1H30M",
+		"email":     "name@example.com",
+		"uri":       "https://example.com/page",
+		"uuid":      "123e4567-e89b-12d3-a456-426614174000",
 	}[format]
 	if !ok {
 		return ""

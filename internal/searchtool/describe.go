@@ -28,7 +28,8 @@ func Describe(tools []*toolcrib.Entry) string {
 	if len(tools) == 0 {
 		return ""
 	}
-	names, sizes := map[string][]string{}, map[string]int{}
+	names := map[string][]string{}
+	sizes := map[string]int{}
 	for _, tool := range tools {
 		names[tool.Service] = append(names[tool.Service], tool.Name)
 		sizes[tool.Service]++
@@ -64,10 +65,12 @@ var commonVerbs = words.Set(`get list create update delete set add remove all ap
 
 func topics(service string, names []string, n int) string {
 	own := words.All(service)
-	counts, spellings := map[string]int{}, map[string]string{}
+	counts := map[string]int{}
+	spellings := map[string]string{}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		for _, word := range words.All(name) {
-			if len(word) > 1 && len(word) <= maxWordBytes && !words.Stop(word) && !commonVerbs()[word] && !slices.Contains(own, word) {
+			if len(word) > 1 && len(word) <= maxWordBytes && !words.Stop(word) && !commonVerbs()[word] && !slices.Contains(own,
+				word) {
 				stem := words.Stem(word)
 				spellings[stem] = cmp.Or(spellings[stem], word)
 				counts[spellings[stem]]++

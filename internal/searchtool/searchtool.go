@@ -56,7 +56,8 @@ func (in Input) Find(ctx context.Context, ranker Ranker, tools []*toolcrib.Entry
 	room := maxFoundBytes
 	for i, tool := range ranked[:min(len(ranked), limit)] {
 		if size := len(tool.Name) + len(tool.Description) + len(tool.InputSchema); i == 0 || size <= room {
-			found, room = append(found, tool), room-size
+			found = append(found, tool)
+			room = room - size
 		}
 	}
 	return found, nil

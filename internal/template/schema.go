@@ -23,7 +23,8 @@ func (t Template) Check(schema *jsontree.Value) error {
 		if len(known) > 0 {
 			has = "it has " + strings.Join(known, ", ")
 		}
-		return fmt.Errorf("{%s} is not a property of the input schema (%s); write {{%[1]s}} to keep the braces as text", name, has)
+		return fmt.Errorf(
+			"{%s} is not a property of the input schema (%s); write {{%[1]s}} to keep the braces as text", name, has)
 	}
 	return nil
 }

@@ -41,9 +41,11 @@ func Parse(s string) Template {
 			s = s[len(name)+2:]
 			continue
 		}
-		keep, skip := s[:1], 1
+		keep := s[:1]
+		skip := 1
 		if name := placeholder(s[1:]); s[0] == '{' && name != "" && strings.HasPrefix(s[len(name)+3:], "}") {
-			keep, skip = s[1:len(name)+3], len(name)+4
+			keep = s[1 : len(name)+3]
+			skip = len(name) + 4
 			if name == "end" || name == "else" {
 				keep = s[:skip]
 			}

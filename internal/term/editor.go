@@ -54,7 +54,8 @@ func (e *Editor) message() (string, error) {
 		if err != nil && !errors.Is(err, xterm.ErrPasteIndicator) {
 			return "", err
 		}
-		if lines = append(lines, line); !e.keys.pasting {
+		lines = append(lines, line)
+		if !e.keys.pasting {
 			return strings.Join(lines, "\n"), nil
 		}
 		e.term.SetPrompt("  ")

@@ -63,7 +63,8 @@ func fit(text string, room int) string {
 		return text
 	}
 	for i, r := range text {
-		if room -= runeColumns(r); room < 1 {
+		room -= runeColumns(r)
+		if room < 1 {
 			return text[:i] + "…"
 		}
 	}

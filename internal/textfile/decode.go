@@ -165,7 +165,8 @@ func (n Node) Expected(want string) error {
 	found := "nothing"
 	switch n.Value.Type() {
 	case jsontree.String:
-		if found = "text"; strings.Contains(n.Value.Text, ":\u00a0") {
+		found = "text"
+		if strings.Contains(n.Value.Text, ":\u00a0") {
 			found = "text with a no-break space (U+00A0) after a colon; use a plain space"
 		}
 	case jsontree.Bool:

@@ -23,7 +23,8 @@ func parseJSON(text []byte) (*jsontree.Value, func() places, error) {
 	value, err := jsontree.Parse(text)
 	if err != nil && count(text, "[", "{") <= maxBrackets {
 		// Comments and trailing commas become spaces, so lines stay where they are.
-		if text, err = hujson.Standardize(append(bytes.Clone(text), '\n')); err == nil {
+		text, err = hujson.Standardize(append(bytes.Clone(text), '\n'))
+		if err == nil {
 			value, err = jsontree.Parse(text)
 		} else {
 			err = explainJSON(err)
@@ -50,7 +51,8 @@ func explainJSON(err error) error {
 func jsonPlaces(text []byte, root *jsontree.Value) places {
 	found := places{}
 	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true))
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	next := func() int {
 		_, _ = dec.ReadToken() // it has been parsed once
 		end := int(dec.InputOffset())

@@ -42,7 +42,8 @@ type place struct {
 func (n Node) Set() bool { return n.Value != nil && n.Value.Kind != jsontree.Null }
 
 func (n Node) child(v *jsontree.Value, step string) Node {
-	n.Value, n.path = v, strings.TrimPrefix(n.path+step, ".")
+	n.Value = v
+	n.path = strings.TrimPrefix(n.path+step, ".")
 	if v != nil {
 		n.near = v
 	}

@@ -70,7 +70,8 @@ const maxValues = 3_000_000
 // checkValues estimates the number of values by the marks that start one.
 func checkValues(text []byte, marks ...string) error {
 	if len(text) > maxValues && count(text, marks...) > maxValues {
-		return fmt.Errorf("it has more than the limit of %d values, going by its commas, brackets and lines; split it", maxValues)
+		return fmt.Errorf(
+			"it has more than the limit of %d values, going by its commas, brackets and lines; split it", maxValues)
 	}
 	return nil
 }

@@ -11,7 +11,8 @@ import (
 )
 
 func scalar(n Node, v reflect.Value) error {
-	text, kind := n.Value.Text, n.Value.Kind
+	text := n.Value.Text
+	kind := n.Value.Kind
 	switch {
 	case v.Kind() == reflect.String:
 		if kind >= jsontree.Array {

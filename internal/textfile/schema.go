@@ -82,7 +82,8 @@ func ownForms(own Forms, enum []string) (forms []*jsontree.Value) {
 
 func structForms(t reflect.Type) []*jsontree.Value {
 	properties := jsontree.NewObject()
-	forms := []*jsontree.Value{typed("object").Set("additionalProperties", jsontree.NewBool(false)).Set("properties", properties)}
+	forms := []*jsontree.Value{typed("object").Set("additionalProperties", jsontree.NewBool(false)).Set("properties",
+		properties)}
 	var required []string
 	for _, f := range keyedFields(t, nil) {
 		if keyOf(f) == "-" {
@@ -133,8 +134,11 @@ func anyOf(forms []*jsontree.Value) *jsontree.Value {
 	joined := forms[:1:1]
 	for _, form := range forms[1:] {
 		last := joined[len(joined)-1]
-		have, add := typesOf(last), typesOf(form)
-		if have == nil || add == nil || slices.ContainsFunc(add, func(t string) bool { return slices.Contains(have, t) }) {
+		have := typesOf(last)
+		add := typesOf(form)
+		if have == nil || add == nil || slices.ContainsFunc(add, func(t string) bool {
+			return slices.Contains(have, t)
+		}) {
 			joined = append(joined, form)
 			continue
 		}

@@ -32,7 +32,8 @@ func layoutOf(t reflect.Type) *layout {
 			if isRequired(f) {
 				l.required = append(l.required, len(l.keys))
 			}
-			l.keys, l.fields = append(l.keys, key), append(l.fields, f)
+			l.keys = append(l.keys, key)
+			l.fields = append(l.fields, f)
 		} else if f.Type == reflect.TypeFor[Node]() {
 			l.nodes = append(l.nodes, f.Index)
 		}
@@ -44,7 +45,8 @@ func layoutOf(t reflect.Type) *layout {
 
 func (d *decoder) object(n Node, v reflect.Value) {
 	l := layoutOf(v.Type())
-	keys, fields := l.keys, l.fields
+	keys := l.keys
+	fields := l.fields
 	for _, index := range l.nodes {
 		d.value(n, v.FieldByIndex(index))
 	}

@@ -19,8 +19,10 @@ type Duration time.Duration
 var durationUnits = sync.OnceValue(func() map[string]time.Duration {
 	units := map[string]time.Duration{"ns": 1, "us": time.Microsecond, "µs": time.Microsecond, "ms": time.Millisecond}
 	for names, unit := range map[string]time.Duration{
-		"s sec secs second seconds": time.Second, "m min mins minute minutes": time.Minute,
-		"h hr hrs hour hours": time.Hour, "d day days": 24 * time.Hour,
+		"s sec secs second seconds": time.Second,
+		"m min mins minute minutes": time.Minute,
+		"h hr hrs hour hours":       time.Hour,
+		"d day days":                24 * time.Hour,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			units[name] = unit
@@ -33,7 +35,8 @@ var durationPart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 
 // ParseDuration reads amounts with their units, such as 1h30m or "2 days", or else 0.
 func ParseDuration(text string) (d time.Duration, ok bool) {
-	if text = strings.TrimSpace(text); text == "0" || text == "" {
+	text = strings.TrimSpace(text)
+	if text == "0" || text == "" {
 		return 0, text == "0"
 	}
 	var total float64
@@ -44,7 +47,8 @@ func ParseDuration(text string) (d time.Duration, ok bool) {
 		}
 		amount, _ := strconv.ParseFloat(part[1], 64) // too large is infinite
 		unit := durationUnits()[strings.ToLower(part[2])]
-		if total += amount * float64(unit); unit == 0 || total >= math.MaxInt64 {
+		total += amount * float64(unit)
+		if unit == 0 || total >= math.MaxInt64 {
 			return 0, false
 		}
 		text = text[len(part[0]):]

@@ -41,7 +41,8 @@ func soleDocument(text []byte) (root *yaml.Node, _ error) {
 			return nil, explainYAML(text, err)
 		case doc.Content[0].ShortTag() == "!!null": // as after a closing ---
 		case root != nil:
-			return nil, fmt.Errorf("line %d: a second YAML document starts here; a file holds one, so remove the --- or split the file", doc.Line)
+			return nil, fmt.Errorf(
+				"line %d: a second YAML document starts here; a file holds one, so remove the --- or split the file", doc.Line)
 		default:
 			root = doc.Content[0]
 		}
@@ -61,7 +62,8 @@ func refuseTags(n *yaml.Node, lines []string) error {
 		tagged = tagged || strings.HasPrefix(line, "! ")
 	}
 	if tagged {
-		return fmt.Errorf("line %d: YAML takes a leading ! for a tag, and none is supported; put the text in quotes", n.Line)
+		return fmt.Errorf(
+			"line %d: YAML takes a leading ! for a tag, and none is supported; put the text in quotes", n.Line)
 	}
 	for _, child := range n.Content {
 		if err := refuseTags(child, lines); err != nil {
@@ -74,34 +76,41 @@ func refuseTags(n *yaml.Node, lines []string) error {
 // explainYAML names the usual causes behind the parser's terse messages.
 func explainYAML(text []byte, err error) error {
 	fault := located("", err)
-	message, number := fault.Err.Error(), 0
+	message := fault.Err.Error()
+	number := 0
 	for line := range bytes.Lines(text) {
 		number++
 		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
-		near := number == fault.Line || number == fault.Line+1 || number > fault.Line && strings.Contains(message, " tab ")
+		near := number == fault.Line || number == fault.Line+1 || number > fault.Line && strings.Contains(message,
+			" tab ")
 		rest := line[len(indent):]
 		switch {
 		case near && bytes.IndexByte(indent, '\t') >= 0:
 			return fmt.Errorf("line %d: it is indented with a tab; YAML takes only spaces", number)
 		case bytes.HasPrefix(line, []byte("```")):
 			return fmt.Errorf("line %d: remove the Markdown fence (```) around the content", number)
-		case bytes.HasPrefix(rest, []byte("\u00a0")), bytes.HasPrefix(rest, []byte("-\u00a0")), bytes.Contains(rest, []byte(":\u00a0")):
-			return fmt.Errorf("line %d: it has a no-break space (U+00A0), as text copied from a web page may; use a plain space", number)
+		case bytes.HasPrefix(rest, []byte("\u00a0")), bytes.HasPrefix(rest, []byte("-\u00a0")), bytes.Contains(rest,
+			[]byte(":\u00a0")):
+			return fmt.Errorf(
+				"line %d: it has a no-break space (U+00A0), as text copied from a web page may; use a plain space", number)
 		}
 	}
 	switch {
 	case strings.Contains(message, "mapping values are not allowed"):
 		return fmt.Errorf(`%w; check the indentation, and put text that holds ": " in quotes`, err)
 	case strings.Contains(message, "could not find expected ':'"):
-		return fmt.Errorf("%w; put a colon and a space after each key, and indent text that goes on from the line above", err)
+		return fmt.Errorf(
+			"%w; put a colon and a space after each key, and indent text that goes on from the line above", err)
 	case strings.Contains(message, "expected ',' or"):
 		return fmt.Errorf("%w; inside [ ] and { }, put text that holds a brace, bracket or comma in quotes", err)
-	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"), strings.Contains(message, "unknown anchor"):
+	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"), strings.Contains(message,
+		"unknown anchor"):
 		return fmt.Errorf("%w; put text that starts with *, &, !, @, %% or ` in quotes", err)
 	case strings.Contains(message, "escape character"), strings.Contains(message, "hexdecimal"):
 		return fmt.Errorf("%w; put text that holds a backslash in single quotes", err)
 	case strings.Contains(message, "expected key"):
-		return fmt.Errorf("%w; from here on, check the indentation, and put text that starts with a brace or quote in quotes", err)
+		return fmt.Errorf(
+			"%w; from here on, check the indentation, and put text that starts with a brace or quote in quotes", err)
 	}
 	return err
 }

@@ -10,11 +10,13 @@ import (
 // list each count as one, but a line that merely wraps does not.
 func Sentences(text string) []string {
 	var all []string
-	start, lettered := 0, false
+	start := 0
+	lettered := false
 	cut := func(end int) {
 		if lettered { // a list's "1." belongs to what follows
 			all = append(all, strings.TrimSpace(text[start:end]))
-			start, lettered = end, false
+			start = end
+			lettered = false
 		}
 	}
 	for i, r := range text {

@@ -49,7 +49,8 @@ func classBeyondASCII(r rune) class {
 // written. It does not allocate, so callers can cache [Split] by run.
 func Runs(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		start, open := 0, separator
+		start := 0
+		open := separator
 		for i, r := range text {
 			c := classOf(r)
 			if c == open || r >= utf8.RuneSelf && open != separator && unicode.IsMark(r) {
@@ -58,7 +59,8 @@ func Runs(text string) iter.Seq[string] {
 			if open != separator && !yield(text[start:i]) {
 				return
 			}
-			start, open = i, c
+			start = i
+			open = c
 		}
 		if open != separator {
 			yield(text[start:])
@@ -84,10 +86,12 @@ func appendWords(parts []string, run string) []string {
 	if len(lower) != len(run) {
 		return append(parts, lower)
 	}
-	start, previous := 0, rune(0)
+	start := 0
+	previous := rune(0)
 	for i, r := range run {
 		if i > 0 && (r < 'a' || r > 'z') && startsWord(previous, r, run[i+utf8.RuneLen(r):]) {
-			parts, start = append(parts, lower[start:i]), i
+			parts = append(parts, lower[start:i])
+			start = i
 		}
 		previous = r
 	}

@@ -38,7 +38,11 @@ func Set(name string) ([]*toolcrib.Entry, []Query, error) {
 	}
 	var tools []*toolcrib.Entry
 	for _, t := range list {
-		tools = append(tools, &toolcrib.Entry{Tool: toolcrib.Tool{Name: t.Name, Description: t.Description, InputSchema: t.Schema}})
+		tools = append(tools, &toolcrib.Entry{Tool: toolcrib.Tool{
+			Name:        t.Name,
+			Description: t.Description,
+			InputSchema: t.Schema,
+		}})
 	}
 	queries, err := Queries(shareddata.Path("search", name, "queries.jsonl"))
 	return tools, queries, err
@@ -86,7 +90,10 @@ func Servers() ([]*toolcrib.Entry, error) {
 				return nil, fmt.Errorf("%s: %w", file, err)
 			}
 			tools = append(tools, &toolcrib.Entry{Tool: toolcrib.Tool{
-				Name: service + "_" + t.Name, Description: t.Description, InputSchema: schema.Bytes(), Service: service,
+				Name:        service + "_" + t.Name,
+				Description: t.Description,
+				InputSchema: schema.Bytes(),
+				Service:     service,
 			}})
 		}
 	}
@@ -110,7 +117,8 @@ func NDCG(ctx context.Context, queries []Query, rank func(ctx context.Context, q
 		if err != nil {
 			return 0, err
 		}
-		got, ideal := 0.0, 0.0
+		got := 0.0
+		ideal := 0.0
 		for i := range k {
 			gain := 1 / math.Log2(float64(i+2))
 			if i < len(names) && slices.Contains(q.Relevant, names[i]) {

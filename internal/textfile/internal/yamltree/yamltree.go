@@ -57,7 +57,8 @@ func (c *converter) convert(n *yaml.Node, depth int, aliased bool) (*jsontree.Va
 }
 
 func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) (*jsontree.Value, error) {
-	object, seen := jsontree.NewObject(), map[string]bool{}
+	object := jsontree.NewObject()
+	seen := map[string]bool{}
 	var merged []*jsontree.Value
 	for i := 0; i < len(n.Content); i += 2 {
 		key := n.Content[i]
@@ -107,7 +108,8 @@ func scalar(n *yaml.Node) (*jsontree.Value, error) {
 		if len(n.Value) > 1 && n.Value[0] == '0' && strings.Trim(n.Value, "0123456789") == "" {
 			break // 00731 is a code, and reading it as octal or decimal would lose it
 		}
-		if _, exponent, _ := strings.Cut(strings.ToLower(n.Value), "e"); len(n.Value) > maxDigits || len(exponent) > len("-308") && !strings.HasPrefix(n.Value, "0x") {
+		if _, exponent, _ := strings.Cut(strings.ToLower(n.Value), "e"); len(n.Value) > maxDigits || len(exponent) > len("-308") && !strings.HasPrefix(n.Value,
+			"0x") {
 			break // it would take long to spell out
 		}
 		r, ok := new(big.Rat).SetString(n.Value)
