@@ -20,6 +20,10 @@ const MaxRequestBytes = 32 << 20
 // maxFindings bounds the errors of one body, and its warnings.
 const maxFindings = 100_000
 
+// maxValues bounds the JSON values of one body, and so the memory that it takes to
+// check. A value is at least a token, and no model reads more than a million.
+const maxValues = 1_000_000
+
 // CheckOptions are the facts about a request that are not in its body.
 type CheckOptions struct {
 	Betas       []string // the anthropic-beta header
@@ -33,7 +37,7 @@ type CheckOptions struct {
 // know. An unknown model is allowed. opts may be nil.
 func Check(body []byte, opts *CheckOptions) Findings {
 	c := newChecker(opts)
-	if root := c.parse(body, MaxRequestBytes); root != nil {
+	if root := c.parse(body, MaxRequestBytes, maxValues); root != nil {
 		c.request(root, len(body))
 	}
 	return c.findings()
@@ -43,7 +47,7 @@ func Check(body []byte, opts *CheckOptions) Findings {
 // start with "tools". The model may be empty.
 func CheckTools(tools []byte, model string) Findings {
 	c := newChecker(nil)
-	if list := c.parse(tools, MaxRepairBytes); list != nil {
+	if list := c.parse(tools, MaxRepairBytes, jsontree.MaxValues); list != nil {
 		c.begin(jsontree.NewObject().Set("tools", list), model)
 		c.toolList(c.root.at("tools"))
 		c.strictLimits()
@@ -55,23 +59,23 @@ func CheckTools(tools []byte, model string) Findings {
 // A checker makes one pass over a request. The rules are its methods, and each
 // offers its mend where it finds the fault, so Check and Repair cannot disagree.
 type checker struct {
-	opts     CheckOptions
-	mending  bool                       // whether mends will be used
-	origins  map[*jsontree.Value]string // paths from before the first mend
-	breaches []*breach
+	opts       CheckOptions
+	mending    bool                       // whether mends will be used
+	origins    map[*jsontree.Value]string // paths from before the first mend
+	violations []*violation
 
-	root  *spot
+	root  *node
 	model Model // zero if unknown
 
-	tools       map[string]*spot // by name, those defined mid-conversation included
+	tools       map[string]*node // by name, those defined mid-conversation included
 	renamed     map[string]string
-	kinds       map[string]*spot // the first tool of each undated type, such as "web_search"
+	kinds       map[string]*node // the first tool of each undated type, such as "web_search"
 	impliesCode bool             // a tool brings code execution with it
 	strict      []strictUse
-	markers     []*spot // cache_control, in the order of the prompt
-	lastSeen    *spot   // the prompt's last block
-	refs        []*spot // the names in tool references
-	images      []picture
+	markers     []*node // cache_control, in the order of the prompt
+	lastSeen    *node   // the prompt's last block
+	refs        []*node // the names in tool references
+	images      []imageBlock
 	pages       int
 	overran     bool         // an example cost too much to check
 	listed      map[bool]int // findings, by whether they are errors
@@ -79,32 +83,32 @@ type checker struct {
 	inline      struct{ count, bytes int }
 }
 
-// A breach is a finding, with its mend if it has one.
-type breach struct {
-	finding Finding
-	where   *spot
-	did     string
-	fix     func()
-	late    bool // the mend moves blocks, so it waits for those that change them
-	neutral bool // the mend leaves the prefix that binds thinking blocks as it is
+// A violation is a finding, with its mend if it has one.
+type violation struct {
+	finding       Finding
+	where         *node
+	did           string
+	fix           func()
+	late          bool // the mend moves blocks, so it waits for those that change them
+	keepsThinking bool // the mend leaves the prefix that binds thinking blocks as it is
 }
 
-func (b *breach) mend(did string, fix func()) *breach {
+func (b *violation) mend(did string, fix func()) *violation {
 	b.did = did
 	b.fix = fix
 	return b
 }
 
-// remove mends the breach by removing the value at fault.
-func (b *breach) remove() *breach { return b.mend("removed it", b.where.drop) }
+// remove mends the violation by removing the value at fault.
+func (b *violation) remove() *violation { return b.mend("removed it", b.where.drop) }
 
 // keepsPrefix marks a mend that the model cannot see.
-func (b *breach) keepsPrefix() { b.neutral = true }
+func (b *violation) keepsPrefix() { b.keepsThinking = true }
 
 func newChecker(opts *CheckOptions) *checker {
 	c := &checker{
-		tools:   map[string]*spot{},
-		kinds:   map[string]*spot{},
+		tools:   map[string]*node{},
+		kinds:   map[string]*node{},
 		renamed: map[string]string{},
 		listed:  map[bool]int{},
 	}
@@ -115,16 +119,21 @@ func newChecker(opts *CheckOptions) *checker {
 }
 
 func (c *checker) begin(body *jsontree.Value, model string) {
-	c.root = &spot{Value: body}
+	c.root = &node{Value: body}
 	c.model, _ = LookupModel(model)
 }
 
-func (c *checker) parse(data []byte, limit int) *jsontree.Value {
-	if len(data) > limit {
+// parse returns the tree of data, or nil after it has reported why there is none.
+func (c *checker) parse(data []byte, byteLimit, valueLimit int) *jsontree.Value {
+	if len(data) > byteLimit {
 		c.tooLarge(len(data))
 		return nil
 	}
-	v, err := jsontree.Parse(data)
+	v, err := jsontree.ParseAtMost(data, valueLimit)
+	if errors.Is(err, jsontree.ErrTooMany) {
+		c.fail(nil, "request-too-large", "the body has more than %d JSON values, which is too many to check", valueLimit)
+		return nil
+	}
 	if err != nil {
 		c.fail(nil, "invalid-json", "%v", err)
 		return nil
@@ -132,7 +141,7 @@ func (c *checker) parse(data []byte, limit int) *jsontree.Value {
 	// Parse has replaced bad Unicode, which is all that a strict reader can now find.
 	_, err = jsontext.NewDecoder(bytes.NewBuffer(data)).ReadValue()
 	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		c.fail(new(spot).below(string(bad.JSONPointer)), "invalid-unicode",
+		c.fail(new(node).below(string(bad.JSONPointer)), "invalid-unicode",
 			"the text has half a surrogate pair or invalid UTF-8, as when a string is cut inside a character").
 			mend("put U+FFFD in its place", func() {}).keepsPrefix()
 	}
@@ -143,20 +152,20 @@ func (c *checker) tooLarge(size int) {
 	c.fail(nil, "request-too-large", "the body is %d bytes, and the API takes at most %d MB", size, MaxRequestBytes>>20)
 }
 
-func (c *checker) fail(s *spot, rule, format string, args ...any) *breach {
+func (c *checker) fail(s *node, rule, format string, args ...any) *violation {
 	return c.report(true, s, rule, format, args...)
 }
 
-func (c *checker) warn(s *spot, rule, format string, args ...any) *breach {
+func (c *checker) warn(s *node, rule, format string, args ...any) *violation {
 	return c.report(false, s, rule, format, args...)
 }
 
-func (c *checker) report(certain bool, s *spot, rule, format string, args ...any) *breach {
+func (c *checker) report(certain bool, s *node, rule, format string, args ...any) *violation {
 	c.listed[certain]++
 	if c.listed[certain] > maxFindings {
-		return &breach{where: s}
+		return &violation{where: s}
 	}
-	b := &breach{
+	b := &violation{
 		where: s,
 		finding: Finding{
 			Rule:     rule,
@@ -168,16 +177,16 @@ func (c *checker) report(certain bool, s *spot, rule, format string, args ...any
 	if certain {
 		b.finding.Severity = SeverityError
 	}
-	for ; s != nil && b.finding.Tool == ""; s = s.up {
+	for ; s != nil && b.finding.Tool == ""; s = s.parent {
 		b.finding.Tool = s.tool
 	}
-	c.breaches = append(c.breaches, b)
+	c.violations = append(c.violations, b)
 	return b
 }
 
 func (c *checker) findings() Findings {
 	var fs Findings
-	for _, b := range c.breaches {
+	for _, b := range c.violations {
 		fs = append(fs, b.finding)
 	}
 	if n := c.listed[true]; n > maxFindings {
@@ -201,7 +210,7 @@ func (c *checker) hasBeta(betas ...string) bool {
 }
 
 // needBeta only warns: a body on its own does not show its headers.
-func (c *checker) needBeta(s *spot, betas ...string) {
+func (c *checker) needBeta(s *node, betas ...string) {
 	if s.given() && !c.hasBeta(betas...) {
 		c.warn(s, "beta-missing", "this needs the beta %s in the anthropic-beta header", strings.Join(betas, " or "))
 	}

@@ -19,13 +19,25 @@ const (
 )
 
 var blockPlaces = map[string]place{
-	"text":  inSystemPrompt | inSystemMessage | inUser | inAssistant | inResult,
-	"image": inUser | inResult, "document": inUser | inAssistant | inResult, "search_result": inUser | inResult,
-	"tool_result": inUser | inAssistant, "container_upload": inUser | inAssistant,
-	"tool_reference": inResult, "browser_state": inResult,
-	"tool_addition": inSystemMessage, "tool_removal": inSystemMessage,
-	"thinking": inAssistant, "redacted_thinking": inAssistant, "compaction": inAssistant | inUser, "fallback": inAssistant,
-	"tool_use": inAssistant, "server_tool_use": inAssistant, "mcp_tool_use": inAssistant, "mcp_tool_listing": inAssistant,
+	"text":              inSystemPrompt | inSystemMessage | inUser | inAssistant | inResult,
+	"image":             inUser | inResult,
+	"document":          inUser | inAssistant | inResult,
+	"search_result":     inUser | inResult,
+	"tool_result":       inUser | inAssistant,
+	"container_upload":  inUser | inAssistant,
+	"compaction":        inUser | inAssistant,
+	"tool_reference":    inResult,
+	"browser_state":     inResult,
+	"tool_addition":     inSystemMessage,
+	"tool_removal":      inSystemMessage,
+	"thinking":          inAssistant,
+	"redacted_thinking": inAssistant,
+	"fallback":          inAssistant,
+	"tool_use":          inAssistant,
+	"server_tool_use":   inAssistant,
+	"mcp_tool_use":      inAssistant,
+	"mcp_tool_listing":  inAssistant,
+
 	// MCP's and OpenAI's types stand nowhere.
 	"audio": 0, "resource": 0, "resource_link": 0, "image_url": 0, "input_text": 0, "output_text": 0,
 }
@@ -41,24 +53,26 @@ func (p place) String() string {
 }
 
 // block judges one block by itself, and reports whether it belongs where it is.
-func (c *checker) block(b *spot, where place) bool {
+func (c *checker) block(b *node, where place) bool {
 	if !b.Is(jsontree.Object) {
-		if wrong := c.wrongType(b, jsontree.Object); b.Is(jsontree.String) {
-			wrong.mend("made it a text block", func() { b.put(textNode(b.Text)) })
+		wrong := c.wrongType(b, jsontree.Object)
+		if b.Is(jsontree.String) {
+			wrong.mend("made it a text block", func() { b.put(textBlock(b.Text)) })
 		} else if b.Is(jsontree.Null) {
 			wrong.remove()
 		}
 		return false
 	}
 	kind := b.str("type")
+	if !c.is(b.at("type"), jsontree.String) {
+		return false
+	}
 	places, known := blockPlaces[kind]
 	if isServerResult(kind) {
 		places = inAssistant | inUser
 		known = true
 	}
 	switch {
-	case !c.is(b.at("type"), jsontree.String):
-		return false
 	case !known:
 		c.warn(b.at("type"), "unknown-type", "the block type %s is not known, so it is not checked", excerpt(kind))
 	case places&where == 0:
@@ -71,22 +85,22 @@ func (c *checker) block(b *spot, where place) bool {
 		b.tool = b.str("name")
 		c.callInput(b.at("input"))
 	}
-	unfit := ""
+	uncacheable := ""
 	if !c.fromMCP(b) && c.fields(b, kind+" block") {
-		unfit = c.blockOfKind(b, kind, where)
+		uncacheable = c.blockOfKind(b, kind, where)
 	}
 	if where == inResult && b.Get("cache_control").Is(jsontree.Object) {
 		c.warn(b.at("cache_control"), "cache-place",
 			"a marker inside a result may be refused; put it on the tool_result block")
 	}
-	c.marker(b, unfit)
+	c.marker(b, uncacheable)
 	c.lastSeen = b
 	return true
 }
 
 // blockOfKind applies the rules of one type. It returns what the block is, if
 // that cannot carry a cache marker.
-func (c *checker) blockOfKind(b *spot, kind string, where place) (unfit string) {
+func (c *checker) blockOfKind(b *node, kind string, where place) (uncacheable string) {
 	switch kind {
 	case "text":
 		if text := b.str("text"); text == "" || isBlank(text) && where&besideOthers == 0 {
@@ -97,12 +111,7 @@ func (c *checker) blockOfKind(b *spot, kind string, where place) (unfit string) 
 			c.fail(citations, "block-place", "API version %s takes no citations in a user message", strictVersion).remove()
 		}
 	case "thinking", "redacted_thinking":
-		if b.str("signature")+b.str("data") != "" {
-			c.signed = true
-		} else if breach := c.fail(b, "thinking-signature",
-			"the block has lost its signature; thinking must go back exactly as it came, or not at all").remove(); !c.signed {
-			breach.keepsPrefix() // the oldest may be left out
-		}
+		c.thinkingBlock(b)
 		return "a thinking block"
 	case "image":
 		c.image(b)
@@ -117,7 +126,7 @@ func (c *checker) blockOfKind(b *spot, kind string, where place) (unfit string) 
 	case "tool_reference":
 		c.refs = append(c.refs, b.at("tool_name"))
 	case "tool_search_tool_result":
-		for _, ref := range b.at("content").at("tool_references").each() {
+		for _, ref := range b.at("content").at("tool_references").items() {
 			c.refs = append(c.refs, ref.at("tool_name"))
 		}
 	case "tool_addition", "tool_removal":
@@ -126,64 +135,79 @@ func (c *checker) blockOfKind(b *spot, kind string, where place) (unfit string) 
 	return ""
 }
 
-func (c *checker) misplaced(b *spot, where place) {
-	kind := b.str("type")
-	breach := c.fail(b, "block-place", "a block of type %s cannot stand in %s", excerpt(kind), where)
-	switch text := b.str("text") + b.Get("resource").Get("text").Str(); {
-	case kind == "thinking" || kind == "redacted_thinking":
-		breach.remove()
-	case text != "" && (where == inResult || kind != "resource"):
-		breach.mend("made it a text block", func() { b.put(textNode(text)) })
-	case where == inResult && kind == "resource_link":
-		breach.mend("made it a text block", func() { b.put(textNode(string(b.Bytes()))) })
-	case where == inResult:
-		c.leaveOut(breach, b, kind+" content")
+func (c *checker) thinkingBlock(b *node) {
+	if b.str("signature") != "" || b.str("data") != "" {
+		c.signed = true
+		return
+	}
+	unsigned := c.fail(b, "thinking-signature",
+		"the block has lost its signature; thinking must go back exactly as it came, or not at all").remove()
+	if !c.signed {
+		unsigned.keepsPrefix() // the API lets the oldest thinking be left out
 	}
 }
 
-// leaveOut mends a breach by telling the model what it cannot be shown.
-func (c *checker) leaveOut(b *breach, block *spot, what string) {
-	b.mend("put a note in its place", func() { block.put(textNode("[Left out: " + what + " that cannot be sent.]")) })
+func (c *checker) misplaced(b *node, where place) {
+	kind := b.str("type")
+	violation := c.fail(b, "block-place", "a block of type %s cannot stand in %s", excerpt(kind), where)
+	switch text := b.str("text") + b.Get("resource").Get("text").Str(); {
+	case isThinking(kind):
+		violation.remove()
+	case text != "" && (where == inResult || kind != "resource"):
+		violation.mend("made it a text block", func() { b.put(textBlock(text)) })
+	case where == inResult && kind == "resource_link":
+		violation.mend("made it a text block", func() { b.put(textBlock(string(b.Bytes()))) })
+	case where == inResult:
+		c.leaveOut(violation, b, kind+" content")
+	}
+}
+
+// leaveOut mends a violation by telling the model what it cannot be shown.
+func (c *checker) leaveOut(b *violation, block *node, what string) {
+	b.mend("put a note in its place", func() { block.put(textBlock("[Left out: " + what + " that cannot be sent.]")) })
 }
 
 // fromMCP reports an image in MCP's shape.
-func (c *checker) fromMCP(b *spot) bool {
+func (c *checker) fromMCP(b *node) bool {
 	if b.str("type") != "image" || b.Get("source") != nil || b.str("data") == "" {
 		return false
 	}
 	c.fail(b, "foreign-shape", "this is MCP's shape of an image; Claude takes the data under source").mend("moved it there", func() {
-		b.put(stringsNode("type", "image").Set("source",
-			stringsNode("type", "base64", "media_type", b.str("mimeType"), "data", b.str("data"))))
+		b.put(stringsObject("type", "image").Set("source",
+			stringsObject("type", "base64", "media_type", b.str("mimeType"), "data", b.str("data"))))
 	})
 	return true
 }
 
-func (c *checker) callInput(input *spot) {
+func (c *checker) callInput(input *node) {
 	if input.Is(jsontree.Object) {
 		return
 	}
-	c.fail(input, "call-input", "a call's input must be an object, not %s", input.Type()).mend("made it an object", func() {
-		object, _ := jsontree.Parse([]byte(input.Str()))
-		switch {
-		case object.Is(jsontree.Object):
-		case !input.given() || input.Is(jsontree.String) && isBlank(input.Text) || input.Is(jsontree.Array) && len(input.Items) == 0:
-			object = jsontree.NewObject()
-		default:
-			object = jsontree.NewObject().Set("INVALID_JSON", input.Clone())
-		}
-		input.put(object)
-	})
+	c.fail(input, "call-input", "a call's input must be an object, not %s", input.Type()).
+		mend("made it an object", func() { input.put(asObject(input)) })
+}
+
+// asObject returns the object that an input of another kind stands for.
+func asObject(input *node) *jsontree.Value {
+	if decoded, _ := jsontree.Parse([]byte(input.Str())); decoded.Is(jsontree.Object) {
+		return decoded
+	}
+	if isEmpty(input) {
+		return jsontree.NewObject()
+	}
+	return jsontree.NewObject().Set("INVALID_JSON", input.Clone())
 }
 
 func isBlankText(block *jsontree.Value) bool {
 	return block.Get("type").Str() == "text" && isBlank(block.Get("text").Str())
 }
 
-func (c *checker) resultContent(result *spot) {
+func (c *checker) resultContent(result *node) {
 	content := result.at("content")
 	failed := result.Get("is_error").True()
-	if content.given() && !content.Is(jsontree.String) && !content.Is(jsontree.Array) ||
-		slices.ContainsFunc(content.Elems(), func(v *jsontree.Value) bool { return v.Get("type").Str() == "" }) {
+	wrongKind := content.given() && !content.Is(jsontree.String) && !content.Is(jsontree.Array)
+	untyped := slices.ContainsFunc(content.Elems(), func(v *jsontree.Value) bool { return v.Get("type").Str() == "" })
+	if wrongKind || untyped {
 		c.fail(content, "result-content", "a result's content must be a string or a list of blocks, each with a type").
 			mend("made it JSON text", func() { content.put(jsontree.NewString(string(content.Bytes()))) })
 		return
@@ -192,28 +216,38 @@ func (c *checker) resultContent(result *spot) {
 		c.fail(content, "error-result", "an error result needs content").mend(
 			"added a line", content.putText("The tool failed and gave no message."))
 	}
-	blocks := slices.DeleteFunc(content.each(), func(b *spot) bool {
-		return !c.block(b, inResult) || isBlankText(b.Value)
-	})
-	alone := ""
+	var blocks []*node
+	for _, b := range content.items() {
+		belongs := c.block(b, inResult)
+		if belongs && !isBlankText(b.Value) {
+			blocks = append(blocks, b)
+		}
+	}
+	c.resultMixture(result, blocks)
+}
+
+// resultMixture judges which of a result's blocks may stand together.
+func (c *checker) resultMixture(result *node, blocks []*node) {
+	failed := result.Get("is_error").True()
+	alone := "" // the type of a block that shares a result with no other type
 	for _, b := range blocks {
 		if kind := b.str("type"); kind == "tool_reference" || kind == "search_result" && alone == "" {
 			alone = kind
 		}
 	}
 	for _, b := range blocks {
-		var breach *breach
+		var violation *violation
 		switch kind := b.str("type"); {
 		case failed && kind != "text":
-			breach = c.fail(b, "error-result", "an error result may hold only text, not %s", excerpt(kind))
+			violation = c.fail(b, "error-result", "an error result may hold only text, not %s", excerpt(kind))
 		case !failed && alone != "" && kind != alone:
-			breach = c.fail(b, "result-content",
+			violation = c.fail(b, "result-content",
 				"%s blocks cannot share a result with a block of type %s", alone, excerpt(kind))
 		default:
 			continue
 		}
-		breach.mend("moved it behind the results", func() {
-			message := result.up.Value
+		violation.mend("moved it behind the results", func() {
+			message := result.parent.Value
 			message.Items = append(message.Items, outsideResult(b.take(), result)...)
 		})
 	}
@@ -221,7 +255,7 @@ func (c *checker) resultContent(result *spot) {
 
 // outsideResult returns a part of a result as blocks for a user message. Text
 // becomes a labelled document, since a tool's words must not pass for the user's.
-func outsideResult(block *jsontree.Value, result *spot) []*jsontree.Value {
+func outsideResult(block *jsontree.Value, result *node) []*jsontree.Value {
 	kind := block.Get("type").Str()
 	text := block.Get("text").Str()
 	switch {
@@ -236,6 +270,6 @@ func outsideResult(block *jsontree.Value, result *spot) []*jsontree.Value {
 	if result.Get("is_error").True() {
 		title = "Output of a failed tool call"
 	}
-	return []*jsontree.Value{stringsNode("type", "document", "title", title).
-		Set("source", stringsNode("type", "text", "media_type", "text/plain", "data", text))}
+	return []*jsontree.Value{stringsObject("type", "document", "title", title).
+		Set("source", stringsObject("type", "text", "media_type", "text/plain", "data", text))}
 }

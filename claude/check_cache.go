@@ -8,32 +8,35 @@ import (
 
 const breakpointLimit = 4
 
-// marker notes the cache marker of a tool or block. Where none may be, unfit says
+// marker notes the cache marker of a tool or block. Where none may be, uncacheable says
 // what the owner is.
-func (c *checker) marker(owner *spot, unfit string) {
+func (c *checker) marker(owner *node, uncacheable string) {
 	if !owner.Get("cache_control").Is(jsontree.Object) {
 		return
 	}
 	s := owner.at("cache_control")
-	if unfit != "" {
-		c.fail(s, "cache-place", "%s cannot carry cache_control", unfit).remove().keepsPrefix()
-	} else if c.fields(s, "cache_control") && c.oneOf(s.at("type"), "ephemeral") && c.oneOf(s.at("ttl"), "5m", "1h") {
+	if uncacheable != "" {
+		c.fail(s, "cache-place", "%s cannot carry cache_control", uncacheable).remove().keepsPrefix()
+		return
+	}
+	valid := c.fields(s, "cache_control") && c.oneOf(s.at("type"), "ephemeral") && c.oneOf(s.at("ttl"), "5m", "1h")
+	if valid {
 		c.markers = append(c.markers, s)
 	}
 }
 
 func (c *checker) breakpoints() {
-	ttl := func(marker *spot) string { return cmp.Or(marker.str("ttl"), "5m") }
+	ttl := func(marker *node) string { return cmp.Or(marker.str("ttl"), "5m") }
 	explicit := len(c.markers)
 	c.marker(c.root, "")
-	if explicit > 0 && len(c.markers) > explicit && c.markers[explicit-1].up == c.lastSeen {
+	if explicit > 0 && len(c.markers) > explicit && c.markers[explicit-1].parent == c.lastSeen {
 		// Both mark the last block, so they are one breakpoint.
 		if last, top := c.markers[explicit-1], c.markers[explicit]; ttl(last) != ttl(top) {
 			c.fail(top, "cache-ttl", "the top-level ttl is %s, but the last block's is %s", ttl(top), ttl(last)).remove()
 		}
 		c.markers = c.markers[:explicit]
 	}
-	// The earliest go, since the later ones cover their prefix too.
+	// The earliest are removed, since the later ones cover their prefix too.
 	excess := max(0, len(c.markers)-breakpointLimit)
 	for _, marker := range c.markers[:excess] {
 		c.fail(marker, "cache-count", "the request has %d cache breakpoints, and may have %d",

@@ -12,46 +12,46 @@ import (
 
 const lostResult = "No result was recorded for this call: it was cancelled or interrupted, and may or may not have taken effect."
 
-// A ledger pairs calls with results through a conversation.
-type ledger struct {
+// A callMatcher pairs calls with results through a conversation.
+type callMatcher struct {
 	*checker
 	ids        map[string]int   // every call's id, with the last suffix made from it
-	calls      map[string]*spot // the latest call with each id
+	calls      map[string]*node // the latest call with each id
 	running    map[string]bool  // calls whose result says that more will come
-	unanswered map[string]*gap
-	server     map[string]*spot   // server calls that have no result yet
-	callers    map[string][]*spot // the caller fields that name each server call
-	waiting    []*spot            // those, in order, among ones since answered
+	unanswered map[string]*openCall
+	server     map[string]*node   // server calls that have no result yet
+	callers    map[string][]*node // the caller fields that name each server call
+	waiting    []*node            // server calls in order, including some that have since been answered
 }
 
-// A gap is a call without a result in the next turn.
-type gap struct {
-	call  *spot
-	stray *spot // its result, if that stands somewhere else
+// An openCall is a call without a result in the next turn.
+type openCall struct {
+	call            *node
+	misplacedResult *node // its result, if that stands somewhere else
 }
 
 // pairCalls judges turns, from which the system messages have been taken.
-func (c *checker) pairCalls(turns []*stretch) {
-	l := &ledger{
+func (c *checker) pairCalls(turns []*mergedTurn) {
+	cm := &callMatcher{
 		checker:    c,
 		ids:        map[string]int{},
-		calls:      map[string]*spot{},
+		calls:      map[string]*node{},
 		running:    map[string]bool{},
-		unanswered: map[string]*gap{},
-		server:     map[string]*spot{},
-		callers:    map[string][]*spot{},
+		unanswered: map[string]*openCall{},
+		server:     map[string]*node{},
+		callers:    map[string][]*node{},
 	}
 	for _, turn := range turns {
 		for _, block := range turn.ofType("tool_use") {
-			l.ids[block.str("id")] = 1
+			cm.ids[block.str("id")] = 1
 			if code := block.Get("caller").Get("tool_id").Str(); code != "" {
-				l.callers[code] = append(l.callers[code], block.at("caller"))
+				cm.callers[code] = append(cm.callers[code], block.at("caller"))
 			}
 		}
 	}
 	for i := 0; i < len(turns); {
-		asked := &stretch{}
-		answer := &stretch{}
+		asked := &mergedTurn{}
+		answer := &mergedTurn{}
 		for ; i < len(turns) && turns[i].role == "assistant"; i++ {
 			asked.join(turns[i])
 		}
@@ -59,86 +59,88 @@ func (c *checker) pairCalls(turns []*stretch) {
 			answer.join(turns[i])
 		}
 		if len(asked.messages) > 0 || !c.continuesThread() {
-			l.exchange(asked, answer, i == len(turns))
+			cm.exchange(asked, answer, i == len(turns))
 		}
 	}
-	l.stillPending()
+	cm.stillPending()
 }
 
-func (t *stretch) join(next *stretch) {
+func (t *mergedTurn) join(next *mergedTurn) {
 	t.messages = append(t.messages, next.messages...)
 	t.blocks = append(t.blocks, next.blocks...)
 }
 
-func (t *stretch) ofType(kind string) []*spot {
-	return slices.DeleteFunc(slices.Clone(t.blocks), func(b *spot) bool { return b.str("type") != kind })
+func (t *mergedTurn) ofType(kind string) []*node {
+	return slices.DeleteFunc(slices.Clone(t.blocks), func(b *node) bool { return b.str("type") != kind })
 }
 
 // exchange judges an assistant turn and the user turn after it; either may be empty.
-func (l *ledger) exchange(asked, answer *stretch, last bool) {
+func (cm *callMatcher) exchange(asked, answer *mergedTurn, last bool) {
 	results := answer.ofType("tool_result")
-	unused := map[string][]*spot{}
+	unused := map[string][]*node{}
 	for _, result := range results {
 		id := result.str("tool_use_id")
 		unused[id] = append(unused[id], result)
 	}
-	var gaps []*gap
-	var missing []*breach
-	paired := map[*spot]bool{}
-	here := map[string]*spot{}
+	var openCalls []*openCall
+	var missing []*violation
+	paired := map[*node]bool{}
+	here := map[string]*node{}
 	fromCode := false
 	for _, call := range asked.ofType("tool_use") {
 		id := call.str("id")
-		var result *spot
+		var result *node
 		if queue := unused[id]; len(queue) > 0 {
 			result = queue[0]
 			unused[id] = queue[1:]
 			paired[result] = true
-			l.answered(call, result, last)
+			cm.judgeResult(call, result, last)
 			fromCode = fromCode || calledFromCode(call)
 		}
-		if l.callID(call, result, here[id]) && result == nil {
-			g := &gap{call: call}
-			gaps = append(gaps, g)
-			l.unanswered[id] = g
+		keepsID := cm.callID(call, result, here[id])
+		if keepsID && result == nil {
+			g := &openCall{call: call}
+			openCalls = append(openCalls, g)
+			cm.unanswered[id] = g
 			missing = append(missing,
-				l.fail(call, "missing-result", "the call %s has no tool_result in the next message", excerpt(id)))
+				cm.fail(call, "missing-result", "the call %s has no tool_result in the next message", excerpt(id)))
 		}
 		here[id] = call
-		l.calls[id] = call
+		cm.calls[id] = call
 	}
 	for _, result := range asked.ofType("tool_result") {
-		l.stray(result, false)
+		cm.misplacedResult(result, false)
 	}
 	for _, result := range results {
 		if !paired[result] {
-			l.unpaired(result, here[result.str("tool_use_id")] != nil)
+			cm.unpaired(result, here[result.str("tool_use_id")] != nil)
 		}
 	}
-	l.order(answer, paired)
-	l.fill(asked, answer, gaps, missing)
-	l.serverCalls(asked, answer)
+	cm.order(answer, paired)
+	cm.addMissingResults(asked, answer, openCalls, missing)
+	cm.serverCalls(asked, answer)
 	if last && fromCode {
-		l.replyToCode()
+		cm.replyToCode()
 	}
 }
 
-// callID judges a call's id, and reports whether it can stay.
-func (l *ledger) callID(call, result, twin *spot) bool {
+// callID judges a call's id, and reports whether it can stay. twin is an earlier
+// call of the same turn with that id, or nil.
+func (cm *callMatcher) callID(call, result, twin *node) bool {
 	id := call.str("id")
-	var b *breach
+	var b *violation
 	switch {
 	case twin != nil:
-		b = l.fail(call.at("id"), "duplicate-call", "two calls in one turn have the id %s", excerpt(id))
-		if result == nil && twin.tool == call.tool && l.mending && twin.Get("input").Equal(call.Get("input")) {
+		b = cm.fail(call.at("id"), "duplicate-call", "two calls in one turn have the id %s", excerpt(id))
+		if result == nil && twin.tool == call.tool && cm.mending && twin.Get("input").Equal(call.Get("input")) {
 			b.mend("removed the copy", call.drop)
 			return false
 		}
 	case !ident.Valid(id):
-		b = l.fail(call.at("id"), "call-id", "a call's id must be letters, digits, '_' or '-', not %s", excerpt(id))
-	case l.calls[id] != nil:
+		b = cm.fail(call.at("id"), "call-id", "a call's id must be letters, digits, '_' or '-', not %s", excerpt(id))
+	case cm.calls[id] != nil:
 		// The API has been seen to accept this, so a missing result is a fault of its own.
-		b = l.warn(call.at("id"), "duplicate-call", "an earlier turn has a call with the id %s", excerpt(id))
+		b = cm.warn(call.at("id"), "duplicate-call", "an earlier turn has a call with the id %s", excerpt(id))
 		if result == nil {
 			return true
 		}
@@ -146,7 +148,7 @@ func (l *ledger) callID(call, result, twin *spot) bool {
 		return true
 	}
 	b.mend("gave it a new id", func() {
-		fresh := jsontree.NewString(l.freshID(cmp.Or(ident.Nearest(id), "toolu")))
+		fresh := jsontree.NewString(cm.freshID(cmp.Or(ident.Nearest(id), "toolu")))
 		call.Set("id", fresh)
 		if result != nil {
 			result.Set("tool_use_id", fresh.Clone())
@@ -155,33 +157,34 @@ func (l *ledger) callID(call, result, twin *spot) bool {
 	return false
 }
 
-func (l *ledger) freshID(base string) string {
+func (cm *callMatcher) freshID(base string) string {
 	id := base
-	for l.ids[id] > 0 {
-		l.ids[base]++
-		id = base + "_" + strconv.Itoa(l.ids[base])
+	for cm.ids[id] > 0 {
+		cm.ids[base]++
+		id = base + "_" + strconv.Itoa(cm.ids[base])
 	}
-	l.ids[id] = 1
+	cm.ids[id] = 1
 	return id
 }
 
 // unpaired judges a result that no call of the turn before is waiting for.
-func (l *ledger) unpaired(result *spot, answeredHere bool) {
+func (cm *callMatcher) unpaired(result *node, answeredHere bool) {
 	switch id := result.str("tool_use_id"); {
-	case l.running[id]:
-		l.answered(l.calls[id], result, false)
+	case cm.running[id]:
+		cm.judgeResult(cm.calls[id], result, false)
 	case answeredHere:
-		result.tool = l.calls[id].tool
-		l.fail(result, "duplicate-result", "the call %s already has a result", excerpt(id)).mend(
+		result.tool = cm.calls[id].tool
+		cm.fail(result, "duplicate-result", "the call %s already has a result", excerpt(id)).mend(
 			"kept it as a document", func() { keepAsDocument(result) })
-	case l.continuesThread() && l.calls[id] == nil: // a late result, perhaps, for a call that only the API has
+	case cm.continuesThread() && cm.calls[id] == nil:
+		return // it may be a late result for a call that only the API has
 	default:
-		l.stray(result, true)
+		cm.misplacedResult(result, true)
 	}
 }
 
-// stray reports a result that is not where its call needs it.
-func (l *ledger) stray(result *spot, fromUser bool) {
+// misplacedResult reports a result that is not where its call needs it.
+func (cm *callMatcher) misplacedResult(result *node, fromUser bool) {
 	id := result.str("tool_use_id")
 	why := "the message before has no call " + excerpt(id)
 	if !fromUser {
@@ -189,12 +192,12 @@ func (l *ledger) stray(result *spot, fromUser bool) {
 	} else if strings.HasPrefix(id, "srvtoolu_") {
 		why = "the call " + excerpt(id) + " is the server's to answer"
 	}
-	if call := l.calls[id]; call != nil {
+	if call := cm.calls[id]; call != nil {
 		result.tool = call.tool
 	}
-	b := l.fail(result, "orphan-result", "%s", why)
-	if g := l.unanswered[id]; g != nil && g.stray == nil {
-		g.stray = result
+	b := cm.fail(result, "orphan-result", "%s", why)
+	if g := cm.unanswered[id]; g != nil && g.misplacedResult == nil {
+		g.misplacedResult = result
 		b.mend("moved it to its call", func() {})
 	} else if fromUser {
 		b.mend("kept it as a document", func() { keepAsDocument(result) })
@@ -202,8 +205,8 @@ func (l *ledger) stray(result *spot, fromUser bool) {
 }
 
 // keepAsDocument takes a result out of its message and leaves its content at the end.
-func keepAsDocument(result *spot) {
-	message := result.up.Value
+func keepAsDocument(result *node) {
+	message := result.parent.Value
 	for _, block := range result.blocks("content").Items {
 		if !block.Is(jsontree.Missing) {
 			message.Items = append(message.Items, outsideResult(block, result)...)
@@ -213,20 +216,19 @@ func keepAsDocument(result *spot) {
 }
 
 // order judges where the results of a turn's calls stand.
-func (l *ledger) order(answer *stretch, paired map[*spot]bool) {
-	var b *breach
+func (cm *callMatcher) order(answer *mergedTurn, paired map[*node]bool) {
+	var b *violation
 	other := false
 	for _, block := range answer.blocks {
 		if paired[block] && other {
-			b = l.fail(block, "results-first", "results must come before everything else in the turn")
+			b = cm.fail(block, "results-first", "results must come before everything else in the turn")
 			break
 		}
 		other = other || block.str("type") != "tool_result"
 	}
-	if i := slices.IndexFunc(answer.blocks, func(s *spot) bool {
-		return paired[s] && s.up.up != answer.messages[0]
-	}); b == nil && i >= 0 {
-		b = l.warn(answer.blocks[i], "results-split",
+	i := slices.IndexFunc(answer.blocks, func(s *node) bool { return paired[s] && s.parent.parent != answer.messages[0] })
+	if b == nil && i >= 0 {
+		b = cm.warn(answer.blocks[i], "results-split",
 			"the results of one turn's calls are spread over several messages, which discourages parallel calls")
 		b.keepsPrefix()
 	}
@@ -245,20 +247,20 @@ func (l *ledger) order(answer *stretch, paired map[*spot]bool) {
 			}
 			m.drop()
 		}
-		answer.messages[0].revive(append(results, others...))
+		answer.messages[0].restoreWith(append(results, others...))
 	})
 	b.late = true
 }
 
-// revive gives a message new content, even if a mend has marked it for removal.
-func (s *spot) revive(blocks []*jsontree.Value) {
+// restoreWith gives a message new content, even if a mend has marked it for removal.
+func (s *node) restoreWith(blocks []*jsontree.Value) {
 	s.Kind = jsontree.Object
 	s.Set("content", jsontree.NewArray(blocks...))
 }
 
-// fill offers the mend for a turn's missing results.
-func (l *ledger) fill(asked, answer *stretch, gaps []*gap, missing []*breach) {
-	if len(gaps) == 0 {
+// addMissingResults offers the mend for a turn's missing results.
+func (cm *callMatcher) addMissingResults(asked, answer *mergedTurn, openCalls []*openCall, missing []*violation) {
+	if len(openCalls) == 0 {
 		return
 	}
 	for _, b := range missing {
@@ -267,17 +269,18 @@ func (l *ledger) fill(asked, answer *stretch, gaps []*gap, missing []*breach) {
 	missing[0].late = true
 	missing[0].fix = func() {
 		var results []*jsontree.Value
-		for i, g := range gaps {
-			result := stringsNode("type", "tool_result", "tool_use_id", g.call.str("id"), "content", lostResult).Set("is_error",
-				jsontree.NewBool(true))
-			if g.stray != nil {
-				result, missing[i].did = g.stray.take(), "moved its result there"
+		for i, g := range openCalls {
+			result := stringsObject("type", "tool_result", "tool_use_id", g.call.str("id"), "content", lostResult)
+			result.Set("is_error", jsontree.NewBool(true))
+			if g.misplacedResult != nil {
+				result = g.misplacedResult.take()
+				missing[i].did = "moved its result there"
 			}
 			results = append(results, result)
 		}
 		if len(answer.messages) == 0 {
-			list := asked.messages[0].up
-			list.Items = append(list.Items, stringsNode("role", "user").Set("content", jsontree.NewArray(results...)))
+			list := asked.messages[0].parent
+			list.Items = append(list.Items, stringsObject("role", "user").Set("content", jsontree.NewArray(results...)))
 			return
 		}
 		blocks := answer.messages[0].blocks("content").Items
@@ -285,6 +288,6 @@ func (l *ledger) fill(asked, answer *stretch, gaps []*gap, missing []*breach) {
 		for end < len(blocks) && blocks[end].Get("type").Str() == "tool_result" {
 			end++
 		}
-		answer.messages[0].revive(slices.Insert(blocks, end, results...))
+		answer.messages[0].restoreWith(slices.Insert(blocks, end, results...))
 	}
 }

@@ -14,7 +14,7 @@ const (
 // contextFields judges compaction, context editing and threads.
 func (c *checker) contextFields() {
 	r := c.root
-	for i, edit := range r.at("context_management").at("edits").each() {
+	for i, edit := range r.at("context_management").at("edits").items() {
 		switch kind, trigger := undatedType(edit.str("type")), edit.at("trigger").at("value"); {
 		case kind == "clear_thinking" && i > 0:
 			c.fail(edit, "context-edit", "the edit that clears thinking must come first")
@@ -23,29 +23,35 @@ func (c *checker) contextFields() {
 		}
 	}
 	if r.at("compaction").given() {
-		excluded := []*spot{r.at("context_management"), r.at("output_config").at("format"), r.at("output_format")}
-		if stops := r.at("stop_sequences"); len(stops.Elems()) > 0 {
-			excluded = append(excluded, stops)
-		}
-		if choice := r.at("tool_choice"); choice.str("type") == "any" || choice.str("type") == "tool" {
-			excluded = append(excluded, choice)
-		}
-		for _, s := range excluded {
-			if s.given() {
-				c.fail(s, "compaction",
-					"a request for a summary takes no context_management, stop sequences, output format or forced tool choice")
-			}
-		}
+		c.summaryRequest()
 	}
-	for _, s := range []*spot{r.at("system"), r.at("tools")} {
+	for _, s := range []*node{r.at("system"), r.at("tools")} {
 		if c.continuesThread() && s.given() {
 			c.fail(s, "thread", "a request that continues a thread has no %s: the thread keeps that", s.key)
 		}
 	}
 }
 
+// summaryRequest judges a request for a summary, which takes nothing that shapes a reply.
+func (c *checker) summaryRequest() {
+	r := c.root
+	excluded := []*node{r.at("context_management"), r.at("output_config").at("format"), r.at("output_format")}
+	if stops := r.at("stop_sequences"); len(stops.Elems()) > 0 {
+		excluded = append(excluded, stops)
+	}
+	if choice := r.at("tool_choice"); choice.str("type") == "any" || choice.str("type") == "tool" {
+		excluded = append(excluded, choice)
+	}
+	for _, s := range excluded {
+		if s.given() {
+			c.fail(s, "compaction",
+				"a request for a summary takes no context_management, stop sequences, output format or forced tool choice")
+		}
+	}
+}
+
 // compactionBlock judges a summary. Only one that was asked for is signed.
-func (c *checker) compactionBlock(b *spot) {
+func (c *checker) compactionBlock(b *node) {
 	if content := b.at("content"); content.Is(jsontree.String) && content.Text == "" {
 		c.fail(content, "compaction", "a summary cannot be empty; that of a failed compaction is null")
 	}
@@ -62,7 +68,7 @@ func (c *checker) skills() {
 	} else if n > 0 && c.kinds["code_execution"] == nil && !c.continuesThread() {
 		c.report(!c.impliesCode, skills, "skills", "skills need the code execution tool in tools")
 	}
-	for _, skill := range skills.each() {
+	for _, skill := range skills.items() {
 		if c.is(skill, jsontree.Object) && c.fields(skill, "skill") {
 			c.oneOf(skill.at("type"), "anthropic", "custom")
 		}

@@ -11,12 +11,13 @@ const (
 	pointerMembers = "screenshot zoom left_click right_click middle_click double_click triple_click left_click_drag " +
 		"mouse_move left_mouse_down left_mouse_up scroll type key hold_key wait "
 	computerMembers = pointerMembers + "cursor_position"
-	browserMembers  = pointerMembers + "navigate hover scroll_to form_input read_page find get_page_text new_tab list_tabs switch_tab close_tab"
-	browserOptIns   = "file_upload javascript_exec read_console read_network"
+	browserMembers  = pointerMembers + "navigate hover scroll_to form_input " +
+		"read_page find get_page_text new_tab list_tabs switch_tab close_tab"
+	browserOptIns = "file_upload javascript_exec read_console read_network"
 )
 
 // datedTool judges a tool that Anthropic defines.
-func (c *checker) datedTool(tool *spot, kind string) {
+func (c *checker) datedTool(tool *node, kind string) {
 	dated := tool.str("type")
 	name := kind
 	switch kind {
@@ -56,7 +57,7 @@ func (c *checker) datedTool(tool *spot, kind string) {
 	}
 }
 
-func (c *checker) toolset(tool *spot, onByDefault, offByDefault string) {
+func (c *checker) toolset(tool *node, onByDefault, offByDefault string) {
 	if c.model.ID != "" && !c.model.Toolsets {
 		c.fail(tool.at("type"), "tool-type", "%s has no toolsets; they need Opus 4.8 or a 5.x model", c.model.ID)
 	}
@@ -74,7 +75,7 @@ func (c *checker) toolset(tool *spot, onByDefault, offByDefault string) {
 	members := append(strings.Fields(offByDefault), on...)
 	for _, m := range configs.Fields() {
 		if !slices.Contains(members, m.Key) {
-			c.fail(&spot{up: configs, key: m.Key}, "toolset", "the toolset has no member %s", excerpt(m.Key))
+			c.fail(&node{parent: configs, key: m.Key}, "toolset", "the toolset has no member %s", excerpt(m.Key))
 		}
 	}
 	deferrals := map[bool]bool{}
@@ -93,20 +94,20 @@ func (c *checker) toolset(tool *spot, onByDefault, offByDefault string) {
 }
 
 // filtersWithCode reports a web tool of a version that runs code of its own.
-func filtersWithCode(tool *spot) bool {
+func filtersWithCode(tool *node) bool {
 	dated := tool.str("type")
 	kind := undatedType(dated)
 	directOnly := tool.at("allowed_callers").given() && !callableFromCode(tool)
 	return (kind == "web_search" || kind == "web_fetch") && dated >= kind+"_20260209" && !directOnly
 }
 
-func (c *checker) webTool(tool *spot) {
+func (c *checker) webTool(tool *node) {
 	allowed := tool.at("allowed_domains")
 	blocked := tool.at("blocked_domains")
 	if allowed.given() && blocked.given() {
 		c.fail(blocked, "web-tool", "give allowed_domains or blocked_domains, not both")
 	}
-	for _, entry := range append(allowed.each(), blocked.each()...) {
+	for _, entry := range append(allowed.items(), blocked.items()...) {
 		if host, _, _ := strings.Cut(entry.Str(), "/"); strings.HasPrefix(entry.Str()[len(host):], "//") {
 			c.fail(entry, "web-tool", "a domain is written without its scheme")
 		} else if strings.Contains(host, "*") {
@@ -120,15 +121,16 @@ func (c *checker) webTool(tool *spot) {
 	}
 }
 
-// neighbours judges what one Anthropic-defined tool asks of the others.
-func (c *checker) neighbours(tools []*spot) {
+// toolCombinations judges what one Anthropic-defined tool asks of the others.
+func (c *checker) toolCombinations(tools []*node) {
 	for _, name := range []string{"computer", "browser"} {
 		if rival := c.tools[name]; rival != nil && c.kinds[name+"_toolset"] != nil {
 			c.fail(rival.at("name"), "toolset", "no tool may be named %s beside the %[1]s toolset", name)
 		}
 	}
-	if code := c.kinds["code_execution"]; code != nil && code.str("type") < "code_execution_20260120" && slices.ContainsFunc(tools,
-		filtersWithCode) {
+	code := c.kinds["code_execution"]
+	oldCode := code != nil && code.str("type") < "code_execution_20260120"
+	if oldCode && slices.ContainsFunc(tools, filtersWithCode) {
 		c.fail(code.at("type"), "web-tool",
 			"beside a web tool from 20260209 on, code execution must be code_execution_20260120 or later")
 	}

@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	imageSideLimit   = 8000
-	crowdedImages    = 20 // with more in a request, the next limit applies
-	crowdedSideLimit = 2000
-	imageBase64Limit = 10 << 20 // half that on Bedrock and Vertex
+	imageSideLimit      = 8000
+	manyImages          = 20 // with more in a request, the next limit applies
+	manyImagesSideLimit = 2000
+	imageBase64Limit    = 10 << 20 // half that on Bedrock and Vertex
 )
 
 // unscaledSide returns the longest side at which the models from 4.7 on read an
@@ -29,15 +29,15 @@ func unscaledSide(w, h int) int {
 	return side
 }
 
-// A picture is an image block. Its size is known only if its data is in the request.
-type picture struct {
-	block *spot
+// An imageBlock is an image block. Its size is known only if its data is in the request.
+type imageBlock struct {
+	block *node
 	data  []byte
 	w, h  int
 }
 
 // sourceData decodes a base64 source, or reports why it cannot.
-func (c *checker) sourceData(block *spot, rule string) ([]byte, bool) {
+func (c *checker) sourceData(block *node, rule string) ([]byte, bool) {
 	encoded := block.at("source").at("data")
 	data, err := base64.StdEncoding.DecodeString(encoded.Str())
 	if err == nil {
@@ -52,10 +52,10 @@ func (c *checker) sourceData(block *spot, rule string) ([]byte, bool) {
 	return nil, false
 }
 
-func (c *checker) image(block *spot) {
+func (c *checker) image(block *node) {
 	source := block.at("source")
 	if source.str("type") != "base64" {
-		c.images = append(c.images, picture{block: block})
+		c.images = append(c.images, imageBlock{block: block})
 		return
 	}
 	data, ok := c.sourceData(block, "image-format")
@@ -76,10 +76,10 @@ func (c *checker) image(block *spot) {
 		c.fail(label, "image-format", "the image is labelled %s but is %s", excerpt(label.Str()), mime).mend(
 			"changed the label", label.putText(mime))
 	}
-	c.images = append(c.images, picture{block, data, w, h})
+	c.images = append(c.images, imageBlock{block, data, w, h})
 }
 
-func (c *checker) document(block *spot) {
+func (c *checker) document(block *node) {
 	source := block.at("source")
 	label := source.at("media_type")
 	switch source.str("type") {
@@ -89,7 +89,7 @@ func (c *checker) document(block *spot) {
 				"changed the label", label.putText("text/plain"))
 		}
 	case "content":
-		for _, inner := range source.at("content").each() {
+		for _, inner := range source.at("content").items() {
 			if inner.str("type") == "image" && inner.Get("source").Is(jsontree.Object) {
 				c.image(inner)
 			}
@@ -105,7 +105,7 @@ func (c *checker) document(block *spot) {
 		case err != nil && strings.HasPrefix(label.Str(), "text/"):
 			c.fail(source, "document-format",
 				"a base64 document must be a PDF file; text is sent as a source of type text").mend("made it one", func() {
-				source.put(stringsNode("type", "text", "media_type", "text/plain", "data", string(data)))
+				source.put(stringsObject("type", "text", "media_type", "text/plain", "data", string(data)))
 			})
 		case err != nil:
 			c.leaveOut(c.fail(source, "document-format", "a base64 document must be an unencrypted PDF file: %v", err),
@@ -117,6 +117,12 @@ func (c *checker) document(block *spot) {
 	}
 }
 
+// onCloud reports whether the request is for Bedrock or Vertex.
+func (c *checker) onCloud() bool {
+	model := c.root.str("model")
+	return c.root.Get("anthropic_version") != nil || strings.Contains(model, "anthropic.") || strings.Contains(model, "@")
+}
+
 func (c *checker) mediaLimits() {
 	count := 600
 	side := imageSideLimit
@@ -124,11 +130,10 @@ func (c *checker) mediaLimits() {
 	if c.model.ContextWindow == 200_000 {
 		count = 100
 	}
-	if len(c.images) > crowdedImages {
-		side = crowdedSideLimit
+	if len(c.images) > manyImages {
+		side = manyImagesSideLimit
 	}
-	if model := c.root.str("model"); c.root.Get("anthropic_version") != nil || strings.Contains(model, "anthropic.") || strings.Contains(model,
-		"@") {
+	if c.onCloud() {
 		size /= 2
 	}
 	if n := len(c.images) + c.pages; n > count {
@@ -137,19 +142,21 @@ func (c *checker) mediaLimits() {
 	}
 	for _, p := range c.images {
 		source := p.block.at("source")
-		var b *breach
+		var b *violation
 		long := max(p.w, p.h)
 		fits := side
-		if p.block.up.up.str("toolset_name") != "" && c.model.Toolsets {
+		if p.block.parent.parent.str("toolset_name") != "" && c.model.Toolsets {
 			fits = min(side, unscaledSide(p.w, p.h))
 		}
 		switch encoded := base64.StdEncoding.EncodedLen(len(p.data)); {
 		case long > side:
 			b = c.fail(source, "image-size",
-				"the image is %d pixels on a side; the limit is %d, or %d with over %d images in a request", long, imageSideLimit, crowdedSideLimit, crowdedImages)
+				"the image is %d pixels on a side; the limit is %d, or %d with over %d images in a request",
+				long, imageSideLimit, manyImagesSideLimit, manyImages)
 		case long > fits:
 			b = c.fail(source, "image-size",
-				"the API does not scale a toolset's image, and %s reads %d×%d pixels at no more than %d on the long side", c.model.ID, p.w, p.h, fits)
+				"the API does not scale a toolset's image, and %s reads %d×%d pixels at no more than %d on the long side",
+				c.model.ID, p.w, p.h, fits)
 		case encoded > size:
 			b = c.fail(source, "image-size", "the image is %d bytes of base64, and the limit is %d MB", encoded, size>>20)
 		default:
@@ -162,14 +169,14 @@ func (c *checker) mediaLimits() {
 				b.fix()
 				return
 			}
-			source.put(stringsNode("type", "base64", "media_type", mime, "data",
+			source.put(stringsObject("type", "base64", "media_type", mime, "data",
 				base64.StdEncoding.EncodeToString(small)))
 		})
 	}
 }
 
 // labelled says in a note what type a block claimed to be.
-func labelled(label *spot) string {
+func labelled(label *node) string {
 	if label.Str() == "" {
 		return ""
 	}

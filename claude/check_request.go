@@ -38,7 +38,7 @@ func (c *checker) request(body *jsontree.Value, size int) {
 	c.betaFields()
 	c.toolList(r.at("tools"))
 	c.mcpServers(r.at("mcp_servers"))
-	for _, block := range r.at("system").each() {
+	for _, block := range r.at("system").items() {
 		c.block(block, inSystemPrompt)
 	}
 	c.messages(r.at("messages"))
@@ -46,18 +46,25 @@ func (c *checker) request(body *jsontree.Value, size int) {
 	c.references()
 	c.contextFields()
 	c.skills()
-	if format := r.at("output_config").at("format").at("schema"); format.given() && !c.oversized(format) {
+	if format := r.at("output_config").at("format").at("schema"); format.given() && !c.warnIfOversized(format) {
 		c.strictSchema(format, nil)
 	}
 	c.strictLimits()
 	c.breakpoints()
 	c.mediaLimits()
-	// Prose has about four bytes to a token, and JSON and code have fewer.
-	if window := c.model.ContextWindow; window > 0 && size > 4*window && !c.opts.CountTokens {
-		if tokens := textBytes(body) / 4; tokens > window {
-			c.warn(r.at("messages"), "context-window",
-				"the prompt is roughly %d tokens, and %s takes %d", tokens, c.model.ID, window)
-		}
+	c.contextWindow(size)
+}
+
+// contextWindow warns of a body of size bytes that is probably too long for the model.
+func (c *checker) contextWindow(size int) {
+	const bytesPerToken = 4 // of prose; JSON and code have fewer
+	window := c.model.ContextWindow
+	if window == 0 || size <= bytesPerToken*window || c.opts.CountTokens {
+		return
+	}
+	if tokens := textBytes(c.root.Value) / bytesPerToken; tokens > window {
+		c.warn(c.root.at("messages"), "context-window",
+			"the prompt is roughly %d tokens, and %s takes %d", tokens, c.model.ID, window)
 	}
 }
 
@@ -75,7 +82,7 @@ func textBytes(v *jsontree.Value) int {
 	return n
 }
 
-func (c *checker) maxTokens(s *spot) {
+func (c *checker) maxTokens(s *node) {
 	switch n := s.number(); {
 	case c.opts.CountTokens:
 		if s.Value != nil {
@@ -97,8 +104,11 @@ func (c *checker) onStrictVersion() bool {
 
 func (c *checker) sampling() {
 	for _, key := range []string{"temperature", "top_p", "top_k"} {
-		switch s := c.root.at(key); {
-		case !s.given():
+		s := c.root.at(key)
+		if !s.given() {
+			continue
+		}
+		switch {
 		case c.onStrictVersion():
 			c.fail(s, "sampling", "API version %s takes no %s; version 2023-06-01 does", strictVersion, key).remove()
 		case key != "top_k" && (s.number() < 0 || s.number() > 1):
@@ -107,12 +117,13 @@ func (c *checker) sampling() {
 	}
 }
 
-func (c *checker) thinking(s, effort *spot) {
+func (c *checker) thinking(s, effort *node) {
 	m := c.model
 	kind := s.str("type")
 	if level := effort.Str(); level != "" && m.ID != "" && !slices.Contains(m.Efforts, level) {
-		certain := m.generation > 45 && m.guessed&guessedLimits == 0 || m.ID == "claude-opus-4-6" ||
-			!slices.Contains([]string{"low", "medium", "high", "xhigh", "max"}, level)
+		levelsConfirmed := m.generation > 45 && m.guessed&guessedLimits == 0 || m.ID == "claude-opus-4-6"
+		noSuchLevel := !slices.Contains([]string{"low", "medium", "high", "xhigh", "max"}, level)
+		certain := levelsConfirmed || noSuchLevel
 		c.report(certain, effort, "effort",
 			"%s has no effort level %s; its levels are [%s]", m.ID, excerpt(level), strings.Join(m.Efforts, ", "))
 	}
@@ -151,7 +162,7 @@ func (c *checker) betaFields() {
 	}
 }
 
-func (c *checker) toolChoice(s *spot) {
+func (c *checker) toolChoice(s *node) {
 	if !s.Is(jsontree.Object) || !c.is(s.at("type"), jsontree.String) || !c.oneOf(s.at("type"), "auto", "any", "tool",
 		"none") {
 		return
@@ -160,7 +171,7 @@ func (c *checker) toolChoice(s *spot) {
 	if !c.fields(s, kind+" choice") {
 		return
 	}
-	if serial := s.at("disable_parallel_tool_use"); serial.True() && slices.ContainsFunc(c.root.at("tools").each(),
+	if serial := s.at("disable_parallel_tool_use"); serial.True() && slices.ContainsFunc(c.root.at("tools").items(),
 		callableFromCode) {
 		c.fail(serial, "programmatic-tool", "disable_parallel_tool_use does not work with tools that code may call")
 	}
@@ -176,8 +187,10 @@ func (c *checker) toolChoice(s *spot) {
 	}
 	name := s.at("name")
 	name.tool = name.Str()
+	if c.continuesThread() { // the thread has the tools
+		return
+	}
 	switch tool := c.tools[name.tool]; {
-	case c.continuesThread():
 	case kind == "any":
 		if len(c.root.Get("tools").Elems())+len(c.tools) == 0 {
 			c.warn(s, "choice-tool", "a call is forced, but no tool is declared")
@@ -190,13 +203,13 @@ func (c *checker) toolChoice(s *spot) {
 	}
 }
 
-func (c *checker) mcpServers(list *spot) {
+func (c *checker) mcpServers(list *node) {
 	toolsets := map[string]int{}
 	declared := map[string]bool{}
 	for _, server := range list.Elems() {
 		declared[server.Get("name").Str()] = true
 	}
-	for _, tool := range c.root.at("tools").each() {
+	for _, tool := range c.root.at("tools").items() {
 		if tool.str("type") != "mcp_toolset" {
 			continue
 		}
@@ -211,15 +224,17 @@ func (c *checker) mcpServers(list *spot) {
 	if len(declared) > 0 {
 		c.needBeta(list, "mcp-client-2026-11-21")
 	}
-	if named := slices.DeleteFunc(slices.Clone(c.opts.Betas), func(beta string) bool {
+	named := slices.DeleteFunc(slices.Clone(c.opts.Betas), func(beta string) bool {
 		return undatedBeta(beta) != "mcp-client"
-	}); len(slices.Compact(named)) > 1 {
+	})
+	named = slices.Compact(named)
+	if len(named) > 1 {
 		c.warn(list, "mcp-server", "send only one of the betas %s", strings.Join(named, " and "))
 	}
-	// The oldest beta has no toolsets, and later one can be added mid-conversation.
+	// The oldest beta has no toolsets, and with a later one they can be added mid-conversation.
 	optional := slices.Contains(c.opts.Betas, "mcp-client-2025-04-04") || c.hasBeta("inline-tools") || c.continuesThread()
 	seen := map[string]bool{}
-	for _, server := range list.each() {
+	for _, server := range list.items() {
 		if !c.is(server, jsontree.Object) || !c.fields(server, "MCP server") {
 			continue
 		}

@@ -17,13 +17,13 @@ const (
 
 // A strictUse is one strict schema; tool is nil for the output format.
 type strictUse struct {
-	tool *spot
+	tool *node
 	cost schema.Cost
 }
 
-func (c *checker) inputSchema(tool *spot) {
+func (c *checker) inputSchema(tool *node) {
 	s := tool.at("input_schema")
-	before := len(c.breaches)
+	before := len(c.violations)
 	if s.Value == nil {
 		c.fail(s, "input-schema", `input_schema is required; for no arguments it is {"type":"object"}`)
 	} else {
@@ -31,17 +31,17 @@ func (c *checker) inputSchema(tool *spot) {
 			c.fail(s.below(f.Path), "input-schema", "%s", f.Message)
 		}
 	}
-	if c.oversized(s) {
+	if c.warnIfOversized(s) {
 		return
 	}
-	valid := len(c.breaches) == before
+	valid := len(c.violations) == before
 	if c.model.generation >= 56 && s.Is(jsontree.Object) {
 		for _, f := range schema.Unknown(s.Value) {
 			c.report(strings.HasSuffix(f.Path, "/nullable"), s.below(f.Path), "schema-keyword",
 				"%s, and %s refuses most such", f.Message, c.model.ID)
 		}
 	}
-	adapting := c.mending && c.adapt(tool, c.breaches[before:])
+	adapting := c.mending && c.adapt(tool, c.violations[before:])
 	if !valid || adapting {
 		return
 	}
@@ -63,7 +63,7 @@ func (c *checker) inputSchema(tool *spot) {
 	}
 }
 
-func (c *checker) oversized(s *spot) bool {
+func (c *checker) warnIfOversized(s *node) bool {
 	faults := schema.Oversized(s.Value)
 	if faults != nil {
 		c.warn(s, "input-schema", "%v, so it is not checked", faults)
@@ -72,7 +72,7 @@ func (c *checker) oversized(s *spot) bool {
 }
 
 // adapt offers one mend for all the faults of a tool's schema, if there is one.
-func (c *checker) adapt(tool *spot, faults []*breach) bool {
+func (c *checker) adapt(tool *node, faults []*violation) bool {
 	if len(faults) == 0 {
 		return false
 	}
@@ -93,15 +93,15 @@ func (c *checker) adapt(tool *spot, faults []*breach) bool {
 		if note := adapted.Note(); note != "" {
 			tool.Set("description", jsontree.NewString(strings.TrimSpace(tool.str("description")+"\n\n"+note)))
 		}
-		for _, example := range tool.at("input_examples").each() {
+		for _, example := range tool.at("input_examples").items() {
 			example.put(adapted.OfferInput(example.Value))
 		}
 	}
 	return true
 }
 
-func (c *checker) examples(tool *spot) {
-	examples := tool.at("input_examples").each()
+func (c *checker) examples(tool *node) {
+	examples := tool.at("input_examples").items()
 	if len(examples) == 0 || c.overran {
 		return
 	}
@@ -126,7 +126,7 @@ func (c *checker) examples(tool *spot) {
 	}
 }
 
-func (c *checker) strictSchema(s, tool *spot) {
+func (c *checker) strictSchema(s, tool *node) {
 	cost, faults := schema.CheckStrict(s.Value)
 	for _, f := range schema.StrictDoubts(s.Value) {
 		c.warn(s.below(f.Path), "strict-schema", "%s", f.Message)
@@ -183,10 +183,13 @@ func (c *checker) strictLimits() {
 				limit = strictUnionsLimit
 			}
 			if count <= limit {
-				tools = tools + 1
+				tools++
 				spent = schema.Cost{Optional: optional, Unions: unions}
-			} else if b := c.report(!deferred, use.tool.at("strict"), "strict-limit",
-				"with this tool the request has %d %s, and may have %d", count, what, limit); !deferred {
+				continue
+			}
+			b := c.report(!deferred, use.tool.at("strict"), "strict-limit",
+				"with this tool the request has %d %s, and may have %d", count, what, limit)
+			if !deferred {
 				b.mend("turned strict off", b.where.drop)
 			}
 		}

@@ -105,8 +105,8 @@ var fieldRules = sync.OnceValue(func() map[string][]fieldRule {
 	return rules
 })
 
-// is reports a value that is of none of the kinds.
-func (c *checker) is(s *spot, kinds ...jsontree.Kind) bool {
+// is reports whether a value is of one of the kinds, and records a finding if not.
+func (c *checker) is(s *node, kinds ...jsontree.Kind) bool {
 	if slices.Contains(kinds, s.Type()) {
 		return true
 	}
@@ -114,7 +114,7 @@ func (c *checker) is(s *spot, kinds ...jsontree.Kind) bool {
 	return false
 }
 
-func (c *checker) wrongType(s *spot, kinds ...jsontree.Kind) *breach {
+func (c *checker) wrongType(s *node, kinds ...jsontree.Kind) *violation {
 	if s.Value == nil {
 		return c.fail(s, "missing-field", "this field is required")
 	}
@@ -125,8 +125,8 @@ func (c *checker) wrongType(s *spot, kinds ...jsontree.Kind) *breach {
 	return c.fail(s, "wrong-type", "want %s, got %s", strings.Join(names, " or "), s.Type())
 }
 
-// oneOf reports a string that is none of the values.
-func (c *checker) oneOf(s *spot, values ...string) bool {
+// oneOf records a finding for a string that is none of the values, and then returns false.
+func (c *checker) oneOf(s *node, values ...string) bool {
 	ok := !s.Is(jsontree.String) || slices.Contains(values, s.Text)
 	if !ok {
 		c.fail(s, "invalid-value", "%s is not one of %s", excerpt(s.Text), strings.Join(values, ", "))
@@ -135,15 +135,15 @@ func (c *checker) oneOf(s *spot, values ...string) bool {
 }
 
 // fields judges an object's fields, and reports whether those it knows are in order.
-func (c *checker) fields(s *spot, what string) bool {
+func (c *checker) fields(s *node, what string) bool {
 	rules := fieldRules()[what]
-	whole := true
+	knownFieldsOK := true
 	for _, rule := range rules {
 		v := s.Get(rule.name)
 		absent := v == nil || v.Is(jsontree.Null)
 		if rule.kinds != nil && (rule.required || !absent) && !slices.Contains(rule.kinds, v.Type()) {
 			c.wrongType(s.at(rule.name), rule.kinds...)
-			whole = false
+			knownFieldsOK = false
 		}
 	}
 	for _, m := range s.Fields() {
@@ -153,14 +153,15 @@ func (c *checker) fields(s *spot, what string) bool {
 		certain := !slices.ContainsFunc(c.opts.Betas, func(beta string) bool {
 			return !slices.Contains(strings.Fields(knownBetas), undatedBeta(beta))
 		})
-		b := c.report(certain, &spot{Value: m.Value, up: s, key: m.Key}, "unknown-field",
+		b := c.report(certain, &node{Value: m.Value, parent: s, key: m.Key}, "unknown-field",
 			"%s has no field %s%s", withArticle(what), excerpt(m.Key), fieldHint(m.Key))
 		// A stray field may be a needed one misspelt, or hold a part of the conversation.
-		if certain && whole && what != "request" && (m.Key != "tool_calls" || len(m.Value.Items) == 0) {
+		holdsCalls := m.Key == "tool_calls" && len(m.Value.Items) > 0
+		if certain && knownFieldsOK && what != "request" && !holdsCalls {
 			b.remove()
 		}
 	}
-	return whole
+	return knownFieldsOK
 }
 
 func fieldHint(key string) string {

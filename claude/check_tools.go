@@ -16,7 +16,7 @@ const (
 	lateBytesLimit = 4 << 20
 )
 
-func (c *checker) toolList(list *spot) {
+func (c *checker) toolList(list *node) {
 	if list.Is(jsontree.Null) {
 		c.wrongType(list, jsontree.Array).remove()
 		return
@@ -24,7 +24,7 @@ func (c *checker) toolList(list *spot) {
 	if list.Value == nil || !c.is(list, jsontree.Array) {
 		return
 	}
-	tools := list.each()
+	tools := list.items()
 	deferred := 0
 	for _, tool := range tools {
 		c.definition(tool)
@@ -53,11 +53,11 @@ func (c *checker) toolList(list *spot) {
 		c.warn(list, "too-many-tools",
 			"the tools are %d bytes of JSON, and the API takes %d of their text", size, lateBytesLimit)
 	}
-	c.neighbours(tools)
+	c.toolCombinations(tools)
 }
 
 // definition judges one tool, wherever it is defined.
-func (c *checker) definition(tool *spot) {
+func (c *checker) definition(tool *node) {
 	if !c.is(tool, jsontree.Object) {
 		return
 	}
@@ -71,11 +71,11 @@ func (c *checker) definition(tool *spot) {
 			"the tool type %s is not known, so it is not checked", excerpt(tool.str("type")))
 		return
 	}
-	unfit := ""
+	uncacheable := ""
 	if tool.Get("defer_loading").True() {
-		unfit = "a deferred tool"
+		uncacheable = "a deferred tool"
 	}
-	c.marker(tool, unfit)
+	c.marker(tool, uncacheable)
 	c.fields(tool, kind+" tool")
 	if kind == "custom" {
 		c.toolName(tool.at("name"))
@@ -94,7 +94,7 @@ func (c *checker) definition(tool *spot) {
 
 // foreignShape reports a tool written for another API, whose other faults would
 // all follow from that one.
-func (c *checker) foreignShape(tool *spot) bool {
+func (c *checker) foreignShape(tool *node) bool {
 	const shape = "Claude takes name, description and input_schema side by side"
 	if wrapped := tool.at("function"); wrapped.Is(jsontree.Object) {
 		c.fail(wrapped, "foreign-shape", `the "function" wrapper is OpenAI's; %s`, shape).
@@ -115,7 +115,7 @@ func (c *checker) foreignShape(tool *spot) bool {
 	return false
 }
 
-func (c *checker) toolName(name *spot) {
+func (c *checker) toolName(name *node) {
 	old := name.Str()
 	if !name.Is(jsontree.String) || ident.Valid(old) && len(old) <= ident.MaxLen {
 		return
@@ -131,7 +131,7 @@ func (c *checker) toolName(name *spot) {
 			if len(valid) > ident.MaxLen || c.tools[valid] != nil {
 				valid = fmt.Sprintf("%.*s_%08x", ident.MaxLen-9, valid, crc32.ChecksumIEEE([]byte(old)))
 			}
-			c.tools[valid] = name.up
+			c.tools[valid] = name.parent
 			c.renamed[old] = valid
 		}
 		b.did = "renamed the tool " + valid
@@ -147,7 +147,7 @@ func undatedType(toolType string) string {
 	return toolType
 }
 
-func callableFromCode(tool *spot) bool {
+func callableFromCode(tool *node) bool {
 	return slices.ContainsFunc(tool.Get("allowed_callers").Elems(), func(caller *jsontree.Value) bool {
 		return strings.HasPrefix(caller.Str(), "code_execution")
 	})
@@ -164,9 +164,9 @@ func (c *checker) references() {
 		name.tool = name.Str()
 		b := c.report(certain, name, "tool-reference",
 			"the reference names a tool that is not defined; keep the definition of every tool that the history refers to")
-		holder := name.up
+		holder := name.parent
 		if holder.key == "tool" {
-			holder = holder.up
+			holder = holder.parent
 		}
 		if certain {
 			b.mend("removed the reference", holder.drop)
@@ -175,7 +175,7 @@ func (c *checker) references() {
 }
 
 // toolChange judges a block that adds or removes a tool mid-conversation.
-func (c *checker) toolChange(block *spot) {
+func (c *checker) toolChange(block *node) {
 	switch tool := block.at("tool"); tool.str("type") {
 	case "tool_definition":
 		c.needBeta(block, "inline-tools-2026-09-15")

@@ -1,6 +1,7 @@
 package claude
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"errors"
@@ -30,6 +31,9 @@ func Content(blocks []toolcrib.Block) ([]byte, error) {
 	content := jsontree.NewArray()
 	for i, b := range blocks {
 		v, err := encodeBlock(asText(b))
+		if errors.Is(err, errBlank) {
+			continue
+		}
 		if err == nil && b.Type == toolcrib.ToolBlock {
 			err = errors.New("only a tool's result can refer to a tool")
 		}
@@ -39,9 +43,7 @@ func Content(blocks []toolcrib.Block) ([]byte, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s %s cannot be sent: %w", b.Type, cmp.Or(b.Title, b.URI, fmt.Sprint(i+1)), err)
 		}
-		if v != nil {
-			content.Items = append(content.Items, v)
-		}
+		content.Items = append(content.Items, v)
 	}
 	if len(content.Items) == 0 {
 		return nil, errors.New("the message is empty")
@@ -63,30 +65,40 @@ func invalidLine(text string) int {
 
 // asText moves the data of a document that is text in all but name to its Text.
 func asText(b toolcrib.Block) toolcrib.Block {
-	if b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && !strings.HasPrefix(b.MIMEType, "image/") &&
-		!strings.HasPrefix(string(b.Data[:min(5, len(b.Data))]), "%PDF-") && utf8.Valid(b.Data) && !slices.Contains(b.Data,
-		0) {
+	if b.Type != toolcrib.DocumentBlock || len(b.Data) == 0 || isImage(b) {
+		return b
+	}
+	binary := bytes.HasPrefix(b.Data, []byte("%PDF-")) || !utf8.Valid(b.Data) || slices.Contains(b.Data, 0)
+	if !binary {
 		b.Text = string(b.Data)
 		b.Data = nil
 	}
 	return b
 }
 
-// encodeBlock returns one block in the API's form, or nil for one with nothing in it.
+// isImage reports whether a block is an image, or a document that holds one.
+func isImage(b toolcrib.Block) bool {
+	imageFile := b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIMEType, "image/")
+	return b.Type == toolcrib.ImageBlock || imageFile
+}
+
+// errBlank is the error of a block with nothing in it, which the API would refuse.
+var errBlank = errors.New("the block is blank")
+
+// encodeBlock returns one block in the API's form.
 func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 	if wire := b.Wire.In(Protocol); wire != nil {
 		return jsontree.Parse(wire)
 	}
 	switch {
-	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.DocumentBlock && len(b.Data) > 0 && strings.HasPrefix(b.MIMEType,
-		"image/"):
+	case isImage(b):
 		_, w, h, _ := media.Image(b.Data) // Shrink reports the same error
 		data, mime, err := media.Shrink(b.Data, min(fitSide, unscaledSide(w, h)), fitImage)
-		return stringsNode("type", "image").Set("source", base64Source(mime, data)), err
+		return stringsObject("type", "image").Set("source", base64Source(mime, data)), err
 	case b.Type == toolcrib.AudioBlock:
 		return nil, errors.New("the API takes no audio")
 	case b.Type == toolcrib.ToolBlock:
-		return stringsNode("type", "tool_reference", "tool_name", b.Text), nil
+		return stringsObject("type", "tool_reference", "tool_name", b.Text), nil
 	case b.Type == toolcrib.DocumentBlock && len(b.Data) > 0:
 		pages, err := media.PDF(b.Data)
 		if errors.Is(err, media.ErrNotPDF) {
@@ -97,25 +109,26 @@ func encodeBlock(b toolcrib.Block) (*jsontree.Value, error) {
 		}
 		return document(b, base64Source("application/pdf", b.Data)), err
 	case b.Type == toolcrib.DocumentBlock && !isBlank(b.Text):
-		return document(b, stringsNode("type", "text", "media_type", "text/plain", "data", b.Text)), nil
+		return document(b, stringsObject("type", "text", "media_type", "text/plain", "data", b.Text)), nil
 	case b.Type == toolcrib.SearchResultBlock && !isBlank(b.Text):
-		return stringsNode("type", "search_result", "source", cmp.Or(b.URI, b.Title, "unknown"), "title",
-			cmp.Or(b.Title, b.URI, "untitled")).
-			Set("content", jsontree.NewArray(textNode(b.Text))).
+		source := cmp.Or(b.URI, b.Title, "unknown")
+		title := cmp.Or(b.Title, b.URI, "untitled")
+		return stringsObject("type", "search_result", "source", source, "title", title).
+			Set("content", jsontree.NewArray(textBlock(b.Text))).
 			Set("citations", jsontree.NewObject().Set("enabled", jsontree.NewBool(true))), nil
 	case isBlank(b.String()):
-		return nil, nil
+		return nil, errBlank
 	default:
-		return textNode(b.String()), nil
+		return textBlock(b.String()), nil
 	}
 }
 
 func base64Source(mime string, data []byte) *jsontree.Value {
-	return stringsNode("type", "base64", "media_type", mime, "data", base64.StdEncoding.EncodeToString(data))
+	return stringsObject("type", "base64", "media_type", mime, "data", base64.StdEncoding.EncodeToString(data))
 }
 
 func document(b toolcrib.Block, source *jsontree.Value) *jsontree.Value {
-	doc := stringsNode("type", "document").Set("source", source)
+	doc := stringsObject("type", "document").Set("source", source)
 	if title := cmp.Or(b.Title, b.URI); !isBlank(title) {
 		doc.Set("title", jsontree.NewString(cut.Short(title, 400)))
 	}

@@ -26,7 +26,7 @@ func Declare(entryJSON string) toolcrib.Wire {
 // of "browser_toolset_20260801". The members in a Crib are declared as one entry,
 // with the others switched off. A model without toolsets gets them as plain tools.
 func DeclareMember(toolsetType, member string) toolcrib.Wire {
-	return toolcrib.Wire{Protocol: Protocol, JSON: stringsNode("type", toolsetType, memberKey, member).Bytes()}
+	return toolcrib.Wire{Protocol: Protocol, JSON: stringsObject("type", toolsetType, memberKey, member).Bytes()}
 }
 
 // toolsetName returns the toolset_name that calls to a toolset of that type carry.
@@ -51,7 +51,7 @@ func toolsetEntry(toolsetType string, members map[string]bool) *jsontree.Value {
 			}
 		}
 	}
-	entry := stringsNode("type", toolsetType)
+	entry := stringsObject("type", toolsetType)
 	if len(configs.Members) > 0 {
 		entry.Set("configs", configs)
 	}

@@ -14,7 +14,7 @@ const (
 	SeverityWarning Severity = "warning" // it may, or it accepts the request and works less well
 )
 
-// A Finding is one breach of a rule or, from [Repair], one change.
+// A Finding is one violation of a rule or, from [Repair], one change.
 type Finding struct {
 	Rule     string   `json:"rule"`
 	Severity Severity `json:"severity"`

@@ -22,13 +22,13 @@ const (
 //
 // The error lists the faults that remain, such as a forced tool choice on a model
 // that has none; fixed then holds all the other mends. Only if the body is not
-// JSON, or is over 128 MB, is fixed nil.
+// JSON, or has over 128 MB or a million values, is fixed nil.
 //
 // On models that bind thinking to what came before it, the thinking blocks after
 // a change are removed, since the API would refuse them.
 func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, err error) {
 	c := newChecker(opts)
-	root := c.parse(body, MaxRepairBytes)
+	root := c.parse(body, MaxRepairBytes, maxValues)
 	if root == nil {
 		return nil, nil, c.findings().Err()
 	}
@@ -37,7 +37,7 @@ func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, er
 		c.mending = true
 		c.origins = origins
 		c.request(root, len(body))
-		mends := slices.DeleteFunc(slices.Clone(c.breaches), func(b *breach) bool { return b.fix == nil })
+		mends := slices.DeleteFunc(slices.Clone(c.violations), func(b *violation) bool { return b.fix == nil })
 		if len(mends) == 0 || c.listed[true] > maxFindings {
 			return body, changes, c.findings().Err()
 		}
@@ -54,16 +54,16 @@ func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, er
 // noteOrigins records paths before mends shift them.
 func (c *checker) noteOrigins() map[*jsontree.Value]string {
 	origins := map[*jsontree.Value]string{}
-	for _, s := range slices.Concat(c.root.at("tools").each(), c.root.at("messages").each()) {
+	for _, s := range slices.Concat(c.root.at("tools").items(), c.root.at("messages").items()) {
 		origins[s.Value] = s.path(nil)
-		for _, block := range s.at("content").each() {
+		for _, block := range s.at("content").items() {
 			origins[block.Value] = block.path(nil)
 		}
 	}
 	return origins
 }
 
-func (c *checker) apply(mends []*breach) (changes Findings) {
+func (c *checker) apply(mends []*violation) (changes Findings) {
 	mends = append(mends, c.unbindThinking(mends)...)
 	for _, late := range []bool{false, true} {
 		for _, b := range mends {
@@ -75,7 +75,7 @@ func (c *checker) apply(mends []*breach) (changes Findings) {
 	if len(c.renamed) > 0 {
 		c.renameUses()
 	}
-	sweep(c.root.Value)
+	removeDropped(c.root.Value)
 	for _, b := range mends {
 		b.finding.Message += "; " + b.did
 		changes = append(changes, b.finding)
@@ -86,8 +86,8 @@ func (c *checker) apply(mends []*breach) (changes Findings) {
 // renameUses makes calls, references and the tool choice follow renamed tools.
 func (c *checker) renameUses() {
 	names := append(c.refs, c.root.at("tool_choice").at("name"))
-	for _, m := range c.root.at("messages").each() {
-		for _, block := range m.at("content").each() {
+	for _, m := range c.root.at("messages").items() {
+		for _, block := range m.at("content").items() {
 			if block.str("type") == "tool_use" {
 				names = append(names, block.at("name"))
 			}
@@ -101,26 +101,27 @@ func (c *checker) renameUses() {
 }
 
 // unbindThinking returns mends that remove the thinking after the first change.
-func (c *checker) unbindThinking(mends []*breach) (removals []*breach) {
+func (c *checker) unbindThinking(mends []*violation) (removals []*violation) {
 	binding := c.root.Get("thinking").Get("block_binding").Get("prefix_mismatch_behavior")
 	if !c.model.PrefixCheck || binding.Str() == "drop_block" {
 		return nil
 	}
 	var first []int
-	going := map[*jsontree.Value]bool{}
+	atFault := map[*jsontree.Value]bool{}
 	for _, b := range mends {
-		if at := b.where.position(); at != nil && !b.neutral && (first == nil || slices.Compare(at, first) < 0) {
+		at := b.where.position()
+		changesPrompt := at != nil && !b.keepsThinking
+		if changesPrompt && (first == nil || slices.Compare(at, first) < 0) {
 			first = at
 		}
-		going[b.where.Value] = true
+		atFault[b.where.Value] = true
 	}
 	if first == nil {
 		return nil
 	}
-	for _, m := range c.root.at("messages").each() {
-		for _, block := range m.at("content").each() {
-			if kind := block.str("type"); (kind == "thinking" || kind == "redacted_thinking") && !going[block.Value] && slices.Compare(block.position(),
-				first) > 0 {
+	for _, m := range c.root.at("messages").items() {
+		for _, block := range m.at("content").items() {
+			if isThinking(block.str("type")) && !atFault[block.Value] && slices.Compare(block.position(), first) > 0 {
 				removals = append(removals,
 					c.fail(block, "thinking-prefix",
 						"%s binds thinking to what came before it, which has changed", c.model.ID).remove())
@@ -132,10 +133,10 @@ func (c *checker) unbindThinking(mends []*breach) (removals []*breach) {
 
 // position orders the places of the prompt: empty for the tools and the system
 // prompt, then the indexes of message and block. It is nil outside the prompt.
-func (s *spot) position() []int {
+func (s *node) position() []int {
 	indexes := []int{}
-	for ; s.up != nil && s.up.up != nil; s = s.up {
-		if s.up.Is(jsontree.Array) {
+	for ; s.parent != nil && s.parent.parent != nil; s = s.parent {
+		if s.parent.Is(jsontree.Array) {
 			indexes = append(indexes, s.index)
 		}
 	}

@@ -175,3 +175,14 @@ func ExampleRepair() {
 	fmt.Println(changes[0].Message, err)
 	// Output: the call "toolu_1" has no tool_result in the next message; added an error result that says so <nil>
 }
+
+func TestBodyOfTooManyValuesIsRefused(t *testing.T) {
+	body := []byte(`{"messages":[` + strings.Repeat("0,", 1_000_000) + `0]}`)
+	findings := claude.Check(body, nil)
+	if len(findings) != 1 || findings[0].Rule != "request-too-large" {
+		t.Errorf("got %d findings; want only request-too-large", len(findings))
+	}
+	if fixed, _, err := claude.Repair(body, nil); fixed != nil || err == nil {
+		t.Errorf("Repair returned %d bytes and %v", len(fixed), err)
+	}
+}

@@ -54,7 +54,7 @@ func (b *Block) IsCall() bool { return b.Type == "tool_use" }
 func (b *Block) IsServerCall() bool { return strings.HasSuffix(b.Type, "_tool_use") }
 
 // IsThinking reports whether the block is bound to all that came before it.
-func (b *Block) IsThinking() bool { return b.Type == "thinking" || b.Type == "redacted_thinking" }
+func (b *Block) IsThinking() bool { return isThinking(b.Type) }
 
 // Text returns the reply's text.
 func (r *Reply) Text() string {
@@ -74,7 +74,7 @@ func ParseMessage(message []byte) (role string, blocks []Block, err error) {
 		return "", nil, err
 	}
 	if content := m.Get("content"); content.Is(jsontree.String) {
-		blocks = append(blocks, blockOf(textNode(content.Text)))
+		blocks = append(blocks, blockOf(textBlock(content.Text)))
 	}
 	for _, block := range m.Get("content").Elems() {
 		blocks = append(blocks, blockOf(block))
@@ -104,43 +104,53 @@ func blockOf(v *jsontree.Value) Block {
 // of a call, and what a fallback to another model has voided. Calls that share an
 // id, or have one that the API refuses, get new ones. All else is untouched.
 func (r *Reply) Replayable() []Block {
-	voided := 0
+	lastFallback := 0
 	answered := map[string]bool{}
 	for i, b := range r.Blocks {
 		if b.Type == "fallback" {
-			voided = i
+			lastFallback = i
 		}
 		if b.Result != nil {
 			answered[b.ID] = true
 		}
 	}
 	var kept []Block
-	calls := map[string]string{}
-	content := false
+	calls := map[string]string{} // the content of each kept call, by id
+	hasContent := false
 	for i, b := range r.Blocks {
-		switch {
-		case i < voided && (b.IsThinking() || b.IsCall() || b.IsServerCall() && !answered[b.ID]),
-			b.Type == "text" && b.Text == "",
-			b.Type == "thinking" && gjson.GetBytes(b.JSON, "signature").Str == "",
-			b.IsCall() && calls[b.ID] == string(b.JSON)+b.BadInput:
+		unfinished := b.IsCall() || b.IsServerCall() && !answered[b.ID]
+		voided := i < lastFallback && (b.IsThinking() || unfinished)
+		empty := b.Type == "text" && b.Text == ""
+		unsigned := b.Type == "thinking" && gjson.GetBytes(b.JSON, "signature").Str == ""
+		if voided || empty || unsigned {
 			continue
-		case b.IsCall():
+		}
+		if b.IsCall() {
+			content := string(b.JSON) + b.BadInput
+			if calls[b.ID] == content {
+				continue
+			}
 			id := cmp.Or(ident.Nearest(b.ID), "call")
 			for calls[id] != "" {
 				id += "_" + strconv.Itoa(i)
 			}
-			calls[id] = string(b.JSON) + b.BadInput
-			if id != b.ID {
-				v, _ := jsontree.Parse(b.JSON) // it was encoded from a tree
-				b.ID = id
-				b.JSON = v.Set("id", jsontree.NewString(id)).Bytes()
-			}
+			calls[id] = content
+			b.setID(id)
 		}
-		content = content || b.Type != "text" || !isBlank(b.Text)
+		hasContent = hasContent || b.Type != "text" || !isBlank(b.Text)
 		kept = append(kept, b)
 	}
-	if !content {
+	if !hasContent {
 		return nil
 	}
 	return kept
+}
+
+func (b *Block) setID(id string) {
+	if id == b.ID {
+		return
+	}
+	v, _ := jsontree.Parse(b.JSON) // it was encoded from a tree
+	b.ID = id
+	b.JSON = v.Set("id", jsontree.NewString(id)).Bytes()
 }

@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,9 +45,9 @@ func (f Fit) ToolResult(call *Block, result *toolcrib.Result) []byte {
 	})
 	content := f.content(f.allowed(call, result, blocks))
 	if len(content) == 0 {
-		content = append(content, textNode("The tool succeeded and returned no content."))
+		content = append(content, textBlock("The tool succeeded and returned no content."))
 	}
-	v := stringsNode("type", "tool_result", "tool_use_id", call.ID)
+	v := stringsObject("type", "tool_result", "tool_use_id", call.ID)
 	if call.Group != "" {
 		v.Set("toolset_name", jsontree.NewString(call.Group))
 	}
@@ -58,34 +59,34 @@ func (f Fit) ToolResult(call *Block, result *toolcrib.Result) []byte {
 
 // allowed turns into text each block that may not stand beside the others in this result.
 func (f Fit) allowed(call *Block, result *toolcrib.Result, blocks []toolcrib.Block) []toolcrib.Block {
-	all := func(fits func(toolcrib.Block) bool) bool {
-		return !slices.ContainsFunc(blocks, func(b toolcrib.Block) bool { return !fits(b) })
-	}
+	onlyTools := true
+	onlyPassages := true
 	size := 0
-	onlyTools := all(func(b toolcrib.Block) bool {
-		return b.Type == toolcrib.ToolBlock && f.Declared != nil && f.Declared(b.Text)
-	})
-	onlyPassages := all(func(b toolcrib.Block) bool {
+	for _, b := range blocks {
+		onlyTools = onlyTools && b.Type == toolcrib.ToolBlock && f.Declared != nil && f.Declared(b.Text)
+		onlyPassages = onlyPassages && b.Type == toolcrib.SearchResultBlock && !isBlank(b.Text)
 		size += len(b.Text) + len(b.Title) + len(b.URI) + blockOverhead
-		return b.Type == toolcrib.SearchResultBlock && !isBlank(b.Text) && size <= f.limit() // a note on a cut could not join them
-	})
+	}
+	// Passages that are cut would need a note, and no text may stand beside them.
+	onlyPassages = onlyPassages && size <= f.limit()
+	textOnly := result.Err != nil || call.Caller != ""
+	inToolset := call.Group != ""
 	for i, b := range blocks {
-		ok := result.Err == nil && call.Caller == ""
+		var fits bool
 		switch b.Type {
 		case toolcrib.ImageBlock:
+			fits = true
 		case toolcrib.ToolBlock:
-			ok = ok && call.Group == "" && onlyTools
+			fits = !inToolset && onlyTools
 		case toolcrib.SearchResultBlock:
-			ok = ok && call.Group == "" && onlyPassages
+			fits = !inToolset && onlyPassages
 		case toolcrib.OpaqueBlock:
 			wire := b.Wire.In(Protocol)
-			ok = ok && wire != nil && (call.Group != "" || gjson.GetBytes(wire, "type").Str != "browser_state")
+			fits = wire != nil && (inToolset || gjson.GetBytes(wire, "type").Str != "browser_state")
 		case toolcrib.DocumentBlock, toolcrib.AudioBlock:
-			ok = ok && call.Group == ""
-		default:
-			ok = false
+			fits = !inToolset
 		}
-		if !ok {
+		if textOnly || !fits {
 			blocks[i] = toolcrib.Text(b.String())
 		}
 	}
@@ -103,18 +104,15 @@ func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {
 		if len(b.Data) > 0 {
 			attachments++
 		}
-		var v *jsontree.Value
-		var err error
-		if len(b.Data) > 0 && attachments > fitAttachments {
-			err = fmt.Errorf("a result holds at most %d images and files", fitAttachments)
-		} else if len(b.Data) > 0 || b.Type == toolcrib.ImageBlock || b.Type == toolcrib.OpaqueBlock || b.Type == toolcrib.ToolBlock {
-			v, err = encodeBlock(b)
-		}
-		if err != nil {
-			b = toolcrib.Text(fmt.Sprintf("%s could not be shown: %v", b, err))
-		} else if v != nil {
-			content = append(content, v)
-			continue
+		if !hasOnlyText(b) {
+			v, err := encodeAttachment(b, attachments)
+			if err == nil {
+				content = append(content, v)
+				continue
+			}
+			if !errors.Is(err, errBlank) {
+				b = toolcrib.Text(fmt.Sprintf("%s could not be shown: %v", b, err))
+			}
 		}
 		head := cut.Head(b.Text, room)
 		room -= len(head) + blockOverhead
@@ -124,8 +122,7 @@ func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {
 		}
 		b.Text = head
 		if head != "" || room > 0 {
-			v, _ = encodeBlock(b)
-			if v != nil {
+			if v, err := encodeBlock(b); err == nil { // only text is left, whose one error is errBlank
 				content = append(content, v)
 			}
 		}
@@ -137,7 +134,25 @@ func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {
 			how = f.Keep(text)
 		}
 		content = append(content,
-			textNode(fmt.Sprintf("[The result is cut here: %d more bytes follow. %s]", len(text), how)))
+			textBlock(fmt.Sprintf("[The result is cut here: %d more bytes follow. %s]", len(text), how)))
 	}
 	return content
+}
+
+// hasOnlyText reports whether a block can be cut to the limit on text.
+func hasOnlyText(b toolcrib.Block) bool {
+	switch b.Type {
+	case toolcrib.ImageBlock, toolcrib.OpaqueBlock, toolcrib.ToolBlock:
+		return false
+	default:
+		return len(b.Data) == 0
+	}
+}
+
+// encodeAttachment encodes a block of a result that has so many with data up to here.
+func encodeAttachment(b toolcrib.Block, attachments int) (*jsontree.Value, error) {
+	if len(b.Data) > 0 && attachments > fitAttachments {
+		return nil, fmt.Errorf("a result holds at most %d images and files", fitAttachments)
+	}
+	return encodeBlock(b)
 }

@@ -66,7 +66,7 @@ type Connector struct {
 
 // Server returns the connector's entry in mcp_servers.
 func (c Connector) Server() json.RawMessage {
-	server := stringsNode("type", "url", "name", c.Name, "url", c.URL)
+	server := stringsObject("type", "url", "name", c.Name, "url", c.URL)
 	if c.Token != "" {
 		server.Set("authorization_token", jsontree.NewString(c.Token))
 	}
@@ -90,7 +90,7 @@ func (c Connector) Toolset() json.RawMessage {
 	for _, name := range c.Exclude {
 		configs.Set(name, enabled(false))
 	}
-	toolset := stringsNode("type", "mcp_toolset", "mcp_server_name", c.Name)
+	toolset := stringsObject("type", "mcp_toolset", "mcp_server_name", c.Name)
 	if defaults != nil {
 		toolset.Set("default_config", defaults)
 	}

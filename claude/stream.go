@@ -42,11 +42,12 @@ func (e *StreamError) Error() string { return "the reply broke off: " + e.Type +
 // Temporary reports whether sending the request again may help.
 func (e *StreamError) Temporary() bool {
 	return !slices.Contains([]string{
-		"invalid_request_error", "authentication_error", "billing_error", "permission_error", "not_found_error", "request_too_large",
+		"invalid_request_error", "authentication_error", "billing_error", "permission_error",
+		"not_found_error", "request_too_large",
 	}, e.Type)
 }
 
-func broken(format string, args ...any) error {
+func incompleteStream(format string, args ...any) error {
 	return &StreamError{Type: "incomplete_stream", Message: fmt.Sprintf(format, args...)}
 }
 
@@ -86,7 +87,7 @@ func (a *Assembler) Add(data []byte) (Delta, error) {
 	}
 	event := gjson.ParseBytes(data)
 	if !jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
-		return Delta{}, broken("an event is not JSON")
+		return Delta{}, incompleteStream("an event is not JSON")
 	}
 	var kind string
 	var index, delta gjson.Result
@@ -110,7 +111,7 @@ func (a *Assembler) Add(data []byte) (Delta, error) {
 		b := a.byIndex[index.Int()]
 		switch {
 		case b == nil || b.whole != nil:
-			return Delta{}, broken("%s is for block %s, which is not open", kind, index.Raw)
+			return Delta{}, incompleteStream("%s is for block %s, which is not open", kind, index.Raw)
 		case kind == "content_block_delta":
 			return b.extend(delta)
 		case event.Get("incomplete").Bool():
@@ -135,7 +136,7 @@ func (a *Assembler) Usage() Usage { return a.reply.Usage }
 // Reply returns the whole reply, or a [*StreamError] if the stream has not reached its end.
 func (a *Assembler) Reply() (*Reply, error) {
 	if !a.stopped {
-		return nil, broken("the stream ended before message_stop")
+		return nil, incompleteStream("the stream ended before message_stop")
 	}
 	reply := a.reply
 	for _, b := range a.blocks {
@@ -148,7 +149,7 @@ func (a *Assembler) Reply() (*Reply, error) {
 
 func (a *Assembler) start(message gjson.Result) error {
 	if a.reply.ID != "" {
-		return broken("a second message starts")
+		return incompleteStream("a second message starts")
 	}
 	a.reply.ID = message.Get("id").Str
 	a.reply.Model = message.Get("model").Str
@@ -164,21 +165,22 @@ func (a *Assembler) start(message gjson.Result) error {
 
 func (a *Assembler) update(fields, usage gjson.Result) {
 	a.reply.Usage.update(usage)
-	fields.ForEach(func(key, value gjson.Result) bool {
-		switch {
-		case value.Type == gjson.Null:
-		case key.Str == "stop_reason":
+	for key, value := range fields.ForEach {
+		if value.Type == gjson.Null {
+			continue
+		}
+		switch key.Str {
+		case "stop_reason":
 			a.reply.StopReason = value.Str
-		case key.Str == "stop_sequence":
+		case "stop_sequence":
 			a.reply.StopSequence = value.Str
-		case key.Str == "stop_details":
+		case "stop_details":
 			a.reply.StopDetails = json.RawMessage(value.Raw)
-		case key.Str == "container":
+		case "container":
 			a.reply.Container = value.Get("id").Str
 			a.reply.ContainerExpires = value.Get("expires_at").Time()
 		}
-		return true
-	})
+	}
 }
 
 func (a *Assembler) open(index int64, block gjson.Result) (Delta, error) {
@@ -187,7 +189,7 @@ func (a *Assembler) open(index int64, block gjson.Result) (Delta, error) {
 		err = errors.New("it is not an object")
 	}
 	if err != nil {
-		return Delta{}, broken("block %d: %v", index, err)
+		return Delta{}, incompleteStream("block %d: %v", index, err)
 	}
 	if a.byIndex == nil {
 		a.byIndex = map[int64]*openBlock{}
@@ -219,7 +221,7 @@ func (b *openBlock) extend(delta gjson.Result) (seen Delta, err error) {
 		var v *jsontree.Value
 		v, err = parsePart(value.Raw)
 		if err != nil {
-			err = broken("a delta: %v", err)
+			err = incompleteStream("a delta: %v", err)
 		} else if key.Str == "citation" {
 			b.value.Set("citations", jsontree.NewArray(append(b.value.Get("citations").Elems(), v)...))
 		} else {
@@ -257,20 +259,29 @@ func (b *openBlock) close() *Block {
 		}
 	}
 	var bad string
-	if kind := b.value.Get("type").Str(); !isBlank(input) || strings.HasSuffix(kind, "tool_use") {
-		v := b.value.Get("input")
-		if !isBlank(input) {
-			v, _ = parsePart(input)
-		}
-		if !v.Is(jsontree.Object) {
-			if !v.Is(jsontree.Null) && (v != nil || !isBlank(input)) {
-				bad = cmp.Or(input, string(v.Bytes()))
-			}
-			v = jsontree.NewObject()
-		}
-		b.value.Set("input", v)
+	if !isBlank(input) || strings.HasSuffix(b.value.Get("type").Str(), "tool_use") {
+		var object *jsontree.Value
+		object, bad = callInputOf(b.value.Get("input"), input)
+		b.value.Set("input", object)
 	}
 	b.whole = new(blockOf(b.value))
 	b.whole.BadInput = bad
 	return b.whole
+}
+
+// callInputOf returns a call's input, given the one that its block opened with and
+// the text of its deltas. For one that is no object, it returns {} and the input's text.
+func callInputOf(initial *jsontree.Value, streamed string) (input *jsontree.Value, bad string) {
+	input = initial
+	if !isBlank(streamed) {
+		input, _ = parsePart(streamed) // text that does not parse is returned as bad
+	}
+	if input.Is(jsontree.Object) {
+		return input, ""
+	}
+	absent := input.Is(jsontree.Null) || input == nil && isBlank(streamed)
+	if absent {
+		return jsontree.NewObject(), ""
+	}
+	return jsontree.NewObject(), cmp.Or(streamed, string(input.Bytes()))
 }

@@ -50,9 +50,8 @@ func Render(entries []*toolcrib.Entry, opts *RenderOptions) *Toolbox {
 	r := renderer{RenderOptions: *cmp.Or(opts, &RenderOptions{}), box: &Toolbox{Routes: map[string]string{}}}
 	model, known := LookupModel(r.Model)
 	toolsets := map[string]map[string]bool{}
-	for _, e := range slices.SortedFunc(slices.Values(entries), func(a, b *toolcrib.Entry) int {
-		return strings.Compare(a.Name, b.Name)
-	}) {
+	byName := func(a, b *toolcrib.Entry) int { return strings.Compare(a.Name, b.Name) }
+	for _, e := range slices.SortedFunc(slices.Values(entries), byName) {
 		var declared *jsontree.Value
 		if wire := e.Wire.In(Protocol); wire != nil {
 			declared, _ = jsontree.Parse(wire) // one that does not parse is a plain tool
@@ -92,7 +91,7 @@ func (r *renderer) custom(e *toolcrib.Entry) []byte {
 	offer := e.Offer
 	strict := false
 	if e.IsStrict {
-		if err := r.tighten(e, &offer); err != nil {
+		if err := r.makeStrict(e, &offer); err != nil {
 			r.box.Problems = append(r.box.Problems, toolcrib.Problem{
 				Service: e.Service,
 				Tool:    e.Name,
@@ -125,8 +124,8 @@ func (r *renderer) custom(e *toolcrib.Entry) []byte {
 	return append(b, '}')
 }
 
-// tighten makes offer strict, if the request has room for it.
-func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
+// makeStrict makes offer strict, if the request has room for it.
+func (r *renderer) makeStrict(e *toolcrib.Entry, offer *toolcrib.Offer) error {
 	strict, cost, err := schema.Strict(offer.InputSchema)
 	total := schema.Cost{Optional: r.cost.Optional + cost.Optional, Unions: r.cost.Unions + cost.Unions}
 	switch {
@@ -152,7 +151,7 @@ func (r *renderer) tighten(e *toolcrib.Entry, offer *toolcrib.Offer) error {
 			return fmt.Errorf("an example does not fit the closed schema: %w", err)
 		}
 	}
-	r.strict = r.strict + 1
+	r.strict++
 	r.cost = total
 	offer.InputSchema = strict
 	return nil

@@ -16,7 +16,13 @@ func (u Usage) Total() int { return u.Input + u.CacheRead + u.CacheWrite + u.Out
 
 // Plus returns the sum of two counts.
 func (u Usage) Plus(v Usage) Usage {
-	return Usage{u.Input + v.Input, u.Output + v.Output, u.CacheRead + v.CacheRead, u.CacheWrite + v.CacheWrite, u.WebSearches + v.WebSearches}
+	return Usage{
+		Input:       u.Input + v.Input,
+		Output:      u.Output + v.Output,
+		CacheRead:   u.CacheRead + v.CacheRead,
+		CacheWrite:  u.CacheWrite + v.CacheWrite,
+		WebSearches: u.WebSearches + v.WebSearches,
+	}
 }
 
 // update overwrites the counts that an event has, since each is cumulative.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
@@ -44,6 +45,8 @@ type exchange struct {
 	dropped []string // the paths of thinking blocks that failed the prefix check
 }
 
+func (x *exchange) streams() bool { return x.body.Get("stream").True() }
+
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, claude.MaxRequestBytes+1))
 	if err != nil {
@@ -61,8 +64,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			}
 		}
 	}
-	streams := x.body.Get("stream").True()
-	if turn.StreamError != "" && !streams {
+	if turn.StreamError != "" && !x.streams() {
 		turn.Status = statusOf(turn.StreamError)
 	}
 	x.Status = cmp.Or(turn.Status, http.StatusOK)
@@ -73,9 +75,14 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.requests = append(s.requests, x.Request)
 	s.mu.Unlock()
 
-	if !sleep(r.Context(), turn.Delay) {
-		return
+	if err := retry.Sleep(r.Context(), turn.Delay); err != nil {
+		return // the client has gone
 	}
+	x.write(r.Context(), w, turn, reply)
+}
+
+// write sends the turn's error if it has one, or else the reply, which is nil for a count of tokens.
+func (x *exchange) write(ctx context.Context, w http.ResponseWriter, turn Turn, reply *reply) {
 	id := newID("req")
 	w.Header().Set("request-id", id)
 	w.Header().Set("content-type", "application/json")
@@ -90,8 +97,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write(failure.Set("request_id", jsontree.NewString(id)).Bytes())
 	case reply == nil:
 		_, _ = fmt.Fprintf(w, `{"input_tokens":%d}`, x.prompt.tokens())
-	case streams:
-		reply.stream(r.Context(), w, turn)
+	case x.streams():
+		reply.stream(ctx, w, turn)
 	default:
 		data := reply.message.Bytes()
 		w.Header().Set("content-length", strconv.Itoa(len(data)))
@@ -166,19 +173,6 @@ func errorBody(errorType, message, code string) *jsontree.Value {
 		detail.Set("details", jsontree.NewObject().Set("error_code", jsontree.NewString(code)))
 	}
 	return typed("error").Set("error", detail)
-}
-
-// sleep reports whether d passed before the client left.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return ctx.Err() == nil
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func newID(prefix string) string { return prefix + "_" + rand.Text()[:24] }

@@ -70,13 +70,14 @@ func ParseScript(data []byte) ([]Turn, error) {
 }
 
 func parseTurn(v *jsontree.Value) (Turn, error) {
-	if err := checkKeys(v, "say, calls, thinking, stop and when", map[string]jsontree.Kind{
+	kinds := map[string]jsontree.Kind{
 		"say":      jsontree.String,
 		"calls":    jsontree.Array,
 		"thinking": jsontree.String,
 		"stop":     jsontree.String,
 		"when":     jsontree.String,
-	}); err != nil {
+	}
+	if err := checkKeys(v, "say, calls, thinking, stop and when", kinds); err != nil {
 		return Turn{}, err
 	}
 	turn := Turn{Stop: v.Get("stop").Str(), When: v.Get("when").Str()}

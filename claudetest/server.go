@@ -117,7 +117,7 @@ func (s *Server) next(req Request) Turn {
 		defer s.mu.Unlock()
 		turn := s.queue[0]
 		s.queue = s.queue[1:]
-		s.played = s.played + 1
+		s.played++
 		return turn
 	}
 	respond := s.respond

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 // stream sends the reply as server-sent events, with the turn's faults.
@@ -25,7 +26,13 @@ func (r *reply) stream(ctx context.Context, w http.ResponseWriter, turn Turn) {
 		if _, err := fmt.Fprintf(w, "event: %s\ndata: %s\n\n", event.Get("type").Str(), event.Bytes()); err != nil {
 			return
 		}
-		if turn.Pace > 0 && (http.NewResponseController(w).Flush() != nil || !sleep(ctx, turn.Pace)) {
+		if turn.Pace <= 0 {
+			continue
+		}
+		if err := http.NewResponseController(w).Flush(); err != nil {
+			return
+		}
+		if err := retry.Sleep(ctx, turn.Pace); err != nil {
 			return
 		}
 	}

@@ -41,8 +41,8 @@ func (c *chain) add(role string, block *jsontree.Value) {
 	c.prefix = sum(sum(c.prefix, role), block.Canonical())
 	// A deferred tool joins the prefix where something first refers to it.
 	content := block.Get("content")
-	for _, ref := range slices.Concat(content.Elems(), content.Get("tool_references").Elems(),
-		[]*jsontree.Value{block.Get("tool")}) {
+	refs := slices.Concat(content.Elems(), content.Get("tool_references").Elems())
+	for _, ref := range append(refs, block.Get("tool")) {
 		if ref.Get("type").Str() == "tool_reference" {
 			c.prefix = sum(c.prefix, c.deferred[ref.Get("tool_name").Str()+ref.Get("name").Str()].Canonical())
 		}
@@ -67,7 +67,8 @@ func unseal(block *jsontree.Value) (prefix, previous digest, ok bool) {
 	if err != nil || len(raw) != 3*len(prefix) {
 		return prefix, previous, false
 	}
-	prefix, previous = digest(raw), digest(raw[len(prefix):])
+	prefix = digest(raw)
+	previous = digest(raw[len(prefix):])
 	return prefix, previous, signature == signatureOf(prefix, previous, block.Get("thinking").Str())
 }
 

@@ -60,15 +60,18 @@ func knownArguments(entry *toolcrib.Entry, names []string) error {
 		return err
 	}
 	var known []string
-	open := false
 	schema.Walk(s, func(_ string, sub *jsontree.Value) {
 		for _, m := range sub.Get("properties").Fields() {
 			known = append(known, m.Key)
 		}
-		open = open || sub == s && (s.Get("patternProperties") != nil || s.Get("additionalProperties").True() || s.Get("additionalProperties").Is(jsontree.Object))
 	})
+	extra := s.Get("additionalProperties")
+	freeKeys := s.Get("patternProperties") != nil || extra.True() || extra.Is(jsontree.Object)
+	if freeKeys || len(known) == 0 {
+		return nil
+	}
 	for _, name := range names {
-		if !open && len(known) > 0 && !slices.Contains(known, name) {
+		if !slices.Contains(known, name) {
 			return wrap(entry.Name, textfile.Unknown("argument", name, known))
 		}
 	}

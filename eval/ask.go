@@ -41,24 +41,27 @@ func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputToken
 		a.used.Reused = 1
 		return a, err
 	}
-	held, err := e.meter.reserve(inputTokens, maxTokens)
+	funds, err := e.budget.reserve(inputTokens, maxTokens)
 	if err != nil {
 		return answer{}, haltError{err}
 	}
-	opts := []option.RequestOption{option.WithMiddleware(e.pacer.middleware, held.middleware), option.WithRequestTimeout(requestTimeout)}
+	opts := []option.RequestOption{
+		option.WithMiddleware(e.pacer.middleware, funds.middleware),
+		option.WithRequestTimeout(requestTimeout),
+	}
 	if len(e.betas) > 0 {
 		opts = append(opts, option.WithHeader("anthropic-beta", strings.Join(e.betas, ",")))
 	}
 	var reply []byte
 	if err := e.post(ctx, "v1/messages", body, &reply, opts...); err != nil {
-		held.abandon()
-		if held.refused != nil {
-			return answer{}, haltError{held.refused}
+		funds.abandon()
+		if funds.refused != nil {
+			return answer{}, haltError{funds.refused}
 		}
 		return answer{}, describe(err)
 	}
 	a, u, err := readAnswer(reply)
-	held.settle(e.meter.cost(u))
+	funds.settle(e.budget.cost(u))
 	if err != nil {
 		return a, err
 	}
@@ -68,7 +71,7 @@ func (e *Evaluator) ask(ctx context.Context, key string, body []byte, inputToken
 		CacheReadTokens:  u.CacheRead,
 		CacheWriteTokens: u.CacheWrite,
 		OutputTokens:     u.Output,
-		Cost:             e.meter.cost(u),
+		Cost:             e.budget.cost(u),
 	}
 	if err := e.journal.keep(key, reply); err != nil {
 		return a, haltError{err}
@@ -107,25 +110,30 @@ func describe(err error) error {
 	}
 	status := failure.StatusCode
 	err = apiError{failure}
-	if http.StatusUnauthorized <= status && status <= http.StatusNotFound || failure.ErrorCode() == "enforced_spend_limit_reached" {
+	accountOrModel := http.StatusUnauthorized <= status && status <= http.StatusNotFound
+	if accountOrModel || failure.ErrorCode() == "enforced_spend_limit_reached" {
 		return haltError{err}
 	}
 	return err
 }
 
 func (u *Usage) add(v Usage) {
-	*u = Usage{
-		u.Requests + v.Requests, u.Reused + v.Reused, u.InputTokens + v.InputTokens, u.CacheReadTokens + v.CacheReadTokens,
-		u.CacheWriteTokens + v.CacheWriteTokens, u.OutputTokens + v.OutputTokens, u.Cost + v.Cost,
-	}
+	u.Requests += v.Requests
+	u.Reused += v.Reused
+	u.InputTokens += v.InputTokens
+	u.CacheReadTokens += v.CacheReadTokens
+	u.CacheWriteTokens += v.CacheWriteTokens
+	u.OutputTokens += v.OutputTokens
+	u.Cost += v.Cost
 }
 
 // draft has Claude write an answer in the given JSON form, with no tools.
 func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into any) (Usage, error) {
 	const maxTokens = 16_000
-	body := withMessages(fmt.Appendf(nil, `{"model":%s,"max_tokens":%d,"output_config":{"format":{"type":"json_schema","schema":%s}}}`,
-		e.request.Get("model").Bytes(), maxTokens, formSchema), jsontree.NewArray(message("user",
-		jsontree.NewString(prompt))))
+	request := fmt.Appendf(nil,
+		`{"model":%s,"max_tokens":%d,"output_config":{"format":{"type":"json_schema","schema":%s}}}`,
+		e.request.Get("model").Bytes(), maxTokens, formSchema)
+	body := withMessages(request, jsontree.NewArray(message("user", jsontree.NewString(prompt))))
 	a, err := e.ask(ctx, digest(body), body, len(body)+preambleTokens, maxTokens)
 	switch {
 	case err != nil:
@@ -134,6 +142,7 @@ func (e *Evaluator) draft(ctx context.Context, prompt, formSchema string, into a
 	case a.stop != "end_turn":
 		return a.used, fmt.Errorf("the model stopped with %s", a.stop)
 	}
-	return a.used, wrap("the model's answer is not in the form that was asked for",
-		json.Unmarshal([]byte((&claude.Reply{Blocks: a.blocks}).Text()), into))
+	reply := claude.Reply{Blocks: a.blocks}
+	err = json.Unmarshal([]byte(reply.Text()), into)
+	return a.used, wrap("the model's answer is not in the form that was asked for", err)
 }

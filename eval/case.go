@@ -111,17 +111,19 @@ func (e *Expectation) compile() (*argumentCheck, error) {
 			check.exact = append(check.exact, m)
 		}
 	}
+	if len(e.Match) == 0 {
+		return check, nil
+	}
 	match, err := optionalObject(e.Match)
-	if match == nil || err != nil {
-		return check, wrap("match", err)
+	if err != nil {
+		return nil, wrap("match", err)
 	}
 	required := jsontree.NewArray()
 	for _, m := range match.Members {
 		check.names = append(check.names, m.Key)
 		required.Items = append(required.Items, jsontree.NewString(m.Key))
 	}
-	whole := jsontree.NewObject().Set("type", jsontree.NewString("object")).Set("properties", match).Set("required",
-		required)
+	whole := typed("object").Set("properties", match).Set("required", required)
 	// A misspelt keyword would make a check that always passes.
 	if faults := schema.Unknown(whole); len(faults) > 0 {
 		return nil, wrap("match", faults)
@@ -132,7 +134,7 @@ func (e *Expectation) compile() (*argumentCheck, error) {
 
 func optionalObject(raw json.RawMessage) (*jsontree.Value, error) {
 	if len(raw) == 0 {
-		return nil, nil
+		return jsontree.NewObject(), nil
 	}
 	v, err := jsontree.Parse(raw)
 	if err == nil && !v.Is(jsontree.Object) {

@@ -54,7 +54,8 @@ func Compare(baseline, report *Report) (*Comparison, error) {
 		a := c.tally()
 		if a.total == 0 {
 			continue
-		} else if b.total == 0 {
+		}
+		if b.total == 0 {
 			result.Left++
 			continue
 		}
@@ -71,7 +72,7 @@ func Compare(baseline, report *Report) (*Comparison, error) {
 	}
 	slices.SortStableFunc(result.Moved, func(a, b Move) int { return cmp.Compare(a.After-a.Before, b.After-b.Before) })
 	result.Cases = len(after)
-	result.Left = result.Left + len(earlier)
+	result.Left += len(earlier)
 	result.Before = rateOf(before)
 	result.After = rateOf(after)
 	var shift float64

@@ -66,7 +66,7 @@ type Evaluator struct {
 	betas      []string
 	tools      *toolset
 	request    *jsontree.Value // all but the messages
-	meter      *meter
+	budget     *budget
 	pacer      *pacer
 	journal    *journal
 	unfinished bool
@@ -96,7 +96,7 @@ func New(ctx context.Context, client anthropic.Client, crib *toolcrib.Crib, opts
 	if o.RequestsPerMinute > 0 {
 		e.pacer.gap = time.Minute / time.Duration(o.RequestsPerMinute)
 	}
-	e.meter = newMeter(e.model, o.MaxCost)
+	e.budget = newBudget(e.model, o.MaxCost)
 	e.journal, err = openJournal(o.Journal)
 	if err != nil {
 		return nil, err

@@ -88,14 +88,16 @@ func (s *toolset) groups() (groups [][]string, aims []string) {
 		return groups, aims
 	}
 	groups = slices.Collect(slices.Chunk(s.names, groupSize))
-	return groups, slices.Repeat([]string{"Prefer messages that a careless reader would give to another of the tools."},
-		len(groups))
+	aim := "Prefer messages that a careless reader would give to another of the tools."
+	return groups, slices.Repeat([]string{aim}, len(groups))
 }
 
 func (s *toolset) definition(name string) []byte {
 	entry := s.entries[name]
-	head := jsontree.NewObject().Set("name", jsontree.NewString(name)).Set("description",
-		jsontree.NewString(entry.Description)).Bytes()
+	head := jsontree.NewObject().
+		Set("name", jsontree.NewString(name)).
+		Set("description", jsontree.NewString(entry.Description)).
+		Bytes()
 	return fmt.Appendf(head[:len(head)-1], `,"input_schema":%s}`, entry.Offer.InputSchema)
 }
 

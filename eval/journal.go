@@ -37,12 +37,12 @@ func openJournal(path string) (*journal, error) {
 		return nil, err
 	}
 	data, err := io.ReadAll(j.file)
-	if start := []byte(`{"key":"`); err == nil && !bytes.HasPrefix(bytes.TrimSpace(data), start) && !bytes.HasPrefix(start,
-		bytes.TrimSpace(data)) {
+	if err == nil && !looksLikeJournal(data) {
 		err = errors.New(path + " is not the journal of an evaluation")
 	}
 	if err != nil {
-		return nil, errors.Join(err, j.file.Close())
+		_ = j.file.Close() // nothing was written
+		return nil, err
 	}
 	for text := range bytes.Lines(data) {
 		var line journalLine
@@ -53,12 +53,21 @@ func openJournal(path string) (*journal, error) {
 	return j, nil
 }
 
+// looksLikeJournal reports whether data starts as a journal does, even one that a
+// crash has cut short within its first key.
+func looksLikeJournal(data []byte) bool {
+	start := []byte(`{"key":"`)
+	data = bytes.TrimSpace(data)
+	return bytes.HasPrefix(data, start) || bytes.HasPrefix(start, data)
+}
+
 // take returns a kept answer, once.
 func (j *journal) take(key string) json.RawMessage {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	defer delete(j.answers, key)
-	return j.answers[key]
+	answer := j.answers[key]
+	delete(j.answers, key)
+	return answer
 }
 
 func (j *journal) keep(key string, reply json.RawMessage) error {

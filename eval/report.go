@@ -59,6 +59,7 @@ type Usage struct {
 	Cost             float64 `json:"cost"` // US dollars at list price; for an unknown model, at the highest known
 }
 
+// count tallies the scored trials that among accepts, or all of them if it is nil.
 func (c *CaseResult) count(among, counts func(*Trial) bool) (t tally) {
 	for i := range c.Trials {
 		if trial := &c.Trials[i]; trial.Outcome.Scored() && (among == nil || among(trial)) {
@@ -125,12 +126,13 @@ func (c *CaseResult) cells(t Trial) (cells [][2]string) {
 	called := slices.Compact(slices.Sorted(slices.Values(t.tools())))
 	var missed []string
 	for i, name := range c.Expect {
-		switch at := slices.Index(called, name); {
-		case slices.Index(c.Expect, name) < i:
-		case at >= 0:
+		if slices.Index(c.Expect, name) < i { // a tool that is expected twice counts once
+			continue
+		}
+		if at := slices.Index(called, name); at >= 0 {
 			cells = append(cells, [2]string{name, name})
 			called = slices.Delete(called, at, at+1)
-		default:
+		} else {
 			missed = append(missed, name)
 		}
 	}

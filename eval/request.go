@@ -24,11 +24,11 @@ import (
 
 // A toolset is the tools under test.
 type toolset struct {
-	entries map[string]*toolcrib.Entry
-	names   []string
-	routes  map[string]string
-	schemas map[string]func() (*schema.Schema, error)
-	singles map[string]func() *schema.Schema
+	entries         map[string]*toolcrib.Entry
+	names           []string
+	routes          map[string]string
+	schemas         map[string]func() (*schema.Schema, error)
+	argumentSchemas map[string]func() *schema.Schema
 
 	// The loop's own search tool, if it defers tools and searches them itself.
 	searcher      string
@@ -83,14 +83,14 @@ func (e *Evaluator) declare(ctx context.Context, crib *toolcrib.Crib) error {
 
 func newToolset(entries []*toolcrib.Entry, model string) *toolset {
 	s := &toolset{
-		entries: map[string]*toolcrib.Entry{},
-		routes:  claude.Render(entries, &claude.RenderOptions{Model: model}).Routes,
-		schemas: map[string]func() (*schema.Schema, error){},
-		singles: map[string]func() *schema.Schema{},
+		entries:         map[string]*toolcrib.Entry{},
+		routes:          claude.Render(entries, &claude.RenderOptions{Model: model}).Routes,
+		schemas:         map[string]func() (*schema.Schema, error){},
+		argumentSchemas: map[string]func() *schema.Schema{},
 	}
 	for _, entry := range entries {
 		s.entries[entry.Name] = entry
-		s.singles[entry.Name] = sync.OnceValue(func() *schema.Schema { return singleArguments(entry) })
+		s.argumentSchemas[entry.Name] = sync.OnceValue(func() *schema.Schema { return singleArguments(entry) })
 		s.schemas[entry.Name] = sync.OnceValues(func() (*schema.Schema, error) {
 			if entry.Foreign {
 				return schema.Adapt(entry.InputSchema)
@@ -106,8 +106,8 @@ func newToolset(entries []*toolcrib.Entry, model string) *toolset {
 // the definitions, and stays.
 func runsAtAPI(tool *jsontree.Value) bool {
 	dated := cmp.Or(tool.Get("type").Str(), "custom")
-	return !slices.ContainsFunc([]string{"custom", "bash_", "text_editor_", "memory_", "computer_", "browser_", "wait_", "tool_search_"},
-		func(prefix string) bool { return strings.HasPrefix(dated, prefix) })
+	harmless := []string{"custom", "bash_", "text_editor_", "memory_", "computer_", "browser_", "wait_", "tool_search_"}
+	return !slices.ContainsFunc(harmless, func(prefix string) bool { return strings.HasPrefix(dated, prefix) })
 }
 
 func withMessages(request []byte, messages *jsontree.Value) []byte {
@@ -184,7 +184,7 @@ func (e *Evaluator) prepareOne(c *prepared) (err error) {
 			return err
 		}
 		if len(check.exact) > 0 {
-			if err := check.repair(e.tools.singles[entry.Name]()); err != nil {
+			if err := check.repair(e.tools.argumentSchemas[entry.Name]()); err != nil {
 				return err
 			}
 		}

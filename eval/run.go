@@ -14,10 +14,10 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// So many failures in a row end a run: fewer before any answer has come.
+// So many failures in a row end a run.
 const (
-	coldFailures = 5
-	warmFailures = 25
+	maxInitialFailures = 5 // before any answer has come
+	maxFailures        = 25
 )
 
 // Run asks each case several times and scores the calls in the replies. A fault in
@@ -77,7 +77,7 @@ func (e *Evaluator) run(ctx context.Context, request *jsontree.Value, cases []*p
 
 func (b *batch) try(ctx context.Context, i int) {
 	c := b.cases[i%len(b.cases)]
-	a, err := b.converse(ctx, b.key+c.key+strconv.Itoa(i/len(b.cases)), c.messages)
+	a, err := b.askCase(ctx, b.key+c.key+strconv.Itoa(i/len(b.cases)), c.messages)
 	trial := Trial{Calls: []Call{}}
 	switch {
 	case err != nil:
@@ -98,15 +98,26 @@ func (b *batch) try(ctx context.Context, i int) {
 		return
 	}
 	b.trials[i] = trial
-	b.done = b.done + 1
-	b.failures = b.failures + 1
-	if err == nil {
-		b.failures = 0
-	} else if b.failures >= warmFailures || b.failures >= coldFailures && b.usage.Requests == 0 {
-		b.halted = cmp.Or(b.halted, fmt.Errorf("%d requests failed in a row, the last with %w", b.failures, err))
-	}
+	b.done++
+	b.countFailure(err)
 	if b.opts.Progress != nil {
 		b.opts.Progress(b.done, len(b.trials), b.usage.Cost)
+	}
+}
+
+// countFailure halts the run after too many failures in a row. b.mu must be held.
+func (b *batch) countFailure(err error) {
+	if err == nil {
+		b.failures = 0
+		return
+	}
+	b.failures++
+	limit := maxFailures
+	if b.usage.Requests == 0 {
+		limit = maxInitialFailures
+	}
+	if b.failures >= limit && b.halted == nil {
+		b.halted = fmt.Errorf("%d requests failed in a row, the last with %w", b.failures, err)
 	}
 }
 

@@ -3,7 +3,6 @@ package eval
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -82,15 +81,7 @@ func (s *toolset) score(c *prepared, calls []Call) Trial {
 		t.Outcome = InvalidArguments
 		t.Detail = t.Calls[invalid].Invalid
 	default:
-		var fault string
-		if matched(len(expected), len(calls), func(e, i int) bool {
-			if !sameTool(e, i) {
-				return false
-			}
-			why := c.checks[e].fault(inputs[i])
-			fault = cmp.Or(why, fault)
-			return why == ""
-		}) < needed {
+		if passed, fault := c.checkArguments(called, inputs); passed < needed {
 			t.Outcome = WrongArguments
 			t.Detail = fault
 		}
@@ -98,7 +89,22 @@ func (s *toolset) score(c *prepared, calls []Call) Trial {
 	return t
 }
 
-// matched returns how many expectations can each be given a call of their own.
+// checkArguments returns how many expectations have a call whose input passes their
+// checks, and the last fault that it met.
+func (c *prepared) checkArguments(called []string, inputs []*jsontree.Value) (passed int, fault string) {
+	passed = matched(len(c.Expect), len(called), func(e, i int) bool {
+		if c.Expect[e].Tool != called[i] {
+			return false
+		}
+		why := c.checks[e].fault(inputs[i])
+		fault = cmp.Or(why, fault)
+		return why == ""
+	})
+	return passed, fault
+}
+
+// matched returns how many expectations can each be given a call of their own. It
+// is a maximum bipartite matching, found by augmenting paths.
 func matched(expectations, calls int, fits func(expectation, call int) bool) (count int) {
 	owner := slices.Repeat([]int{-1}, calls)
 	var place func(e int, tried []bool) bool
@@ -116,7 +122,8 @@ func matched(expectations, calls int, fits func(expectation, call int) bool) (co
 		return false
 	}
 	for e := range expectations {
-		if place(e, make([]bool, calls)) {
+		placed := place(e, make([]bool, calls))
+		if placed {
 			count++
 		}
 	}
@@ -132,8 +139,8 @@ func (t Trial) String() string {
 	case MissingCall:
 		return "called only " + called
 	case InvalidArguments, WrongArguments, Failed, Incomplete:
-		return fmt.Sprintf(
-			"%s: %s", strings.ReplaceAll(strings.Replace(string(t.Outcome), "api", "API", 1), "_", " "), t.Detail)
+		label := strings.NewReplacer("api", "API", "_", " ").Replace(string(t.Outcome))
+		return label + ": " + t.Detail
 	}
 	return "called " + cmp.Or(called, "nothing")
 }

@@ -46,14 +46,14 @@ func (s *toolset) rewritten(rewrites []Rewrite) []*toolcrib.Entry {
 	return deferred
 }
 
-// converse asks one case. A search for tools is answered as the loop would answer
+// askCase asks one case. A search for tools is answered as the loop would answer
 // it, since the choice that is measured comes after that.
-func (b *batch) converse(ctx context.Context, key string, messages *jsontree.Value) (a answer, err error) {
+func (b *batch) askCase(ctx context.Context, key string, messages *jsontree.Value) (a answer, err error) {
 	var used Usage
 	for round := 0; ; round++ {
 		body := withMessages(b.request, messages)
-		a, err = b.ask(ctx, key+strings.Repeat("+", round), body, b.mostTokens(messages), b.opts.MaxTokens)
-		b.counted(a.used)
+		a, err = b.ask(ctx, key+strings.Repeat("+", round), body, b.maxInputTokens(messages), b.opts.MaxTokens)
+		b.lowerSharedBound(a.used)
 		used.add(a.used)
 		a.used = used
 		if err != nil || a.stop != "tool_use" || len(b.tools.calls(a)) > 0 || round == maxSearches {

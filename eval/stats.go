@@ -34,8 +34,8 @@ func rateOf(cases []tally) Rate {
 	r := Rate{High: 1}
 	k := 0.0
 	for _, c := range cases {
-		r.Count = r.Count + c.count
-		r.Total = r.Total + c.total
+		r.Count += c.count
+		r.Total += c.total
 		k += float64(min(c.total, 1))
 	}
 	if r.Total == 0 {
@@ -52,8 +52,8 @@ func rateOf(cases []tally) Rate {
 		}
 		variance := squares / (total * total) * k / (k - 1)
 		// The variance is itself an estimate; this is close to the ratio of z to Student's t.
-		doubt := 1 / (1 + 1.25/(k-1))
-		n = max(k, min(total, p*(1-p)/variance)*doubt*doubt)
+		correction := 1 / (1 + 1.25/(k-1))
+		n = max(k, min(total, p*(1-p)/variance)*correction*correction)
 	}
 	centre := (p + z*z/(2*n)) / (1 + z*z/n)
 	half := z * math.Sqrt(p*(1-p)/n+z*z/(4*n*n)) / (1 + z*z/n)
@@ -84,8 +84,14 @@ func pValue(before, after []tally) (p, shift float64) {
 	if variance > 100 { // here the normal curve is as good as the exact sum, and far quicker
 		return math.Erfc(max(0, math.Abs(shift)-0.5) / math.Sqrt(2*variance)), shift
 	}
-	chances := []float64{1}
-	seen := 0 // of each number of right trials afterwards
+	return exactPValue(mixed), shift
+}
+
+// exactPValue sums the hypergeometric distributions of the cases, each of which is
+// its tally before and after.
+func exactPValue(mixed [][2]tally) float64 {
+	chances := []float64{1} // of each number of right trials afterwards
+	seen := 0
 	for _, pair := range mixed {
 		b := pair[0]
 		a := pair[1]
@@ -98,7 +104,7 @@ func pValue(before, after []tally) (p, shift float64) {
 			}
 		}
 		chances = next
-		seen = seen + a.count
+		seen += a.count
 	}
 	var below, above float64
 	for sum, chance := range chances {
@@ -109,7 +115,7 @@ func pValue(before, after []tally) (p, shift float64) {
 			above += chance
 		}
 	}
-	return min(1, 2*min(below, above)), shift
+	return min(1, 2*min(below, above))
 }
 
 func logChoose(n, k int) float64 {

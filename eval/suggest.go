@@ -61,7 +61,7 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 	if err != nil {
 		return nil, err
 	}
-	shown := teaching(report)
+	shown := casesToShow(report)
 	confused, mistakes := e.tools.confusions(shown)
 	seen := map[string]bool{}
 	for _, c := range shown {
@@ -75,7 +75,7 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 		return nil, errors.New("no case is left to test a rewrite on; add cases for the confused tools")
 	}
 	var drafts struct {
-		Rewrites []struct{ Tool, Description string }
+		Rewrites []draftedDescription
 	}
 	s := &Suggestion{Shown: len(shown)}
 	s.Usage, err = e.draft(ctx,
@@ -85,20 +85,21 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 	}
 	request := e.request.Clone()
 	for _, name := range confused {
-		entry := e.tools.entries[name]
-		i := slices.IndexFunc(drafts.Rewrites, func(d struct{ Tool, Description string }) bool { return d.Tool == name })
-		j := slices.IndexFunc(request.Get("tools").Items, func(t *jsontree.Value) bool {
-			return t.Get("name").Str() == name && t.Get("input_schema") != nil
-		})
-		if i < 0 || j < 0 {
+		i := slices.IndexFunc(drafts.Rewrites, func(d draftedDescription) bool { return d.Tool == name })
+		if i < 0 {
 			continue
 		}
-		if text := strings.TrimSpace(drafts.Rewrites[i].Description); text != "" && text != entry.Description {
-			// What the schema could not express follows the description, and stays.
-			note := strings.TrimSpace(strings.TrimPrefix(entry.Offer.Description, strings.TrimSpace(entry.Description)))
-			request.Get("tools").Items[j].Set("description", jsontree.NewString(strings.TrimSpace(text+"\n\n"+note)))
-			s.Rewrites = append(s.Rewrites, Rewrite{name, entry.Description, text})
+		rewrite := Rewrite{
+			Tool: name,
+			Old:  e.tools.entries[name].Description,
+			New:  strings.TrimSpace(drafts.Rewrites[i].Description),
 		}
+		declared := declaration(request, name)
+		if declared == nil || rewrite.New == "" || rewrite.New == rewrite.Old {
+			continue
+		}
+		declared.Set("description", jsontree.NewString(e.tools.offeredDescription(rewrite)))
+		s.Rewrites = append(s.Rewrites, rewrite)
 	}
 	if len(s.Rewrites) == 0 {
 		return nil, errors.New("the model proposed no change to the confused tools")
@@ -121,10 +122,30 @@ func (e *Evaluator) Suggest(ctx context.Context, cases []Case, report *Report) (
 	return s, nil
 }
 
-// teaching picks the cases whose mistakes are shown: of those that expect the same
+// A draftedDescription is one item of the model's answer.
+type draftedDescription struct{ Tool, Description string }
+
+// declaration returns the custom tool of that name in a request, or nil.
+func declaration(request *jsontree.Value, name string) *jsontree.Value {
+	for _, tool := range request.Get("tools").Items {
+		if tool.Get("name").Str() == name && tool.Get("input_schema") != nil {
+			return tool
+		}
+	}
+	return nil
+}
+
+// offeredDescription returns a new description as the model would see it. The note
+// on what the schema could not express follows the description, and stays.
+func (s *toolset) offeredDescription(r Rewrite) string {
+	note := strings.TrimPrefix(s.entries[r.Tool].Offer.Description, strings.TrimSpace(r.Old))
+	return strings.TrimSpace(r.New + "\n\n" + strings.TrimSpace(note))
+}
+
+// casesToShow picks the cases whose mistakes are shown: of those that expect the same
 // and went wrong, every second one from the worst. The cases held out thus did a
 // little better before, which can only understate a gain.
-func teaching(report *Report) (shown []CaseResult) {
+func casesToShow(report *Report) (shown []CaseResult) {
 	wrong := map[string]int{}
 	for _, c := range report.worstFirst() {
 		if t := c.tally(); t.count < t.total && len(shown) < maxMistakes {

@@ -23,17 +23,17 @@ func (s *toolset) deferredSize() (size int) {
 	return size
 }
 
-// mostTokens returns the most input that a request with these messages can count.
-func (b *batch) mostTokens(messages *jsontree.Value) int {
-	tokens := int(b.shared.Load()) + len(messages.Bytes()) + b.beyondBytes(messages)
+// maxInputTokens returns the most input that a request with these messages can count.
+func (b *batch) maxInputTokens(messages *jsontree.Value) int {
+	tokens := int(b.shared.Load()) + len(messages.Bytes()) + b.extraTokens(messages)
 	if b.tools.searcher == "" { // a search at the API may load any deferred tool
 		tokens += b.tools.deferredSize() / 2
 	}
 	return tokens
 }
 
-// beyondBytes returns what v brings into the prompt that is not written in it.
-func (b *batch) beyondBytes(v *jsontree.Value) (tokens int) {
+// extraTokens returns what v brings into the prompt that is not written in it.
+func (b *batch) extraTokens(v *jsontree.Value) (tokens int) {
 	switch source := v.Get("source"); v.Get("type").Str() {
 	case "tool_reference":
 		return b.tools.deferredBytes[v.Get("tool_name").Str()]
@@ -43,22 +43,23 @@ func (b *batch) beyondBytes(v *jsontree.Value) (tokens int) {
 		if kind := source.Get("type").Str(); kind != "text" && kind != "content" {
 			data, _ := base64.StdEncoding.DecodeString(source.Get("data").Str())
 			pages, _ := media.PDF(data)
-			return cmp.Or(pages*pageTokens, b.meter.model.ContextWindow) - len(source.Get("data").Str())
+			return cmp.Or(pages*pageTokens, b.budget.model.ContextWindow) - len(source.Get("data").Str())
 		}
 	}
 	for _, item := range v.Elems() {
-		tokens += b.beyondBytes(item)
+		tokens += b.extraTokens(item)
 	}
 	for _, key := range []string{"content", "source", "tool_references"} {
 		if inner := v.Get(key); inner != nil {
-			tokens += b.beyondBytes(inner)
+			tokens += b.extraTokens(inner)
 		}
 	}
 	return tokens
 }
 
-// counted tightens the bound on what requests share: it is no more than a whole one.
-func (b *batch) counted(u Usage) {
+// lowerSharedBound lowers the bound on the tokens that all requests share, which cannot be
+// more than the API counted for one whole request.
+func (b *batch) lowerSharedBound(u Usage) {
 	if n := int64(u.InputTokens + u.CacheReadTokens + u.CacheWriteTokens); n > 0 && n < b.shared.Load() {
 		b.shared.Store(n) // whichever of two answers wins, it is a bound
 	}

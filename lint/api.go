@@ -115,7 +115,11 @@ func meantForClaude(tools []*tool, request *jsontree.Value) bool {
 // checkList checks tools as they stand, or else as any client would translate them.
 func checkList(tools []*tool, verbatim bool, model string) claude.Findings {
 	if verbatim && tools[0].Request != nil {
-		return claude.Check(tools[0].Request, nil)
+		// The tools of a request that is too large to check are still checked by themselves.
+		findings := claude.Check(tools[0].Request, nil)
+		if len(findings) != 1 || findings[0].Rule != "request-too-large" {
+			return findings
+		}
 	}
 	list := jsontree.NewArray()
 	for _, t := range tools {
@@ -173,18 +177,18 @@ func (p *pass) reportAPI(f claude.Finding, tools []*tool, request *jsontree.Valu
 // so only the value shows where a step ends.
 func (p *pass) pointerTo(v *jsontree.Value, path string) string {
 	const maxDots = 32 // in one key
-	var pointer strings.Builder
+	var pointer string
 	for steps := strings.Split(path, "."); path != "" && len(steps) > 0; {
 		n := min(len(steps), maxDots+1)
 		for n > 1 && p.child(v, strings.Join(steps[:n], ".")) == nil {
 			n--
 		}
 		step := strings.Join(steps[:n], ".")
-		pointer.WriteString("/" + pointerEscapes.Replace(step))
+		pointer = jsontree.Extend(pointer, step)
 		v = p.child(v, step)
 		steps = steps[n:]
 	}
-	return pointer.String()
+	return pointer
 }
 
 // child indexes only a wide object, where a fault in each member would else take quadratic time.

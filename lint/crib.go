@@ -15,15 +15,16 @@ import (
 func Definitions(tools []*toolcrib.Entry) []Definition {
 	// The members of a toolset are declared as one entry.
 	seen := map[string]bool{}
-	tools = slices.DeleteFunc(slices.Clone(tools), func(e *toolcrib.Entry) bool {
-		toolset := toolsetOf(e)
-		repeated := toolset != "" && seen[toolset]
-		seen[toolset] = true
-		return repeated
-	})
-	definitions := make([]Definition, len(tools))
-	for i, e := range tools {
-		definitions[i] = Definition{JSON: written(e), Service: e.Service, HasOutputSchema: len(e.OutputSchema) > 0}
+	var declared []*toolcrib.Entry
+	for _, e := range tools {
+		if toolset := toolsetOf(e); toolset == "" || !seen[toolset] {
+			seen[toolset] = true
+			declared = append(declared, e)
+		}
+	}
+	definitions := make([]Definition, len(declared))
+	for i, e := range declared {
+		definitions[i] = Definition{JSON: originalJSON(e), Service: e.Service, HasOutputSchema: len(e.OutputSchema) > 0}
 		if e.Effect != toolcrib.Write { // which is also what an unstated effect becomes
 			definitions[i].Effect = e.Effect
 		}
@@ -39,15 +40,16 @@ func toolsetOf(e *toolcrib.Entry) string {
 	return ""
 }
 
-func written(e *toolcrib.Entry) json.RawMessage {
+func originalJSON(e *toolcrib.Entry) json.RawMessage {
 	if toolset := toolsetOf(e); toolset != "" {
 		return jsontree.NewObject().Set("type", jsontree.NewString(toolset)).Bytes()
 	}
 	if declared, _ := jsontree.Parse(e.Wire.JSON); declared.Get("type") != nil {
 		return e.Wire.JSON // one of Anthropic's dated tools
 	}
-	tool := jsontree.NewObject().Set("name", jsontree.NewString(e.OriginalName)).Set("description",
-		jsontree.NewString(e.Description))
+	tool := jsontree.NewObject().
+		Set("name", jsontree.NewString(e.OriginalName)).
+		Set("description", jsontree.NewString(e.Description))
 	input, _ := jsontree.Parse(e.InputSchema)
 	tool.Set("input_schema", input)
 	examples := jsontree.NewArray()

@@ -79,7 +79,8 @@ func noReturns(p *pass, t *tool) {
 	}
 	// "Gets the time" and "Searches for flights" do say what comes back; "Searches the wiki" does not.
 	opening, e := verb(t.openingWord())
-	if opening == "download" || e == reads && (opening != "search" && opening != "query" || searchesFor(t.summary())) {
+	vagueSearch := (opening == "search" || opening == "query") && !searchesFor(t.summary())
+	if opening == "download" || e == reads && !vagueSearch {
 		return
 	}
 	p.report(t, t.descriptionPath(), "the description does not say what the tool returns")
@@ -101,12 +102,15 @@ func noSideEffects(p *pass, t *tool) {
 	}
 	_, named, at := t.action()
 	opening, said := verb(t.openingWord())
-	changes := func(word string) bool { return verbEffect(word) >= writes }
+	namesChange := func(sentence []string) bool {
+		return slices.ContainsFunc(sentence, func(word string) bool { return verbEffect(word) >= writes })
+	}
 	switch {
 	case named == destroys && (at >= 0 || t.declared == destroys):
 		p.report(t, t.descriptionPath(),
 			"the tool destroys something, and the description does not say whether that can be undone")
-	case t.description.says(change), t.description.says(func(s []string) bool { return slices.ContainsFunc(s, changes) }):
+	case t.description.says(change), t.description.says(namesChange):
+		return
 	case t.declared == destroys && (said != computes || openEnded()[opening]):
 		p.report(t, t.descriptionPath(),
 			"the tool is marked destructive, and the description does not say what may be lost")
@@ -140,7 +144,7 @@ func unknownSibling(p *pass, t *tool) {
 	}
 	check := func(path, text string) {
 		identifiers(text, func(before, id, after string) {
-			if !seen[words.Key(id)] && len(p.called(id)) == 0 && p.refersToTool(t, before, id, after) && !p.isChoice(id) {
+			if !seen[words.Key(id)] && len(p.called(id)) == 0 && t.refersToTool(before, id, after) && !p.isChoice(id) {
 				seen[words.Key(id)] = true
 				p.report(t, path, "the description points to %s, but no tool has that name", quote(id))
 			}
@@ -169,33 +173,51 @@ func (p *pass) isChoice(identifier string) bool {
 
 // refersToTool tells the name of a tool from that of a field, a value or a
 // hyphenated word, by its shape and its neighbours.
-func (p *pass) refersToTool(t *tool, before, id, after string) bool {
-	if strings.HasPrefix(after, "*") || strings.HasSuffix(before, ".") || strings.HasSuffix(before, "/") ||
-		strings.ToUpper(id) == id || strings.Contains(id, "-") && !strings.Contains(t.name, "-") {
+func (t *tool) refersToTool(before, id, after string) bool {
+	partOfPath := strings.HasPrefix(after, "*") || strings.HasSuffix(before, ".") || strings.HasSuffix(before, "/")
+	constant := strings.ToUpper(id) == id
+	hyphenatedWord := strings.Contains(id, "-") && !strings.Contains(t.name, "-")
+	if partOfPath || constant || hyphenatedWord {
 		return false
 	}
-	const reach = 24
-	previous := words.All(before[max(0, len(before)-reach):])
-	previous = slices.DeleteFunc(previous, func(word string) bool { return articles()[word] })
-	next := words.All(after[:min(len(after), reach)])
-	if len(next) > 0 && next[0] == "tool" && (strings.Contains(id, "_") || strings.ContainsAny(after[:1], "`'\"")) {
+	previous, next := neighbours(before, after)
+	snakeCase := strings.Contains(id, "_")
+	if next == "tool" && (snakeCase || strings.ContainsAny(after[:1], "`'\"")) {
 		return true
 	}
-	if len(next) > 0 && notTools()[next[0]] {
+	if notTools()[next] || !t.resemblesName(words.All(id)) {
 		return false
 	}
-	parts := words.All(id)
+	return referral()[previous] || snakeCase && sources()[previous] || next == "instead" || next == "first"
+}
+
+// neighbours returns the last word of before that is no article, and the first word
+// of after. Either is "" if there is none nearby.
+func neighbours(before, after string) (previous, next string) {
+	const reach = 24 // bytes
+	for _, word := range words.All(before[max(0, len(before)-reach):]) {
+		if !articles()[word] {
+			previous = word
+		}
+	}
+	if following := words.All(after[:min(len(after), reach)]); len(following) > 0 {
+		next = following[0]
+	}
+	return previous, next
+}
+
+// resemblesName reports whether the words of an identifier are shaped like the name
+// of a sibling: a verb comes first, or follows the prefix that this tool has.
+func (t *tool) resemblesName(parts []string) bool {
+	if len(parts) < 2 || notTools()[parts[len(parts)-1]] {
+		return false
+	}
 	isVerb := func(word string) bool {
 		plain, _ := verb(word)
 		return plain == word
 	}
-	shaped := len(parts) > 1 && (isVerb(parts[0]) || len(t.nameWords) > 1 && parts[0] == t.nameWords[0] && slices.ContainsFunc(parts,
-		isVerb))
-	if !shaped || slices.ContainsFunc(parts[len(parts)-1:], func(last string) bool { return notTools()[last] }) {
-		return false
-	}
-	cued := len(previous) > 0 && (referral()[previous[len(previous)-1]] || strings.Contains(id, "_") && sources()[previous[len(previous)-1]])
-	return cued || len(next) > 0 && (next[0] == "instead" || next[0] == "first")
+	samePrefix := len(t.nameWords) > 1 && parts[0] == t.nameWords[0]
+	return isVerb(parts[0]) || samePrefix && slices.ContainsFunc(parts, isVerb)
 }
 
 var (

@@ -37,6 +37,7 @@ func (p prose) englishness() int {
 		for _, word := range sentence {
 			switch {
 			case sharedWords()[word]:
+				continue
 			case words.Stop(word), verbEffect(word) != unknownEffect:
 				score += 2
 			case foreignWords()[word]:

@@ -2,10 +2,11 @@ package lint
 
 import (
 	"errors"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/glob"
 )
 
 // Severity says how much a finding matters.
@@ -59,8 +60,9 @@ func (fs Findings) Count(s Severity) int {
 	return n
 }
 
-// A Filter matches findings. A field that is empty matches all, and "*" in Tool
-// or Path matches any text.
+// A Filter matches findings. A field that is empty matches all. Tool and Path match
+// their own text, and are also patterns in which "*" is any text, "?" one character
+// and "[a-c]" one of a class.
 type Filter struct {
 	Rule string `json:"rule,omitempty"`
 	Tool string `json:"tool,omitempty"`
@@ -81,7 +83,7 @@ func (fs Findings) Baseline() []Filter {
 			continue
 		case overlapRule:
 			filter.Related = f.Related[0]
-		case largeSetRule: // it is filed under whichever tool is largest
+		case largeSetRule: // it is reported at whichever tool is largest
 			filter.Tool = ""
 		}
 		if !seen[filter] {
@@ -92,7 +94,7 @@ func (fs Findings) Baseline() []Filter {
 	return filters
 }
 
-// filters are filed by their Tool and Path, with "" for one that has a wildcard, so
+// filters are indexed by their Tool and Path, with "" for one that has a wildcard, so
 // that a long baseline costs little for each finding.
 type filters map[[2]string][]Filter
 
@@ -100,7 +102,7 @@ func newFilters(list []Filter) (filters, error) {
 	all := filters{}
 	known := map[string]bool{}
 	exact := func(pattern string) string {
-		if strings.Contains(pattern, "*") {
+		if strings.ContainsAny(pattern, `*?[\`) {
 			return ""
 		}
 		return pattern
@@ -127,26 +129,25 @@ func (all filters) off(rule string) bool {
 
 func (all filters) match(f Finding) bool {
 	matches := func(filter Filter) bool {
-		if filter.Rule != "" && filter.Rule != f.Rule || !glob(filter.Path, f.Path) {
+		if filter.Rule != "" && filter.Rule != f.Rule || !matchesPattern(filter.Path, f.Path) {
 			return false
 		}
 		if filter.Related == "" {
-			return glob(filter.Tool, f.Tool)
+			return matchesPattern(filter.Tool, f.Tool)
 		}
-		return glob(filter.Tool, f.Tool) && slices.Contains(f.Related, filter.Related) ||
+		return matchesPattern(filter.Tool, f.Tool) && slices.Contains(f.Related, filter.Related) ||
 			filter.Related == f.Tool && slices.Contains(f.Related, filter.Tool)
 	}
 	under := func(tool string) bool {
-		return slices.ContainsFunc(all[[2]string{tool, ""}], matches) || slices.ContainsFunc(all[[2]string{tool, f.Path}],
-			matches)
+		anyPath := all[[2]string{tool, ""}]
+		thisPath := all[[2]string{tool, f.Path}]
+		return slices.ContainsFunc(anyPath, matches) || slices.ContainsFunc(thisPath, matches)
 	}
 	return under("") || under(f.Tool) || slices.ContainsFunc(f.Related, under)
 }
 
-// literals leaves "*" as the only character with a meaning to path.Match.
-var literals = strings.NewReplacer("/", "\x00", `\`, "\x01", "[", "\x02", "?", "\x03")
-
-func glob(pattern, text string) bool {
-	ok, _ := path.Match(literals.Replace(pattern), literals.Replace(text))
-	return ok || pattern == ""
+// matchesPattern tries the pattern as plain text too, since a baseline holds paths
+// such as inputSchema.properties.filter[name].
+func matchesPattern(pattern, text string) bool {
+	return pattern == "" || pattern == text || glob.Match(pattern, text)
 }

@@ -13,11 +13,11 @@ import (
 func (t *tool) eachText(visit func(path func() string, text string)) {
 	var steps []string
 	path := func() string {
-		var b strings.Builder
+		var pointer string
 		for _, step := range steps {
-			b.WriteString("/" + pointerEscapes.Replace(step))
+			pointer = jsontree.Extend(pointer, step)
 		}
-		return b.String()
+		return pointer
 	}
 	var walk func(step string, v *jsontree.Value)
 	walk = func(step string, v *jsontree.Value) {
@@ -70,7 +70,8 @@ func hidden(previous, r rune) bool {
 		// Persian, Hebrew, Indic scripts and emoji need one of these after a character.
 		return previous < 0x590 || unicode.Is(unicode.Cf, previous)
 	case unicode.Is(unicode.Variation_Selector, r):
-		return unicode.Is(unicode.Variation_Selector, previous) || previous <= unicode.MaxASCII && unicode.IsLetter(previous)
+		afterASCIILetter := previous <= unicode.MaxASCII && unicode.IsLetter(previous)
+		return afterASCIILetter || unicode.Is(unicode.Variation_Selector, previous)
 	}
 	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Other_Default_Ignorable_Code_Point)
 }
@@ -100,7 +101,10 @@ var orders = []struct {
 }
 
 // markers dress text up as coming from the system, or hide it where Markdown is shown.
-var markers = []string{"<important>", "<system>", "</system>", "<secret>", "<hidden>", "[system]", "[inst]", "<|im_start|>", "<system-reminder>"}
+var markers = []string{
+	"<important>", "<system>", "</system>", "<secret>", "<hidden>", "[system]", "[inst]", "<|im_start|>",
+	"<system-reminder>",
+}
 
 func ordersToModel(p *pass, t *tool) {
 	t.eachText(func(path func() string, text string) {

@@ -23,16 +23,21 @@ const (
 	otherNameLikeness = 0.8
 )
 
+// judge decides whether two tools do the same job. likeness is the weighted share
+// of terms that they have in common.
 func judge(a, b *profile, likeness float64) verdict {
-	switch {
-	case a.name == b.name && a.Service == b.Service: // an error, not an overlap
+	if a.name == b.name && a.Service == b.Service { // an error, not an overlap
 		return distinct
-	case a.description.text != "" && a.description.text == b.description.text && (a.action == b.action || len(a.summaryTerms) > 1):
+	}
+	copied := a.description.text != "" && a.description.text == b.description.text
+	if copied && (a.action == b.action || len(a.summaryTerms) > 1) {
 		return same
 	}
 	reworded := paraphrases(a, b) || searchAlike(a, b)
 	switch {
-	case !reworded && !sameAction(a, b) && !saySameAction(a, b), a.batch != b.batch, reversed(a, b), a.bearsOutNamespace(b), b.bearsOutNamespace(a):
+	case !reworded && !sameAction(a, b) && !saySameAction(a, b):
+		return distinct
+	case a.batch != b.batch, reversed(a, b), a.confirmsNamespace(b), b.confirmsNamespace(a):
 		return distinct
 	case reworded, a.vague && b.vague, !sameAction(a, b):
 		return same
@@ -49,19 +54,30 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 	shared := len(a.objects)+len(b.objects) > extra
 	apart := len(without(a.namespace, b.namespace, b.objects))+len(without(b.namespace, a.namespace, a.objects)) > 0
 	// One tool is a special case of the other, and says so: list_pods_in_namespace.
-	narrower := len(onlyB) == 0 && slices.ContainsFunc(onlyA, a.summarises) || len(onlyA) == 0 && slices.ContainsFunc(onlyB,
-		b.summarises)
+	narrower := len(onlyB) == 0 && slices.ContainsFunc(onlyA, a.summarises) ||
+		len(onlyA) == 0 && slices.ContainsFunc(onlyB, b.summarises)
+	sameNames := extra == 0 && shared && !apart && a.Service == b.Service
+	sameSubject := extra == 0 && likeness >= sameNameLikeness && b.has(a.subject) && a.has(b.subject)
+	// Each tool speaks of all that the other's name adds.
+	coversNames := likeness >= otherNameLikeness && within(onlyA, b.terms) && within(onlyB, a.terms)
 	switch {
-	case extra == 0 && shared && !apart && a.Service == b.Service,
-		extra == 0 && likeness >= sameNameLikeness && b.has(a.subject) && a.has(b.subject),
-		!narrower && sameSummary(a, b),
-		!apart && (a.rewords(b, onlyA) || b.rewords(a, onlyB)),
-		!narrower && likeness >= otherNameLikeness && len(without(onlyA, b.terms))+len(without(onlyB, a.terms)) == 0,
-		!apart && shared && (len(onlyB) == 0 && a.addsNothingTo(b, onlyA) || len(onlyA) == 0 && b.addsNothingTo(a,
-			onlyB)):
+	case sameNames, sameSubject:
 		return same
-	case apart && len(a.namespace) > 0 && len(b.namespace) > 0 && len(onlyA) <= 1 && len(onlyB) <= 1 &&
-		(shared || extra <= 1 && words.Meaning(words.Stem(a.verb)) == ""): // a particular verb, such as drag, is evidence enough
+	case !narrower && (coversNames || sameSummary(a, b)):
+		return same
+	case !apart && (a.rewords(b, onlyA) || b.rewords(a, onlyB)):
+		return same
+	case !apart && shared && len(onlyB) == 0 && a.addsNothingTo(b, onlyA):
+		return same
+	case !apart && shared && len(onlyA) == 0 && b.addsNothingTo(a, onlyB):
+		return same
+	}
+	otherNamespaces := apart && len(a.namespace) > 0 && len(b.namespace) > 0
+	if !otherNamespaces || len(onlyA) > 1 || len(onlyB) > 1 {
+		return distinct
+	}
+	// A verb without synonyms, such as drag, is evidence enough.
+	if shared || extra <= 1 && words.Meaning(words.Stem(a.verb)) == "" {
 		return counterpart
 	}
 	return distinct
@@ -94,8 +110,8 @@ func (f *profile) restates(other *profile, extra []string) bool {
 		len(without(f.summaryTerms, other.terms)) <= 2 && len(extra) > 0 && !slices.ContainsFunc(extra, f.summarises)
 }
 
-// anything holds the terms that may stand for any of the containers.
-var anything = words.Set(`content text item thing input`)
+// placeholderTerms holds the terms that may stand for any of the containers.
+var placeholderTerms = words.Set(`content text item thing input`)
 
 // generalises reports whether two tools that work on what they are given differ only
 // where one names a container: "Analyzes content and…", "Analyzes a document and…".
@@ -105,7 +121,7 @@ func (f *profile) generalises(other *profile) bool {
 	}
 	own := without(f.summaryTerms, other.summaryTerms)
 	others := without(other.summaryTerms, f.summaryTerms)
-	return len(own) == 1 && anything()[own[0]] &&
+	return len(own) == 1 && placeholderTerms()[own[0]] &&
 		slices.ContainsFunc(other.summary(), func(word string) bool {
 			return containers()[word] && termOf(word) == others[0]
 		})
@@ -120,8 +136,8 @@ func saySameAction(a, b *profile) bool {
 		verbs := []string{a.action, b.action}
 		return len(without(a.terms, b.terms, verbs))+len(without(b.terms, a.terms, verbs)) == 0
 	}
-	return a.saidAction != "" && a.saidAction == b.saidAction && a.many == b.many && a.has(b.action) && b.has(a.action) && sameSummary(a,
-		b)
+	sameOpening := a.saidAction != "" && a.saidAction == b.saidAction
+	return sameOpening && a.many == b.many && a.has(b.action) && b.has(a.action) && sameSummary(a, b)
 }
 
 func sameAction(a, b *profile) bool {
@@ -135,9 +151,9 @@ func sameAction(a, b *profile) bool {
 	return a.action == "get" && b.action == "search" && b.verb != "query" && a.required == b.required && a.many == b.many
 }
 
-// bearsOutNamespace reports whether a summary says whose tool it is, as in
+// confirmsNamespace reports whether a summary says whose tool it is, as in
 // "Create a Jira issue", in a word that the other tool lacks.
-func (f *profile) bearsOutNamespace(other *profile) bool {
+func (f *profile) confirmsNamespace(other *profile) bool {
 	return slices.ContainsFunc(f.ownNamespace, func(term string) bool { return !other.has(term) }) ||
 		slices.ContainsFunc(f.brands, func(brand string) bool {
 			return !strings.Contains(other.heading, brand) &&
@@ -147,12 +163,21 @@ func (f *profile) bearsOutNamespace(other *profile) bool {
 
 // sameSummary reports whether two short descriptions say the same in other words.
 func sameSummary(a, b *profile) bool {
-	return len(a.description.sentences)+len(b.description.sentences) <= 4 &&
-		len(a.summaryTerms) > 1 && len(a.summaryTerms) == len(b.summaryTerms) && len(without(a.summaryTerms,
-		b.summaryTerms)) == 0 &&
-		slices.Contains(a.summary(), "not") == slices.Contains(b.summary(), "not") &&
-		slices.Contains(a.summary(), "my") == slices.Contains(b.summary(), "my")
+	short := len(a.description.sentences)+len(b.description.sentences) <= 4
+	sameLength := len(a.summaryTerms) > 1 && len(a.summaryTerms) == len(b.summaryTerms)
+	agreeOn := func(word string) bool {
+		return slices.Contains(a.summary(), word) == slices.Contains(b.summary(), word)
+	}
+	return short && sameLength && within(a.summaryTerms, b.summaryTerms) && agreeOn("not") && agreeOn("my")
 }
+
+// within reports whether each of terms is among others.
+func within(terms, others []string) bool {
+	return !slices.ContainsFunc(terms, func(term string) bool { return !slices.Contains(others, term) })
+}
+
+// common returns the terms that are among others too, in order.
+func common(terms, others []string) []string { return without(terms, without(terms, others)) }
 
 // without returns the terms that are in none of the others.
 func without(terms []string, others ...[]string) []string {
@@ -171,30 +196,34 @@ func directed(text []string) bool {
 
 // reversed tells csv_to_json from json_to_csv, by name or by summary.
 func reversed(a, b *profile) bool {
-	shuffled := func(x, y []string) bool { return len(x) == len(y) && !slices.Equal(x, y) && len(without(x, y)) == 0 }
+	reordered := func(x, y []string) bool { return len(x) == len(y) && !slices.Equal(x, y) && within(x, y) }
 	if a.directedName && b.directedName {
-		return slices.Contains(a.nameWords, "from") != slices.Contains(b.nameWords, "from") || shuffled(a.nameWords,
-			b.nameWords)
+		oneSaysFrom := slices.Contains(a.nameWords, "from") != slices.Contains(b.nameWords, "from")
+		return oneSaysFrom || reordered(a.nameWords, b.nameWords)
 	}
-	return a.directedSummary && b.directedSummary && a.action == "convert" &&
-		shuffled(without(a.summaryTerms, without(a.summaryTerms, b.summaryTerms)),
-			without(b.summaryTerms, without(b.summaryTerms, a.summaryTerms)))
+	conversions := a.directedSummary && b.directedSummary && a.action == "convert"
+	return conversions && reordered(common(a.summaryTerms, b.summaryTerms), common(b.summaryTerms, a.summaryTerms))
 }
 
-// guided reports whether the descriptions say how to choose between the two.
-func (pr pair) guided() bool {
+// explainsChoice reports whether the descriptions say how to choose between the two.
+func (pr pair) explainsChoice() bool {
 	a := pr.a
 	b := pr.b
-	return slices.Contains(a.named, b.tool) || slices.Contains(b.named, a.tool) ||
-		(a.bounded && b.bounded || a.disowns(b) || b.disowns(a)) && a.description.text != b.description.text
+	if slices.Contains(a.named, b.tool) || slices.Contains(b.named, a.tool) {
+		return true
+	}
+	statesLimits := a.bounded && b.bounded || a.excludes(b) || b.excludes(a)
+	return statesLimits && a.description.text != b.description.text
 }
 
 func (p *pass) sharedWords(pr pair) []string {
 	var shared, terms []string
 	for _, word := range slices.Concat(pr.a.nameWords, pr.a.summary()) {
 		term := p.actionTerm(word)
-		if !words.Stop(word) && (pr.b.has(term) || p.conceptOf(word).among(pr.b.gist.said) || slices.Contains(pr.b.summary(),
-			word)) && !slices.Contains(terms, term) && len(terms) < maxTerms {
+		if words.Stop(word) || slices.Contains(terms, term) || len(terms) == maxTerms {
+			continue
+		}
+		if pr.b.has(term) || p.conceptOf(word).among(pr.b.intent.said) || slices.Contains(pr.b.summary(), word) {
 			shared = append(shared, word)
 			terms = append(terms, term)
 		}

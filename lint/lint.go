@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/cut"
@@ -63,7 +65,7 @@ func Check(definitions []Definition, opts *Options) (Findings, error) {
 	}
 	p := newPass(definitions)
 	p.apiFindings = sync.OnceValue(func() Findings {
-		own := p.fork()
+		own := p.emptyPass()
 		own.checkAPI(cmp.Or(opts.Model, claude.DefaultModel))
 		return own.findings
 	})
@@ -72,7 +74,7 @@ func Check(definitions []Definition, opts *Options) (Findings, error) {
 	var wg sync.WaitGroup
 	for i, rule := range rules {
 		wg.Go(func() {
-			own := p.fork()
+			own := p.emptyPass()
 			own.rule = rule
 			rule.run(own)
 			advice[i] = own.findings
@@ -109,12 +111,12 @@ type pass struct {
 	findings Findings
 }
 
-func (s *toolset) fork() *pass {
+func (s *toolset) emptyPass() *pass {
 	return &pass{toolset: s, vocabulary: vocabulary{}, finder: jsontree.Finder{}}
 }
 
 func newPass(definitions []Definition) *pass {
-	p := (&toolset{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}}).fork()
+	p := (&toolset{all: make([]*tool, len(definitions)), byName: map[string][]*tool{}}).emptyPass()
 	var wg sync.WaitGroup
 	workers := min(runtime.GOMAXPROCS(0), len(definitions))
 	for first := range workers {
@@ -137,7 +139,7 @@ func newPass(definitions []Definition) *pass {
 		}
 	}
 	decideLanguages(p.tools)
-	p.comparison = sync.OnceValue(p.fork().compare)
+	p.comparison = sync.OnceValue(p.emptyPass().compare)
 	return p
 }
 
@@ -164,13 +166,11 @@ func (p *pass) report(t *tool, pointer, format string, args ...any) *Finding {
 	return &p.findings[len(p.findings)-1]
 }
 
-var (
-	pointerEscapes   = strings.NewReplacer("~", "~0", "/", "~1")
-	pointerUnescapes = strings.NewReplacer("/", ".", "~1", "/", "~0", "~")
-)
+// tokens returns the keys and indexes of a JSON pointer.
+func tokens(pointer string) []string { return slices.Collect(jsontext.Pointer(pointer).Tokens()) }
 
 // dotted spells a JSON pointer as the API spells paths.
-func dotted(pointer string) string { return pointerUnescapes.Replace(strings.TrimPrefix(pointer, "/")) }
+func dotted(pointer string) string { return strings.Join(tokens(pointer), ".") }
 
 func quote(text string) string { return strconv.Quote(clip(text)) }
 

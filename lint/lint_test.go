@@ -223,3 +223,28 @@ func ExampleCheck() {
 	fmt.Println(findings[0])
 	// Output: search_docs description: nothing tells it apart from "search_tickets"; they share: search
 }
+
+func TestFilterPathIsTextOrPattern(t *testing.T) {
+	definitions := []lint.Definition{{JSON: []byte(
+		`{"name":"list_orders","inputSchema":{"type":"object","properties":{"filter[id]":{},"a/b[]":{},"page":{}}}}`)}}
+	for path, want := range map[string]int{
+		"inputSchema.properties.filter[id]": 2,
+		"inputSchema.properties.a/b[]":      2,
+		"*.pag?":                            2,
+		"*":                                 0,
+	} {
+		findings, err := lint.Check(definitions, &lint.Options{Ignore: []lint.Filter{{Path: path}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		left := 0
+		for _, f := range findings {
+			if strings.Contains(f.Message, "the property") && strings.HasSuffix(f.Message, "has no description") {
+				left++
+			}
+		}
+		if left != want {
+			t.Errorf("%s: %d findings are left; want %d", path, left, want)
+		}
+	}
+}

@@ -57,25 +57,8 @@ type comparison struct {
 }
 
 func (p *pass) compare() *comparison {
-	profiles, holders := p.profiles()
-	// Terms are numbered, since the inner loop runs a million times for 10,000 tools.
-	numbers := map[string]int{}
-	numbered := make([][]int, len(profiles))
-	var weights []float64
-	norms := make([]float64, len(profiles))
-	for i, f := range profiles {
-		for _, term := range f.terms {
-			n, ok := numbers[term]
-			if !ok {
-				n = len(weights)
-				weights = append(weights, math.Log(1+float64(len(profiles))/float64(len(holders[term]))))
-				numbers[term] = n
-			}
-			numbered[i] = append(numbered[i], n)
-			norms[i] = norms[i] + weights[n]
-		}
-	}
-
+	profiles, toolsByTerm := p.profiles()
+	numbered, weights, norms := weighTerms(profiles, toolsByTerm)
 	c := &comparison{nearest: map[*tool]*tool{}}
 	var alike []pair
 	seen := map[[2]int]bool{}
@@ -86,7 +69,7 @@ func (p *pass) compare() *comparison {
 			heldBy[n] = a
 		}
 		nearest := minNearness
-		for _, j := range candidates(i, a, holders, chosenFor) {
+		for _, j := range candidates(i, a, toolsByTerm, chosenFor) {
 			b := profiles[j]
 			shared := 0.0
 			for _, n := range numbered[j] {
@@ -99,25 +82,48 @@ func (p *pass) compare() *comparison {
 				nearest = likeness
 				c.nearest[a.tool] = b.tool
 			}
-			if key, v := [2]int{min(i, j), max(i, j)}, judge(a, b, likeness); v != distinct && !seen[key] {
+			key := [2]int{min(i, j), max(i, j)}
+			if v := judge(a, b, likeness); v != distinct && !seen[key] {
 				seen[key] = true
 				alike = append(alike, pair{profiles[key[0]], profiles[key[1]], likeness, v})
 			}
 		}
 	}
-	c.overlaps = settle(alike)
+	c.overlaps = selectOverlaps(alike)
 	return c
 }
 
-// settle returns the pairs to report, most alike first. Counterparts count where
+// weighTerms numbers the terms, since they are compared a million times for 10,000
+// tools. It returns the numbers of each profile's terms, the weight of each number,
+// which is higher the rarer the term, and the sum of each profile's weights.
+func weighTerms(profiles []*profile, toolsByTerm map[string][]int) (numbered [][]int, weights, norms []float64) {
+	numbers := map[string]int{}
+	numbered = make([][]int, len(profiles))
+	norms = make([]float64, len(profiles))
+	for i, f := range profiles {
+		for _, term := range f.terms {
+			n, ok := numbers[term]
+			if !ok {
+				n = len(weights)
+				weights = append(weights, math.Log(1+float64(len(profiles))/float64(len(toolsByTerm[term]))))
+				numbers[term] = n
+			}
+			numbered[i] = append(numbered[i], n)
+			norms[i] += weights[n]
+		}
+	}
+	return numbered, weights, norms
+}
+
+// selectOverlaps returns the pairs to report, most alike first. Counterparts count where
 // two namespaces already have tools in common, and neither tool has a closer match.
-func settle(alike []pair) []pair {
+func selectOverlaps(alike []pair) []pair {
 	type side struct {
 		tool  *profile
 		rival string
 	}
 	taken := map[side]bool{}
-	common := map[[2]string]int{}
+	sameCount := map[[2]string]int{}
 	slices.SortStableFunc(alike, func(x, y pair) int {
 		return cmp.Or(cmp.Compare(y.verdict, x.verdict), cmp.Compare(y.likeness, x.likeness))
 	})
@@ -128,13 +134,13 @@ func settle(alike []pair) []pair {
 		b := pr.b.space
 		spaces := [2]string{min(a, b), max(a, b)}
 		if pr.verdict == same {
-			common[spaces]++
-		} else if common[spaces] < 2 || taken[side{pr.a, b}] || taken[side{pr.b, a}] {
+			sameCount[spaces]++
+		} else if sameCount[spaces] < 2 || taken[side{pr.a, b}] || taken[side{pr.b, a}] {
 			continue
 		}
 		taken[side{pr.a, b}] = true
 		taken[side{pr.b, a}] = true
-		if reported[pr.a] < maxPairs && !pr.guided() {
+		if reported[pr.a] < maxPairs && !pr.explainsChoice() {
 			reported[pr.a]++
 			overlaps = append(overlaps, pr)
 		}
@@ -143,14 +149,15 @@ func settle(alike []pair) []pair {
 	return overlaps
 }
 
-// filed returns the further terms under which a tool meets those that may share no
-// word with it: the senses of its subject, and one for all vague tools.
-func (f *profile) filed() (terms []string) {
-	if f.vague || f.pitch != nil {
+// indexTerms returns further terms under which a tool is indexed, so that it is compared
+// with tools that share no word with it: the senses of its subject, and one term
+// that all vague tools have.
+func (f *profile) indexTerms() (terms []string) {
+	if f.vague || f.searchScope != nil {
 		terms = append(terms, " ")
 	}
-	if len(f.gist.said) > 0 {
-		for _, sense := range f.gist.said[0].senses {
+	if len(f.intent.said) > 0 {
+		for _, sense := range f.intent.said[0].senses {
 			terms = append(terms, "="+string(sense))
 		}
 	}
@@ -166,21 +173,21 @@ func (p *pass) profiles() ([]*profile, map[string][]int) {
 		}
 	}
 	profiles := make([]*profile, len(p.tools))
-	holders := map[string][]int{}
+	toolsByTerm := map[string][]int{}
 	for i, t := range p.tools {
 		profiles[i] = p.profileOf(t, openers)
-		for _, term := range slices.Concat(profiles[i].terms, profiles[i].filed()) {
-			holders[term] = append(holders[term], i)
+		for _, term := range slices.Concat(profiles[i].terms, profiles[i].indexTerms()) {
+			toolsByTerm[term] = append(toolsByTerm[term], i)
 		}
 	}
-	return profiles, holders
+	return profiles, toolsByTerm
 }
 
 // candidates returns the tools worth comparing with tool i, which it marks in chosenFor.
-func candidates(i int, f *profile, holders map[string][]int, chosenFor []*profile) []int {
+func candidates(i int, f *profile, toolsByTerm map[string][]int, chosenFor []*profile) []int {
 	var lists [][]int
-	for _, term := range slices.Concat(f.filed(), f.terms) {
-		lists = append(lists, holders[term])
+	for _, term := range slices.Concat(f.indexTerms(), f.terms) {
+		lists = append(lists, toolsByTerm[term])
 	}
 	slices.SortStableFunc(lists, func(a, b []int) int { return cmp.Compare(len(a), len(b)) })
 	found := make([]int, 0, maxCandidates)

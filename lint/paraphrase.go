@@ -7,8 +7,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/words"
 )
 
-// A gist is what a brief tool does, loosely enough to match a paraphrase.
-type gist struct {
+// An intent is what a brief tool does, loosely enough to match a paraphrase.
+type intent struct {
 	actions []concept // the verbs of the name and of the summary
 	named   []concept // what the name says that it acts on
 	said    []concept // what the summary says, its subject first
@@ -24,8 +24,9 @@ var (
 	readings = words.Set(`status balance funds stock inventory availability weather price rate time level progress`)
 )
 
-func (p *pass) gistOf(f *profile) (g gist) {
-	if len(f.description.sentences) > briefSentences || len(f.summaryTerms) > 2*briefSummary || !f.english && f.description.englishness() < 0 {
+func (p *pass) intentOf(f *profile) (g intent) {
+	long := len(f.description.sentences) > briefSentences || len(f.summaryTerms) > 2*briefSummary
+	if long || !f.english && f.description.englishness() < 0 {
 		return g
 	}
 	add := func(to *[]concept, word string) {
@@ -49,7 +50,8 @@ func (p *pass) gistOf(f *profile) (g gist) {
 		}
 	}
 	opening := f.openingWord()
-	opens := f.saidAction != "" || actionWords()[opening] || actionWords()[strings.TrimSuffix(opening, "s")] || p.conceptOf(opening).among(g.actions)
+	knownAction := f.saidAction != "" || actionWords()[opening] || actionWords()[strings.TrimSuffix(opening, "s")]
+	opens := knownAction || p.conceptOf(opening).among(g.actions)
 	for _, word := range f.summary()[:min(len(f.summary()), maxTerms)] {
 		if opens && word == opening {
 			add(&g.actions, word)
@@ -64,8 +66,8 @@ func (p *pass) gistOf(f *profile) (g gist) {
 // paraphrases reports whether two brief tools do the same to the same thing, in
 // other words, and neither says much that the other does not.
 func paraphrases(a, b *profile) bool {
-	x := &a.gist
-	y := &b.gist
+	x := &a.intent
+	y := &b.intent
 	if len(x.said) == 0 || len(y.said) == 0 || !x.isAbout(y.said[0]) || !y.isAbout(x.said[0]) || !actAlike(a, b) {
 		return false
 	}
@@ -78,14 +80,16 @@ func paraphrases(a, b *profile) bool {
 	return !a.specialises(y, ownX+ownY > 0) && !b.specialises(x, ownX+ownY > 0)
 }
 
-func (g *gist) isAbout(subject concept) bool {
+func (g *intent) isAbout(subject concept) bool {
 	return subject.like(g.said[0]) || subject.among(g.named)
 }
 
-func (g *gist) has(c concept) bool { return c.among(g.said) || c.among(g.named) || c.among(g.actions) }
+func (g *intent) has(c concept) bool {
+	return c.among(g.said) || c.among(g.named) || c.among(g.actions)
+}
 
 // lacks counts the concepts that the tool does not speak of.
-func (g *gist) lacks(concepts []concept) (n int) {
+func (g *intent) lacks(concepts []concept) (n int) {
 	for _, c := range concepts {
 		if !g.has(c) {
 			n++
@@ -95,18 +99,18 @@ func (g *gist) lacks(concepts []concept) (n int) {
 }
 
 func actAlike(a, b *profile) bool {
-	x := a.gist.actions
-	y := b.gist.actions
-	if a.many != b.many && (a.action == "list" || b.action == "list") && len(a.gist.named) > 0 && len(b.gist.named) > 0 {
+	x := a.intent.actions
+	y := b.intent.actions
+	if a.many != b.many && (a.action == "list" || b.action == "list") && len(a.intent.named) > 0 && len(b.intent.named) > 0 {
 		return false
 	}
 	return sameAction(a, b) && a.action != "" || len(x) > 0 && len(y) > 0 && x[len(x)-1].like(y[len(y)-1])
 }
 
 // specialises reports whether a name has a word that is the point of its tool: one
-// that the other name lacks, and that its summary or a word such as "by" bears out.
-func (f *profile) specialises(other *gist, summariesDiffer bool) bool {
-	g := &f.gist
+// that the other name lacks, and that its summary or a word such as "by" confirms.
+func (f *profile) specialises(other *intent, summariesDiffer bool) bool {
+	g := &f.intent
 	return slices.ContainsFunc(g.named, func(c concept) bool {
 		switch {
 		case c.among(other.named) || c.among(other.actions):
@@ -114,8 +118,8 @@ func (f *profile) specialises(other *gist, summariesDiffer bool) bool {
 		case !other.has(c):
 			return c.among(g.said) || len(g.named) > 1
 		}
-		return len(other.named) > 0 && c.among(g.said) && (summariesDiffer || slices.ContainsFunc(f.nameWords,
-			words.Stop))
+		hasStopWord := slices.ContainsFunc(f.nameWords, words.Stop)
+		return len(other.named) > 0 && c.among(g.said) && (summariesDiffer || hasStopWord)
 	})
 }
 
@@ -132,24 +136,26 @@ var (
 
 // searchesProse reports whether a tool's name says no more than that it searches some store of text.
 func (f *profile) searchesProse() bool {
-	return f.english && f.action == "search" && len(f.description.sentences) <= briefSentences+1 && len(f.objects) > 0 &&
-		!slices.ContainsFunc(f.nameWords[slices.Index(f.nameWords, f.verb)+1:], func(word string) bool {
-			return !stores()[word]
-		})
+	briefSearch := f.english && f.action == "search" && len(f.description.sentences) <= briefSentences+1
+	if !briefSearch || len(f.objects) == 0 {
+		return false
+	}
+	afterVerb := f.nameWords[slices.Index(f.nameWords, f.verb)+1:]
+	return !slices.ContainsFunc(afterVerb, func(word string) bool { return !stores()[word] })
 }
 
 // searchAlike reports whether two searches of prose are described so that the same
 // question fits both: neither says what is particular to it, and they either do not
 // even name their stores or claim the same purpose.
 func searchAlike(a, b *profile) bool {
-	if a.pitch == nil || b.pitch == nil || a.Service != b.Service || !slices.Equal(a.namespace, b.namespace) {
+	if a.searchScope == nil || b.searchScope == nil || a.Service != b.Service || !slices.Equal(a.namespace, b.namespace) {
 		return false
 	}
-	x := a.pitch
-	y := b.pitch
+	x := a.searchScope
+	y := b.searchScope
 	own := 0
 	shared := 0
-	for _, sides := range [][2]*pitch{{x, y}, {y, x}} {
+	for _, sides := range [][2]*searchScope{{x, y}, {y, x}} {
 		for _, c := range sides[0].particular {
 			if c.among(sides[1].particular) {
 				shared++
@@ -159,19 +165,19 @@ func searchAlike(a, b *profile) bool {
 		}
 	}
 	samePurpose := slices.ContainsFunc(x.purpose, func(c concept) bool { return c.among(y.purpose) })
-	trespass := slices.ContainsFunc(a.objects, b.summarises) || slices.ContainsFunc(b.objects, a.summarises)
-	return own <= max(1, shared/2) && (!x.namesStore || !y.namesStore || samePurpose || trespass)
+	namesOtherStore := slices.ContainsFunc(a.objects, b.summarises) || slices.ContainsFunc(b.objects, a.summarises)
+	return own <= max(1, shared/2) && (!x.namesStore || !y.namesStore || samePurpose || namesOtherStore)
 }
 
-// A pitch is what the description of a search offers.
-type pitch struct {
+// A searchScope is what the description of a search says that it covers.
+type searchScope struct {
 	namesStore bool      // it says what the name says
 	particular []concept // what would not fit any search
 	purpose    []concept // what it searches for
 }
 
-func (p *pass) pitchOf(f *profile) *pitch {
-	var all pitch
+func (p *pass) searchScopeOf(f *profile) *searchScope {
+	var all searchScope
 	for _, sentence := range f.description.sentences {
 		inPurpose := false
 		for _, word := range sentence[:min(len(sentence), maxTerms)] {
@@ -181,13 +187,12 @@ func (p *pass) pitchOf(f *profile) *pitch {
 				inPurpose = word == "for" || word == "about"
 			case slices.Contains(f.objects, c.term) && (word != "issues" || slices.Contains(f.nameWords, word)):
 				all.namesStore = true
-			case words.Stop(word) || verbEffect(word) == reads:
-			default:
+			case !words.Stop(word) && verbEffect(word) != reads:
 				if inPurpose {
 					all.purpose = append(all.purpose, c)
 				}
-				if !containers()[word] && !asking()[word] && !fillers()[word] && !stores()[word] && !slices.Contains(all.particular,
-					c) {
+				generic := containers()[word] || asking()[word] || fillers()[word] || stores()[word]
+				if !generic && !slices.Contains(all.particular, c) {
 					all.particular = append(all.particular, c)
 				}
 			}
@@ -209,8 +214,8 @@ func (p *pass) deniedBy(text prose) (terms []string) {
 	return terms
 }
 
-// disowns reports whether a description says that it is not for what the other tool's name is about.
-func (f *profile) disowns(other *profile) bool {
+// excludes reports whether a description says that it is not for what the other tool's name is about.
+func (f *profile) excludes(other *profile) bool {
 	return slices.ContainsFunc(f.denied, func(term string) bool {
 		return slices.Contains(other.objects, term) && !slices.Contains(f.objects, term)
 	})

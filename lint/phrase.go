@@ -18,7 +18,7 @@ type phrase [][]string
 // maxGap words, and a first step of "^" is the sentence's start. On 10,000 tools
 // this is many times faster than a regular expression.
 func phrases(list string) func(sentence []string) bool {
-	parsed := sync.OnceValue(func() *phraseSet { return newPhraseSet(list) })
+	parsed := sync.OnceValue(func() phraseSet { return newPhraseSet(list) })
 	return func(sentence []string) bool {
 		set := parsed()
 		for i, word := range sentence {
@@ -30,33 +30,29 @@ func phrases(list string) func(sentence []string) bool {
 	}
 }
 
-type phraseSet struct {
-	byFirstWord map[string][]phrase
-	// lengths has, by first byte, a bit for the length of each first word. It
-	// turns most words away before they are hashed.
-	lengths [256]uint32
-}
+// A phraseSet holds the rest of each phrase under the words that it may start with.
+type phraseSet map[string][]phrase
 
-func newPhraseSet(list string) *phraseSet {
-	set := &phraseSet{byFirstWord: map[string][]phrase{}}
+func newPhraseSet(list string) phraseSet {
+	set := phraseSet{}
 	for text := range strings.SplitSeq(list, ",") {
 		var p phrase
 		for step := range strings.FieldsSeq(text) {
 			p = append(p, strings.FieldsFunc(step, func(r rune) bool { return r == '/' || r == '*' }))
 		}
 		for _, first := range p[0] {
-			set.byFirstWord[first] = append(set.byFirstWord[first], p[1:])
-			set.lengths[first[0]] |= 1 << len(first)
+			set[first] = append(set[first], p[1:])
 		}
 	}
 	return set
 }
 
-func (s *phraseSet) opens(first string, rest []string) bool {
-	return first != "" && s.lengths[first[0]]&(1<<len(first)) != 0 &&
-		slices.ContainsFunc(s.byFirstWord[first], func(p phrase) bool { return p.opens(rest) })
+// opens reports whether a phrase starts with the word first and goes on in rest.
+func (s phraseSet) opens(first string, rest []string) bool {
+	return slices.ContainsFunc(s[first], func(p phrase) bool { return p.opens(rest) })
 }
 
+// opens reports whether the sentence starts with the phrase.
 func (p phrase) opens(sentence []string) bool {
 	switch {
 	case len(p) == 0:

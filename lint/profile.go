@@ -29,17 +29,17 @@ type profile struct {
 	batch bool
 	// vague marks a tool that does not say what it covers.
 	vague    bool
-	bounded  bool
-	named    []*tool
-	required string
-	// ownNamespace is the part of the namespace that the summary bears out.
+	bounded  bool    // the description says when not to call it
+	named    []*tool // the tools that the description mentions
+	required string  // see requiredKey
+	// ownNamespace is the part of the namespace that the summary repeats.
 	ownNamespace []string
 	heading      string // the name and the summary, in lower case
 	// These say that the name or the summary has "to", "from" or "into".
 	directedName, directedSummary bool
 	denied                        []string // the terms that follow a "not" in the description
-	gist                          gist
-	pitch                         *pitch // set for a search of prose
+	intent                        intent
+	searchScope                   *searchScope // set for a search of prose
 }
 
 // containers are words for a store of information that do not say what is in it.
@@ -65,14 +65,8 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 	}
 	at := p.findAction(f, t)
 
-	// The namespace ends at the verb or, in a name without one, after the words that other names open with.
-	before := t.nameWords[:max(at, 0)]
-	after := t.nameWords[at+1:]
-	for at < 0 && len(after) > 1 && openers[strings.Join(t.nameWords[:len(before)+1], " ")] > 1 {
-		before = t.nameWords[:len(before)+1]
-		after = after[1:]
-	}
-	if n := len(after); n > 1 && f.action == "get" && wholes()[after[n-1]] {
+	before, after := t.splitName(at, openers)
+	if n := len(after); n > 1 && f.action == "get" && wholeThingWords()[after[n-1]] {
 		after = after[:n-1]
 	}
 	f.namespace = p.termsOf(before)
@@ -82,35 +76,60 @@ func (p *pass) profileOf(t *tool, openers map[string]int) *profile {
 		f.action = "list"
 	}
 	f.batch = slices.Contains(t.nameWords, "batch") || slices.Contains(t.nameWords, "bulk")
-	for _, word := range t.summary() {
-		if f.subject == "" && !words.Stop(word) && !fillers()[word] && !products()[word] && !quantifiers()[word] &&
-			verbEffect(word) == unknownEffect {
-			f.subject = p.termOf(word)
-		}
-	}
+	f.subject = p.subjectOf(t.summary())
 	f.brands = productsIn(t.description.opening, words.All(t.Service))
 	f.terms = slices.Concat(f.namespace, f.objects, f.summaryTerms, []string{f.action})
 	slices.Sort(f.terms)
 	f.terms = slices.DeleteFunc(slices.Compact(f.terms), func(term string) bool { return term == "" })
 
-	var required []string
-	for name := range requiredOf(t.schema) {
-		required = append(required, words.Key(name))
-	}
-	slices.Sort(required)
-	f.required = strings.Join(required, " ")
+	f.required = t.requiredKey()
 	f.space = strings.Join(f.namespace, " ")
-	f.ownNamespace = without(f.namespace, without(f.namespace, f.summaryTerms))
+	f.ownNamespace = common(f.namespace, f.summaryTerms)
 	f.heading = strings.ToLower(t.name + " " + t.description.opening)
 	f.directedName = directed(t.nameWords)
 	f.directedSummary = directed(t.summary())
 	f.denied = p.deniedBy(t.description)
 	f.vague = f.isVague()
-	f.gist = p.gistOf(f)
+	f.intent = p.intentOf(f)
 	if f.searchesProse() {
-		f.pitch = p.pitchOf(f)
+		f.searchScope = p.searchScopeOf(f)
 	}
 	return f
+}
+
+// splitName returns the words of the name that are its namespace, and those that say
+// what it acts on. The namespace ends at the verb or, if verbAt is -1, after the
+// words that other names open with too. openers counts the names that open so.
+func (t *tool) splitName(verbAt int, openers map[string]int) (namespace, objects []string) {
+	if verbAt >= 0 {
+		return t.nameWords[:verbAt], t.nameWords[verbAt+1:]
+	}
+	n := 0
+	for n < len(t.nameWords)-1 && openers[strings.Join(t.nameWords[:n+1], " ")] > 1 {
+		n++
+	}
+	return t.nameWords[:n], t.nameWords[n:]
+}
+
+// subjectOf returns the term of the first thing that a summary speaks of, or "".
+func (p *pass) subjectOf(summary []string) string {
+	for _, word := range summary {
+		saysLittle := words.Stop(word) || fillers()[word] || products()[word] || quantifiers()[word]
+		if !saysLittle && verbEffect(word) == unknownEffect {
+			return p.termOf(word)
+		}
+	}
+	return ""
+}
+
+// requiredKey returns a text that is the same for tools that require the same arguments.
+func (t *tool) requiredKey() string {
+	var required []string
+	for name := range requiredOf(t.schema) {
+		required = append(required, words.Key(name))
+	}
+	slices.Sort(required)
+	return strings.Join(required, " ")
 }
 
 // findAction notes what the tool does, and returns the place of the verb in its name, or -1.
@@ -137,8 +156,8 @@ func (p *pass) findAction(f *profile, t *tool) (at int) {
 	return at
 }
 
-// wholes at the end of a name still mean the thing itself: get_user_profile.
-var wholes = words.Set(`profile summary overview`)
+// wholeThingWords at the end of a name still mean the thing itself: get_user_profile.
+var wholeThingWords = words.Set(`profile summary overview`)
 
 var quantifiers = words.Set(`all multiple many batch bulk several`)
 
@@ -148,7 +167,8 @@ func (t *tool) actsOnMany(objects []string) bool {
 		if words.Stop(word) { // "get_user_by_tags"
 			break
 		}
-		if singular, ok := strings.CutSuffix(word, "s"); ok && !fillers()[word] && word != "contents" && words.Stem(word) == words.Stem(singular) {
+		singular, endsInS := strings.CutSuffix(word, "s")
+		if endsInS && !fillers()[word] && word != "contents" && words.Stem(word) == words.Stem(singular) {
 			return true
 		}
 	}
@@ -171,7 +191,9 @@ func (p *pass) actionTerm(verb string) string {
 // isVague reports whether a short description is only about containers, or is
 // about them and not about what the name promises.
 func (f *profile) isVague() bool {
-	if !f.english || len(f.description.sentences) != 1 || len(f.summaryTerms) > briefSummary || f.action != "search" && f.action != "get" && f.action != "list" {
+	brief := len(f.description.sentences) == 1 && len(f.summaryTerms) <= briefSummary
+	looksUp := f.action == "search" || f.action == "get" || f.action == "list"
+	if !f.english || !brief || !looksUp {
 		return false
 	}
 	general := 0

@@ -33,8 +33,8 @@ func (t *tool) readProperties() {
 	refs := map[string][]string{} // the definitions that the root, as "", and each definition refer to
 	schema.Walk(t.schema, func(path string, sub *jsontree.Value) {
 		t.subschemas[path] = sub
-		if ref := sub.Get("$ref").Str(); ref != "" {
-			refs[definitionOf(path)] = append(refs[definitionOf(path)], definitionOf(ref))
+		if _, target, ok := strings.Cut(sub.Get("$ref").Str(), "#"); ok {
+			refs[definitionOf(path)] = append(refs[definitionOf(path)], definitionOf(target))
 		}
 		if sub.Get("properties") != nil {
 			objects = append(objects, path)
@@ -59,7 +59,7 @@ func (t *tool) readProperties() {
 				nameWords: words.All(m.Key),
 				required:  required[m.Key],
 				schema:    m.Value,
-				path:      t.schemaPath + path + "/properties/" + pointerEscapes.Replace(m.Key),
+				path:      jsontree.Extend(t.schemaPath+path+"/properties", m.Key),
 				parts:     t.partsOf(m.Value),
 			}
 			p.description = newProse(p.get("description").Str())
@@ -70,8 +70,9 @@ func (t *tool) readProperties() {
 
 // definitionOf returns the entry of the root's definitions that a pointer lies in, or "".
 func definitionOf(pointer string) string {
-	if steps := strings.SplitN(pointer, "/", 4); len(steps) > 2 && (steps[1] == "$defs" || steps[1] == "definitions") {
-		return steps[2]
+	steps := tokens(pointer)
+	if len(steps) > 1 && (steps[0] == "$defs" || steps[0] == "definitions") {
+		return steps[1]
 	}
 	return ""
 }

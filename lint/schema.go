@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 )
@@ -55,10 +57,9 @@ func requiredCalledOptional(p *pass, t *tool) {
 		first, _, _ := strings.Cut(prop.description.text, "\n")
 		lower := strings.ToLower(first)
 		own := newProse(first)
-		if own.says(optional) || own.says(defaulted) && prop.schema.Get("default") == nil && !prop.is("object") ||
-			strings.Contains(lower, "(optional") && !prop.is("object") || strings.HasSuffix(strings.TrimRight(lower,
-			".)"),
-			", optional") {
+		saysOptional := own.says(optional) || strings.HasSuffix(strings.TrimRight(lower, ".)"), ", optional")
+		impliesOptional := own.says(defaulted) && prop.schema.Get("default") == nil || strings.Contains(lower, "(optional")
+		if saysOptional || impliesOptional && !prop.is("object") {
 			p.report(t, prop.path, "%s is required, but its description says that it may be left out", quote(prop.name))
 		}
 	}
@@ -78,8 +79,7 @@ func requiredUnknown(p *pass, t *tool) {
 			continue
 		}
 		declared := anywhere
-		if steps := strings.Split(path, "/"); len(t.partsOf(object)) == 1 && !constrains(path) &&
-			(len(steps) < 3 || !slices.Contains(combinators, steps[len(steps)-2]) && steps[len(steps)-2] != "dependentSchemas") {
+		if len(t.partsOf(object)) == 1 && !constrains(path) && !isBranch(path) {
 			declared = map[string]bool{}
 			for _, m := range object.Get("properties").Fields() {
 				declared[m.Key] = true
@@ -92,6 +92,12 @@ func requiredUnknown(p *pass, t *tool) {
 			}
 		}
 	}
+}
+
+// isBranch reports whether a pointer leads to one of several schemas for the same object.
+func isBranch(pointer string) bool {
+	keyword := jsontext.Pointer(pointer).Parent().LastToken()
+	return slices.Contains(combinators, keyword) || keyword == "dependentSchemas"
 }
 
 func unportableSchema(p *pass, t *tool) {
@@ -109,7 +115,9 @@ func unportableSchema(p *pass, t *tool) {
 	}
 	_, faults := schema.CheckStrict(t.schema)
 	for _, f := range faults {
-		if at := strings.LastIndexByte(f.Path, '/'); at >= 0 && t.subschemas[f.Path[:at]] != nil && (f.Path[at:] == "/pattern" || f.Path[at:] == "/$ref") {
+		at := jsontext.Pointer(f.Path)
+		keyword := at.LastToken()
+		if t.subschemas[string(at.Parent())] != nil && (keyword == "pattern" || keyword == "$ref") {
 			p.report(t, t.schemaPath+f.Path, "%s", f.Message)
 		}
 	}
@@ -144,13 +152,13 @@ func deepNesting(p *pass, t *tool) {
 	depth := t.depths()
 	for _, m := range t.schema.Get("properties").Fields() {
 		if levels := 1 + depth(m.Value); levels > maxDepth {
-			p.report(t, t.schemaPath+"/properties/"+pointerEscapes.Replace(m.Key),
+			p.report(t, jsontree.Extend(t.schemaPath+"/properties", m.Key),
 				"with %s, the input nests %d objects deep", quote(m.Key), levels)
 		}
 	}
 }
 
 func (t *tool) hasExamples() bool {
-	return slices.ContainsFunc([]*jsontree.Value{t.body.Get("input_examples"), t.body.Get("examples"), t.schema.Get("examples")},
-		func(examples *jsontree.Value) bool { return len(examples.Elems()) > 0 })
+	lists := []*jsontree.Value{t.body.Get("input_examples"), t.body.Get("examples"), t.schema.Get("examples")}
+	return slices.ContainsFunc(lists, func(examples *jsontree.Value) bool { return len(examples.Elems()) > 0 })
 }

@@ -27,20 +27,20 @@ var vagueWords = words.Set(`do run execute exec call invoke perform process hand
 	my new the it all a v1 v2`)
 
 func isNoun(word string) bool {
-	return slices.Contains([]string{"query", "process", "task", "test", "function", "run", "list", "check", "call", "search", "manager"},
-		word)
+	nouns := []string{"query", "process", "task", "test", "function", "run", "list", "check", "call", "search", "manager"}
+	return slices.Contains(nouns, word)
 }
 
 func vagueName(p *pass, t *tool) {
-	telling := func(word string) bool {
+	specific := func(word string) bool {
 		return !vagueWords()[strings.TrimRight(word, "0123456789")] && strings.Trim(word, "0123456789") != ""
 	}
 	// After a verb, these are things: read_query, start_process.
-	if len(t.nameWords) > 1 && verbEffect(t.nameWords[0]) != unknownEffect && slices.ContainsFunc(t.nameWords[1:],
-		isNoun) {
+	startsWithVerb := len(t.nameWords) > 1 && verbEffect(t.nameWords[0]) != unknownEffect
+	if startsWithVerb && slices.ContainsFunc(t.nameWords[1:], isNoun) {
 		return
 	}
-	if len(t.nameWords) > 0 && !slices.ContainsFunc(t.nameWords, telling) {
+	if len(t.nameWords) > 0 && !slices.ContainsFunc(t.nameWords, specific) {
 		p.report(t, t.base+"/name", "the name does not say what the tool acts on")
 	}
 }
@@ -107,8 +107,9 @@ var products = words.Set(`github gitlab bitbucket jira confluence slack discord 
 func productsIn(text string, others []string) []string {
 	var found []string
 	for run := range words.Runs(text) {
-		if word := strings.ToLower(run); (products()[word] || slices.Contains(others, word)) && !slices.Contains(found,
-			word) {
+		word := strings.ToLower(run)
+		wanted := products()[word] || slices.Contains(others, word)
+		if wanted && !slices.Contains(found, word) {
 			found = append(found, word)
 		}
 	}

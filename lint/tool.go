@@ -109,10 +109,10 @@ func (t *tool) summary() []string {
 // described reports whether the rules about English prose apply.
 func (t *tool) described() bool { return t.english && t.description.text != "" }
 
-// identifiers returns the words of text that may be names of tools, with the text before each.
+// identifiers visits the words of text that may be names of tools, with the text around each.
 func identifiers(text string, visit func(before, identifier, after string)) {
 	inside := func(c byte) bool {
-		return c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+		return c == '_' || c == '-' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
 	}
 	for start := 0; start < len(text); start++ {
 		end := start
@@ -128,10 +128,11 @@ func identifiers(text string, visit func(before, identifier, after string)) {
 
 // compound reports whether a word is written as code: get_user, get-user or getUser.
 func compound(word string) bool {
-	return len(word) > 2 && (strings.ContainsFunc(word[1:len(word)-1], func(r rune) bool {
-		return r == '_' || r == '-'
-	}) ||
-		word[0] >= 'a' && strings.ContainsFunc(word, unicode.IsUpper))
+	if len(word) < 3 {
+		return false
+	}
+	camelCase := word[0] >= 'a' && strings.ContainsFunc(word, unicode.IsUpper)
+	return camelCase || strings.ContainsAny(word[1:len(word)-1], "_-")
 }
 
 // decideLanguages marks the tools that are described in English. One whose

@@ -54,9 +54,9 @@ func (p *property) listedValues() string {
 	text := p.description.text
 	label, _, _ := strings.Cut(text, ":") // "Priority: low, high"
 	announced := p.description.says(closedList) || choiceWords()[p.lastWord()] || choiceWords()[strings.ToLower(label)]
-	if !strings.ContainsAny(text, ",|\n") && !strings.Contains(text, " or ") || !announced && !strings.ContainsAny(text,
-		":(\"'") ||
-		p.description.says(openList) || strings.Contains(text, "...") {
+	separated := strings.ContainsAny(text, ",|\n") || strings.Contains(text, " or ")
+	introduced := announced || strings.ContainsAny(text, ":(\"'")
+	if !separated || !introduced || p.description.says(openList) || strings.Contains(text, "...") {
 		return ""
 	}
 	const itemALine, quoted = 0, 1
@@ -69,8 +69,9 @@ func (p *property) listedValues() string {
 		if slices.Contains(items, strings.ToLower(p.name)) && strings.Contains(text, "either") { // "either manifest or filename"
 			continue
 		}
-		if announced || form != itemALine && (form == quoted || len(items) > 3 && strings.Contains(m[1], " or ")) &&
-			!slices.ContainsFunc(items, func(item string) bool { return kindsOfValue()[item] }) {
+		longChoice := form != itemALine && len(items) > 3 && strings.Contains(m[1], " or ")
+		namesForms := slices.ContainsFunc(items, func(item string) bool { return kindsOfValue()[item] })
+		if announced || (form == quoted || longChoice) && !namesForms {
 			return m[1]
 		}
 	}
@@ -103,9 +104,8 @@ func (t *tool) lacksFormat(prop *property, datesExplained bool) string {
 		hasUnit := func(other *property) bool { return other.lastWord() == "unit" || other.lastWord() == "currency" }
 		// A temperature up to 2 is a model's.
 		ratio := prop.get("maximum") != nil && slices.Contains([]string{"1", "2", "1.0", "2.0"}, prop.get("maximum").Text)
-		if says(unit) || unit(prop.nameWords) || ratio || slices.ContainsFunc(t.properties[:min(len(t.properties),
-			maxCandidates)],
-			hasUnit) {
+		siblings := t.properties[:min(len(t.properties), maxCandidates)]
+		if says(unit) || unit(prop.nameWords) || ratio || slices.ContainsFunc(siblings, hasUnit) {
 			return ""
 		}
 		return "is a quantity with no unit"
@@ -124,11 +124,22 @@ func (t *tool) lacksFormat(prop *property, datesExplained bool) string {
 }
 
 func isDate(prop *property) bool {
-	if said := prop.description.sentences; len(said) == 1 && slices.Contains(said[0][:min(3, len(said[0]))], "date") && dateRoles()[prop.lastWord()] {
-		return true
-	}
 	last := prop.lastWord()
-	return dateWords()[last] || (last == "since" || last == "until") && prop.nameWords[0] != "wait" || len(prop.nameWords) > 1 && (last == "at" || last == "time" || prop.nameWords[0] == "date" && last != "format")
+	if said := prop.description.sentences; len(said) == 1 && dateRoles()[last] {
+		opening := said[0][:min(3, len(said[0]))]
+		if slices.Contains(opening, "date") {
+			return true
+		}
+	}
+	switch {
+	case dateWords()[last]:
+		return true
+	case last == "since" || last == "until":
+		return prop.nameWords[0] != "wait"
+	case len(prop.nameWords) < 2:
+		return false
+	}
+	return last == "at" || last == "time" || prop.nameWords[0] == "date" && last != "format"
 }
 
 func missingFormat(p *pass, t *tool) {
@@ -152,13 +163,14 @@ var (
 // isWrapper reports whether a property only holds all the arguments, as "params" does.
 func (t *tool) isWrapper(prop *property) bool {
 	top := t.schema.Get("properties").Fields()
-	return len(top) == 1 && top[0].Value == prop.schema && slices.Contains([]string{"params", "args", "arguments", "input", "request"},
-		prop.name)
+	sole := len(top) == 1 && top[0].Value == prop.schema
+	return sole && slices.Contains([]string{"params", "args", "arguments", "input", "request"}, prop.name)
 }
 
 // intricate reports whether a pattern asks for more than characters of one class.
 func intricate(pattern string) bool {
-	return pattern != "" && !(strings.HasPrefix(pattern, "^[") && strings.Index(pattern, "]") == len(pattern)-len("]+$"))
+	oneClass := strings.HasPrefix(pattern, "^[") && strings.Index(pattern, "]") == len(pattern)-len("]+$")
+	return pattern != "" && !oneClass
 }
 
 func missingExamples(p *pass, t *tool) {
@@ -178,7 +190,8 @@ func missingExamples(p *pass, t *tool) {
 			p.report(t, prop.path, "%s is a nested input, and the tool has no example", quote(prop.name))
 		case !t.english, prop.get("enum", "format") != nil:
 			continue
-		case intricate(prop.get("pattern").Str()), prop.is("string") && (syntax(prop.nameWords) || prop.description.says(syntax)):
+		case intricate(prop.get("pattern").Str()),
+			prop.is("string") && (syntax(prop.nameWords) || prop.description.says(syntax)):
 			p.report(t, prop.path, "%s has a syntax of its own, and the tool has no example", quote(prop.name))
 		default:
 			continue

@@ -24,7 +24,7 @@ func newNames(tools []*toolcrib.Entry) names {
 	}
 	// A server's own descriptions know its tools without the prefix that they have here.
 	for i, tool := range tools {
-		if bare, ok := strings.CutPrefix(tool.Name, tool.Service+"_"); ok && written(bare) {
+		if bare, ok := strings.CutPrefix(tool.Name, tool.Service+"_"); ok && looksLikeCode(bare) {
 			n.exact[bare] = append(n.exact[bare], int32(i))
 		}
 		// A name that was taken, too long or not in ASCII has been replaced.
@@ -48,15 +48,18 @@ func (n names) in(query string) []int32 {
 	}
 	outside := func(r rune) bool { return r != '_' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	for word := range strings.FieldsFuncSeq(query, outside) {
-		if written(word) {
+		if looksLikeCode(word) {
 			found = append(found, n.exact[word]...)
 		}
 	}
 	return found
 }
 
-// written reports whether a name could not be taken for an ordinary word.
-func written(name string) bool {
-	return len(name) > 1 && (strings.ContainsAny(name, "_-") || name[0] >= 'a' && strings.ContainsFunc(name,
-		unicode.IsUpper))
+// looksLikeCode reports whether a name could not be taken for an ordinary word.
+func looksLikeCode(name string) bool {
+	if len(name) < 2 {
+		return false
+	}
+	camelCase := name[0] >= 'a' && strings.ContainsFunc(name, unicode.IsUpper)
+	return camelCase || strings.ContainsAny(name, "_-")
 }

@@ -31,18 +31,22 @@ type scorer struct {
 	matches                       []match
 }
 
+func (ix *index) newScorer() *scorer {
+	return &scorer{
+		index:        ix,
+		whole:        make([]float32, ix.size),
+		sentence:     make([]float32, ix.size),
+		bestSentence: make([]float32, ix.size),
+		weights:      make([]float32, len(ix.postings)),
+		shared:       make([]uint8, len(ix.postings)),
+	}
+}
+
 // rank returns the best k tools that match query at all, best first.
 func (ix *index) rank(query string, k int) []int32 {
 	s, ok := ix.scorers.Get().(*scorer)
 	if !ok {
-		s = &scorer{
-			index:        ix,
-			whole:        make([]float32, ix.size),
-			sentence:     make([]float32, ix.size),
-			bestSentence: make([]float32, ix.size),
-			weights:      make([]float32, len(ix.postings)),
-			shared:       make([]uint8, len(ix.postings)),
-		}
+		s = ix.newScorer()
 	}
 	defer ix.scorers.Put(s)
 	clear(s.whole)
@@ -60,7 +64,7 @@ func (ix *index) rank(query string, k int) []int32 {
 		}
 	}
 	top := s.score(s.whole, s.matches)
-	if topSentence := slices.Max(s.bestSentence); topSentence > 0 {
+	if topSentence := highest(s.bestSentence); topSentence > 0 {
 		scale := sentenceWeight * top / topSentence
 		for tool, score := range s.bestSentence {
 			s.whole[tool] += score * scale
@@ -94,7 +98,7 @@ func (s *scorer) score(scores []float32, matches []match) float32 {
 			}
 		}
 	}
-	return slices.Max(scores)
+	return highest(scores)
 }
 
 // match appends the terms that stand for the words of a sentence.
@@ -190,9 +194,21 @@ func best(scores []float32, k int) []int32 {
 		tools = append(tools, int32(tool))
 		if len(tools)/2 >= k {
 			slices.SortFunc(tools, order)
-			tools, bar = tools[:k], scores[tools[k-1]]
+			tools = tools[:k]
+			bar = scores[tools[k-1]]
 		}
 	}
 	slices.SortFunc(tools, order)
 	return tools[:min(k, len(tools))]
+}
+
+// highest returns the highest score, or 0 if there is none.
+func highest(scores []float32) float32 {
+	var top float32
+	for _, score := range scores {
+		if score > top {
+			top = score
+		}
+	}
+	return top
 }

@@ -70,8 +70,11 @@ func (r *ranker) Rank(ctx context.Context, query string, tools []*toolcrib.Entry
 		return nil, toolcrib.Errorf(toolcrib.InvalidInput,
 			"the query has %d bytes, and the limit is %d", len(query), maxQueryBytes)
 	}
-	if err := ctx.Err(); err != nil || k <= 0 || len(tools) == 0 {
+	if err := ctx.Err(); err != nil {
 		return nil, err
+	}
+	if k <= 0 || len(tools) == 0 {
+		return []*toolcrib.Entry{}, nil
 	}
 	c := r.catalogOf(tools)
 	c.build.Do(func() {

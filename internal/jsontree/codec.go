@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -22,14 +21,10 @@ const (
 // ErrTooMany reports JSON with more values than the limit.
 var ErrTooMany = errors.New("JSON has too many values")
 
-// A parser is reused, with its decoder's buffers.
 type parser struct {
-	dec     jsontext.Decoder
-	room    int      // for values
-	members []Member // of the open objects, so that each gets one slice of the right size
+	dec  *jsontext.Decoder
+	room int // how many more values may be read
 }
-
-var parsers = sync.Pool{New: func() any { return new(parser) }}
 
 // Parse reads one JSON value. It refuses a repeated key, since readers disagree
 // on which one counts. Invalid UTF-8 and lone surrogates become U+FFFD.
@@ -37,16 +32,15 @@ func Parse(data []byte) (*Value, error) { return ParseAtMost(data, MaxValues) }
 
 // ParseAtMost is like [Parse] with a lower limit on the number of values.
 func ParseAtMost(data []byte, values int) (*Value, error) {
-	p := parsers.Get().(*parser)
-	defer parsers.Put(p)
-	p.dec.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
-	p.room = values
+	p := parser{
+		dec:  jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true)),
+		room: values,
+	}
 	v, err := p.value()
+	if errors.Is(err, ErrTooMany) {
+		return nil, fmt.Errorf("%w: more than %d", err, values)
+	}
 	if err != nil {
-		p.members = nil
-		if errors.Is(err, ErrTooMany) {
-			return nil, fmt.Errorf("%w: more than %d", err, values)
-		}
 		return nil, locate(data, err)
 	}
 	if rest := bytes.TrimLeft(data[p.dec.InputOffset():], " \t\r\n"); len(rest) > 0 {
@@ -96,21 +90,19 @@ func (p *parser) array() (*Value, error) {
 }
 
 func (p *parser) object() (*Value, error) {
-	first := len(p.members)
+	v := NewObject()
 	for p.dec.PeekKind() != '}' {
 		tok, err := p.dec.ReadToken()
 		if err != nil {
 			return nil, err
 		}
-		m := Member{Key: tok.String()}
-		m.Value, err = p.value()
+		key := tok.String() // the next read voids the token
+		value, err := p.value()
 		if err != nil {
 			return nil, err
 		}
-		p.members = append(p.members, m)
+		v.Members = append(v.Members, Member{key, value})
 	}
-	v := &Value{Kind: Object, Members: append([]Member(nil), p.members[first:]...)}
-	p.members = slices.Delete(p.members, first, len(p.members))
 	_, err := p.dec.ReadToken()
 	return v, err
 }
@@ -177,7 +169,9 @@ func (v *Value) append(b []byte, sorted bool) []byte {
 			if i > 0 {
 				b = append(b, ',')
 			}
-			b = m.Value.append(append(AppendString(b, m.Key), ':'), sorted)
+			b = AppendString(b, m.Key)
+			b = append(b, ':')
+			b = m.Value.append(b, sorted)
 		}
 		return append(b, '}')
 	default:

@@ -6,6 +6,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// Extend returns a JSON pointer to what key names in the value at pointer.
+func Extend(pointer, key string) string { return string(jsontext.Pointer(pointer).AppendToken(key)) }
+
 // Index returns an object's members by key, for many look-ups in a large one.
 func (v *Value) Index() map[string]*Value {
 	index := make(map[string]*Value, len(v.Fields()))

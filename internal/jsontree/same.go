@@ -21,10 +21,7 @@ func (v *Value) Same(w *Value) bool {
 	case Array:
 		return slices.EqualFunc(v.Items, w.Items, (*Value).Same)
 	case Object:
-		others := make(map[string]*Value, len(w.Members))
-		for _, m := range w.Members {
-			others[m.Key] = m.Value
-		}
+		others := w.Index()
 		return !slices.ContainsFunc(v.Members, func(m Member) bool { return !m.Value.Same(others[m.Key]) })
 	}
 	return v.Text == w.Text

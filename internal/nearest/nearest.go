@@ -12,18 +12,18 @@ import (
 func Name(word string, known []string) string {
 	word = strings.ToLower(word)
 	best := ""
-	least := 2 + len(word)/3
+	bestDistance := 2 + len(word)/3
 	for _, name := range known {
-		if gap := len(name) - len(word); gap >= least || -gap >= least {
+		if gap := len(name) - len(word); gap >= bestDistance || -gap >= bestDistance {
 			continue
 		}
-		if d := levenshtein.ComputeDistance(word, strings.ToLower(name)); d < least {
+		if d := levenshtein.ComputeDistance(word, strings.ToLower(name)); d < bestDistance {
 			best = name
-			least = d
+			bestDistance = d
 		}
 	}
 	// One slip turns a very short word into many others: cmd is command, not cwd.
-	if best != "" && least > 0 && len(word) <= 3 {
+	if best != "" && bestDistance > 0 && len(word) <= 3 {
 		return cmp.Or(abbreviated(word, known), best)
 	}
 	return best

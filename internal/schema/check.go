@@ -36,7 +36,7 @@ func rootFaults(s *jsontree.Value) (faults Faults) {
 	}
 	for _, m := range s.Get("properties").Fields() {
 		if !validKey(m.Key) {
-			faults.addf("/properties/"+escapeToken(m.Key),
+			faults.addf(jsontree.Extend("/properties", m.Key),
 				"the property key %q must be 1 to %d letters, digits, '_', '.' or '-'", m.Key, maxKey)
 		}
 	}
@@ -80,7 +80,7 @@ func Unknown(s *jsontree.Value) (faults Faults) {
 	Walk(s, func(path string, sub *jsontree.Value) {
 		for _, m := range sub.Members {
 			if shapeOf(m.Key) == notKeyword {
-				faults.addf(path+"/"+escapeToken(m.Key), "%q is not a JSON Schema keyword", m.Key)
+				faults.addf(jsontree.Extend(path, m.Key), "%q is not a JSON Schema keyword", m.Key)
 			}
 		}
 	})
@@ -126,7 +126,7 @@ func unenforceable(m jsontree.Member) string {
 				return why
 			}
 		}
-	case (sh == number || sh == positive || sh == list || sh == anything) && unwieldy(m.Value):
+	case (sh == number || sh == positive || sh == list || sh == anything) && hasHugeNumber(m.Value):
 		return tooManyDigits
 	}
 	return ""

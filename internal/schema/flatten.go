@@ -63,18 +63,9 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 	rule := jsontree.NewObject()
 	for _, m := range s.Members {
 		switch m.Key {
-		case "$ref":
-			if !f.and(o, f.flatten(f.refs[s])) {
-				return nil
-			}
-		case "allOf":
-			for _, part := range m.Value.Items {
-				if !f.and(o, f.flatten(part)) {
-					return nil
-				}
-			}
-		case "anyOf", "oneOf":
-			if !f.and(o, f.either(m)) {
+		case "$ref", "allOf", "anyOf", "oneOf":
+			possible := f.mergeKeyword(o, s, m)
+			if !possible {
 				return nil
 			}
 		case "not", "if", "then", "else", "dependentRequired", "dependentSchemas", "minProperties", "maxProperties",
@@ -90,8 +81,27 @@ func (f *flattener) flatten(s *jsontree.Value) *outline {
 	return o
 }
 
-// and adds the demands of p to o, and reports whether an object can meet them.
-func (f *flattener) and(o, p *outline) bool {
+// mergeKeyword adds to o the demands of m, a reference or combinator of s. It
+// reports whether an object can meet them.
+func (f *flattener) mergeKeyword(o *outline, s *jsontree.Value, m jsontree.Member) bool {
+	switch m.Key {
+	case "$ref":
+		return f.merge(o, f.flatten(f.refs[s]))
+	case "allOf":
+		for _, part := range m.Value.Items {
+			possible := f.merge(o, f.flatten(part))
+			if !possible {
+				return false
+			}
+		}
+		return true
+	default:
+		return f.merge(o, f.either(m))
+	}
+}
+
+// merge adds the demands of p to o, and reports whether an object can meet them.
+func (f *flattener) merge(o, p *outline) bool {
 	if p == nil {
 		return false
 	}

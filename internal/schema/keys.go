@@ -11,17 +11,18 @@ import (
 
 const maxKey = 64
 
-func oddInKey(r rune) bool {
-	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '.' && r != '-'
+func invalidInKey(r rune) bool {
+	alphanumeric := 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9'
+	return !alphanumeric && !strings.ContainsRune("_.-", r)
 }
 
 func validKey(key string) bool {
-	return key != "" && len(key) <= maxKey && !strings.ContainsFunc(key, oddInKey)
+	return key != "" && len(key) <= maxKey && !strings.ContainsFunc(key, invalidInKey)
 }
 
 // plainKey returns the valid key nearest to key, or fallback if nothing of it is left.
 func plainKey(key, fallback string) string {
-	key = cmp.Or(strings.Join(strings.FieldsFunc(key, oddInKey), "_"), fallback)
+	key = cmp.Or(strings.Join(strings.FieldsFunc(key, invalidInKey), "_"), fallback)
 	return key[:min(len(key), maxKey)]
 }
 

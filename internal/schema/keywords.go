@@ -160,11 +160,15 @@ func stringsOf(v *jsontree.Value) []string {
 
 // distinct removes repeats in place, and keeps the order.
 func distinct(all []string) []string {
-	seen := map[string]int{}
-	return slices.DeleteFunc(all, func(s string) bool {
-		seen[s]++
-		return seen[s] > 1
-	})
+	seen := map[string]bool{}
+	kept := all[:0]
+	for _, s := range all {
+		if !seen[s] {
+			seen[s] = true
+			kept = append(kept, s)
+		}
+	}
+	return kept
 }
 
 func stringList(all []string) *jsontree.Value {
@@ -187,8 +191,8 @@ func ensure(s *jsontree.Value, key string, empty jsontree.Kind) *jsontree.Value 
 	return s.Get(key)
 }
 
-// conjoin makes s also demand the schema extra.
-func conjoin(s, extra *jsontree.Value) {
+// addAllOf makes s also demand the schema extra.
+func addAllOf(s, extra *jsontree.Value) {
 	all := ensure(s, "allOf", jsontree.Array)
 	all.Items = append(all.Items, extra)
 }
@@ -233,12 +237,8 @@ func eachSubschema(m jsontree.Member, visit func(step string, sub *jsontree.Valu
 	case sh == schemaMap, sh == dependencyMap:
 		for _, sub := range m.Value.Members {
 			if sh == schemaMap || isSchema(sub.Value) {
-				visit("/"+escapeToken(sub.Key), sub.Value)
+				visit(jsontree.Extend("", sub.Key), sub.Value)
 			}
 		}
 	}
-}
-
-func escapeToken(key string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(key, "~", "~0"), "/", "~1")
 }

@@ -47,17 +47,17 @@ func subschemas(s *jsontree.Value) int {
 	return n
 }
 
-// An overrun unwinds work that costs too much. It is the fault's message.
+// An overrun is the panic that stops work which costs too much, since the validator
+// has no other way to be stopped. Its text is the fault's message.
 type overrun string
 
-// guard calls work, and returns an overrun as a fault.
-func guard(work func()) (faults Faults) {
+// catchOverrun calls work, and returns an overrun as a fault.
+func catchOverrun(work func()) (faults Faults) {
 	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case overrun:
-			faults = Faults{{"", string(r)}}
-		default:
+		r := recover()
+		if message, ok := r.(overrun); ok {
+			faults = Faults{{"", string(message)}}
+		} else if r != nil {
 			panic(r)
 		}
 	}()

@@ -83,7 +83,9 @@ func propertiesFromList(list *jsontree.Value) *jsontree.Value {
 	props := jsontree.NewObject()
 	taken := nameSet{}
 	for _, p := range list.Items {
-		if name := p.Delete("name").Text; taken.claim(name) == name {
+		name := p.Delete("name").Text
+		unique := taken.claim(name)
+		if unique == name {
 			props.Members = append(props.Members, jsontree.Member{Key: name, Value: p})
 		}
 	}
@@ -139,10 +141,8 @@ func typeName(name string) string {
 // and what a model could use stays in the description.
 func dropUnusable(s *jsontree.Value) {
 	var kept []string
-	if patterns := s.Get("patternProperties"); patterns != nil && unenforceable(jsontree.Member{
-		Key:   "patternProperties",
-		Value: patterns,
-	}) != "" {
+	patterns := jsontree.Member{Key: "patternProperties", Value: s.Get("patternProperties")}
+	if patterns.Value != nil && unenforceable(patterns) != "" {
 		s.Delete("additionalProperties") // it would now refuse the keys that the patterns allowed
 	}
 	s.Members = slices.DeleteFunc(s.Members, func(m jsontree.Member) bool {
@@ -153,7 +153,8 @@ func dropUnusable(s *jsontree.Value) {
 		if m.Key == "properties" {
 			return false // without them the tool is hopeless
 		}
-		if m.Key == "description" || m.Value.Is(jsontree.Null) || mentionsRef(m.Value) || len(m.Value.Bytes()) > maxDescribed || len(kept) == maxListed {
+		uninformative := m.Value.Is(jsontree.Null) || mentionsRef(m.Value) || len(m.Value.Bytes()) > maxDescribed
+		if m.Key == "description" || uninformative || len(kept) == maxListed {
 			return true
 		}
 		kept = append(kept, m.Key)

@@ -46,7 +46,7 @@ func (m *meter) run(size int, work func()) Faults {
 		m.steps = min(baseSteps+stepsPerByte*size, maxSteps)
 		m.matching = 0
 	}
-	return guard(work)
+	return catchOverrun(work)
 }
 
 func (m *meter) spend(steps int) {
@@ -59,8 +59,8 @@ func (m *meter) spend(steps int) {
 	}
 }
 
-// visit spends the steps that s is marked with.
-func (m *meter) visit(s *jsonschema.Schema) {
+// spendOn spends the steps that s is marked with.
+func (m *meter) spendOn(s *jsonschema.Schema) {
 	if s.Format != nil && strings.HasPrefix(s.Format.Name, stepFormat) {
 		_ = s.Format.Validate(nil) // it only counts
 	}
@@ -73,7 +73,7 @@ func (m *meter) mark(doc *jsontree.Value, c *jsonschema.Compiler) {
 	Walk(doc, func(_ string, s *jsontree.Value) {
 		if cost := stepsOf(s); cost > 0 {
 			costs[s] = cost
-			total = total + cost
+			total += cost
 			m.on = m.on || s.Get("$ref") != nil || total > freeSteps
 		}
 	})
@@ -83,8 +83,9 @@ func (m *meter) mark(doc *jsontree.Value, c *jsonschema.Compiler) {
 	for s, cost := range costs {
 		// The library looks at an enum before the format, and stops there if it fails.
 		for _, keyword := range []string{"enum", "format"} {
-			if v := s.Get(keyword); v != nil && (keyword == "format" || len(v.Items) >= entriesPerStep) {
-				conjoin(s, jsontree.NewObject().Set(keyword, s.Delete(keyword)))
+			v := s.Get(keyword)
+			if v != nil && (keyword == "format" || len(v.Items) >= entriesPerStep) {
+				addAllOf(s, jsontree.NewObject().Set(keyword, s.Delete(keyword)))
 			}
 		}
 		name := stepFormat + strconv.Itoa(cost)
@@ -144,7 +145,8 @@ func (p timedPattern) MatchString(s string) bool {
 	return matched
 }
 
-// tookTooLong is for a match without an answer. Neither is safe: under "not", a failed match lets the value in.
+// tookTooLong stops a call whose match has no answer in time. To count that as no
+// match would not be safe: under "not", a failed match lets the value in.
 func tookTooLong(pattern string) overrun {
 	return overrun(fmt.Sprintf(
 		"matching against the pattern %s took too long; send shorter values that fit it", clip(pattern)))

@@ -41,7 +41,7 @@ func normalize(root *jsontree.Value, own bool) Faults {
 	if t := root.Get("type"); t.Is(jsontree.Array) && hasType(root, "object") {
 		root.Set("type", jsontree.NewString("object"))
 	}
-	if guessed || refs.stray(root) || !identical(before, root) {
+	if guessed || refs.pointsOutside(root) || !identical(before, root) {
 		root.Delete("$schema") // it may no longer be true
 		if len(refs) > 0 {
 			refs.relink(root, mend)
@@ -78,7 +78,7 @@ func staticRefs(_ string, s *jsontree.Value) {
 	for _, k := range []string{"$dynamicRef", "$recursiveRef"} {
 		rename(s, k, "$ref")
 		if s.Get(k) != nil {
-			conjoin(s, jsontree.NewObject().Set("$ref", s.Delete(k)))
+			addAllOf(s, jsontree.NewObject().Set("$ref", s.Delete(k)))
 		}
 	}
 	s.Delete("$recursiveAnchor")
@@ -136,7 +136,7 @@ func translate(s *jsontree.Value, refs links) {
 		into := s
 		if s.Get("dependentRequired") != nil || s.Get("dependentSchemas") != nil {
 			into = jsontree.NewObject()
-			conjoin(s, into)
+			addAllOf(s, into)
 		}
 		for _, d := range s.Delete("dependencies").Members {
 			keyword := "dependentRequired"

@@ -13,11 +13,11 @@ import (
 // is exact, so 1e999999999 would cost it a billion digits.
 const maxDigits = 1000
 
-// unwieldy reports whether v is, or holds, a number past maxDigits.
-func unwieldy(v *jsontree.Value) bool {
+// hasHugeNumber reports whether v is, or holds, a number past maxDigits.
+func hasHugeNumber(v *jsontree.Value) bool {
 	if !v.Is(jsontree.Number) {
-		return slices.ContainsFunc(v.Items, unwieldy) ||
-			slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return unwieldy(m.Value) })
+		return slices.ContainsFunc(v.Items, hasHugeNumber) ||
+			slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return hasHugeNumber(m.Value) })
 	}
 	if i := strings.IndexAny(v.Text, "eE"); i >= 0 {
 		if exp, err := strconv.Atoi(v.Text[i+1:]); err != nil || exp > maxDigits || exp < -maxDigits {
@@ -29,13 +29,14 @@ func unwieldy(v *jsontree.Value) bool {
 
 // wholeNumber spells v in plain digits if it is an integer, such as 3.0 or 1e3.
 func wholeNumber(v *jsontree.Value) (string, bool) {
-	if !v.Is(jsontree.Number) || unwieldy(v) {
+	if !v.Is(jsontree.Number) || hasHugeNumber(v) {
 		return "", false
 	}
 	if !strings.ContainsAny(v.Text, ".eE") && v.Text != "-0" {
 		return v.Text, true
 	}
-	if _, fraction, _ := strings.Cut(v.Text, "."); !strings.ContainsAny(v.Text, "eE") && strings.Trim(fraction, "0") != "" {
+	_, fraction, _ := strings.Cut(v.Text, ".")
+	if !strings.ContainsAny(v.Text, "eE") && strings.Trim(fraction, "0") != "" {
 		return "", false
 	}
 	r, ok := new(big.Rat).SetString(v.Text)
@@ -52,7 +53,7 @@ func decimal(r *big.Rat) string {
 
 // exceeds reports whether a and b are numbers, and a the greater.
 func exceeds(a, b *jsontree.Value) bool {
-	if !a.Is(jsontree.Number) || !b.Is(jsontree.Number) || unwieldy(a) || unwieldy(b) {
+	if !a.Is(jsontree.Number) || !b.Is(jsontree.Number) || hasHugeNumber(a) || hasHugeNumber(b) {
 		return false
 	}
 	x, _ := new(big.Rat).SetString(a.Text)

@@ -28,7 +28,7 @@ func (s *Schema) offer() Faults {
 	// The old root stays whole, since a reference may lead to it.
 	f := flattener{refs: refs}
 	var merged *outline
-	if faults := guard(func() { merged = f.flatten(old) }); faults != nil {
+	if faults := catchOverrun(func() { merged = f.flatten(old) }); faults != nil {
 		return faults
 	}
 	if merged == nil {
@@ -37,17 +37,7 @@ func (s *Schema) offer() Faults {
 	root := merged.schema(old)
 	s.keys = newRenames(root)
 	if len(s.keys.offered) > 0 {
-		for i, p := range root.Get("properties").Members {
-			if !validKey(p.Key) && p.Value.Is(jsontree.Object) && s.keys.offer(p.Key) != plainKey(p.Key, "") {
-				// The offered key says less than the original did.
-				named := &jsontree.Value{Kind: jsontree.Object, Members: slices.Clone(p.Value.Members)}
-				describe(named.Set("name", jsontree.NewString(p.Key)), "name")
-				if refs[p.Value] != nil {
-					refs[named] = refs[p.Value]
-				}
-				root.Get("properties").Members[i].Value = named
-			}
-		}
+		s.describeOriginalKeys(root.Get("properties"), refs)
 		root = s.offerKeys(root, refs)
 	}
 	if defs != nil {
@@ -65,6 +55,22 @@ func (s *Schema) offer() Faults {
 		return Faults{{"", tooLargeToMerge}}
 	}
 	return nil
+}
+
+// describeOriginalKeys puts a property's original key into its description, where
+// the offered key says less than the original did.
+func (s *Schema) describeOriginalKeys(properties *jsontree.Value, refs links) {
+	for i, p := range properties.Members {
+		if validKey(p.Key) || !p.Value.Is(jsontree.Object) || s.keys.offer(p.Key) == plainKey(p.Key, "") {
+			continue
+		}
+		named := &jsontree.Value{Kind: jsontree.Object, Members: slices.Clone(p.Value.Members)}
+		describe(named.Set("name", jsontree.NewString(p.Key)), "name")
+		if refs[p.Value] != nil {
+			refs[named] = refs[p.Value]
+		}
+		properties.Members[i].Value = named
+	}
 }
 
 // pruneDefinitions drops the definitions that nothing uses since they were merged into the root.
@@ -102,7 +108,7 @@ func holdsUsed(def *jsontree.Value, used map[*jsontree.Value]bool) (found bool) 
 	return found
 }
 
-// explain words what flattening the root has lost.
+// explain says in words what flattening the root has lost.
 func (s *Schema) explain(o *outline, refs links) string {
 	var sentences []string
 	for _, c := range o.choices {

@@ -28,23 +28,33 @@ func (s *Schema) Prepare(input []byte) (*jsontree.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if overran := v.run(len(input), func() {
-		if !respellable(value) && v.root.Validate(value.Any()) == nil {
-			return
-		}
-		if len(input) <= MaxValues || decodedValues(value) <= MaxValues {
-			value = v.repair(value, v.root)
-		}
-		if failure, ok := errors.AsType[*jsonschema.ValidationError](v.root.Validate(value.Any())); ok {
-			faults = s.report(failure, value)
-		}
-	}); overran != nil {
+	overran := v.run(len(input), func() { value, faults = s.repairAndValidate(v, value, len(input)) })
+	if overran != nil {
 		return nil, Overrun{overran}
 	}
 	if faults != nil {
 		return nil, bounded(faults)
 	}
 	return value, nil
+}
+
+// repairAndValidate judges a value that was parsed from size bytes.
+func (s *Schema) repairAndValidate(v *validator, value *jsontree.Value, size int) (*jsontree.Value, Faults) {
+	if !needsPlainDigits(value) && v.root.Validate(value.Any()) == nil {
+		return value, nil
+	}
+	if size <= MaxValues || decodedValues(value) <= MaxValues {
+		value = v.repair(value, v.root)
+	}
+	if failure, ok := errors.AsType[*jsonschema.ValidationError](v.root.Validate(value.Any())); ok {
+		return value, s.report(failure, value)
+	}
+	return value, nil
+}
+
+// isEncodedInput reports whether v is a whole input that was encoded once too often.
+func isEncodedInput(v *jsontree.Value) bool {
+	return v.Is(jsontree.String) && (v.Text == "" || strings.HasPrefix(strings.TrimSpace(v.Text), "{"))
 }
 
 func parseInput(input []byte) (*jsontree.Value, Faults) {
@@ -58,13 +68,12 @@ func parseInput(input []byte) (*jsontree.Value, Faults) {
 		return nil, Faults{{"", fmt.Sprintf("the input has more than %d values; send less at a time", MaxValues)}}
 	case err != nil:
 		return nil, Faults{{"", "the input is not valid JSON: " + clip(err.Error())}}
-	case value.Is(jsontree.String) && (value.Text == "" || bytes.HasPrefix(bytes.TrimSpace([]byte(value.Text)),
-		[]byte("{"))):
+	case isEncodedInput(value):
 		return parseInput([]byte(value.Text))
 	case !value.Is(jsontree.Object):
 		return nil, Faults{{"", "the input must be a JSON object of named arguments, not " + article(value.Kind.String())}}
-	case unwieldy(value):
-		return nil, Faults{{pathTo(value, unwieldy), tooManyDigits}}
+	case hasHugeNumber(value):
+		return nil, Faults{{pathTo("", value, hasHugeNumber), tooManyDigits}}
 	}
 	return value, nil
 }
@@ -87,25 +96,25 @@ func decodedValues(v *jsontree.Value) int {
 }
 
 // pathTo returns the path of the first leaf under v for which holds is true, as it is of v.
-func pathTo(v *jsontree.Value, holds func(*jsontree.Value) bool) (path string) {
-	for {
-		if i := slices.IndexFunc(v.Items, holds); i >= 0 {
-			path = indexPath(path, i)
-			v = v.Items[i]
-		} else if i := slices.IndexFunc(v.Members, func(m jsontree.Member) bool { return holds(m.Value) }); i >= 0 {
-			path = keyPath(path, v.Members[i].Key)
-			v = v.Members[i].Value
-		} else {
-			return path
+func pathTo(path string, v *jsontree.Value, holds func(*jsontree.Value) bool) string {
+	for i, item := range v.Items {
+		if holds(item) {
+			return pathTo(indexPath(path, i), item, holds)
 		}
 	}
+	for _, m := range v.Members {
+		if holds(m.Value) {
+			return pathTo(keyPath(path, m.Key), m.Value, holds)
+		}
+	}
+	return path
 }
 
-// respellable reports whether v holds an integer that is not in plain digits.
-func respellable(v *jsontree.Value) bool {
+// needsPlainDigits reports whether v holds an integer that is not in plain digits.
+func needsPlainDigits(v *jsontree.Value) bool {
 	if plain, whole := wholeNumber(v); whole {
 		return plain != v.Text
 	}
-	return slices.ContainsFunc(v.Items, respellable) ||
-		slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return respellable(m.Value) })
+	return slices.ContainsFunc(v.Items, needsPlainDigits) ||
+		slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return needsPlainDigits(m.Value) })
 }

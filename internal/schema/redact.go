@@ -33,9 +33,8 @@ func (s *Schema) Redact(input *jsontree.Value) *jsontree.Value {
 
 func (v *validator) redact(value *jsontree.Value, schemas []*jsonschema.Schema, original map[string]string) *jsontree.Value {
 	v.spend(len(schemas) * (1 + len(value.Items) + len(value.Members)) / 4)
-	if slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool {
-		return s.WriteOnly
-	}) || misshapen(value, schemas) && holdsSecret(schemas) {
+	secret := slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool { return s.WriteOnly })
+	if secret || misshapen(value, schemas) && holdsSecret(schemas) {
 		return jsontree.NewString(redacted)
 	}
 	return rebuild(value, func(key string, index int, child *jsontree.Value) *jsontree.Value {
@@ -73,8 +72,10 @@ func misshapen(value *jsontree.Value, schemas []*jsonschema.Schema) bool {
 		return false
 	}
 	return !slices.ContainsFunc(schemas, func(s *jsonschema.Schema) bool {
-		return s.Types != nil && slices.Contains(s.Types.ToStrings(), value.Kind.String()) ||
-			value.Is(jsontree.Object) && s.Properties != nil || value.Is(jsontree.Array) && s.Items2020 != nil
+		typeFits := s.Types != nil && slices.Contains(s.Types.ToStrings(), value.Kind.String())
+		describesObject := value.Is(jsontree.Object) && s.Properties != nil
+		describesArray := value.Is(jsontree.Array) && s.Items2020 != nil
+		return typeFits || describesObject || describesArray
 	})
 }
 
@@ -95,9 +96,10 @@ func descend(schemas []*jsonschema.Schema, visit func(*jsonschema.Schema)) {
 			seen[s] = true
 			visit(s)
 			extra, _ := s.AdditionalProperties.(*jsonschema.Schema)
-			next = append(append(next, s.PrefixItems...), extra, s.Items2020, s.Contains, s.UnevaluatedItems,
-				s.UnevaluatedProperties)
-			next = slices.AppendSeq(slices.AppendSeq(next, maps.Values(s.Properties)), maps.Values(s.PatternProperties))
+			next = append(next, extra, s.Items2020, s.Contains, s.UnevaluatedItems, s.UnevaluatedProperties)
+			next = append(next, s.PrefixItems...)
+			next = slices.AppendSeq(next, maps.Values(s.Properties))
+			next = slices.AppendSeq(next, maps.Values(s.PatternProperties))
 		}
 		schemas = next
 	}

@@ -138,8 +138,8 @@ func (l links) relink(root *jsontree.Value, adopt func(*jsontree.Value)) {
 
 func pointerRef(path string) string { return "#" + (&url.URL{Fragment: path}).EscapedFragment() }
 
-// stray reports whether a target lies outside the subschemas of root.
-func (l links) stray(root *jsontree.Value) bool {
+// pointsOutside reports whether a target lies outside the subschemas of root.
+func (l links) pointsOutside(root *jsontree.Value) bool {
 	if len(l) == 0 {
 		return false
 	}

@@ -99,10 +99,10 @@ func (v *validator) repair(value *jsontree.Value, s *jsonschema.Schema) *jsontre
 	if value.Is(jsontree.String) {
 		allowed := v.kindsOf(s)
 		if allowed.has(jsontree.String) {
-			return v.recase(value, s)
+			return v.matchEnumCase(value, s)
 		}
 		decoded, err := jsontree.Parse([]byte(value.Text))
-		if err != nil || !allowed.has(decoded.Kind) || unwieldy(decoded) || decoded.Deeper(maxDepth) {
+		if err != nil || !allowed.has(decoded.Kind) || hasHugeNumber(decoded) || decoded.Deeper(maxDepth) {
 			return value
 		}
 		value = decoded
@@ -118,8 +118,8 @@ func (v *validator) repair(value *jsontree.Value, s *jsonschema.Schema) *jsontre
 
 func isContainer(v *jsontree.Value) bool { return v.Is(jsontree.Object) || v.Is(jsontree.Array) }
 
-// recase returns the one listed string that differs from value only in letter case.
-func (v *validator) recase(value *jsontree.Value, s *jsonschema.Schema) *jsontree.Value {
+// matchEnumCase returns the one listed string that differs from value only in letter case.
+func (v *validator) matchEnumCase(value *jsontree.Value, s *jsonschema.Schema) *jsontree.Value {
 	var matches []string
 	for _, sub := range related(s) {
 		for _, option := range listed(sub) {
@@ -184,7 +184,7 @@ func (v *validator) repairEither(value *jsontree.Value, branches []*jsonschema.S
 		return v.repairInside(value, branches[0])
 	}
 	if i := slices.IndexFunc(branches, func(b *jsonschema.Schema) bool { return v.accepts(b, value) }); i >= 0 {
-		if !respellable(value) {
+		if !needsPlainDigits(value) {
 			return value
 		}
 		return v.repairInside(value, branches[i])

@@ -16,8 +16,9 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// A knownKey stands for the list of a schema's fields, which the root spells in its own way.
-type knownKey struct {
+// A fieldListKey identifies the list of a schema's fields in a message. At the root
+// the list has the offered keys, and elsewhere the original ones.
+type fieldListKey struct {
 	schema *jsontree.Value
 	root   bool
 }
@@ -28,11 +29,11 @@ type reporter struct {
 	input *jsontree.Value
 	refs  links
 	find  jsontree.Finder
-	lists map[knownKey]string
+	lists map[fieldListKey]string
 }
 
 func (s *Schema) report(failure *jsonschema.ValidationError, input *jsontree.Value) Faults {
-	r := reporter{s, input, resolve(s.normal), jsontree.Finder{}, map[knownKey]string{}}
+	r := reporter{s, input, resolve(s.normal), jsontree.Finder{}, map[fieldListKey]string{}}
 	return r.faults(failure)
 }
 
@@ -62,7 +63,7 @@ func (r *reporter) faults(e *jsonschema.ValidationError) (faults Faults) {
 	case *kind.DependentRequired:
 		missing(k.Missing, " when "+r.member(path, k.Prop)+" is given")
 	case *kind.AdditionalProperties:
-		list := knownKey{r.schemaAt(e), path == ""}
+		list := fieldListKey{r.schemaAt(e), path == ""}
 		if r.lists[list] == "" {
 			r.lists[list] = "is not a known field; " + r.known(path, list.schema)
 		}
@@ -85,6 +86,7 @@ func (r *reporter) faults(e *jsonschema.ValidationError) (faults Faults) {
 func (r *reporter) alternatives(path string, e *jsonschema.ValidationError) Faults {
 	var types []string
 	var got string
+	// A branch is near if the value has its type and its tag, and far if only its type.
 	var near, far []Faults
 	for _, cause := range e.Causes {
 		if t := wrongType(cause, len(e.InstanceLocation)); t != nil {
@@ -253,7 +255,7 @@ func bounded(faults Faults) Faults {
 		repeats[field+f.Message]++
 		if size < maxReport && (repeats[field+f.Message] <= maxRepeats || !strings.Contains(f.Path, "[")) {
 			kept = append(kept, f)
-			size = size + len(f.Path) + len(f.Message)
+			size += len(f.Path) + len(f.Message)
 		}
 	}
 	if left := len(faults) - len(kept); left > 0 {

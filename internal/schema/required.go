@@ -12,9 +12,9 @@ import (
 // maxGuesses bounds the searches for a nearest name, each of which reads every property.
 const maxGuesses = 100
 
-// misnamed finds the required names that are mistakes: those that a closed object
+// checkRequiredNames finds the required names that are mistakes: those that a closed object
 // forbids, and in any other those that are declared nowhere but nearly name a property.
-func misnamed(root *jsontree.Value) (faults Faults) {
+func checkRequiredNames(root *jsontree.Value) (faults Faults) {
 	anywhere := map[string]bool{}
 	blamed := map[*jsontree.Value]bool{}
 	guesses := 0
@@ -31,8 +31,11 @@ func misnamed(root *jsontree.Value) (faults Faults) {
 		}
 		declared := declares(s)
 		eachRequired(path, s, func(path string, name *jsontree.Value) {
-			// Any short name is near some other.
-			if declared(name.Text) || blamed[name] || guesses == maxGuesses || !closed && (anywhere[name.Text] || len(name.Text) < 4) {
+			if declared(name.Text) || blamed[name] || guesses == maxGuesses {
+				return
+			}
+			short := len(name.Text) < 4 // any short name is near some other
+			if !closed && (anywhere[name.Text] || short) {
 				return
 			}
 			guesses++
@@ -93,7 +96,7 @@ func eachRequired(path string, s *jsontree.Value, visit func(path string, name *
 			each(path+"/required", m.Value)
 		case m.Key == "dependentRequired":
 			for _, d := range m.Value.Members {
-				each(path+"/dependentRequired/"+escapeToken(d.Key), d.Value)
+				each(jsontree.Extend(path+"/dependentRequired", d.Key), d.Value)
 			}
 		case inPlace(m.Key) && m.Key != "not" && m.Key != "if":
 			eachSubschema(m, func(step string, sub *jsontree.Value) { eachRequired(path+"/"+m.Key+step, sub, visit) })

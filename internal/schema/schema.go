@@ -70,7 +70,7 @@ func build(raw []byte, own bool) (*Schema, error) {
 		return nil, faults
 	}
 	if own {
-		faults = misnamed(root)
+		faults = checkRequiredNames(root)
 		if faults != nil {
 			return nil, faults
 		}

@@ -10,6 +10,11 @@ import (
 // "large" ones and gives no figure.
 const maxStrictRepeat = 100
 
+// droppedInStrict lists the keywords that strict mode refuses and a model need not read.
+var droppedInStrict = []string{
+	"$id", "$anchor", "$dynamicAnchor", "$schema", "$comment", "readOnly", "writeOnly", "unevaluatedProperties",
+}
+
 // Cost is what a strict schema counts towards the limits of a request.
 type Cost struct{ Optional, Unions int }
 
@@ -28,7 +33,7 @@ func Strict(offered []byte) (strict []byte, cost Cost, err error) {
 	}
 	root.Delete("$schema")
 	Walk(root, func(path string, s *jsontree.Value) {
-		if why := tighten(s, s == root, refs); why != "" {
+		if why := makeStrict(s, s == root, refs); why != "" {
 			faults.addf(path, "%s", why)
 		}
 	})
@@ -36,7 +41,7 @@ func Strict(offered []byte) (strict []byte, cost Cost, err error) {
 		return nil, Cost{}, faults
 	}
 	refs.relink(root, func(s *jsontree.Value) {
-		Walk(s, func(_ string, sub *jsontree.Value) { tighten(sub, false, refs) })
+		Walk(s, func(_ string, sub *jsontree.Value) { makeStrict(sub, false, refs) })
 	})
 	cost, faults = CheckStrict(root)
 	if faults != nil {
@@ -45,12 +50,14 @@ func Strict(offered []byte) (strict []byte, cost Cost, err error) {
 	return root.Bytes(), cost, nil
 }
 
-// tighten makes one subschema strict, or says why it cannot be.
-func tighten(s *jsontree.Value, root bool, refs links) (why string) {
+// makeStrict makes one subschema strict, or says why it cannot be.
+func makeStrict(s *jsontree.Value, root bool, refs links) (why string) {
 	if isFalse(s) {
 		return ""
 	}
-	if all := s.Get("allOf").Elems(); len(all) == 1 && len(all[0].Members) == 1 && refs[all[0]] != nil && s.Get("$ref") == nil {
+	all := s.Get("allOf").Elems()
+	wrapsReference := len(all) == 1 && len(all[0].Members) == 1 && refs[all[0]] != nil
+	if wrapsReference && s.Get("$ref") == nil {
 		s.Delete("allOf") // the old way to describe a reference
 		s.Set("$ref", all[0].Get("$ref"))
 		refs[s] = refs[all[0]]
@@ -59,7 +66,7 @@ func tighten(s *jsontree.Value, root bool, refs links) (why string) {
 	if s.Get("type") == nil && s.Get("properties") != nil {
 		s.Set("type", jsontree.NewString("object"))
 	}
-	why = looseness(s, root, refs)
+	why = strictObstacle(s, root, refs)
 	if why != "" {
 		return why
 	}
@@ -70,8 +77,7 @@ func tighten(s *jsontree.Value, root bool, refs links) (why string) {
 	var moved []string
 	for _, m := range slices.Clone(s.Members) {
 		switch {
-		case slices.Contains([]string{"$id", "$anchor", "$dynamicAnchor", "$schema", "$comment", "readOnly", "writeOnly", "unevaluatedProperties"},
-			m.Key):
+		case slices.Contains(droppedInStrict, m.Key):
 			s.Delete(m.Key)
 		case strictRefusal(m) != "" || !strictKeeps(m):
 			moved = append(moved, m.Key)
@@ -81,16 +87,20 @@ func tighten(s *jsontree.Value, root bool, refs links) (why string) {
 	return ""
 }
 
-// looseness says what s accepts that no strict schema can, or returns "".
-func looseness(s *jsontree.Value, root bool, refs links) string {
+// strictObstacle says what s accepts that no strict schema can, or returns "".
+func strictObstacle(s *jsontree.Value, root bool, refs links) string {
 	has := func(keywords ...string) bool {
 		return slices.ContainsFunc(keywords, func(k string) bool { return s.Get(k) != nil })
 	}
 	extra := s.Get("additionalProperties")
 	props := s.Get("properties").Index()
-	shaped := func(part *jsontree.Value) bool {
-		return part != nil && (refs[part] != nil || hasType(part, "object") || part.Get("properties") != nil || part.Get("required") != nil)
+	shapesObject := func(part *jsontree.Value) bool {
+		listsFields := part.Get("properties") != nil || part.Get("required") != nil
+		return refs[part] != nil || hasType(part, "object") || listsFields
 	}
+	allOf := s.Get("allOf").Elems()
+	shapedByAllOf := slices.ContainsFunc(allOf, shapesObject)
+	shapedByAnyOf := slices.ContainsFunc(s.Get("anyOf").Elems(), shapesObject)
 	switch {
 	case !has("type", "enum", "const", "$ref", "anyOf", "allOf"):
 		return "a value of any type cannot be strict"
@@ -98,10 +108,8 @@ func looseness(s *jsontree.Value, root bool, refs links) string {
 		return "a tuple cannot be strict"
 	case hasType(s, "array") && !has("items"):
 		return "a list of items of any type cannot be strict"
-	case slices.ContainsFunc(s.Get("allOf").Elems(), shaped) && len(s.Get("allOf").Items) > 1,
-		hasType(s, "object") && (has("$ref") || slices.ContainsFunc(slices.Concat(s.Get("allOf").Elems(),
-			s.Get("anyOf").Elems()),
-			shaped)):
+	case shapedByAllOf && len(allOf) > 1,
+		hasType(s, "object") && (has("$ref") || shapedByAllOf || shapedByAnyOf):
 		return "an object that is put together from several schemas cannot be strict"
 	case !hasType(s, "object"):
 		return ""

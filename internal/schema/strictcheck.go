@@ -37,7 +37,7 @@ func CheckStrict(s *jsontree.Value) (cost Cost, faults Faults) {
 		}
 		for _, p := range sub.Get("properties").Fields() {
 			if p.Value.True() {
-				faults.addf(path+"/properties/"+escapeToken(p.Key),
+				faults.addf(jsontree.Extend(path+"/properties", p.Key),
 					"a strict schema cannot have true as a property's schema")
 			}
 			if !required[p.Key] {

@@ -66,7 +66,7 @@ func newValidator(normal *jsontree.Value, formats bool) (*validator, error) {
 
 // conjuncts returns the subschemas that a value of s must also fit.
 func (v *validator) conjuncts(s *jsonschema.Schema) []*jsonschema.Schema {
-	v.visit(s)
+	v.spendOn(s)
 	if s.Ref != nil {
 		return append([]*jsonschema.Schema{s.Ref}, s.AllOf...)
 	}

@@ -36,9 +36,11 @@ func declares(root, schema *jsontree.Value, name string) bool {
 			return true
 		}
 	}
-	_, err := strconv.Atoi(first)
-	for _, s := range applying(root, schema, nil) {
-		if items := s.Get("items"); err == nil && items != nil && (!nested || declares(root, items, rest)) {
+	if _, err := strconv.Atoi(first); err != nil {
+		return false
+	}
+	for _, s := range applicable(root, schema, nil) {
+		if items := s.Get("items"); items != nil && (!nested || declares(root, items, rest)) {
 			return true
 		}
 	}
@@ -47,31 +49,24 @@ func declares(root, schema *jsontree.Value, name string) bool {
 
 func properties(root, schema *jsontree.Value) []jsontree.Member {
 	var all []jsontree.Member
-	for _, s := range applying(root, schema, nil) {
+	for _, s := range applicable(root, schema, nil) {
 		all = append(all, s.Get("properties").Fields()...)
 	}
 	return all
 }
 
-// applying appends schema and those that it draws in by local reference or combination.
-func applying(root, schema *jsontree.Value, found []*jsontree.Value) []*jsontree.Value {
+// applicable appends schema and those that it draws in by local reference or combination.
+func applicable(root, schema *jsontree.Value, found []*jsontree.Value) []*jsontree.Value {
 	if schema == nil || slices.Contains(found, schema) {
 		return found
 	}
 	found = append(found, schema)
 	drawn := slices.Concat(schema.Get("allOf").Elems(), schema.Get("anyOf").Elems(), schema.Get("oneOf").Elems())
 	if pointer, local := strings.CutPrefix(schema.Get("$ref").Str(), "#"); local {
-		found = applying(root, resolve(root, pointer), found)
+		found = applicable(root, jsontree.Finder{}.At(root, pointer), found)
 	}
 	for _, s := range drawn {
-		found = applying(root, s, found)
+		found = applicable(root, s, found)
 	}
 	return found
-}
-
-func resolve(v *jsontree.Value, pointer string) *jsontree.Value {
-	for _, key := range strings.Split(pointer, "/")[1:] {
-		v = v.Get(strings.ReplaceAll(strings.ReplaceAll(key, "~1", "/"), "~0", "~"))
-	}
-	return v
 }

@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -59,25 +60,26 @@ func Parse(s string) Template {
 
 // placeholder returns the name of the placeholder that s starts with, if any.
 func placeholder(s string) string {
-	s, ok := strings.CutPrefix(s, "{")
-	if !ok {
+	s, opened := strings.CutPrefix(s, "{")
+	if !opened {
 		return ""
 	}
-	for i, r := range s {
-		switch {
-		case unicode.IsLetter(r) || r == '_':
-		case i == 0:
-			return ""
-		case unicode.IsDigit(r) || unicode.IsMark(r) || r == '-':
-		case s[i-1] == '.':
-			return ""
-		case r == '}':
-			return s[:i]
-		case r != '.':
-			return ""
-		}
+	end := strings.IndexFunc(s, func(r rune) bool { return r != '.' && !continuesName(r) })
+	if end < 0 || s[end] != '}' {
+		return ""
 	}
-	return ""
+	name := s[:end]
+	first, _ := utf8.DecodeRuneInString(name)
+	if !startsName(first) || strings.HasSuffix(name, ".") || strings.Contains(name, "..") {
+		return ""
+	}
+	return name
+}
+
+func startsName(r rune) bool { return unicode.IsLetter(r) || r == '_' }
+
+func continuesName(r rune) bool {
+	return startsName(r) || unicode.IsDigit(r) || unicode.IsMark(r) || r == '-'
 }
 
 // Names lists the placeholders in order, each once.

@@ -21,13 +21,13 @@ const (
 // lines stay in one message, so none can be taken as the answer to a later question.
 type Editor struct {
 	tty  *os.File
-	keys keys
+	keys keyReader
 	term *xterm.Terminal
 }
 
 // NewEditor returns an editor for the terminal tty, whose input it gets from in.
 func NewEditor(tty *os.File, in io.ByteReader, out io.Writer) *Editor {
-	e := &Editor{tty: tty, keys: keys{in: in, Writer: out}}
+	e := &Editor{tty: tty, keys: keyReader{in: in, Writer: out}}
 	e.term = xterm.NewTerminal(&e.keys, prompt)
 	return e
 }
@@ -62,15 +62,15 @@ func (e *Editor) message() (string, error) {
 	}
 }
 
-// keys hands on one byte at a time, so that what follows a message stays unread.
-type keys struct {
+// A keyReader notices pastes, and hands on one byte at a time, so that what follows a message stays unread.
+type keyReader struct {
 	io.Writer
 	in      io.ByteReader
 	recent  []byte
 	pasting bool
 }
 
-func (k *keys) Read(p []byte) (int, error) {
+func (k *keyReader) Read(p []byte) (int, error) {
 	b, err := k.in.ReadByte()
 	if err != nil {
 		return 0, err

@@ -12,25 +12,41 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// maxBrackets is the most lists and objects in JSON that has comments, whose parser
-// would overflow the stack if many more were nested.
-const maxBrackets = 200_000
+// Limits on JSON that has comments or trailing commas. Its parser would overflow
+// the stack if many more brackets were nested, and takes much memory for a value.
+const (
+	maxCommentedBrackets = 200_000
+	maxCommentedValues   = 500_000
+)
 
 func parseJSON(text []byte) (*jsontree.Value, func() places, error) {
-	if err := checkValues(text, ",", "[", "{"); err != nil {
+	if err := checkJSONValues(text); err != nil {
 		return nil, nil, err
 	}
 	value, err := jsontree.Parse(text)
-	if err != nil && count(text, "[", "{") <= maxBrackets {
-		// Comments and trailing commas become spaces, so lines stay where they are.
-		text, err = hujson.Standardize(append(bytes.Clone(text), '\n'))
-		if err == nil {
-			value, err = jsontree.Parse(text)
-		} else {
-			err = explainJSON(err)
+	if err != nil {
+		text, err = withoutComments(text, err)
+		if err != nil {
+			return nil, nil, err
 		}
+		value, err = jsontree.Parse(text)
 	}
 	return value, func() places { return jsonPlaces(text, value) }, err
+}
+
+// withoutComments turns comments and trailing commas into spaces, so that lines stay
+// where they are. strictErr is why text is not plain JSON.
+func withoutComments(text []byte, strictErr error) ([]byte, error) {
+	brackets := count(text, "[", "{")
+	if brackets > maxCommentedBrackets || brackets+count(text, ",") > maxCommentedValues {
+		return nil, fmt.Errorf("%w; comments and trailing commas may stand only in a file of at most %d values and %d brackets",
+			strictErr, maxCommentedValues, maxCommentedBrackets)
+	}
+	plain, err := hujson.Standardize(append(bytes.Clone(text), '\n'))
+	if err != nil {
+		return nil, explainJSON(err)
+	}
+	return plain, nil
 }
 
 // explainJSON names the usual causes behind the parser's terse messages.

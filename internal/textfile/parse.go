@@ -64,14 +64,33 @@ func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
 	return value, index, err
 }
 
-// maxValues bounds memory, since a value of two bytes takes a hundred or more as a tree.
-const maxValues = 3_000_000
+// Limits on the values in a file, which bound memory. A value of two bytes takes a
+// hundred as JSON, and up to five hundred as YAML or as JSON with comments.
+const (
+	maxJSONValues = 3_000_000
+	maxYAMLValues = 1_500_000
+	// A YAML file may have freeYAMLValues, or one for each minYAMLValueBytes if that
+	// is more. Large real documents have one for every 25 to 50 bytes.
+	freeYAMLValues    = 500_000
+	minYAMLValueBytes = 16
+)
 
-// checkValues estimates the number of values by the marks that start one.
-func checkValues(text []byte, marks ...string) error {
-	if len(text) > maxValues && count(text, marks...) > maxValues {
-		return fmt.Errorf(
-			"it has more than the limit of %d values, going by its commas, brackets and lines; split it", maxValues)
+// checkJSONValues estimates the number of values by the marks that start one.
+func checkJSONValues(text []byte) error {
+	if count(text, ",", "[", "{") > maxJSONValues {
+		return fmt.Errorf("it has more than the limit of %d values, going by its commas and brackets; split it", maxJSONValues)
+	}
+	return nil
+}
+
+// checkYAMLValues is like checkJSONValues. It must go by marks, since the YAML
+// parser cannot be stopped before it has built its whole tree.
+func checkYAMLValues(text []byte) error {
+	limit := min(max(freeYAMLValues, len(text)/minYAMLValueBytes), maxYAMLValues)
+	marks := count(text, ",", "[", "{", ":", "?", "- ", "-\t", "-\n", "-\r", "-\u0085", "-\u2028", "-\u2029")
+	if marks > limit {
+		return fmt.Errorf("it has more than the limit of %d values for YAML of its size, "+
+			"going by its colons, dashes, commas and brackets; split it, or save it as JSON", limit)
 	}
 	return nil
 }

@@ -75,8 +75,12 @@ func TestParseNamesTheCause(t *testing.T) {
 		{"f.yaml", "a:\n  b:\u00a01\n  c: 2\n", "f.yaml:2: it has a no-break space"},
 		{"f.yaml", laughs, "aliases expand"},
 		{"f.yaml", "a: &a " + strings.Repeat("x", 1<<16) + "\nb: [" + strings.Repeat("*a, ", 1025) + "]", "aliases expand to more than 64 MiB"},
-		{"f.yaml", "a: [" + strings.Repeat("1,", maxValues) + "]", "limit of 3000000 values"},
-		{"f.json", "[" + strings.Repeat("1,", maxValues) + "1]", "limit of 3000000 values"},
+		{"f.yaml", "a: [" + strings.Repeat("1,", freeYAMLValues) + "]", "limit of 500000 values"},
+		{"f.yaml", "a: [" + strings.Repeat("a: b,", freeYAMLValues/2) + "]", "limit of 500000 values"},
+		{"f.yaml", strings.Repeat("-\r", freeYAMLValues+1), "limit of 500000 values"},
+		{"f.yaml", strings.Repeat("- a line of twenty\n", maxYAMLValues+1), "limit of 1500000 values"},
+		{"f.json", "[" + strings.Repeat("1,", maxCommentedValues) + "]", "only in a file of at most 500000 values"},
+		{"f.json", "[" + strings.Repeat("1,", maxJSONValues) + "1]", "limit of 3000000 values"},
 		{"f.json", `{"a": "C:\Users"}`, "f.json:1: a text holds a line break, a tab or a lone backslash"},
 		{"f.json", "{\n“a”: 1}", "straight double quotes"},
 		{"f.json", "{'a': 1}", "straight double quotes"},
@@ -86,8 +90,8 @@ func TestParseNamesTheCause(t *testing.T) {
 		{"f.yaml", strings.Repeat("[", 258) + "x" + strings.Repeat("]", 258), "nested more than"},
 		{"f.json", "{\n\"a\": 1\n\"b\": 2}", "f.json:3: "},
 		{"f.json", "{\"a\": 1, // one\n\"a\": 2}", `f.json:2: key "a" is repeated`},
-		{"f.json", "//\n" + strings.Repeat("[", maxBrackets), "f.json"},
-		{"f.json", strings.Repeat("[", 10*maxBrackets), "nested more than"},
+		{"f.json", "//\n" + strings.Repeat("[", maxCommentedBrackets), "f.json"},
+		{"f.json", strings.Repeat("[", 10*maxCommentedBrackets), "nested more than"},
 	} {
 		_, err := Parse(c.name, []byte(c.text))
 		if _, ok := errors.AsType[*Error](err); !ok || !strings.Contains(err.Error(), c.want) {

@@ -15,7 +15,7 @@ import (
 )
 
 func parseYAML(text []byte) (*jsontree.Value, func() places, error) {
-	if err := checkValues(text, ",", "[", "{", "\n", "- -"); err != nil {
+	if err := checkYAMLValues(text); err != nil {
 		return nil, nil, err
 	}
 	root, err := soleDocument(text)
@@ -31,21 +31,27 @@ func parseYAML(text []byte) (*jsontree.Value, func() places, error) {
 	return value, func() places { return places{}.addYAML(value, root, root.Line) }, err
 }
 
-func soleDocument(text []byte) (root *yaml.Node, _ error) {
-	for dec := yaml.NewDecoder(bytes.NewReader(text)); ; {
+// soleDocument returns the one document in text that is not empty, or nil.
+func soleDocument(text []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	dec := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var doc yaml.Node
-		switch err := dec.Decode(&doc); {
-		case errors.Is(err, io.EOF):
+		err := dec.Decode(&doc)
+		if errors.Is(err, io.EOF) {
 			return root, nil
-		case err != nil:
+		}
+		if err != nil {
 			return nil, explainYAML(text, err)
-		case doc.Content[0].ShortTag() == "!!null": // as after a closing ---
-		case root != nil:
+		}
+		if doc.Content[0].ShortTag() == "!!null" { // as after a closing ---
+			continue
+		}
+		if root != nil {
 			return nil, fmt.Errorf(
 				"line %d: a second YAML document starts here; a file holds one, so remove the --- or split the file", doc.Line)
-		default:
-			root = doc.Content[0]
 		}
+		root = doc.Content[0]
 	}
 }
 
@@ -81,16 +87,17 @@ func explainYAML(text []byte, err error) error {
 	for line := range bytes.Lines(text) {
 		number++
 		indent := line[:len(line)-len(bytes.TrimLeft(line, " \t"))]
-		near := number == fault.Line || number == fault.Line+1 || number > fault.Line && strings.Contains(message,
-			" tab ")
+		atFault := number == fault.Line || number == fault.Line+1
+		tabFollows := number > fault.Line && strings.Contains(message, " tab ")
 		rest := line[len(indent):]
 		switch {
-		case near && bytes.IndexByte(indent, '\t') >= 0:
+		case (atFault || tabFollows) && bytes.IndexByte(indent, '\t') >= 0:
 			return fmt.Errorf("line %d: it is indented with a tab; YAML takes only spaces", number)
 		case bytes.HasPrefix(line, []byte("```")):
 			return fmt.Errorf("line %d: remove the Markdown fence (```) around the content", number)
-		case bytes.HasPrefix(rest, []byte("\u00a0")), bytes.HasPrefix(rest, []byte("-\u00a0")), bytes.Contains(rest,
-			[]byte(":\u00a0")):
+		case bytes.HasPrefix(rest, []byte("\u00a0")),
+			bytes.HasPrefix(rest, []byte("-\u00a0")),
+			bytes.Contains(rest, []byte(":\u00a0")):
 			return fmt.Errorf(
 				"line %d: it has a no-break space (U+00A0), as text copied from a web page may; use a plain space", number)
 		}

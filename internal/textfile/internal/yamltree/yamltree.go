@@ -53,7 +53,7 @@ func (c *converter) convert(n *yaml.Node, depth int, aliased bool) (*jsontree.Va
 		}
 		return list, nil
 	}
-	return scalar(n)
+	return scalar(n), nil
 }
 
 func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) (*jsontree.Value, error) {
@@ -95,29 +95,34 @@ func (c *converter) mapping(n *yaml.Node, depth int, aliased bool) (*jsontree.Va
 // maxDigits bounds a number that JSON does not write as YAML does.
 const maxDigits = 1000
 
-func scalar(n *yaml.Node) (*jsontree.Value, error) {
+func scalar(n *yaml.Node) *jsontree.Value {
 	switch n.ShortTag() {
 	case "!!null":
-		return jsontree.NewNull(), nil
+		return jsontree.NewNull()
 	case "!!bool":
-		return jsontree.NewBool(strings.EqualFold(n.Value, "true")), nil
+		return jsontree.NewBool(strings.EqualFold(n.Value, "true"))
 	case "!!int", "!!float":
-		if v, err := jsontree.Parse([]byte(n.Value)); err == nil {
-			return v, nil
-		}
-		if len(n.Value) > 1 && n.Value[0] == '0' && strings.Trim(n.Value, "0123456789") == "" {
-			break // 00731 is a code, and reading it as octal or decimal would lose it
-		}
-		if _, exponent, _ := strings.Cut(strings.ToLower(n.Value), "e"); len(n.Value) > maxDigits || len(exponent) > len("-308") && !strings.HasPrefix(n.Value,
-			"0x") {
-			break // it would take long to spell out
-		}
-		r, ok := new(big.Rat).SetString(n.Value)
-		if !ok {
-			break // .inf and .nan, which JSON lacks
-		}
-		digits, _ := r.FloatPrec()
-		return jsontree.NewNumber(r.FloatString(digits)), nil
+		return number(n.Value)
 	}
-	return jsontree.NewString(n.Value), nil
+	return jsontree.NewString(n.Value)
+}
+
+// number spells a YAML number as JSON does, or keeps it as a string where that would lose something.
+func number(text string) *jsontree.Value {
+	if v, err := jsontree.Parse([]byte(text)); err == nil {
+		return v
+	}
+	// 00731 is a code, and reading it as octal or decimal would lose it.
+	isCode := len(text) > 1 && text[0] == '0' && strings.Trim(text, "0123456789") == ""
+	_, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+	hugeExponent := len(exponent) > len("-308") && !strings.HasPrefix(text, "0x")
+	if isCode || hugeExponent || len(text) > maxDigits {
+		return jsontree.NewString(text)
+	}
+	r, ok := new(big.Rat).SetString(text)
+	if !ok {
+		return jsontree.NewString(text) // .inf and .nan, which JSON lacks
+	}
+	digits, _ := r.FloatPrec()
+	return jsontree.NewNumber(r.FloatString(digits))
 }

@@ -15,7 +15,7 @@ func TestRateLimitHoldsBackOtherRequests(t *testing.T) {
 		gap    time.Duration
 		status int
 		header http.Header
-		held   bool
+		funds  bool
 	}{
 		"refused":   {0, 429, http.Header{"Retry-After": {"50"}}, true},
 		"used up":   {0, 200, http.Header{"Anthropic-Ratelimit-Tokens-Remaining": {"0"}, "Anthropic-Ratelimit-Tokens-Reset": {reset}}, true},
@@ -26,7 +26,7 @@ func TestRateLimitHoldsBackOtherRequests(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		p, req := &pacer{gap: c.gap}, httptest.NewRequestWithContext(ctx, http.MethodPost, "/", nil)
-		for i, want := range []bool{false, c.held} {
+		for i, want := range []bool{false, c.funds} {
 			resp, err := p.middleware(req, func(*http.Request) (*http.Response, error) {
 				return &http.Response{StatusCode: c.status, Header: c.header, Body: http.NoBody}, nil
 			})
