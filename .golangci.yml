@@ -98,41 +98,35 @@ linters:
             - {pkg: github.com/toolcrib/toolcrib/internal/textfile, desc: the root package knows no wire format or database}
             - {pkg: github.com/toolcrib/toolcrib/internal/textfile/internal/yamltree, desc: the root package knows no wire format or database}
         below-the-command:
-          files: [$all, "!**/cmd/**", "!**/internal/cli/**"]
+          files: [$all, "!**/cmd/**"]
           deny:
-            - {pkg: github.com/toolcrib/toolcrib/cmd/toolcrib/cmd/toolcrib/internal/cli, desc: only the command uses it}
             - {pkg: github.com/spf13/cobra, desc: only the command uses it}
         below-config:
-          files: [$all, "!**/cmd/**", "!**/internal/cli/**", "!**/internal/console/**", "!**/examples/**", "!**/bench/**", "!**/temporal/**"]
+          files: [$all, "!**/{bench,cmd,examples,interop,temporal}/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/config, desc: imports point down}
-            - {pkg: github.com/toolcrib/toolcrib/cmd/toolcrib/cmd/toolcrib/internal/console, desc: imports point down}
         below-eval-and-identity:
-          files: [$all, "!**/cmd/**", "!**/internal/{cli,console}/**", "!**/{bench,config,examples,temporal}/**"]
+          files: [$all, "!**/{bench,cmd,config,examples,interop,temporal}/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/eval, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/identity, desc: imports point down}
         below-the-doors:
-          files: [$all, "!**/cmd/**", "!**/internal/{cli,console}/**", "!**/{bench,config,eval,examples,identity,screentest,temporal}/**"]
+          files: [$all, "!**/{agent,bench,cmd,config,eval,examples,identity,interop,temporal,testkit}/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/agent, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/mcpserver, desc: imports point down}
         below-the-sources:
-          files:
-            - "${config-path}/{policy,search,store,telemetry,webhook}/**"
-            - "${config-path}/internal/{export,files,httpcall,mcpclient,mcpwire,searchtool}/**"
+          files: ["${config-path}/{policy,search,store,telemetry,webhook}/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/claude, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/lint, desc: imports point down}
             - {pkg: github.com/toolcrib/toolcrib/tools/, desc: imports point down}
-        below-the-root:
-          files:
-            - "${config-path}/internal/{condition,cut,hosts,ident,jsontree,keys,mask,mcpauth,media,nearest,proc,protect}/**"
-            - "${config-path}/internal/{sandbox,schema,shellscan,template,term,textfile,traceparent,transcript,words,yamltree}/**"
+        ground:
+          files: ["${config-path}/internal/**", "!**/internal/testkit/**"]
           list-mode: lax
-          allow: [github.com/toolcrib/toolcrib/internal/]
+          allow: [github.com/toolcrib/toolcrib/internal/, github.com/toolcrib/toolcrib$]
           deny:
-            - {pkg: github.com/toolcrib/toolcrib, desc: imports point down}
+            - {pkg: github.com/toolcrib/toolcrib/, desc: the top-level internal packages import nothing public but the root}
         light-loop:
           files: ["${config-path}/{agent,claude}/**"]
           deny:

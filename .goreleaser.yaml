@@ -17,7 +17,7 @@ archives:
       - {goos: windows, formats: [zip]}
     name_template: "{{ .ProjectName }}_{{ .Os }}_{{ .Arch }}"
     wrap_in_directory: true
-    files: [LICENSE, README.md, CHANGELOG.md, toolcrib.schema.json, docs/*.md, docs/*.png]
+    files: [LICENSE, README.md, CHANGELOG.md, toolcrib.schema.json, docs/*.md, docs/reference/*.md, docs/contributing/*.md, docs/*.png]
 
 checksum:
   name_template: checksums.txt
