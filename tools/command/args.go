@@ -31,6 +31,7 @@ func Args(words ...string) []Arg {
 	return args
 }
 
+// A group is a compiled [Arg].
 type group struct {
 	words []word
 	when  string
@@ -49,14 +50,14 @@ type word struct {
 var forwarders = strings.Fields(`npm npx pnpm yarn bun deno node cargo go dotnet uv poetry bundle kubectl docker podman
 	env sudo doas timeout nice nohup xargs find ssh`)
 
-// stand stands for a value while the command is examined.
-const stand = "INPUT\u2063"
+// marker takes the place of a value while the command is examined. No author writes its last character.
+const marker = "INPUT\u2063"
 
 // A compiler reads a command from left to right.
 type compiler struct {
 	schema   *jsontree.Value
 	batch    bool     // Windows hands the arguments of a batch file to its shell
-	argv     []string // so far, with stand for each value
+	argv     []string // so far, with marker for each value
 	operands bool     // a -- has passed
 	doubtful bool     // that -- may be taken for a flag's value
 }
@@ -66,7 +67,8 @@ func compile(command []Arg, program string, inputSchema []byte) ([]group, error)
 	if err != nil {
 		return nil, fmt.Errorf("the input schema: %w", err)
 	}
-	c := compiler{schema: adapted.Normal(), batch: slices.Contains([]string{".bat", ".cmd"}, strings.ToLower(filepath.Ext(program)))}
+	ext := strings.ToLower(filepath.Ext(program))
+	c := compiler{schema: adapted.Normal(), batch: ext == ".bat" || ext == ".cmd"}
 	var line []group
 	for i, arg := range command {
 		g, err := c.group(arg, command[i+1:])
@@ -75,7 +77,7 @@ func compile(command []Arg, program string, inputSchema []byte) ([]group, error)
 		}
 		line = append(line, g)
 	}
-	if slices.ContainsFunc(shellscan.Programs(c.argv), func(p string) bool { return strings.Contains(p, stand) }) {
+	if slices.ContainsFunc(shellscan.Programs(c.argv), func(p string) bool { return strings.Contains(p, marker) }) {
 		return nil, choosesCode(c.argv[0])
 	}
 	return line, nil
@@ -103,8 +105,9 @@ func (c *compiler) group(arg Arg, rest []Arg) (group, error) {
 		}
 		g.words = append(g.words, w)
 	}
-	afterFlag := !c.operands && previous != "--" && strings.HasPrefix(previous, "-") && !strings.ContainsAny(previous, "=\u2063")
-	if afterFlag && len(rest) > 0 && arg.If == "" && len(g.words) == 1 && g.words[0].Names() != nil && !strings.HasPrefix(arg.Words[0], "-") {
+	afterFlag := !c.operands && mayTakeValue(previous)
+	lonePlaceholder := len(g.words) == 1 && g.words[0].Names() != nil && !strings.HasPrefix(arg.Words[0], "-")
+	if afterFlag && lonePlaceholder && arg.If == "" && len(rest) > 0 {
 		if rest[0].isSeparator() {
 			c.doubtful = true
 		} else {
@@ -117,27 +120,37 @@ func (c *compiler) group(arg Arg, rest []Arg) (group, error) {
 	return g, nil
 }
 
+// mayTakeValue reports whether an argument is a flag that has no value attached.
+func mayTakeValue(arg string) bool {
+	hasValue := strings.Contains(arg, "=") || strings.Contains(arg, marker)
+	return arg != "--" && strings.HasPrefix(arg, "-") && !hasValue
+}
+
 func (c *compiler) word(text string) (word, error) {
 	script := shellscan.IsCode(c.argv)
 	w := word{Template: template.Parse(text), operand: c.operands, code: c.batch || script, schema: c.schema}
 	if err := w.Check(c.schema); err != nil {
 		return w, err
 	}
-	if len(c.argv) == 0 && w.Names() != nil || script && w.Sole() != "" && !w.chosen(w.Sole()) && filepath.Base(c.argv[0]) != "ssh" {
+	inProgram := len(c.argv) == 0 && w.Names() != nil
+	// ssh joins its arguments, so one of them is only a part of the script.
+	wholeScript := script && w.Sole() != "" && !w.isEnum(w.Sole()) && filepath.Base(c.argv[0]) != "ssh"
+	if inProgram || wholeScript {
 		return w, choosesCode(text)
 	}
 	sample := ""
 	for _, part := range w.Template {
-		if sample += part.Text; part.Name != "" {
-			sample += stand
+		sample += part.Text
+		if part.Name != "" {
+			sample += marker
 		}
 	}
 	c.argv = append(c.argv, sample)
 	return w, nil
 }
 
-// chosen reports whether the author has listed the values of an input, which makes them safe anywhere.
-func (w word) chosen(name string) bool {
+// isEnum reports whether the author has listed the values of an input, which makes them safe anywhere.
+func (w word) isEnum(name string) bool {
 	property := w.schema.Get("properties").Get(name)
 	return property.Get("enum") != nil || property.Get("items").Get("enum") != nil
 }

@@ -7,6 +7,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,9 +54,11 @@ type source struct {
 }
 
 func (s *source) List(context.Context) (toolcrib.Listing, error) {
-	tool, spec := s.tool, s.spec
-	if len(spec.Command) == 0 || len(spec.Command[0].Words) == 0 || spec.Command[0].Words[0] == "" || spec.Command[0].If != "" {
-		return toolcrib.Listing{}, &toolcrib.DefinitionError{Tool: tool.Name, Err: errors.New("command: it must start with a program")}
+	tool := s.tool
+	spec := s.spec
+	if !startsWithProgram(spec.Command) {
+		err := errors.New("command: it must start with a program")
+		return toolcrib.Listing{}, &toolcrib.DefinitionError{Tool: tool.Name, Err: err}
 	}
 	path, missing := proc.Spec{Argv: spec.Command[0].Words, Dir: spec.Dir, Env: spec.Env}.LookPath()
 	line, err := compile(spec.Command, path, tool.InputSchema)
@@ -70,6 +73,13 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 		listing.Problems = []toolcrib.Problem{{Tool: tool.Name, Message: missing.Error()}}
 	}
 	return listing, nil
+}
+
+func startsWithProgram(command []Arg) bool {
+	if len(command) == 0 || len(command[0].Words) == 0 {
+		return false
+	}
+	return command[0].Words[0] != "" && command[0].If == ""
 }
 
 type runner struct {
@@ -90,7 +100,8 @@ func (r *runner) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	p, err := proc.Start(proc.Spec{Argv: argv, Dir: r.spec.Dir, Env: r.spec.Env})
 	if errors.Is(err, syscall.E2BIG) {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "The input is too long for a command line.")
-	} else if err != nil {
+	}
+	if err != nil {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.Internal, "Nothing was run: %w", err)
 	}
 	defer p.Kill()
@@ -132,8 +143,11 @@ func resultOf(out []byte) toolcrib.Result {
 
 // kinds follows sysexits.h, so that a script can say what the model should do next.
 var kinds = map[int]toolcrib.Kind{
-	64: toolcrib.InvalidInput, 65: toolcrib.InvalidInput, 66: toolcrib.NotFound,
-	75: toolcrib.TransientFailure, 77: toolcrib.PermissionDenied,
+	64: toolcrib.InvalidInput,
+	65: toolcrib.InvalidInput,
+	66: toolcrib.NotFound,
+	75: toolcrib.TransientFailure,
+	77: toolcrib.PermissionDenied,
 }
 
 func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitError, stderr string) *toolcrib.Error {
@@ -149,14 +163,14 @@ func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitErr
 	case exit == nil || !exit.Exited():
 		e.Message = fmt.Sprintf("%s was ended from outside or crashed (%v).", program, exit)
 	default:
-		e.Message = fmt.Sprintf("%s failed with exit status %d.", program, exit.ExitCode())
-		if e.Kind = kinds[exit.ExitCode()]; e.Kind != "" && stderr != "" {
-			e.Message = stderr // the kind says all that the status does
-			return e
-		} else if e.Kind == "" {
-			// The usual advice, that another call will not help, is wrong for a mistyped name.
-			e.Kind, e.Verbatim = toolcrib.Internal, true
+		kind, known := kinds[exit.ExitCode()]
+		if known && stderr != "" {
+			return &toolcrib.Error{Kind: kind, Message: stderr} // the kind says all that the status does
 		}
+		e.Kind = cmp.Or(kind, toolcrib.Internal)
+		e.Message = fmt.Sprintf("%s failed with exit status %d.", program, exit.ExitCode())
+		// The usual advice for Internal, that another call will not help, is wrong for a mistyped name.
+		e.Verbatim = !known
 	}
 	if stderr != "" {
 		e.Message += "\n" + stderr

@@ -15,7 +15,12 @@ import (
 
 // fill makes the request for one input. An error is the input's fault.
 func (p *plan) fill(input *jsontree.Value) (*httpcall.Request, error) {
-	req := &httpcall.Request{Method: p.method, Origin: p.origin, Query: slices.Clone(p.fixedQuery), Header: http.Header{}}
+	req := &httpcall.Request{
+		Method: p.method,
+		Origin: p.origin,
+		Query:  slices.Clone(p.fixedQuery),
+		Header: http.Header{},
+	}
 	for _, segment := range p.segments {
 		text, err := segment.Fill(input, inPath)
 		if err != nil {
@@ -44,7 +49,8 @@ func (p *plan) fill(input *jsontree.Value) (*httpcall.Request, error) {
 			if h.name == "Cookie" {
 				return escaped(v)
 			}
-			return joined(v, nil), httpcall.CheckHeader(h.name, joined(v, nil))
+			value := joined(v, nil)
+			return value, httpcall.CheckHeader(h.name, value)
 		})
 		if err != nil {
 			return nil, err
@@ -68,7 +74,8 @@ func joined(v *jsontree.Value, escape func(string) string) string {
 	}
 	texts := make([]string, len(items))
 	for i, item := range items {
-		if texts[i] = template.Text(item); escape != nil {
+		texts[i] = template.Text(item)
+		if escape != nil {
 			texts[i] = escape(texts[i])
 		}
 	}
@@ -88,7 +95,8 @@ func inPath(v *jsontree.Value) (string, error) {
 // absent reports whether t has placeholders, and the input none of their values.
 func absent(t template.Template, input *jsontree.Value) bool {
 	names := t.Names()
-	return names != nil && !slices.ContainsFunc(names, func(name string) bool { return template.Lookup(input, name) != nil })
+	given := func(name string) bool { return template.Lookup(input, name) != nil }
+	return names != nil && !slices.ContainsFunc(names, given)
 }
 
 // evaluate returns what t stands for: the value itself if it is only a
@@ -134,13 +142,18 @@ func pairsOf(object *jsontree.Value) (pairs []string) {
 // rest returns the properties that no placeholder takes. It leaves out those that
 // the schema merely tolerates, or the model could set any parameter of the API.
 func (p *plan) rest(input *jsontree.Value) *jsontree.Value {
-	rest, root := jsontree.NewObject(), p.schema.Normal()
+	rest := jsontree.NewObject()
+	root := p.schema.Normal()
 	has := func(keywords ...string) bool {
 		return slices.ContainsFunc(keywords, func(k string) bool { return root.Get(k) != nil })
 	}
 	freeForm := has("additionalProperties", "patternProperties") || !has("properties", "$ref", "allOf", "anyOf", "oneOf")
 	for _, m := range input.Members {
-		if taken := p.used[m.Key] || p.restInQuery && p.inQuery[m.Key]; !taken && (freeForm || template.Template{{Name: m.Key}}.Check(root) == nil) {
+		if p.used[m.Key] || p.restInQuery && p.inQuery[m.Key] {
+			continue
+		}
+		placeholder := template.Template{{Name: m.Key}}
+		if freeForm || placeholder.Check(root) == nil {
 			rest.Members = append(rest.Members, m)
 		}
 	}
@@ -159,8 +172,11 @@ func (p *plan) encodeBody(input *jsontree.Value) (string, error) {
 			return t.Fill(input, escaped)
 		}
 	}
-	body, err := p.rest(input), error(nil)
-	if p.body != nil {
+	var body *jsontree.Value
+	var err error
+	if p.body == nil {
+		body = p.rest(input)
+	} else {
 		body, err = fillTree(p.body, input)
 	}
 	switch {
@@ -180,13 +196,15 @@ func fillTree(v, input *jsontree.Value) (*jsontree.Value, error) {
 	var errs []error
 	for _, item := range v.Items {
 		filled, err := fillTree(item, input)
-		if errs = append(errs, err); filled != nil {
+		errs = append(errs, err)
+		if filled != nil {
 			out.Items = append(out.Items, filled)
 		}
 	}
 	for _, m := range v.Members {
 		filled, err := fillTree(m.Value, input)
-		if errs = append(errs, err); filled != nil {
+		errs = append(errs, err)
+		if filled != nil {
 			out.Members = append(out.Members, jsontree.Member{Key: m.Key, Value: filled})
 		}
 	}

@@ -66,7 +66,8 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 	if err != nil {
 		return toolcrib.Listing{}, &toolcrib.DefinitionError{Tool: tool.Name, Err: err}
 	}
-	client, harmless := defaultClient(), httpcall.Harmless(&tool)
+	harmless := httpcall.Harmless(&tool)
+	client := defaultClient()
 	if s.req.HTTPClient != nil {
 		client = httpcall.NewClient(s.req.HTTPClient)
 	}

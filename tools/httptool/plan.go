@@ -45,7 +45,12 @@ func newPlan(req *Request, inputSchema []byte) (*plan, error) {
 	if err != nil {
 		return nil, fmt.Errorf("input schema: %w", err)
 	}
-	p := &plan{method: strings.ToUpper(req.Method), schema: compiled, used: map[string]bool{}, inQuery: map[string]bool{}}
+	p := &plan{
+		method:  strings.ToUpper(req.Method),
+		schema:  compiled,
+		used:    map[string]bool{},
+		inQuery: map[string]bool{},
+	}
 	if req.Body != "" {
 		p.method = cmp.Or(p.method, http.MethodPost)
 	}
@@ -80,7 +85,8 @@ func (p *plan) parse(text string) (template.Template, error) {
 	t := template.Parse(text)
 	for _, name := range t.Names() {
 		first, _, _ := strings.Cut(name, ".")
-		p.used[name], p.used[first] = true, true
+		p.used[name] = true
+		p.used[first] = true
 	}
 	return t, t.Check(p.schema.Normal())
 }
@@ -93,7 +99,8 @@ func (p *plan) readURL(raw string) (err error) {
 	if strings.Contains(origin, "{") {
 		return errors.New("a placeholder may stand in the path or query, but not in the scheme or host")
 	}
-	if p.origin, err = httpcall.Origin(origin); err != nil {
+	p.origin, err = httpcall.Origin(origin)
+	if err != nil {
 		return err
 	}
 	p.secrets = httpcall.Passwords(p.origin)
@@ -107,6 +114,11 @@ func (p *plan) readURL(raw string) (err error) {
 		}
 		p.segments = append(p.segments, segment)
 	}
+	return p.readQuery(query)
+}
+
+// readQuery reads the query that is written in the URL.
+func (p *plan) readQuery(query string) error {
 	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
 		name, value, _ := strings.Cut(pair, "=")
 		if template.Parse(pair).Names() == nil {
@@ -117,7 +129,8 @@ func (p *plan) readURL(raw string) (err error) {
 		if err := p.addQuery(unescape(name), value); err != nil {
 			return err
 		}
-		for i, added := 0, p.query[len(p.query)-1].value; i < len(added); i++ {
+		added := p.query[len(p.query)-1].value
+		for i := range added {
 			added[i].Text = unescape(added[i].Text)
 		}
 	}
@@ -171,13 +184,15 @@ func (p *plan) readBody(text string) error {
 		return errors.New("multipart bodies are not supported")
 	}
 	if text == "" {
-		p.restInBody = (isJSON(media) || media == httpcall.Form) && slices.Contains([]string{"POST", "PUT", "PATCH", "QUERY"}, p.method)
+		structured := isJSON(media) || media == httpcall.Form
+		p.restInBody = structured && slices.Contains([]string{"POST", "PUT", "PATCH", "QUERY"}, p.method)
 		return nil
 	}
 	body, err := jsontree.Parse([]byte(text))
 	switch {
 	case err != nil && isJSON(media) && template.Parse(text).Sole() == "":
-		return fmt.Errorf(`it is not JSON (%w); quote each placeholder, as in {"n": "{n}"}, or set a Content-Type header`, err)
+		return fmt.Errorf(`it is not JSON (%w); quote each placeholder, as in {"n": "{n}"}, `+
+			`or set a Content-Type header`, err)
 	case err != nil, !isJSON(media) && len(body.Items)+len(body.Members) == 0:
 		body = jsontree.NewString(text)
 	}
@@ -188,16 +203,23 @@ func (p *plan) readBody(text string) error {
 // isJSON is generous, since escaping for JSON is the safe side: application/x-amz-json-1.1 counts.
 func isJSON(media string) bool { return strings.Contains(media, "json") }
 
+// parseAll checks the placeholders in every string of a body.
 func (p *plan) parseAll(v *jsontree.Value) error {
-	_, err := p.parse(v.Str())
+	if _, err := p.parse(v.Str()); err != nil {
+		return err
+	}
 	for _, item := range v.Items {
-		err = cmp.Or(err, p.parseAll(item))
+		if err := p.parseAll(item); err != nil {
+			return err
+		}
 	}
 	for _, m := range v.Members {
 		if template.Parse(m.Key).Names() != nil {
 			return fmt.Errorf("a placeholder may stand in a value, but not in a key, as in %s", m.Key)
 		}
-		err = cmp.Or(err, p.parseAll(m.Value))
+		if err := p.parseAll(m.Value); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

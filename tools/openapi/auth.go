@@ -62,8 +62,9 @@ func (a *Auth) authorize(h http.Header) {
 	}
 }
 
-// A scheme is a credential and its place. With no value it is a token still to be fetched.
-type scheme struct{ in, name, value string }
+// A placedCredential is a credential and where in a request it goes.
+// With no value it is a token still to be fetched.
+type placedCredential struct{ in, name, value string }
 
 func (a *api) schemes() (all []jsontree.Member) {
 	for _, m := range a.doc.Get("components").Get("securitySchemes").Fields() {
@@ -79,7 +80,8 @@ func (a *api) checkAuth() error {
 	var keyed bool
 	tokenURL := ""
 	for _, m := range a.schemes() {
-		names, keyed = append(names, m.Key), keyed || m.Value.Get("type").Str() == "apiKey"
+		names = append(names, m.Key)
+		keyed = keyed || m.Value.Get("type").Str() == "apiKey"
 		tokenURL = cmp.Or(tokenURL, m.Value.Get("flows").Get("clientCredentials").Get("tokenUrl").Str())
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.Auth.Schemes)) {
@@ -99,14 +101,16 @@ func (a *api) checkAuth() error {
 	return a.useClientCredentials(tokenURL)
 }
 
-// meet returns the credential for one of the document's schemes, if the user gave one.
-func (a *api) meet(m jsontree.Member) (scheme, bool) {
-	own, kind := a.Auth.Schemes[m.Key], strings.ToLower(m.Value.Get("scheme").Str())
-	header := func(value string) scheme { return scheme{"header", "Authorization", value} }
-	switch token := cmp.Or(own, a.Auth.Token); {
+// credentialFor returns the credential for one of the document's schemes, if the user gave one.
+func (a *api) credentialFor(m jsontree.Member) (placedCredential, bool) {
+	own := a.Auth.Schemes[m.Key]
+	kind := strings.ToLower(m.Value.Get("scheme").Str())
+	token := cmp.Or(own, a.Auth.Token)
+	header := func(value string) placedCredential { return placedCredential{"header", "Authorization", value} }
+	switch {
 	case m.Value.Get("type").Str() == "apiKey":
 		key := cmp.Or(own, a.Auth.APIKey)
-		return scheme{m.Value.Get("in").Str(), m.Value.Get("name").Str(), key}, key != ""
+		return placedCredential{m.Value.Get("in").Str(), m.Value.Get("name").Str(), key}, key != ""
 	case kind == "basic" && own != "":
 		user, password, _ := strings.Cut(own, ":")
 		return header("Basic " + httpcall.Basic(user, password)), true
@@ -119,16 +123,16 @@ func (a *api) meet(m jsontree.Member) (scheme, bool) {
 }
 
 // chooseSecurity returns the credentials for an operation's requests.
-func (op *operation) chooseSecurity() []scheme {
+func (op *operation) chooseSecurity() []placedCredential {
 	requirements := cmp.Or(op.spec.Get("security"), op.doc.Get("security"))
 	if requirements.Is(jsontree.Array) && len(requirements.Items) == 0 {
 		return nil
 	}
 	schemes := op.schemes()
 	for _, requirement := range requirements.Elems() {
-		var met []scheme
+		var met []placedCredential
 		for _, m := range schemes {
-			if s, ok := op.meet(m); ok && requirement.Get(m.Key) != nil {
+			if s, ok := op.credentialFor(m); ok && requirement.Get(m.Key) != nil {
 				met = append(met, s)
 			}
 		}
@@ -138,12 +142,12 @@ func (op *operation) chooseSecurity() []scheme {
 	}
 	// Documents often leave requirements out, and the user gave the credential for this API.
 	for _, m := range schemes {
-		if s, ok := op.meet(m); ok {
-			return []scheme{s}
+		if s, ok := op.credentialFor(m); ok {
+			return []placedCredential{s}
 		}
 	}
 	if value := op.Auth.plain(); value != "" || op.tokens != nil {
-		return []scheme{{"header", "Authorization", value}}
+		return []placedCredential{{"header", "Authorization", value}}
 	}
 	return nil
 }
@@ -152,7 +156,6 @@ func (op *operation) chooseSecurity() []scheme {
 func (op *operation) send(ctx context.Context, req *httpcall.Request, harmless bool) (toolcrib.Result, error) {
 	var token string
 	for _, s := range op.security {
-		var err error
 		switch {
 		case s.in == "query":
 			req.Query = append(req.Query, httpcall.Pair(s.name, s.value))
@@ -161,7 +164,9 @@ func (op *operation) send(ctx context.Context, req *httpcall.Request, harmless b
 		case s.value != "":
 			req.Header.Set(s.name, s.value)
 		default:
-			if token, err = op.tokens.get(ctx); err != nil {
+			var err error
+			token, err = op.tokens.get(ctx)
+			if err != nil {
 				return toolcrib.Result{}, err
 			}
 			req.Header.Set(s.name, "Bearer "+token)

@@ -31,7 +31,19 @@ type body struct {
 // preference ranks media types by how faithfully they carry a model's JSON.
 func preference(media string) int {
 	name := httpcall.MediaType(media)
-	return slices.Index([]bool{name == httpcall.JSON, httpcall.IsJSON(name), name == httpcall.Form, name == multiPart, strings.HasPrefix(name, "text/"), true}, true)
+	switch {
+	case name == httpcall.JSON:
+		return 0
+	case httpcall.IsJSON(name):
+		return 1
+	case name == httpcall.Form:
+		return 2
+	case name == multiPart:
+		return 3
+	case strings.HasPrefix(name, "text/"):
+		return 4
+	}
+	return 5
 }
 
 func (op *operation) readBody() (*body, error) {
@@ -42,11 +54,17 @@ func (op *operation) readBody() (*body, error) {
 	}
 	chosen := slices.MinFunc(content, func(a, b jsontree.Member) int { return preference(a.Key) - preference(b.Key) })
 	s := chosen.Value.Get("schema")
-	b := &body{media: chosen.Key, required: spec.Get("required").True(), encoding: chosen.Value.Get("encoding"), files: map[string]bool{}}
+	b := &body{
+		media:    chosen.Key,
+		required: spec.Get("required").True(),
+		encoding: chosen.Value.Get("encoding"),
+		files:    map[string]bool{},
+	}
 	resolved, _ := op.deref(s) // the bundler reports a broken reference
 	opaque := s == nil || isFile(resolved)
 	if strings.Contains(b.media, "*") {
-		if b.media = httpcall.JSON; opaque && !httpcall.IsJSON(chosen.Key) {
+		b.media = httpcall.JSON
+		if opaque && !httpcall.IsJSON(chosen.Key) {
 			b.media = "application/octet-stream"
 		}
 	}
@@ -67,8 +85,10 @@ func (op *operation) readBody() (*body, error) {
 	}
 	f := flattener{api: op.api, body: b, flat: true, declared: map[string]int{}, isRequired: map[string]bool{}}
 	f.add(s, true)
-	if b.flat = f.flat && len(f.props) > 0; !b.flat {
-		b.fields, b.extra = []parameter{whole}, nil
+	b.flat = f.flat && len(f.props) > 0
+	if !b.flat {
+		b.fields = []parameter{whole}
+		b.extra = nil
 		return b, nil
 	}
 	for _, name := range f.required { // a schema may require what it does not describe
@@ -95,8 +115,11 @@ type flattener struct {
 	parts      int
 }
 
+// add takes in one schema. always says that every body must fit it, as it is not one of several alternatives.
 func (f *flattener) add(s *jsontree.Value, always bool) {
-	if f.parts++; f.parts > maxParts || !s.Is(jsontree.Object) || !f.step(len(s.Members)) {
+	f.parts++
+	f.spend(len(s.Fields()))
+	if f.parts > maxParts || !s.Is(jsontree.Object) || f.exhausted() {
 		f.flat = false
 		return
 	}
@@ -117,8 +140,10 @@ func (f *flattener) add(s *jsontree.Value, always bool) {
 		case "required":
 			f.flat = f.flat && always
 			for _, name := range texts(m.Value) {
-				if f.step(1) && !f.isRequired[name] {
-					f.required, f.isRequired[name] = append(f.required, name), true
+				f.spend(1)
+				if !f.exhausted() && !f.isRequired[name] {
+					f.required = append(f.required, name)
+					f.isRequired[name] = true
 				}
 			}
 		case "additionalProperties":
@@ -136,16 +161,19 @@ func (f *flattener) add(s *jsontree.Value, always bool) {
 func (f *flattener) addProperty(p jsontree.Member) {
 	i, known := f.declared[p.Key]
 	if !known {
-		i, f.declared[p.Key] = -1, -1
+		i = -1
+		f.declared[p.Key] = i
 	}
-	if !f.step(1) || f.readOnly(p.Value) {
+	f.spend(1)
+	if f.exhausted() || f.readOnly(p.Value) {
 		return
 	}
 	s, _ := f.deref(p.Value) // the bundler reports a broken reference
 	item, _ := f.deref(cmp.Or(s.Get("items"), s))
 	f.body.files[p.Key] = f.body.files[p.Key] || isFile(item)
 	if i < 0 {
-		f.declared[p.Key], f.props = len(f.props), append(f.props, p)
+		f.declared[p.Key] = len(f.props)
+		f.props = append(f.props, p)
 	} else if f.props[i].Value != p.Value && !f.props[i].Value.Equal(p.Value) {
 		f.props[i].Value = jsontree.NewObject().Set("allOf", jsontree.NewArray(f.props[i].Value, p.Value))
 	}

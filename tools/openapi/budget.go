@@ -37,18 +37,18 @@ func (b *budget) size(v *jsontree.Value) int {
 	return b.sizes[v]
 }
 
-// step counts n steps, and reports whether the work may go on. A caller that
-// is told no may return anything, since the document is then refused.
-func (b *budget) step(n int) bool {
-	b.steps += n
-	return b.steps <= maxSteps
-}
+// spend counts n steps.
+func (b *budget) spend(n int) { b.steps += n }
+
+// exhausted reports whether there have been too many steps. The document is then
+// refused, so the function that asks may stop and return anything.
+func (b *budget) exhausted() bool { return b.steps > maxSteps }
 
 func (b *budget) exceeded() error {
 	switch {
 	case b.copied > maxSchemas:
 		return errLargeDocument
-	case b.steps > maxSteps:
+	case b.exhausted():
 		return errManySteps
 	}
 	return nil

@@ -41,17 +41,26 @@ type api struct {
 }
 
 func newAPI(s *source) (a *api, err error) {
-	a = &api{source: s, client: httpcall.NewClient(s.HTTPClient), header: http.Header{}, secrets: s.Auth.secrets()}
-	a.finder, a.targets = jsontree.Finder{}, map[string]*jsontree.Value{}
-	a.refs, a.sizes = map[*jsontree.Value][]string{}, map[*jsontree.Value]int{}
+	a = &api{
+		source:  s,
+		budget:  budget{sizes: map[*jsontree.Value]int{}},
+		client:  httpcall.NewClient(s.HTTPClient),
+		header:  http.Header{},
+		secrets: s.Auth.secrets(),
+		finder:  jsontree.Finder{},
+		targets: map[string]*jsontree.Value{},
+		refs:    map[*jsontree.Value][]string{},
+	}
 	if s.BaseURL != "" {
-		if a.baseURL, err = httpcall.Origin(s.BaseURL); err != nil {
+		a.baseURL, err = httpcall.Origin(s.BaseURL)
+		if err != nil {
 			return nil, fmt.Errorf("the base URL %w", err)
 		}
 		a.secrets = append(a.secrets, httpcall.Passwords(a.baseURL)...)
 	}
 	if strings.Contains(s.location, "://") {
-		if a.remote, err = httpcall.Origin(s.location); err != nil {
+		a.remote, err = httpcall.Origin(s.location)
+		if err != nil {
 			return nil, fmt.Errorf("the document's address %w", err)
 		}
 		a.secrets = append(a.secrets, httpcall.Passwords(a.remote)...)
@@ -89,7 +98,12 @@ func (a *api) load(ctx context.Context) (err error) {
 }
 
 func (a *api) fetch(ctx context.Context) ([]byte, error) {
-	req := &httpcall.Request{Method: http.MethodGet, Origin: a.remote, Path: a.remote.EscapedPath(), Query: rawQuery(a.remote.RawQuery)}
+	req := &httpcall.Request{
+		Method: http.MethodGet,
+		Origin: a.remote,
+		Path:   a.remote.EscapedPath(),
+		Query:  rawQuery(a.remote.RawQuery),
+	}
 	if a.baseURL != nil && httpcall.Within(a.baseURL, a.remote) {
 		req.Header = a.header.Clone()
 		a.Auth.authorize(req.Header)
@@ -103,7 +117,7 @@ func (a *api) fetch(ctx context.Context) ([]byte, error) {
 		return nil, errors.New(httpcall.Status(resp))
 	}
 	text, err := textfile.Read(textfile.Stdin, resp.Body, maxDocument)
-	return text, errors.Unwrap(err) // which would call it stdin
+	return text, errors.Unwrap(err) // the wrapper would name stdin as the file
 }
 
 func rawQuery(query string) []string {
@@ -148,12 +162,13 @@ func (a *api) target(ref string) (*jsontree.Value, error) {
 // deref follows v while it is a reference.
 func (a *api) deref(v *jsontree.Value) (_ *jsontree.Value, err error) {
 	for range maxRefChain {
-		a.step(1 + len(v.Fields()))
+		a.spend(1 + len(v.Fields()))
 		ref := v.Get("$ref").Str()
 		if ref == "" {
 			return v, nil
 		}
-		if v, err = a.target(ref); err != nil {
+		v, err = a.target(ref)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -173,7 +188,8 @@ func (a *api) server(op *operation) (*url.URL, error) {
 	}
 	address := cmp.Or(server.Get("url").Str(), "/")
 	for _, v := range server.Get("variables").Fields() {
-		if value := v.Value.Get("default"); value != nil && a.step(1) {
+		a.spend(1)
+		if value := v.Value.Get("default"); value != nil && !a.exhausted() {
 			if len(address)+strings.Count(address, "{"+v.Key+"}")*len(value.Text) > maxAddress {
 				return nil, fmt.Errorf("set a base URL: the document's server has more than %d bytes", maxAddress)
 			}

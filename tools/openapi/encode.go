@@ -48,9 +48,11 @@ func (b *body) gather(input *jsontree.Value) (*jsontree.Value, error) {
 	if !b.flat {
 		return input.Get(b.fields[0].key), nil
 	}
-	object, given := jsontree.NewObject(), len(input.Members) > 0
+	object := jsontree.NewObject()
+	given := len(input.Members) > 0
 	for _, f := range b.fields {
-		if v := input.Delete(f.key); v != nil {
+		v := input.Delete(f.key)
+		if v != nil {
 			object.Members = append(object.Members, jsontree.Member{Key: f.name, Value: v})
 		} else if f.required && given {
 			return nil, fmt.Errorf("%s: is required when any part of the request body is given", f.key)
@@ -78,12 +80,13 @@ func (b *body) content(name string, v *jsontree.Value) ([]byte, error) {
 func (b *body) form(object *jsontree.Value) ([]byte, error) {
 	var pairs []string
 	for _, m := range object.Members {
-		p, encoding := parameter{name: m.Key, in: inBody}, b.encoding.Get(m.Key)
+		p := parameter{name: m.Key, in: inBody}
+		encoding := b.encoding.Get(m.Key)
 		if err := p.readStyle(encoding); err != nil {
 			return nil, err
 		}
-		p.asJSON = encoding.Get("style") == nil && encoding.Get("explode") == nil &&
-			(m.Value.Is(jsontree.Object) || httpcall.IsJSON(encoding.Get("contentType").Str()))
+		styled := encoding.Get("style") != nil || encoding.Get("explode") != nil
+		p.asJSON = !styled && (m.Value.Is(jsontree.Object) || httpcall.IsJSON(encoding.Get("contentType").Str()))
 		if !m.Value.Is(jsontree.Null) {
 			pairs = append(pairs, p.pairs(m.Value)...)
 		}

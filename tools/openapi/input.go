@@ -27,18 +27,21 @@ type parameter struct {
 }
 
 // readInput finds all that a call needs to know, and counts the schemas that it draws on.
-func (op *operation) readInput() (b *bundler, err error) {
-	op.security, op.accept = op.chooseSecurity(), op.chooseAccept()
-	if err = op.readParameters(); err != nil {
+func (op *operation) readInput() (*bundler, error) {
+	op.security = op.chooseSecurity()
+	op.accept = op.chooseAccept()
+	if err := op.readParameters(); err != nil {
 		return nil, err
 	}
-	if op.body, err = op.readBody(); err != nil {
+	body, err := op.readBody()
+	if err != nil {
 		return nil, err
 	}
-	b = newBundler(op.api)
+	op.body = body
+	b := newBundler(op.api)
 	for _, p := range op.inputs() {
 		b.count(p.schema)
-		b.drawn, b.copied = b.drawn+len(p.name)+len(p.about), b.copied+len(p.name)+len(p.about)
+		b.addBytes(len(p.name) + len(p.about))
 	}
 	b.count(op.body.extra)
 	return b, b.err
@@ -56,7 +59,9 @@ func (op *operation) inputs() (all []*parameter) {
 
 // inputSchema gives each input its key, and returns the schema of them all.
 func (op *operation) inputSchema(b *bundler) []byte {
-	props, required, taken := jsontree.NewObject(), jsontree.NewArray(), claims{}
+	props := jsontree.NewObject()
+	required := jsontree.NewArray()
+	taken := nameSet{}
 	for _, p := range op.inputs() {
 		p.key = taken.claim(p.name, p.in)
 		s := b.bundle(p.schema, 0)
@@ -88,7 +93,8 @@ func (op *operation) annotate(p *parameter, s *jsontree.Value) {
 		s.Set("description", jsontree.NewString(strings.TrimSpace(about)))
 	}
 	// A path says what a call acts on, so policy and an approver must see all of it in the input.
-	if p.in != inBody && p.in != "path" && (p.required || p.in == "header") && !s.Get("default").Is(jsontree.Null) {
+	sendsDefault := p.in == "header" || p.required && p.in != inBody && p.in != "path"
+	if sendsDefault && !s.Get("default").Is(jsontree.Null) {
 		p.fallback = s.Get("default") // a header's default is mostly a version, which servers want to be told
 	}
 }
@@ -96,21 +102,26 @@ func (op *operation) annotate(p *parameter, s *jsontree.Value) {
 func (op *operation) readParameters() error {
 	listed := slices.Concat(op.item.Get("parameters").Elems(), op.spec.Get("parameters").Elems())
 	n := len(listed) + strings.Count(op.path, "{")
-	if op.step(len(listed)); n > maxParameters {
+	op.spend(len(listed))
+	if n > maxParameters {
 		return fmt.Errorf("it has %d parameters, and the limit is %d", n, maxParameters)
 	}
-	op.step(n * n / 100) // each is compared with all before it
+	op.spend(n * n / 100) // each is compared with all before it
 	for _, ref := range listed {
 		spec, err := op.deref(ref)
 		if err != nil {
 			return err
 		}
 		p := parameter{
-			name: spec.Get("name").Str(), in: strings.ToLower(spec.Get("in").Str()), required: spec.Get("required").True(),
-			schema: spec.Get("schema"), about: cmp.Or(ref.Get("description").Str(), spec.Get("description").Str()),
+			name:     spec.Get("name").Str(),
+			in:       strings.ToLower(spec.Get("in").Str()),
+			required: spec.Get("required").True(),
+			schema:   spec.Get("schema"),
+			about:    cmp.Or(ref.Get("description").Str(), spec.Get("description").Str()),
 		}
 		if content := spec.Get("content").Fields(); len(content) > 0 {
-			p.schema, p.asJSON = content[0].Value.Get("schema"), httpcall.IsJSON(content[0].Key)
+			p.schema = content[0].Value.Get("schema")
+			p.asJSON = httpcall.IsJSON(content[0].Key)
 		}
 		if p.in == inBody {
 			return fmt.Errorf("the parameter %q is in the body, as in Swagger 2.0; OpenAPI 3 has requestBody", p.name)
@@ -149,7 +160,8 @@ func (p *parameter) readStyle(spec *jsontree.Value) error {
 	if styles == nil || p.name == "" {
 		return fmt.Errorf("the parameter %q in %q needs a name, and must be in path, query, header or cookie", p.name, p.in)
 	}
-	if p.style = cmp.Or(spec.Get("style").Str(), styles[0]); !slices.Contains(styles, p.style) {
+	p.style = cmp.Or(spec.Get("style").Str(), styles[0])
+	if !slices.Contains(styles, p.style) {
 		return fmt.Errorf("the %s parameter %s cannot have the style %q", p.in, p.name, p.style)
 	}
 	p.explode = spec.Get("explode").True() || spec.Get("explode") == nil && p.style == "form"
@@ -162,17 +174,21 @@ func (p *parameter) readStyle(spec *jsontree.Value) error {
 
 // supplies reports whether a parameter is not the model's to set.
 func (op *operation) supplies(p *parameter) bool {
-	if p.in == "header" && (httpcall.Framing(p.name) || p.is(p.in, "Accept") || p.is(p.in, "Authorization") || op.header[http.CanonicalHeaderKey(p.name)] != nil) {
-		return true
+	if p.in == "header" {
+		name := http.CanonicalHeaderKey(p.name)
+		if httpcall.Framing(name) || name == "Accept" || name == "Authorization" || op.header[name] != nil {
+			return true
+		}
 	}
-	return slices.ContainsFunc(op.security, func(s scheme) bool { return p.is(s.in, s.name) })
+	return slices.ContainsFunc(op.security, func(s placedCredential) bool { return p.is(s.in, s.name) })
 }
 
 // chooseAccept asks for JSON where an operation has it, since a server may prefer XML.
 func (op *operation) chooseAccept() string {
 	for _, r := range op.spec.Get("responses").Fields() {
 		response, _ := op.deref(r.Value) // a call can do without
-		if !op.step(len(response.Get("content").Fields())) {
+		op.spend(len(response.Get("content").Fields()))
+		if op.exhausted() {
 			break
 		}
 		for _, media := range response.Get("content").Fields() {

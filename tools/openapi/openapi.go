@@ -25,8 +25,8 @@ type Options struct {
 	Prefix *string
 
 	// An operation becomes a tool if it has one of Tags or matches one of Include,
-	// or if both are nil, unless it matches one of Exclude. Patterns may have *,
-	// and match the operationId or a method and path such as "GET /pets/*".
+	// or if both are nil, unless it matches one of Exclude. Patterns are globs
+	// in any letter case, and match the operationId or a method and path such as "GET /pets/*".
 	Tags, Include, Exclude []string
 
 	Auth Auth
@@ -60,7 +60,8 @@ type source struct {
 func (s *source) List(ctx context.Context) (toolcrib.Listing, error) {
 	listing, err := s.list(ctx)
 	if down, ok := errors.AsType[*toolcrib.Error](err); ok {
-		listing.Problems = []toolcrib.Problem{{Service: s.service, Message: "its OpenAPI document could not be read: " + down.Message}}
+		message := "its OpenAPI document could not be read: " + down.Message
+		listing.Problems = []toolcrib.Problem{{Service: s.service, Message: message}}
 	} else if err != nil {
 		return listing, fmt.Errorf("openapi %s: %w", s.service, err)
 	}
@@ -80,45 +81,69 @@ func (s *source) list(ctx context.Context) (listing toolcrib.Listing, err error)
 	if err := a.exceeded(); err != nil {
 		return listing, err
 	}
-	if operations, err = s.choose(operations); err != nil {
+	operations, err = s.choose(operations)
+	if err != nil {
 		return listing, err
 	}
 	if err := a.checkAuth(); err != nil {
 		return listing, err
 	}
 	listing.Problems = problems
-	// All is counted before anything is copied, so that too large a document is refused at once.
-	names, bundlers := s.names(operations), make([]*bundler, len(operations))
+	err = a.addTools(ctx, &listing, operations)
+	// The tools keep a alive, and no longer need these.
+	a.sizes = nil
+	a.refs = nil
+	return listing, err
+}
+
+// addTools adds a tool or a problem for each operation. All schemas are counted
+// before any is copied, so that too large a document is refused at once.
+func (a *api) addTools(ctx context.Context, listing *toolcrib.Listing, operations []*operation) error {
+	names := a.names(operations)
+	bundlers := make([]*bundler, len(operations))
 	for i, op := range operations {
-		if op.base, err = a.server(op); err != nil {
-			return listing, err
+		base, err := a.server(op)
+		if err != nil {
+			return err
 		}
+		op.base = base
 		if b, err := op.readInput(); err != nil {
-			listing.Problems = append(listing.Problems, toolcrib.Problem{Service: s.service, Tool: names[i], Message: "left out: " + err.Error()})
+			problem := toolcrib.Problem{Service: a.service, Tool: names[i], Message: "left out: " + err.Error()}
+			listing.Problems = append(listing.Problems, problem)
 		} else {
 			bundlers[i] = b
 		}
 		if err := cmp.Or(a.exceeded(), ctx.Err()); err != nil {
-			return listing, err
+			return err
 		}
 	}
 	for i, op := range operations {
-		if bundlers[i] != nil {
-			listing.Tools, bundlers[i] = append(listing.Tools, op.tool(names[i], op.inputSchema(bundlers[i]))), nil
+		if bundlers[i] == nil {
+			continue
 		}
+		schema := op.inputSchema(bundlers[i])
+		bundlers[i] = nil // frees its memory before the next is filled
+		listing.Tools = append(listing.Tools, op.tool(names[i], schema))
 		if err := cmp.Or(a.exceeded(), ctx.Err()); err != nil {
-			return listing, err
+			return err
 		}
 	}
-	a.sizes, a.refs = nil, nil // the tools keep a
-	return listing, nil
+	return nil
 }
 
 func (op *operation) tool(name string, schema []byte) toolcrib.Tool {
 	t := toolcrib.Tool{
-		Name: name, Title: op.summary(), Description: op.description(), InputSchema: schema,
-		Effect: toolcrib.Write, Timeout: op.Timeout, Keywords: op.tags(),
-		Service: op.service, Foreign: true, Untrusted: true, Revision: op.route() + " " + op.base.Redacted(),
+		Name:        name,
+		Title:       op.summary(),
+		Description: op.description(),
+		InputSchema: schema,
+		Effect:      toolcrib.Write,
+		Timeout:     op.Timeout,
+		Keywords:    op.tags(),
+		Service:     op.service,
+		Foreign:     true,
+		Untrusted:   true,
+		Revision:    op.route() + " " + op.base.Redacted(),
 	}
 	switch op.method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions:

@@ -4,13 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -28,7 +28,7 @@ type operation struct {
 	params   []parameter
 	body     *body
 	accept   string
-	security []scheme
+	security []placedCredential
 }
 
 func (a *api) operations() (all []*operation, problems []toolcrib.Problem) {
@@ -38,15 +38,17 @@ func (a *api) operations() (all []*operation, problems []toolcrib.Problem) {
 		}
 		item, err := a.deref(p.Value)
 		if err != nil {
-			problems = append(problems, toolcrib.Problem{Service: a.service, Message: fmt.Sprintf("%s is left out: %v", p.Key, err)})
+			message := fmt.Sprintf("%s is left out: %v", p.Key, err)
+			problems = append(problems, toolcrib.Problem{Service: a.service, Message: message})
 		}
-		if !a.step(1) {
+		a.spend(1)
+		if a.exhausted() {
 			break
 		}
 		for _, m := range item.Fields() {
 			if slices.Contains(methods, strings.ToLower(m.Key)) {
 				all = append(all, &operation{api: a, method: strings.ToUpper(m.Key), path: p.Key, item: item, spec: m.Value})
-				a.step(len(m.Value.Members) + len(m.Value.Get("tags").Elems()) + len(m.Value.Get("operationId").Str()))
+				a.spend(len(m.Value.Members) + len(m.Value.Get("tags").Elems()) + len(m.Value.Get("operationId").Str()))
 			}
 		}
 	}
@@ -59,7 +61,8 @@ func (op *operation) id() string {
 	if id := strings.TrimSpace(op.spec.Get("operationId").Str()); id != "" {
 		return id
 	}
-	return strings.Join(strings.FieldsFunc(strings.ToLower(op.method)+"/"+op.path, func(r rune) bool { return strings.ContainsRune("/{}", r) }), "_")
+	isSeparator := func(r rune) bool { return strings.ContainsRune("/{}", r) }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(op.method)+"/"+op.path, isSeparator), "_")
 }
 
 func (op *operation) tags() []string { return texts(op.spec.Get("tags")) }
@@ -77,7 +80,8 @@ func (op *operation) summary() string {
 
 // description ends with the route, which is all that many documents say of an operation.
 func (op *operation) description() string {
-	summary, details := op.summary(), strings.TrimSpace(op.spec.Get("description").Str())
+	summary := op.summary()
+	details := strings.TrimSpace(op.spec.Get("description").Str())
 	if strings.HasPrefix(details, strings.TrimSuffix(summary, ".")) {
 		summary = ""
 	}
@@ -91,34 +95,40 @@ func (op *operation) description() string {
 // choose applies the filters. One that matches nothing is a mistake: a misspelt
 // exclusion would leave the operation on offer.
 func (s *source) choose(all []*operation) ([]*operation, error) {
-	chosen := map[*operation]bool{}
-	mark := func(wanted bool, match func(*operation) bool) (matched bool) {
-		for _, op := range all {
-			if match(op) {
-				chosen[op], matched = wanted, true
-			}
-		}
-		return matched
-	}
-	if !mark(s.Tags == nil && s.Include == nil, func(*operation) bool { return true }) {
+	if len(all) == 0 {
 		return nil, errors.New("the document has no operations")
 	}
 	for _, tag := range s.Tags {
-		if !mark(true, func(op *operation) bool {
-			return slices.ContainsFunc(op.tags(), func(t string) bool { return strings.EqualFold(t, tag) })
-		}) {
+		if !slices.ContainsFunc(all, func(op *operation) bool { return op.hasTag(tag) }) {
 			return nil, fmt.Errorf("no operation has the tag %q; the tags are: %s", tag, tagsOf(all))
 		}
 	}
-	for i, pattern := range slices.Concat(s.Include, s.Exclude) {
-		re := regexp.MustCompile("(?i)^" + strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "")), `\*`, ".*") + "$")
-		if !mark(i < len(s.Include), func(op *operation) bool {
-			return re.MatchString(op.id()) || re.MatchString(op.route()) || re.MatchString(s.prefixed(op.id()))
-		}) {
-			return nil, fmt.Errorf("no operation matches %q; give an id such as %q or a route such as %q", pattern, all[0].id(), all[0].route())
+	for _, pattern := range slices.Concat(s.Include, s.Exclude) {
+		if !slices.ContainsFunc(all, func(op *operation) bool { return op.matches(pattern) }) {
+			return nil, fmt.Errorf("no operation matches %q; give an id such as %q or a route such as %q",
+				pattern, all[0].id(), all[0].route())
 		}
 	}
-	return slices.DeleteFunc(all, func(op *operation) bool { return !chosen[op] }), nil
+	unfiltered := s.Tags == nil && s.Include == nil
+	return slices.DeleteFunc(all, func(op *operation) bool {
+		included := unfiltered || slices.ContainsFunc(s.Tags, op.hasTag) || slices.ContainsFunc(s.Include, op.matches)
+		return !included || slices.ContainsFunc(s.Exclude, op.matches)
+	}), nil
+}
+
+func (op *operation) hasTag(tag string) bool {
+	return slices.ContainsFunc(op.tags(), func(own string) bool { return strings.EqualFold(own, tag) })
+}
+
+// matches reports whether a pattern fits the operation's id, its route or its tool's name.
+func (op *operation) matches(pattern string) bool {
+	for _, name := range []string{op.id(), op.route(), op.prefixed(op.id())} {
+		// An id or a route may itself hold brackets, so its exact spelling always fits.
+		if strings.EqualFold(pattern, name) || glob.Match(strings.ToLower(pattern), strings.ToLower(name)) {
+			return true
+		}
+	}
+	return false
 }
 
 func tagsOf(operations []*operation) string {
@@ -135,7 +145,8 @@ func (s *source) prefixed(id string) string {
 	if s.Prefix != nil {
 		prefix = *s.Prefix
 	}
-	if prefix = strings.TrimSuffix(prefix, "_"); prefix == "" || strings.HasPrefix(id, prefix+"_") {
+	prefix = strings.TrimSuffix(prefix, "_")
+	if prefix == "" || strings.HasPrefix(id, prefix+"_") {
 		return id
 	}
 	return prefix + "_" + id
@@ -143,21 +154,24 @@ func (s *source) prefixed(id string) string {
 
 // names gives each operation a name of its own, even where a document repeats an id.
 func (s *source) names(operations []*operation) []string {
-	names, taken := make([]string, len(operations)), claims{}
+	names := make([]string, len(operations))
+	taken := nameSet{}
 	for i, op := range operations {
 		names[i] = taken.claim(s.prefixed(op.id()), strings.ToLower(op.method))
 	}
 	return names
 }
 
-// claims counts how often each name has been asked for.
-type claims map[string]int
+// A nameSet hands out unique names. It counts how often each name has been asked for.
+type nameSet map[string]int
 
 // claim takes name or, if that is taken, name with the qualifier and then a number.
-func (c claims) claim(name, qualifier string) string {
+func (c nameSet) claim(name, qualifier string) string {
 	free := name
-	for qualified := name + "_" + qualifier; c[free] > 0; {
-		if free = qualified; c[qualified] > 0 {
+	qualified := name + "_" + qualifier
+	for c[free] > 0 {
+		free = qualified
+		if c[qualified] > 0 {
 			c[qualified]++
 			free += "_" + strconv.Itoa(c[qualified])
 		}

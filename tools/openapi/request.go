@@ -17,9 +17,14 @@ func (op *operation) request(raw []byte) (*httpcall.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	path, _, _ := strings.Cut(op.path, "#") // a trick to list a path twice
+	path, _, _ := strings.Cut(op.path, "#") // documents add a fragment to list one path twice
 	path, query, _ := strings.Cut(path, "?")
-	req := &httpcall.Request{Method: op.method, Origin: op.base, Query: rawQuery(op.base.RawQuery + "&" + query), Header: op.header.Clone()}
+	req := &httpcall.Request{
+		Method: op.method,
+		Origin: op.base,
+		Query:  rawQuery(op.base.RawQuery + "&" + query),
+		Header: op.header.Clone(),
+	}
 	req.Header.Set("Accept", cmp.Or(req.Header.Get("Accept"), op.accept))
 	fixed := slices.Clone(req.Query)
 	inPath := map[string]string{}
@@ -46,7 +51,8 @@ func (op *operation) request(raw []byte) (*httpcall.Request, error) {
 			return nil, fmt.Errorf("%s: %w", p.key, err)
 		}
 	}
-	if path, err = fillPath(path, inPath); err != nil {
+	path, err = fillPath(path, inPath)
+	if err != nil {
 		return nil, err
 	}
 	req.Path = strings.TrimSuffix(op.base.EscapedPath(), "/") + path
@@ -54,7 +60,8 @@ func (op *operation) request(raw []byte) (*httpcall.Request, error) {
 }
 
 func addCookies(req *httpcall.Request, pairs ...string) {
-	if pairs = append(req.Header.Values("Cookie"), pairs...); len(pairs) > 0 {
+	pairs = append(req.Header.Values("Cookie"), pairs...)
+	if len(pairs) > 0 {
 		req.Header.Set("Cookie", strings.Join(pairs, "; "))
 	}
 }
@@ -64,9 +71,12 @@ func (op *operation) checkPairs(p *parameter, pairs, fixed []string) error {
 	for _, pair := range pairs {
 		escaped, _, _ := strings.Cut(pair, "=")
 		name, _ := url.QueryUnescape(escaped) // we escaped it
-		if name != p.name && (op.supplies(&parameter{in: p.in, name: name}) ||
-			slices.ContainsFunc(fixed, func(f string) bool { return strings.HasPrefix(f, escaped+"=") }) ||
-			slices.ContainsFunc(op.params, func(q parameter) bool { return q.is(p.in, name) })) {
+		if name == p.name {
+			continue
+		}
+		isFixed := slices.ContainsFunc(fixed, func(f string) bool { return strings.HasPrefix(f, escaped+"=") })
+		isDeclared := slices.ContainsFunc(op.params, func(q parameter) bool { return q.is(p.in, name) })
+		if isFixed || isDeclared || op.supplies(&parameter{in: p.in, name: name}) {
 			return fmt.Errorf("it cannot have the key %q, which is another parameter", name)
 		}
 	}
@@ -77,10 +87,12 @@ func fillPath(path string, values map[string]string) (string, error) {
 	var filled strings.Builder
 	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
 		pieces := strings.Split(segment, "{")
-		text, name := httpcall.EscapeLiteral(pieces[0]), ""
+		text := httpcall.EscapeLiteral(pieces[0])
+		name := "" // of the segment's last parameter
 		for _, piece := range pieces[1:] {
 			var after string
-			if name, after, _ = strings.Cut(piece, "}"); values[name] == "" {
+			name, after, _ = strings.Cut(piece, "}")
+			if values[name] == "" {
 				return "", fmt.Errorf("%s: %w", name, httpcall.CheckSegment(""))
 			}
 			text += values[name] + httpcall.EscapeLiteral(after)

@@ -19,14 +19,26 @@ type bundler struct {
 	*api
 	uses  map[*jsontree.Value]int
 	names map[*jsontree.Value]string
-	taken claims
+	taken nameSet
 	defs  *jsontree.Value
 	drawn int // bytes
 	err   error
 }
 
 func newBundler(a *api) *bundler {
-	return &bundler{api: a, uses: map[*jsontree.Value]int{}, names: map[*jsontree.Value]string{}, taken: claims{}, defs: jsontree.NewObject()}
+	return &bundler{
+		api:   a,
+		uses:  map[*jsontree.Value]int{},
+		names: map[*jsontree.Value]string{},
+		taken: nameSet{},
+		defs:  jsontree.NewObject(),
+	}
+}
+
+// addBytes counts n bytes towards the limits of the operation and of the document.
+func (b *bundler) addBytes(n int) {
+	b.drawn += n
+	b.copied += n
 }
 
 // count notes the references in s. It must see every schema before bundle sees any.
@@ -34,8 +46,9 @@ func (b *bundler) count(s *jsontree.Value) {
 	if b.err != nil {
 		return
 	}
-	b.drawn, b.copied = b.drawn+b.size(s), b.copied+b.size(s)
-	if b.err = b.exceeded(); b.drawn > maxOperation {
+	b.addBytes(b.size(s))
+	b.err = b.exceeded()
+	if b.drawn > maxOperation {
 		b.err = errLargeOperation
 	}
 	if b.err != nil {
@@ -44,7 +57,8 @@ func (b *bundler) count(s *jsontree.Value) {
 	for _, ref := range b.references(s) {
 		target, err := b.target(ref)
 		b.err = cmp.Or(b.err, err)
-		if b.uses[target]++; b.uses[target] == 1 {
+		b.uses[target]++
+		if b.uses[target] == 1 {
 			b.count(target)
 		}
 	}
@@ -114,8 +128,8 @@ func (b *bundler) define(ref string, target *jsontree.Value) string {
 }
 
 func (b *bundler) isShortScalar(s *jsontree.Value) bool {
-	return b.size(s) <= 120 && slices.Contains([]string{"string", "integer", "number", "boolean"}, s.Get("type").Str()) &&
-		!strings.Contains(string(s.Bytes()), `"$ref"`)
+	scalar := slices.Contains([]string{"string", "integer", "number", "boolean"}, s.Get("type").Str())
+	return scalar && b.size(s) <= 120 && !strings.Contains(string(s.Bytes()), `"$ref"`)
 }
 
 func isFile(s *jsontree.Value) bool {
@@ -126,13 +140,15 @@ func isFile(s *jsontree.Value) bool {
 // isRemark reports whether a keyword leaves the set of valid values alone, or only adds null.
 func isRemark(keyword string) bool {
 	return strings.HasPrefix(keyword, "x-") || slices.Contains([]string{
-		"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly", "nullable", "xml", "externalDocs", "$comment",
+		"title", "description", "default", "example", "examples", "deprecated", "readOnly", "writeOnly",
+		"nullable", "xml", "externalDocs", "$comment",
 	}, keyword)
 }
 
 // merge makes holder also demand what target does.
 func merge(holder, target *jsontree.Value) {
-	if !target.Is(jsontree.Object) || slices.ContainsFunc(holder.Members, func(m jsontree.Member) bool { return !isRemark(m.Key) }) {
+	constrains := slices.ContainsFunc(holder.Members, func(m jsontree.Member) bool { return !isRemark(m.Key) })
+	if constrains || !target.Is(jsontree.Object) {
 		holder.Set("allOf", jsontree.NewArray(append(holder.Get("allOf").Elems(), target)...))
 		return
 	}
@@ -150,7 +166,7 @@ func (b *bundler) dropReadOnly(s *jsontree.Value) {
 	}
 	dropped := map[string]bool{}
 	for _, part := range b.partsOf(s) {
-		if !b.step(0) {
+		if b.exhausted() {
 			return
 		}
 		for _, p := range part.Get("properties").Fields() {
@@ -176,14 +192,18 @@ func (a *api) readOnly(s *jsontree.Value) bool {
 // partsOf returns s and the schemas that it takes in by reference and allOf.
 func (a *api) partsOf(s *jsontree.Value) []*jsontree.Value {
 	parts := []*jsontree.Value{s}
-	for i := 0; i < len(parts) && len(parts) < maxParts && a.step(1+len(parts[i].Fields())); i++ {
+	for i := 0; i < len(parts) && len(parts) < maxParts; i++ {
+		a.spend(1 + len(parts[i].Fields()))
+		if a.exhausted() {
+			break
+		}
 		if ref := parts[i].Get("$ref").Str(); ref != "" {
 			target, _ := a.target(ref) // a broken reference is reported where it is used
 			parts = append(parts, target)
 		}
 		all := parts[i].Get("allOf").Elems()
 		parts = append(parts, all[:min(len(all), maxParts)]...)
-		a.step(len(all))
+		a.spend(len(all))
 	}
 	return parts
 }

@@ -24,11 +24,14 @@ func (p *parameter) pieces(v *jsontree.Value, escape func(string) string) (all [
 		}
 	}
 	for _, m := range v.Members {
-		switch key, value := escape(m.Key), escape(template.Text(m.Value)); {
-		case m.Value.Is(jsontree.Null):
-		case p.explode:
+		if m.Value.Is(jsontree.Null) {
+			continue
+		}
+		key := escape(m.Key)
+		value := escape(template.Text(m.Value))
+		if p.explode {
 			all = append(all, key+"="+value)
-		default:
+		} else {
 			all = append(all, key, value)
 		}
 	}
@@ -56,7 +59,8 @@ func (p *parameter) pairs(v *jsontree.Value) []string {
 	if p.style == "deepObject" && !p.asJSON {
 		return deepPairs(nil, p.name, v)
 	}
-	pieces, name := p.pieces(v, httpcall.Escape), httpcall.Escape(p.name)
+	pieces := p.pieces(v, httpcall.Escape)
+	name := httpcall.Escape(p.name)
 	switch {
 	case len(pieces) == 0, p.explode && v.Is(jsontree.Object) && !p.asJSON:
 		return pieces

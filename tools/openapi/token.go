@@ -37,8 +37,14 @@ func (a *api) useClientCredentials(documented string) error {
 		return fmt.Errorf("set a token URL: %w", err)
 	}
 	a.tokens = &tokenSource{
-		config: clientcredentials.Config{ClientID: a.Auth.ClientID, ClientSecret: a.Auth.ClientSecret, TokenURL: u.String(), Scopes: a.Auth.Scopes},
-		client: a.client.HTTP(), turn: make(chan struct{}, 1),
+		config: clientcredentials.Config{
+			ClientID:     a.Auth.ClientID,
+			ClientSecret: a.Auth.ClientSecret,
+			TokenURL:     u.String(),
+			Scopes:       a.Auth.Scopes,
+		},
+		client: a.client.HTTP(),
+		turn:   make(chan struct{}, 1),
 	}
 	return nil
 }
@@ -54,10 +60,17 @@ func (t *tokenSource) get(ctx context.Context) (string, error) {
 		return token.AccessToken, nil
 	}
 	token, err := t.config.Token(context.WithValue(ctx, oauth2.HTTPClient, t.client))
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode < http.StatusTooManyRequests {
-		return "", toolcrib.Errorf(toolcrib.PermissionDenied, "The client's credentials were refused: %s %s", httpcall.Status(refusal.Response), refusal.ErrorCode)
-	} else if err != nil {
-		return "", &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: "Nothing was sent, as no access token could be had.", Cause: err}
+	refusal, answered := errors.AsType[*oauth2.RetrieveError](err)
+	if answered && refusal.Response.StatusCode < http.StatusTooManyRequests {
+		return "", toolcrib.Errorf(toolcrib.PermissionDenied,
+			"The client's credentials were refused: %s %s", httpcall.Status(refusal.Response), refusal.ErrorCode)
+	}
+	if err != nil {
+		return "", &toolcrib.Error{
+			Kind:    toolcrib.TransientFailure,
+			Message: "Nothing was sent, as no access token could be had.",
+			Cause:   err,
+		}
 	}
 	t.token.Store(token)
 	return token.AccessToken, nil

@@ -85,31 +85,36 @@ func (se *search) find(f folder, depth int) ([]*skill, error) {
 		real, _, _ = protect.Resolve(f.path) // a path that does not resolve cannot be read either
 	}
 	if before, ok := se.seen[real]; ok && before <= depth {
-		return nil, nil
+		return []*skill{}, nil
 	}
 	se.seen[real] = depth
-	var entries []fs.DirEntry
-	if err := f.with(func(fsys fs.FS) (err error) { entries, err = fs.ReadDir(fsys, "."); return err }); err != nil {
+	entries, err := f.list()
+	if err != nil {
 		return nil, fmt.Errorf("cannot read the skills folder %s: %w", f.path, cause(err))
 	}
 	for _, entry := range entries {
 		if strings.EqualFold(entry.Name(), manifestName) {
-			se.skills, se.seen[real] = se.skills+1, 0
+			se.skills++
+			se.seen[real] = 0 // so that no other path finds this skill again
 			s := &skill{folder: f, file: entry.Name()}
 			m, err := s.manifest()
-			s.name, s.description, s.manual = m.name, m.description, m.manual
+			s.name = m.name
+			s.description = m.description
+			s.manual = m.manual
 			return []*skill{s}, err
 		}
 	}
 	var skills []*skill
 	var errs []error
 	for _, entry := range entries {
-		if se.entries++; se.exceeded() {
+		se.entries++
+		if se.exceeded() {
 			break
 		}
 		if child := f.child(entry.Name()); depth < maxNesting && !skipped(entry.Name()) && child.isDir() {
 			found, err := se.find(child, depth+1)
-			skills, errs = append(skills, found...), append(errs, err)
+			skills = append(skills, found...)
+			errs = append(errs, err)
 		}
 	}
 	return skills, errors.Join(errs...)
@@ -123,12 +128,21 @@ func cause(err error) error {
 	return err
 }
 
+func (f folder) list() (entries []fs.DirEntry, err error) {
+	err = f.with(func(fsys fs.FS) error {
+		entries, err = fs.ReadDir(fsys, ".")
+		return err
+	})
+	return entries, err
+}
+
 func (f folder) read(name string) (data []byte, err error) {
 	err = f.with(func(fsys fs.FS) error {
-		// Opening a pipe would block.
-		if info, err := fs.Stat(fsys, name); err != nil {
+		info, err := fs.Stat(fsys, name)
+		if err != nil {
 			return err
-		} else if !info.Mode().IsRegular() {
+		}
+		if !info.Mode().IsRegular() { // opening a pipe would block
 			return errors.New("it is not a regular file")
 		}
 		file, err := fsys.Open(name)
@@ -136,7 +150,8 @@ func (f folder) read(name string) (data []byte, err error) {
 			return err
 		}
 		defer file.Close()
-		if data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1)); len(data) > maxFileBytes {
+		data, err = io.ReadAll(io.LimitReader(file, maxFileBytes+1))
+		if len(data) > maxFileBytes {
 			return fmt.Errorf("it is larger than the limit of %d MiB", maxFileBytes>>20)
 		}
 		return err
@@ -177,16 +192,17 @@ func (s *skill) bundled() (files []string, more bool, err error) {
 			visited++
 			switch {
 			case err != nil, name == ".", name == s.file: // what cannot be read is not offered
+				return nil
 			case skipped(entry.Name()) && entry.IsDir():
 				return fs.SkipDir
 			case skipped(entry.Name()):
+				return nil
 			case len(files) == maxListed, visited > maxVisited:
 				more = true
 				return fs.SkipAll
-			default:
-				if info, err := fs.Stat(fsys, name); err == nil && info.Mode().IsRegular() {
-					files = append(files, name)
-				}
+			}
+			if info, err := fs.Stat(fsys, name); err == nil && info.Mode().IsRegular() {
+				files = append(files, name)
 			}
 			return nil
 		})

@@ -51,8 +51,17 @@ func parseManifest(file, text string) (manifest, error) {
 	if err := root.DecodeLoose(&front); err != nil { // other programs add keys of their own
 		return manifest{}, err
 	}
-	m := manifest{front.Name, strings.Join(strings.Fields(front.Description), " "), strings.TrimSpace(body), front.Manual}
+	m := manifest{
+		name:        front.Name,
+		description: strings.Join(strings.Fields(front.Description), " "),
+		body:        strings.TrimSpace(body),
+		manual:      front.Manual,
+	}
+	return m, m.check(root, front.Compatibility)
+}
 
+// check returns every way in which the front matter breaks the format's rules.
+func (m manifest) check(root textfile.Node, compatibility string) error {
 	var faults []error
 	refuse := func(broken bool, key, format string, args ...any) {
 		if broken {
@@ -65,13 +74,15 @@ func parseManifest(file, text string) (manifest, error) {
 	}
 	limit("name", m.name, maxName)
 	limit("description", m.description, maxDescription)
-	limit("compatibility", front.Compatibility, maxCompatibility)
-	refuse(!validName().MatchString(m.name), "name", "it must be lower-case letters and digits, with single hyphens between words")
-	refuse(strings.Contains(m.name, "claude") || strings.Contains(m.name, "anthropic"), "name", `"claude" and "anthropic" are reserved words`)
+	limit("compatibility", compatibility, maxCompatibility)
+	refuse(!validName().MatchString(m.name), "name",
+		"it must be lower-case letters and digits, with single hyphens between words")
+	reserved := strings.Contains(m.name, "claude") || strings.Contains(m.name, "anthropic")
+	refuse(reserved, "name", `"claude" and "anthropic" are reserved words`)
 	refuse(m.description == "", "description", "it is empty; say what the skill does and when to use it")
 	tag := xmlTag().FindString(m.description)
 	refuse(tag != "", "description", "it may not hold an XML tag such as %q", tag)
-	return m, errors.Join(faults...)
+	return errors.Join(faults...)
 }
 
 // quoteProse quotes the one-line values that people write as plain text though
@@ -81,7 +92,10 @@ func quoteProse(head string) string {
 	lines := strings.Split(head, "\n")
 	for i, line := range lines[:len(lines)-1] {
 		key, value, _ := strings.Cut(line, ": ")
-		if value = strings.TrimSpace(value); value == "" || value == "null" || value == "~" || strings.HasPrefix(lines[i+1], " ") {
+		value = strings.TrimSpace(value)
+		isNull := value == "" || value == "null" || value == "~"
+		continues := strings.HasPrefix(lines[i+1], " ")
+		if isNull || continues {
 			continue
 		}
 		if key == "argument-hint" || key == "description" && !strings.ContainsAny(value[:1], `"'>|[{&*!#`) {
@@ -94,13 +108,15 @@ func quoteProse(head string) string {
 // cutFrontMatter returns the front matter with all that precedes it, so that its
 // line numbers are the file's, and what follows it.
 func cutFrontMatter(text string) (head, body string, err error) {
-	offset, open := 0, false
+	offset := 0
+	open := false
 	for line := range strings.Lines(text) {
 		fence := strings.TrimRight(line, " \t\n") == "---"
 		if fence && open {
 			return text[:offset], text[offset+len(line):], nil
 		}
-		if open = open || fence; !open && strings.TrimSpace(line) != "" {
+		open = open || fence
+		if !open && strings.TrimSpace(line) != "" {
 			break
 		}
 		offset += len(line)

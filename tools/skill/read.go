@@ -27,8 +27,8 @@ func (s *skill) instructions() (toolcrib.Result, error) {
 		text = m.description
 	}
 	if len(files) > 0 && !s.manual {
-		text += "\n\nTo read a file of this skill, call " + toolName + " with name \"" + s.name + "\" and one of these as path:\n- " +
-			strings.Join(files, "\n- ")
+		text += "\n\nTo read a file of this skill, call " + toolName +
+			" with name \"" + s.name + "\" and one of these as path:\n- " + strings.Join(files, "\n- ")
 		if more {
 			text += "\nThere are more files than these."
 		}
@@ -41,7 +41,8 @@ func (s *skill) content(name string) (toolcrib.Result, error) {
 	clean := path.Clean(strings.ReplaceAll(name, `\`, "/"))
 	if !fs.ValidPath(clean) || slices.ContainsFunc(strings.Split(clean, "/"), skipped) {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.PermissionDenied,
-			"%q is not among the files of the skill %s. A path is relative to the skill's folder, and stays inside it.", name, s.name)
+			"%q is not among the files of the skill %s. "+
+				"A path is relative to the skill's folder, and stays inside it.", name, s.name)
 	}
 	if strings.EqualFold(clean, manifestName) {
 		clean = s.file
@@ -50,8 +51,10 @@ func (s *skill) content(name string) (toolcrib.Result, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.NotFound,
 			"The skill %s has no file %q. Load the skill without a path to list its files.", s.name, name)
-	} else if err != nil {
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.PermissionDenied, "Cannot read %q of the skill %s: %v.", name, s.name, err)
+	}
+	if err != nil {
+		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.PermissionDenied,
+			"Cannot read %q of the skill %s: %v.", name, s.name, err)
 	}
 	block := toolcrib.Document(clean, data)
 	switch {

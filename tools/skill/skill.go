@@ -56,16 +56,21 @@ func (src *source) List(context.Context) (toolcrib.Listing, error) {
 	var listing toolcrib.Listing
 	for _, s := range skills {
 		listing.Prompts = append(listing.Prompts, toolcrib.Prompt{
-			Name: s.name, Description: s.description,
-			Get: func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return s.instructions() },
+			Name:        s.name,
+			Description: s.description,
+			Get:         func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return s.instructions() },
 		})
 		listing.Resources = append(listing.Resources, toolcrib.Resource{
-			URI: "skill://" + s.name + "/" + manifestName, Name: s.name, Description: s.description, MIMEType: "text/markdown",
-			Read: func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return s.content(manifestName) },
+			URI:         "skill://" + s.name + "/" + manifestName,
+			Name:        s.name,
+			Description: s.description,
+			MIMEType:    "text/markdown",
+			Read:        func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return s.content(manifestName) },
 		})
 	}
 	listing.Resources = append(listing.Resources, filesOf(skills))
-	if offered := slices.DeleteFunc(slices.Clone(skills), func(s *skill) bool { return s.manual }); len(offered) > 0 {
+	offered := slices.DeleteFunc(slices.Clone(skills), func(s *skill) bool { return s.manual })
+	if len(offered) > 0 {
 		listing.Tools = []toolcrib.Tool{toolFor(offered)}
 	}
 	return listing, nil
@@ -79,10 +84,13 @@ func (src *source) load() ([]*skill, error) {
 		se := search{seen: map[string]int{}}
 		found, err := se.find(f, 0)
 		if se.entries > maxSearched {
-			return nil, fmt.Errorf("%s has more than %d files and folders to search; name a folder nearer to the skills", f.path, maxSearched)
-		} else if se.skills > maxSkills {
+			return nil, fmt.Errorf("%s has more than %d files and folders to search; name a folder nearer to the skills",
+				f.path, maxSearched)
+		}
+		if se.skills > maxSkills {
 			return nil, errManySkills
-		} else if err == nil && len(found) == 0 {
+		}
+		if err == nil && len(found) == 0 {
 			err = fmt.Errorf("there is no %s in %s, or in the %d levels of folders below it", manifestName, f.path, maxNesting)
 		}
 		errs = append(errs, err)
@@ -96,7 +104,8 @@ func (src *source) load() ([]*skill, error) {
 	if len(byName) > maxSkills {
 		errs = append(errs, errManySkills)
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b *skill) int { return strings.Compare(a.name, b.name) }), errors.Join(errs...)
+	sorted := slices.SortedFunc(maps.Values(byName), func(a, b *skill) int { return strings.Compare(a.name, b.name) })
+	return sorted, errors.Join(errs...)
 }
 
 func named(skills []*skill, name string) (*skill, error) {
@@ -108,7 +117,9 @@ func named(skills []*skill, name string) (*skill, error) {
 
 func filesOf(skills []*skill) toolcrib.Resource {
 	return toolcrib.Resource{
-		URI: "skill://{name}/{+path}", Name: "skill-file", Description: "A file that is bundled with a skill.",
+		URI:         "skill://{name}/{+path}",
+		Name:        "skill-file",
+		Description: "A file that is bundled with a skill.",
 		Read: func(_ context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
 			s, err := named(skills, fetch.Args["name"])
 			if err != nil {
@@ -131,7 +142,8 @@ const toolSchema = `{"type":"object","properties":{` +
 	`"required":["name"],"additionalProperties":false}`
 
 func toolFor(skills []*skill) toolcrib.Tool {
-	lines, names := []string{toolDescription}, jsontree.NewArray()
+	lines := []string{toolDescription}
+	names := jsontree.NewArray()
 	for _, s := range skills {
 		lines = append(lines, "- "+s.name+": "+s.description)
 		names.Items = append(names.Items, jsontree.NewString(s.name))

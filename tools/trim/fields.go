@@ -3,20 +3,22 @@ package trim
 import (
 	"errors"
 	"fmt"
-	"path"
+
 	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 // A field is a path of keys with dots between them, or "" for a whole value.
 type field string
 
-// parseEntry also takes the spellings of jq and JSONPath, such as $.items[*].id.
+// parseEntry checks a pattern of tools' names and returns its fields. It also takes the
+// spellings of jq and JSONPath, such as $.items[*].id.
 func parseEntry(tools string, paths []string) ([]field, error) {
-	if _, err := path.Match(tools, ""); err != nil {
+	if err := glob.Check(tools); err != nil {
 		return nil, fmt.Errorf("%q: %w", tools, err)
 	}
 	if len(paths) == 0 {
@@ -28,7 +30,8 @@ func parseEntry(tools string, paths []string) ([]field, error) {
 		p := lists.Replace(strings.TrimSpace(written))
 		p = strings.TrimPrefix(strings.TrimPrefix(p, "$."), ".")
 		if slices.Contains(strings.Split(p, "."), "") || strings.ContainsAny(p, "[],") {
-			return nil, fmt.Errorf("%q is not a field such as items.owner.login; a list is always kept whole, and each field is an entry of its own", written)
+			return nil, fmt.Errorf("%q is not a field such as items.owner.login; "+
+				"a list is always kept whole, and each field is an entry of its own", written)
 		}
 		fields[i] = field(p)
 	}
@@ -57,7 +60,8 @@ func trimJSON(data []byte, fields []field) (trimmed []byte, note string) {
 	var p pruner
 	p.prune(v, fields)
 	if !p.found && p.dropped != nil {
-		note = "[The result has none of the fields that this tool is set to keep. It had: " + cut.Short(strings.Join(p.dropped, ", "), 500) + "]"
+		note = "[The result has none of the fields that this tool is set to keep. It had: " +
+			cut.Short(strings.Join(p.dropped, ", "), 500) + "]"
 	}
 	return v.Bytes(), note
 }
@@ -79,8 +83,8 @@ func (p *pruner) prune(v *jsontree.Value, fields []field) {
 	kept := v.Members[:0]
 	for _, m := range v.Members {
 		rest := below(fields, m.Key)
-		leadsOn := m.Value.Is(jsontree.Object) || m.Value.Is(jsontree.Array) || m.Value.Is(jsontree.Null)
-		if rest != nil && (leadsOn || slices.Contains(rest, "")) {
+		mayHoldFields := m.Value.Is(jsontree.Object) || m.Value.Is(jsontree.Array) || m.Value.Is(jsontree.Null)
+		if rest != nil && (mayHoldFields || slices.Contains(rest, "")) {
 			p.prune(m.Value, rest)
 			kept = append(kept, m)
 		} else if len(p.dropped) < 20 && !slices.Contains(p.dropped, m.Key) {

@@ -9,10 +9,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
+	"strings"
+
 	"slices"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -46,7 +48,9 @@ func (t *trimmed) List(ctx context.Context) (toolcrib.Listing, error) {
 	if err != nil {
 		return listing, err
 	}
-	listing.Tools, listing.Problems = slices.Clone(listing.Tools), slices.Clip(listing.Problems)
+	// The source may keep its slices.
+	listing.Tools = slices.Clone(listing.Tools)
+	listing.Problems = slices.Clip(listing.Problems)
 	kept := make([][]field, len(listing.Tools))
 	for _, pattern := range slices.Sorted(maps.Keys(t.fields)) {
 		fields, err := parseEntry(pattern, t.fields[pattern])
@@ -56,12 +60,14 @@ func (t *trimmed) List(ctx context.Context) (toolcrib.Listing, error) {
 		matched := false
 		for i, tool := range listing.Tools {
 			if matches(pattern, &tool) {
-				kept[i], matched = append(kept[i], fields...), true
+				kept[i] = append(kept[i], fields...)
+				matched = true
 			}
 		}
 		if !matched && len(listing.Tools) > 0 {
 			listing.Problems = append(listing.Problems, toolcrib.Problem{
-				Service: listing.Tools[0].Service, Message: fmt.Sprintf("select: no tool is named %s", pattern),
+				Service: listing.Tools[0].Service,
+				Message: fmt.Sprintf("select: no tool is named %s", pattern),
 			})
 		}
 	}
@@ -75,15 +81,15 @@ func (t *trimmed) List(ctx context.Context) (toolcrib.Listing, error) {
 
 // matches accepts a name with or without its service's prefix.
 func matches(pattern string, tool *toolcrib.Tool) bool {
-	whole, _ := path.Match(pattern, tool.Name) // the pattern has been checked
-	bare, _ := path.Match(tool.Service+"_"+pattern, tool.Name)
-	return whole || bare || pattern == "*"
+	bare := strings.TrimPrefix(tool.Name, tool.Service+"_")
+	return glob.Match(pattern, tool.Name) || glob.Match(pattern, bare)
 }
 
 func wrap(tool *toolcrib.Tool, fields []field) {
 	// A client would refuse a trimmed result that lacks what the output schema requires.
 	tool.OutputSchema = nil
-	if definition, err := jsontree.Parse(tool.Wire.JSON); err == nil && definition.Delete("outputSchema") != nil {
+	if definition, err := jsontree.Parse(tool.Wire.JSON); err == nil && definition.Get("outputSchema") != nil {
+		definition.Delete("outputSchema")
 		tool.Wire.JSON = definition.Bytes()
 	}
 	handler := tool.Handler
@@ -99,9 +105,11 @@ func wrap(tool *toolcrib.Tool, fields []field) {
 func trimResult(r toolcrib.Result, fields []field) toolcrib.Result {
 	structured, remark := trimJSON(r.Structured, fields)
 	if structured != nil {
-		r.Structured, r.Wire = structured, toolcrib.Wire{}
+		r.Structured = structured
+		r.Wire = toolcrib.Wire{}
 	}
-	inStructured, inText := structured != nil && remark == "", false
+	inStructured := structured != nil && remark == ""
+	inText := false
 	r.Content = slices.Clone(r.Content)
 	for i := range r.Content {
 		b := &r.Content[i]
@@ -109,14 +117,19 @@ func trimResult(r toolcrib.Result, fields []field) toolcrib.Result {
 			continue
 		}
 		if data, note := trimJSON([]byte(b.Text), fields); data != nil {
-			b.Text, b.Wire, r.Wire = string(data), toolcrib.Wire{}, toolcrib.Wire{}
-			inText, remark = inText || note == "", cmp.Or(note, remark)
+			b.Text = string(data)
+			b.Wire = toolcrib.Wire{}
+			r.Wire = toolcrib.Wire{}
+			inText = inText || note == ""
+			remark = cmp.Or(note, remark)
 		}
+	}
+	if remark == "" {
+		return r
 	}
 	// Servers often wrap the structured form, as in {"result": …}, so fields may fit
 	// only one form. A client that reads the other must not get an empty object.
 	switch {
-	case remark == "":
 	case inText && !inStructured:
 		r.Structured = nil
 	case inStructured && !inText:

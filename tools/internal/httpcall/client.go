@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strings"
 	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib"
@@ -19,7 +18,10 @@ import (
 const maxRedirects = 10
 
 // A Client sends requests.
-type Client struct{ pooled, fresh http.Client }
+type Client struct {
+	pooled http.Client // for requests that may be repeated
+	fresh  http.Client // opens a connection for each request
+}
 
 // NewClient returns a client like base, which may be nil, with its own rule for redirects.
 func NewClient(base *http.Client) *Client {
@@ -71,11 +73,7 @@ func (c *Client) Send(ctx context.Context, r *Request, harmless bool) (*http.Res
 		GetConn: func(string) { dialled.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
-	address := (&url.URL{Scheme: r.Origin.Scheme, User: r.Origin.User, Host: r.Origin.Host}).String() + "/" + strings.TrimPrefix(r.Path, "/")
-	if len(r.Query) > 0 {
-		address += "?" + strings.Join(r.Query, "&")
-	}
-	req, err := http.NewRequestWithContext(ctx, r.Method, address, bytes.NewReader(r.Body))
+	req, err := http.NewRequestWithContext(ctx, r.Method, r.address(), bytes.NewReader(r.Body))
 	if err != nil {
 		return nil, toolcrib.Errorf(toolcrib.Internal, "The request could not be made: %w", withoutURL(err))
 	}
@@ -98,7 +96,8 @@ func (c *Client) Send(ctx context.Context, r *Request, harmless bool) (*http.Res
 	case badCertificate && !connected.Load():
 		return nil, toolcrib.Errorf(toolcrib.Internal, "Nothing was sent to %s: %w", r.Origin.Host, withoutURL(err))
 	case dialled.Load() && !connected.Load():
-		return nil, toolcrib.Errorf(toolcrib.TransientFailure, "Nothing was sent, as %s could not be reached: %w", r.Origin.Host, withoutURL(err))
+		return nil, toolcrib.Errorf(toolcrib.TransientFailure,
+			"Nothing was sent, as %s could not be reached: %w", r.Origin.Host, withoutURL(err))
 	default:
 		return nil, toolcrib.Errorf(unanswered(harmless), "%s did not answer: %w", r.Origin.Host, withoutURL(err))
 	}

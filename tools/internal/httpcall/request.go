@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // Media types of request bodies.
@@ -30,6 +32,15 @@ type Request struct {
 	Body   []byte
 }
 
+func (r *Request) address() string {
+	origin := url.URL{Scheme: r.Origin.Scheme, User: r.Origin.User, Host: r.Origin.Host}
+	address := origin.String() + "/" + strings.TrimPrefix(r.Path, "/")
+	if len(r.Query) > 0 {
+		address += "?" + strings.Join(r.Query, "&")
+	}
+	return address
+}
+
 // Origin parses a URL that must name an HTTP server. Its errors leave out the
 // URL, which may hold a credential.
 func Origin(rawURL string) (*url.URL, error) {
@@ -46,13 +57,17 @@ func Origin(rawURL string) (*url.URL, error) {
 // Within reports whether credentials meant for from may go to u: it is the same
 // server, or that server over TLS.
 func Within(from, u *url.URL) bool {
-	port := func(u *url.URL) string {
-		if p := u.Port(); p != map[string]string{"http": "80", "https": "443"}[u.Scheme] {
-			return p
-		}
+	sameServer := strings.EqualFold(from.Hostname(), u.Hostname()) && unusualPort(from) == unusualPort(u)
+	return sameServer && (u.Scheme == from.Scheme || u.Scheme == "https")
+}
+
+// unusualPort returns the port of u, or "" if that is its scheme's default.
+func unusualPort(u *url.URL) string {
+	port := u.Port()
+	if u.Scheme == "http" && port == "80" || u.Scheme == "https" && port == "443" {
 		return ""
 	}
-	return strings.EqualFold(from.Hostname(), u.Hostname()) && port(from) == port(u) && (u.Scheme == from.Scheme || u.Scheme == "https")
+	return port
 }
 
 // Escape percent-encodes all but letters, digits and "-._~", so that s is plain
@@ -83,10 +98,11 @@ func Pair(name, value string) string { return Escape(name) + "=" + Escape(value)
 func CheckSegment(segment string) error {
 	plain, _ := url.PathUnescape(segment) // it was escaped by this package
 	pieces := strings.Split(strings.ReplaceAll(plain, `\`, "/"), "/")
-	if strings.Trim(plain, `/\`) == "" || slices.ContainsFunc(pieces, func(p string) bool {
-		p, _, _ = strings.Cut(p, ";")
-		return p == "." || p == ".."
-	}) {
+	isDots := func(piece string) bool {
+		name, _, _ := strings.Cut(piece, ";")
+		return name == "." || name == ".."
+	}
+	if strings.Trim(plain, `/\`) == "" || slices.ContainsFunc(pieces, isDots) {
 		return errors.New(`it goes into a URL's path, so it cannot be empty or "/", nor have "." or ".." as a part`)
 	}
 	return nil
@@ -94,7 +110,7 @@ func CheckSegment(segment string) error {
 
 // CheckHeader refuses a header that could not be sent as one line.
 func CheckHeader(name, value string) error {
-	if name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r) }) {
+	if !httpguts.ValidHeaderFieldName(name) {
 		return fmt.Errorf("%q is not a header name", name)
 	}
 	if strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
@@ -106,8 +122,11 @@ func CheckHeader(name, value string) error {
 // Framing reports whether a header decides where a request goes or how it is
 // read, so that no input may set it.
 func Framing(name string) bool {
-	return slices.Contains([]string{"Host", "Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Te", "Trailer"},
-		http.CanonicalHeaderKey(name))
+	switch http.CanonicalHeaderKey(name) {
+	case "Host", "Content-Type", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade", "Te", "Trailer":
+		return true
+	}
+	return false
 }
 
 // MediaType returns a Content-Type without its parameters, in lower case.

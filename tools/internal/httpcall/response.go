@@ -2,11 +2,11 @@ package httpcall
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -17,6 +17,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
@@ -35,14 +36,18 @@ func Status(resp *http.Response) string {
 
 func read(resp *http.Response, harmless bool) toolcrib.Result {
 	status := Status(resp)
-	if resp.StatusCode >= 300 && resp.StatusCode != http.StatusNotModified && (resp.StatusCode != http.StatusSeeOther || resp.Request.Method == http.MethodGet) {
+	if !succeeded(resp) {
 		return toolcrib.Result{Err: failure(resp, status, harmless)}
 	}
 
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
 	switch {
 	case err != nil && harmless:
-		return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: "The response broke off: " + err.Error(), Cause: err}}
+		return toolcrib.Result{Err: &toolcrib.Error{
+			Kind:    toolcrib.TransientFailure,
+			Message: "The response broke off: " + err.Error(),
+			Cause:   err,
+		}}
 	case err != nil:
 		return toolcrib.TextResult(status + ". The request succeeded, but its response broke off. Do not repeat it.")
 	case len(bytes.TrimSpace(body)) == 0:
@@ -53,10 +58,17 @@ func read(resp *http.Response, harmless bool) toolcrib.Result {
 	case len(body) <= maxResponse:
 		return toolcrib.Result{Content: []toolcrib.Block{block}}
 	case block.Type != toolcrib.TextBlock:
-		return toolcrib.TextResult(fmt.Sprintf("%s. The response (%s) is larger than %d MiB and was left out.", status, block.MIMEType, maxResponse>>20))
+		const format = "%s. The response (%s) is larger than %d MiB and was left out."
+		return toolcrib.TextResult(fmt.Sprintf(format, status, block.MIMEType, maxResponse>>20))
 	}
 	note := fmt.Sprintf("[The response is larger than %d MiB. Only its start follows.]", maxResponse>>20)
 	return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Text(note), toolcrib.Text(cut.Head(block.Text, maxResponse))}}
+}
+
+func succeeded(resp *http.Response) bool {
+	// A 303 after a write points at what the write has made.
+	pointsAtResult := resp.StatusCode == http.StatusSeeOther && resp.Request.Method != http.MethodGet
+	return resp.StatusCode < 300 || resp.StatusCode == http.StatusNotModified || pointsAtResult
 }
 
 func failure(resp *http.Response, status string, harmless bool) *toolcrib.Error {
@@ -64,7 +76,8 @@ func failure(resp *http.Response, status string, harmless bool) *toolcrib.Error 
 	if resp.StatusCode < 400 {
 		e.Message += ". The redirect was not followed: it leaves the server, changes the method or does not end"
 	}
-	if e.RetryAfter = retryAfter(resp.Header.Get("Retry-After")); e.RetryAfter > 0 && e.Kind == toolcrib.TransientFailure {
+	e.RetryAfter = retry.After(resp.Header)
+	if e.RetryAfter > 0 && e.Kind == toolcrib.TransientFailure {
 		e.Message += fmt.Sprintf(". Wait %s before trying again", e.RetryAfter.Round(time.Second))
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody+1)) // the status says enough without it
@@ -78,40 +91,40 @@ func failure(resp *http.Response, status string, harmless bool) *toolcrib.Error 
 	return e
 }
 
+// TimedOut reports whether a status below 500 says that a server or a proxy gave up
+// waiting. The request may have taken effect all the same.
+func TimedOut(status int) bool {
+	const clientClosedRequest = 499 // nginx's, which proxies pass on
+	return status == http.StatusRequestTimeout || status == clientClosedRequest
+}
+
 func kindOf(status int, harmless bool) toolcrib.Kind {
 	switch status {
-	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden, http.StatusProxyAuthRequired, http.StatusUnavailableForLegalReasons:
+	case http.StatusUnauthorized, http.StatusPaymentRequired, http.StatusForbidden,
+		http.StatusProxyAuthRequired, http.StatusUnavailableForLegalReasons:
 		return toolcrib.PermissionDenied
 	case http.StatusNotFound, http.StatusGone:
 		return toolcrib.NotFound
-	case http.StatusRequestTimeout, http.StatusLocked, http.StatusTooEarly, http.StatusTooManyRequests:
+	case http.StatusLocked, http.StatusTooEarly, http.StatusTooManyRequests:
 		return toolcrib.TransientFailure
-	case http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	case http.StatusMethodNotAllowed, http.StatusNotAcceptable, http.StatusUnsupportedMediaType,
+		http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		return toolcrib.Internal
 	}
 	switch {
 	case status < 400 && harmless:
 		return toolcrib.Internal
-	case status < 400, status >= 500:
+	case status < 400, status >= 500, TimedOut(status):
 		return unanswered(harmless)
 	}
 	return toolcrib.InvalidInput
 }
 
-func retryAfter(header string) time.Duration {
-	if seconds, err := strconv.ParseFloat(header, 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, 1e6) * float64(time.Second))
-	}
-	if at, err := http.ParseTime(header); err == nil {
-		return max(time.Until(at), 0)
-	}
-	return 0
-}
-
 // content makes a block of a body. The bytes decide what is a picture or a PDF,
 // since servers often call them application/octet-stream.
 func content(contentType string, body []byte) toolcrib.Block {
-	declared, sniffed := MediaType(contentType), MediaType(http.DetectContentType(body))
+	declared := MediaType(contentType)
+	sniffed := MediaType(http.DetectContentType(body))
 	textual := strings.HasPrefix(declared, "text/") || IsJSON(declared) || strings.HasSuffix(declared, "xml")
 	switch {
 	case sniffed == "application/pdf":
@@ -121,10 +134,7 @@ func content(contentType string, body []byte) toolcrib.Block {
 	case strings.HasPrefix(declared, "audio/"):
 		return toolcrib.Block{Type: toolcrib.AudioBlock, Data: body, MIMEType: declared}
 	case !textual && !strings.HasPrefix(sniffed, "text/") && (!utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0):
-		if declared != "" {
-			sniffed = declared
-		}
-		return toolcrib.Block{Type: toolcrib.DocumentBlock, Data: body, MIMEType: sniffed}
+		return toolcrib.Block{Type: toolcrib.DocumentBlock, Data: body, MIMEType: cmp.Or(declared, sniffed)}
 	}
 	_, params, _ := mime.ParseMediaType(contentType) // without a charset it is UTF-8
 	charset, err := htmlindex.Get(params["charset"])

@@ -43,8 +43,8 @@ type Config struct {
 // A Client authorizes requests to one server. It is safe for concurrent use.
 type Client struct {
 	cfg Config
-	// turn is held to use the fields below; unlike a mutex, it can be waited for under a context.
-	turn      chan struct{}
+	// held is the lock of the fields below. Unlike a mutex, it can be waited for under a context.
+	held      chan struct{}
 	grant     *grant
 	loaded    bool
 	forgotten bool // the file is not to be read
@@ -53,23 +53,25 @@ type Client struct {
 }
 
 // New returns a client, which reads the stored token when it first needs one.
-func New(cfg Config) *Client { return &Client{cfg: cfg, turn: make(chan struct{}, 1)} }
+func New(cfg Config) *Client { return &Client{cfg: cfg, held: make(chan struct{}, 1)} }
 
-func (c *Client) take(ctx context.Context) error {
+func (c *Client) lock(ctx context.Context) error {
 	select {
-	case c.turn <- struct{}{}:
+	case c.held <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
+func (c *Client) unlock() { <-c.held }
+
 // Authorize puts the token on a request, if there is one.
 func (c *Client) Authorize(req *http.Request) error {
-	if err := c.take(req.Context()); err != nil {
+	if err := c.lock(req.Context()); err != nil {
 		return err
 	}
-	defer func() { <-c.turn }()
+	defer c.unlock()
 	if !c.loaded {
 		if err := c.load(); err != nil {
 			return err
@@ -89,13 +91,13 @@ func (c *Client) Authorize(req *http.Request) error {
 // Refused handles a 401 or 403. If it returns nil, the request is worth repeating.
 func (c *Client) Refused(req *http.Request, resp *http.Response) error {
 	ctx := req.Context()
-	if resp.StatusCode == http.StatusForbidden && !strings.Contains(strings.Join(resp.Header.Values("WWW-Authenticate"), " "), insufficientScope) {
+	if resp.StatusCode == http.StatusForbidden && !strings.Contains(challengeOf(resp), insufficientScope) {
 		return errors.New("it answered " + resp.Status)
 	}
-	if err := c.take(ctx); err != nil {
+	if err := c.lock(ctx); err != nil {
 		return err
 	}
-	defer func() { <-c.turn }()
+	defer c.unlock()
 	used := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
 	var err error
 	if resp.StatusCode == http.StatusUnauthorized {
@@ -118,15 +120,17 @@ func (c *Client) Refused(req *http.Request, resp *http.Response) error {
 // Forget sets the stored token aside, so that the server's next challenge
 // leads to a sign-in. The file stays until that has succeeded.
 func (c *Client) Forget() {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
-	c.grant, c.loaded, c.forgotten = nil, true, true
+	c.held <- struct{}{}
+	defer c.unlock()
+	c.grant = nil
+	c.loaded = true
+	c.forgotten = true
 }
 
 // SignedIn reports whether the client holds a token.
 func (c *Client) SignedIn() bool {
-	c.turn <- struct{}{}
-	defer func() { <-c.turn }()
+	c.held <- struct{}{}
+	defer c.unlock()
 	return c.grant != nil
 }
 
@@ -150,8 +154,15 @@ func (c *Client) renew(ctx context.Context, stale string) error {
 	}
 	// oauth2's own refresh cannot name the resource (RFC 8707).
 	request := clientcredentials.Config{
-		ClientID: g.ClientID, ClientSecret: g.ClientSecret, TokenURL: g.TokenURL, AuthStyle: g.AuthStyle,
-		EndpointParams: url.Values{"grant_type": {"refresh_token"}, "refresh_token": {g.Token.RefreshToken}, "resource": {g.Resource}},
+		ClientID:     g.ClientID,
+		ClientSecret: g.ClientSecret,
+		TokenURL:     g.TokenURL,
+		AuthStyle:    g.AuthStyle,
+		EndpointParams: url.Values{
+			"grant_type":    {"refresh_token"},
+			"refresh_token": {g.Token.RefreshToken},
+			"resource":      {g.Resource},
+		},
 	}
 	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, c.cfg.HTTP))
 	renewed := *g

@@ -13,19 +13,26 @@ import (
 func (c *Client) challengePath() string { return c.path() + ".challenge" }
 
 func (c *Client) keepChallenge(resp *http.Response) {
-	if c.cfg.Dir != "" && os.MkdirAll(c.cfg.Dir, 0o700) == nil {
-		// The caller is told to sign in either way.
-		_ = os.WriteFile(c.challengePath(), []byte(strings.Join(resp.Header.Values("WWW-Authenticate"), ", ")), 0o600)
+	if c.cfg.Dir == "" {
+		return
 	}
+	if err := os.MkdirAll(c.cfg.Dir, 0o700); err == nil {
+		// The caller is told to sign in either way.
+		_ = os.WriteFile(c.challengePath(), []byte(challengeOf(resp)), 0o600)
+	}
+}
+
+func challengeOf(resp *http.Response) string {
+	return strings.Join(resp.Header.Values("WWW-Authenticate"), ", ")
 }
 
 // AnswerKeptChallenge signs in for the last challenge that found nobody to ask,
 // unless the sign-in that the client has just made covers it.
 func (c *Client) AnswerKeptChallenge(ctx context.Context) error {
-	if err := c.take(ctx); err != nil {
+	if err := c.lock(ctx); err != nil {
 		return err
 	}
-	defer func() { <-c.turn }()
+	defer c.unlock()
 	challenge, err := os.ReadFile(c.challengePath())
 	if c.cfg.Dir == "" || err != nil {
 		return nil

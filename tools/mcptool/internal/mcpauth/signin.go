@@ -21,25 +21,17 @@ type callback struct {
 }
 
 // signIn answers the server's challenge with the authorization code flow.
-func (c *Client) signIn(ctx context.Context, resp *http.Response) (err error) {
-	var listen net.ListenConfig
-	cb := c.callback
-	if cb != nil {
-		cb.listener, err = listen.Listen(ctx, "tcp", cb.addr)
+func (c *Client) signIn(ctx context.Context, resp *http.Response) error {
+	if err := c.listen(ctx); err != nil {
+		return fmt.Errorf("cannot listen for the sign-in: %w", err)
 	}
-	if cb == nil || err != nil { // another program may have taken the port since, and a client is registered for one
-		cb = &callback{}
-		if cb.listener, err = listen.Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", c.cfg.CallbackPort)); err != nil {
-			return fmt.Errorf("cannot listen for the sign-in: %w", err)
-		}
-		c.callback, c.flow = cb, nil
-	}
-	defer func() { _ = cb.listener.Close() }()
-	cb.addr = cb.listener.Addr().String() // a later sign-in reuses the registered address
+	defer func() { _ = c.callback.listener.Close() }()
 	if c.flow == nil {
-		if c.flow, err = auth.NewAuthorizationCodeHandler(c.flowConfig()); err != nil {
+		flow, err := auth.NewAuthorizationCodeHandler(c.flowConfig())
+		if err != nil {
 			return err
 		}
+		c.flow = flow
 	}
 	// The challenge may have come from the message endpoint of an SSE server.
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.cfg.URL, nil)
@@ -49,6 +41,24 @@ func (c *Client) signIn(ctx context.Context, resp *http.Response) (err error) {
 	if err := c.flow.Authorize(ctx, req, resp); err != nil {
 		return fmt.Errorf("the sign-in failed: %w", err)
 	}
+	return nil
+}
+
+// listen opens the callback, at the address of the last sign-in if that is still free.
+func (c *Client) listen(ctx context.Context) error {
+	var config net.ListenConfig
+	if c.callback != nil {
+		if listener, err := config.Listen(ctx, "tcp", c.callback.addr); err == nil {
+			c.callback.listener = listener
+			return nil
+		}
+	}
+	listener, err := config.Listen(ctx, "tcp", fmt.Sprintf("127.0.0.1:%d", c.cfg.CallbackPort))
+	if err != nil {
+		return err
+	}
+	c.callback = &callback{addr: listener.Addr().String(), listener: listener}
+	c.flow = nil // its client was registered for the earlier address
 	return nil
 }
 
@@ -70,8 +80,12 @@ func (c *Client) flowConfig() *auth.AuthorizationCodeHandlerConfig {
 		}},
 		NewTokenSource: func(_ context.Context, client *oauth2.Config, token *oauth2.Token) (oauth2.TokenSource, error) {
 			return oauth2.StaticTokenSource(token), c.save(&grant{
-				Resource: c.callback.resource, TokenURL: client.Endpoint.TokenURL, AuthStyle: client.Endpoint.AuthStyle,
-				ClientID: client.ClientID, ClientSecret: client.ClientSecret, Token: *token,
+				Resource:     c.callback.resource,
+				TokenURL:     client.Endpoint.TokenURL,
+				AuthStyle:    client.Endpoint.AuthStyle,
+				ClientID:     client.ClientID,
+				ClientSecret: client.ClientSecret,
+				Token:        *token,
 			})
 		},
 	}
@@ -98,7 +112,7 @@ func (c *Client) fetchCode(ctx context.Context, args *auth.AuthorizationArgs) (*
 	}
 	c.callback.resource = page.Query().Get("resource")
 	back := make(chan url.Values, 1)
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/callback" || r.FormValue("state") != page.Query().Get("state") {
 			http.Error(w, "This is not the sign-in that toolcrib waits for.", http.StatusBadRequest)
 			return
@@ -108,7 +122,8 @@ func (c *Client) fetchCode(ctx context.Context, args *auth.AuthorizationArgs) (*
 		case back <- r.Form:
 		default:
 		}
-	})}
+	})
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: handler}
 	listener := c.callback.listener
 	go func() { _ = server.Serve(listener) }()
 	defer func() {

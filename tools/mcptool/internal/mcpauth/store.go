@@ -41,9 +41,11 @@ func (c *Client) load() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("cannot read the stored token: %w", err)
 	}
-	c.grant, c.loaded = nil, true
+	c.grant = nil
+	c.loaded = true
 	// A damaged file is no token, and the next sign-in replaces it.
-	if g := new(grant); json.Unmarshal(data, g) == nil && g.Token.AccessToken != "" {
+	g := new(grant)
+	if err := json.Unmarshal(data, g); err == nil && g.Token.AccessToken != "" {
 		c.hold(g)
 	}
 	return nil
@@ -53,7 +55,8 @@ func (c *Client) hold(g *grant) {
 	if c.cfg.OnSecrets != nil {
 		c.cfg.OnSecrets(g.Token.AccessToken, g.Token.RefreshToken, g.ClientSecret)
 	}
-	c.grant, c.forgotten = g, false
+	c.grant = g
+	c.forgotten = false
 }
 
 func (c *Client) save(g *grant) error {
