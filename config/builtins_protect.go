@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/proc"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -44,6 +45,19 @@ func (b *build) offLimits() (hidden, readOnly []string) {
 	return hidden, readOnly
 }
 
+// ownFiles returns the files and folders that decide what toolcrib does, or hold what it has done.
+func (b *build) ownFiles() []string {
+	paths := slices.Clone(b.protected)
+	for _, f := range b.files {
+		paths = append(paths, f.lockPath()) // it would govern a server that is added later
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		return !filepath.IsAbs(path) || slices.Contains(b.documents, path)
+	})
+	slices.Sort(paths)
+	return slices.Compact(paths)
+}
+
 // holdsSecret reports whether a file has a credential of ours in it, or a flag that is named like one.
 func (b *build) holdsSecret(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
@@ -55,11 +69,11 @@ func (b *build) holdsSecret(path string) bool {
 	}
 	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n,=[]\"'", r) }
 	for word := range strings.FieldsFuncSeq(string(content), isSeparator) {
-		if strings.HasPrefix(word, "--") && credentialName(word) {
+		if strings.HasPrefix(word, "--") && credential.Named(word) {
 			return true
 		}
 	}
-	return slices.ContainsFunc(b.options.Secrets, func(secret string) bool {
+	return slices.ContainsFunc(slices.Concat(b.credentials, b.options.Secrets), func(secret string) bool {
 		return secret != "" && bytes.Contains(content, []byte(secret))
 	})
 }

@@ -170,7 +170,10 @@ func (e *serverEntry) tree(dir string) *jsontree.Value {
 	if e.Include != nil { // an empty list chooses nothing, so it stays
 		o.Set("include", stringArray(*e.Include))
 	}
-	for _, key := range []string{"prefix", "overrides", "select", "protocol", "start_timeout"} {
+	for _, key := range []string{
+		"prefix", "overrides", "select", "protocol", "start_timeout",
+		"per", "max_sessions", "idle_timeout", "stateless",
+	} {
 		if node := e.At.Key(key); node.Set() {
 			o.Set(key, node.Value)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/mask"
 )
 
@@ -24,7 +25,10 @@ var (
 // errs on the side of moving too much, which costs only a little of the file's clarity.
 func (im *Import) withoutKeys(m mount) serverEntry {
 	words := m.words()
-	ofArgs := secretsOfArgs(append(words, strings.Fields(strings.Join(words, " "))...))
+	var ofArgs []string
+	for _, arg := range credentialArgs(append(words, strings.Fields(strings.Join(words, " "))...)) {
+		ofArgs = append(ofArgs, arg.value)
+	}
 	settings := &settingFilter{Import: im, dir: m.dir()}
 	return m.rewrite(func(at place, raw string) string {
 		original := raw
@@ -63,11 +67,11 @@ func keysIn(at place, raw string, ofArgs []string) []string {
 	default:
 		_, _ = b.expand(text{raw: raw})
 		for _, secret := range ofArgs {
-			b.secretValue(secret)
+			b.secret("", secret)
 		}
 	}
-	if isPath(raw) {
-		return b.options.Secrets
+	if credential.IsPath(raw) {
+		return b.credentials
 	}
 	literal := replaceReferences(raw, func(inner string) string {
 		_, fallback, _ := strings.Cut(inner, ":-")
@@ -75,21 +79,21 @@ func keysIn(at place, raw string, ofArgs []string) []string {
 	})
 	for _, match := range labelled().FindAllStringSubmatch(literal, -1) {
 		value := match[2]
-		harmless := isPath(value) || strings.HasPrefix(value, "//") || strings.EqualFold(value, "bearer")
-		if credentialName(match[1]) && !harmless && strings.Contains(raw, match[0]) {
-			b.secretValue(value)
+		harmless := credential.IsPath(value) || strings.HasPrefix(value, "//") || strings.EqualFold(value, "bearer")
+		if credential.Named(match[1]) && !harmless && strings.Contains(raw, match[0]) {
+			b.secret("", value)
 		}
 	}
 	if !strings.HasSuffix(strings.ToLower(at.name), "model") {
-		b.secret(unnamedKeys(literal)...)
+		return append(b.credentials, unnamedKeys(literal)...)
 	}
-	return b.options.Secrets
+	return b.credentials
 }
 
 // unnamedKeys returns the long runs of letters and digits that are not part of a path.
 func unnamedKeys(s string) (keys []string) {
 	for word := range strings.FieldsSeq(s) {
-		if _, value, _ := strings.Cut(word, "="); isPath(word) || isPath(value) || strings.HasPrefix(word, "@") {
+		if _, value, _ := strings.Cut(word, "="); credential.IsPath(word) || credential.IsPath(value) || strings.HasPrefix(word, "@") {
 			continue
 		}
 		for _, run := range keyLike().FindAllString(word, -1) {
@@ -113,8 +117,10 @@ func dropDigit(r rune) rune {
 // variableFor returns a variable for a key: one that is named like a credential,
 // so that its value is masked.
 func (im *Import) variableFor(name, key string) string {
-	if !credentialName(name) {
+	if !credential.Named(name) && credential.Named(name+"_KEY") {
 		name += "_KEY"
+	} else if !credential.Named(name) {
+		name += "_SECRET"
 	}
 	if name[0] <= '9' {
 		name = "_" + name

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/words"
 )
 
@@ -95,7 +96,7 @@ func (s *settingFilter) argument(before, raw string) string {
 	}
 	name, value, assigned := strings.Cut(raw, "=")
 	switch {
-	case credentialName(flag) && !strings.HasPrefix(raw, "--"):
+	case credential.Named(flag) && !strings.HasPrefix(raw, "--"):
 		return s.value(flag, raw)
 	case isLauncher(raw):
 		s.launched = true
@@ -137,9 +138,9 @@ func (s *settingFilter) value(name, raw string) string {
 		}, replace)
 	}
 	parts := words.All(name)
-	plainName := len(parts) > 0 && among(plainNames, parts[len(parts)-1]) && !credentialName(name)
+	plainName := len(parts) > 0 && among(plainNames, parts[len(parts)-1]) && !credential.Named(name)
 	plainSetting := plainName && !strings.ContainsAny(raw, "=: ")
-	plainPath := isPath(raw) && !strings.ContainsAny(raw, " =")
+	plainPath := credential.IsPath(raw) && !strings.ContainsAny(raw, " =")
 	if plainSetting || plainPath || s.exists(raw) {
 		return raw
 	}

@@ -105,6 +105,6 @@ func commandTool(b *build, e *toolEntry, tool toolcrib.Tool) (toolcrib.Tool, err
 	if err != nil {
 		return tool, e.At.Key("command").Wrap(err)
 	}
-	b.addSource(toolcrib.Listing{Problems: listing.Problems})
+	b.addSource(toolcrib.Listing{Problems: listing.Problems, Secrets: listing.Secrets})
 	return listing.Tools[0], nil
 }

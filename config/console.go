@@ -103,6 +103,6 @@ func (c *Config) keptToken(setting func(*file) text, name string) (Token, error)
 // maskToken keeps a token out of every result. Whether there is a sound one matters only when it is used.
 func (b *build) maskToken(setting func(*file) text, name string) {
 	if t, err := b.findToken(setting, name); err == nil {
-		b.secret(t.Value)
+		b.maskTexts(t.Value)
 	}
 }

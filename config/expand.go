@@ -171,8 +171,8 @@ func (b *build) expandWith(t text, note func(pieces []piece)) (string, error) {
 		return "", t.at.Wrap(err)
 	}
 	for _, p := range pieces {
-		if credentialName(p.variable) && !isPath(p.text) {
-			b.secretValue(p.text)
+		if p.variable != "" {
+			b.secretIfCredential(p.variable, p.text)
 		}
 	}
 	note(pieces)
@@ -183,8 +183,8 @@ func (b *build) expandWith(t text, note func(pieces []piece)) (string, error) {
 	return s, t.at.Wrap(err)
 }
 
-// expand expands ordinary text, such as an argument. Only a variable with a name
-// like a credential's, or the credentials in a URL, become secrets.
+// expand expands ordinary text, such as an argument. Only the credentials in a URL,
+// and variables that are credentials by their name or look, become secrets.
 func (b *build) expand(t text) (string, error) { return b.expandWith(t, b.secretsOfURL) }
 
 // expandPath expands a path and makes it absolute: from the folder of its file or,

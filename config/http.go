@@ -56,7 +56,7 @@ func (b *build) soleTool(source toolcrib.Source) (toolcrib.Tool, error) {
 	if err != nil {
 		return toolcrib.Tool{}, b.locate(err)
 	}
-	b.secret(listing.Secrets...)
+	b.maskTexts(listing.Secrets...)
 	return listing.Tools[0], nil
 }
 

@@ -25,6 +25,16 @@ type mcpState struct{ servers []*mcptool.Server }
 // Servers returns the mounted servers, without those that are disabled.
 func (c *Crib) Servers() []*mcptool.Server { return slices.Clone(c.servers) }
 
+// server returns the mounted server of that name, or nil.
+func (c *Crib) server(name string) *mcptool.Server {
+	for _, server := range c.servers {
+		if server.Name() == name {
+			return server
+		}
+	}
+	return nil
+}
+
 // A mount is the entry that counts for one server's name.
 type mount struct {
 	name string
@@ -126,6 +136,9 @@ func (b *build) server(m mount, lock *mcptool.Lock) (*mcptool.Server, error) {
 		return nil, errSkipped
 	}
 	opts.Lock = lock
+	if old := b.open.Replaces; old != nil {
+		opts.Replaces = old.server(m.name)
+	}
 	opts.Logger = b.options.Logger
 	opts.Secrets = slices.Clone(b.options.Secrets)
 	opts.StateDir, _ = statePath() // with no home folder, nothing is kept

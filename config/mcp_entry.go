@@ -13,6 +13,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
@@ -36,6 +37,11 @@ type serverEntry struct {
 	OAuth         serverOAuth        `json:"oauth" desc:"The client to sign in as. Default: one that is registered at toolcrib login."`
 	Timeout       clientDuration     `json:"timeout" desc:"The deadline of a call."`
 	Disabled      bool               `json:"disabled" desc:"Leaves the server out, also where a farther file has it."`
+
+	Per         string            `json:"per" enum:"caller,shared" desc:"With caller, the default, each caller has their own process or session. With shared, all use one."`
+	MaxSessions int               `json:"max_sessions" desc:"The most callers with a process or session at once. Default 64 for a local server, 1000 for a remote one."`
+	IdleTimeout textfile.Duration `json:"idle_timeout" desc:"How long a caller's unused process or session lasts. Default 1h."`
+	Stateless   bool              `json:"stateless" desc:"The server keeps nothing in memory between calls, so the model need not be told of a restart."`
 
 	Prefix       *string                    `json:"prefix" desc:"Starts each tool's and prompt's name. Default: the server's name."`
 	Include      *textfile.Strings          `json:"include" desc:"Offers only the tools and prompts whose own names match, and the resources whose URIs do."`
@@ -62,6 +68,7 @@ type toolOverride struct {
 	Idempotent   bool              `json:"idempotent" desc:"Running a call twice does what running it once does, so it may be retried."`
 	Timeout      textfile.Duration `json:"timeout" desc:"The deadline of a call."`
 	Select       textfile.Strings  `json:"select" desc:"The fields to keep of a JSON result, such as items.id."`
+	Secret       textfile.Strings  `json:"secret" desc:"Input fields to mask in the audit trail, such as pin or card.number."`
 	Keywords     textfile.Strings  `json:"keywords" desc:"Further words that a search finds the tool by."`
 	Queries      textfile.Strings  `json:"queries" desc:"Requests that the tool answers, for search."`
 	AlwaysLoaded bool              `json:"always_loaded" desc:"Keeps the definition in context when tool search is on."`
@@ -125,7 +132,7 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 		e = client.translate(e, lookupEnv)
 		for _, name := range client.passwords {
 			value, _ := lookupEnv(name)
-			b.secret(value)
+			b.secret(name, value)
 		}
 	}
 	// While this entry is expanded, variables and relative paths are its own.
@@ -138,6 +145,10 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 		URL:          x.text(e.URL),
 		SSE:          strings.EqualFold(e.Type, "sse"),
 		Legacy:       e.Protocol == "legacy",
+		Shared:       e.Per == "shared",
+		MaxSessions:  e.MaxSessions,
+		IdleTimeout:  time.Duration(e.IdleTimeout),
+		Stateless:    e.Stateless,
 		Prefix:       e.Prefix,
 		Include:      listed(e.Include),
 		Exclude:      e.Exclude,
@@ -148,8 +159,8 @@ func (b *build) serverOptions(m mount) (*mcptool.Options, error) {
 		OAuth:        e.OAuth.expand(x),
 		Command:      e.commandLine(x),
 	}
-	for _, secret := range secretsOfArgs(o.Command) {
-		b.secretValue(secret)
+	for _, arg := range credentialArgs(o.Command) {
+		b.secret(arg.name, arg.value)
 	}
 	if o.URL != "" {
 		o.Command = nil
@@ -210,18 +221,18 @@ func (b *build) environment(e serverEntry, envFile string) (map[string]string, e
 		return nil, e.EnvFile.at.Errorf("%s is not a file of NAME=value lines", envFile)
 	}
 	for name, value := range env {
-		if credentialName(name) && !isPath(value) {
-			b.secretValue(value)
-		}
+		b.secretIfCredential(name, value)
 		b.secretsOfURL([]piece{{text: value}})
 	}
 	maps.Copy(env, given)
 	return env, nil
 }
 
-// secretsOfArgs returns the values that a command line names like credentials:
+type namedValue struct{ name, value string }
+
+// credentialArgs returns the values that a command line names like credentials:
 // --token X, --token=X, TOKEN=X and "Authorization: X".
-func secretsOfArgs(args []string) (secrets []string) {
+func credentialArgs(args []string) (found []namedValue) {
 	for i, arg := range args {
 		name := arg
 		value := ""
@@ -231,11 +242,11 @@ func secretsOfArgs(args []string) (secrets []string) {
 		} else if strings.HasPrefix(arg, "-") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") {
 			value = args[i+1]
 		}
-		if value != "" && !strings.ContainsAny(name, "/ ") && credentialName(name) && !isPath(value) {
-			secrets = append(secrets, value)
+		if value != "" && !strings.ContainsAny(name, "/ ") && credential.Named(name) && !credential.IsPath(value) {
+			found = append(found, namedValue{name, value})
 		}
 	}
-	return secrets
+	return found
 }
 
 func (e *serverEntry) overrides() map[string]mcptool.Override {
@@ -249,6 +260,7 @@ func (e *serverEntry) overrides() map[string]mcptool.Override {
 			Idempotent:   o.Idempotent,
 			Timeout:      time.Duration(o.Timeout),
 			Select:       o.Select,
+			Secret:       o.Secret,
 			Keywords:     o.Keywords,
 			Queries:      o.Queries,
 			AlwaysLoaded: o.AlwaysLoaded,

@@ -50,15 +50,17 @@ type Crib struct {
 // A build is a Crib in the making, which each section's hook adds to.
 type build struct {
 	*Config
-	open      OpenOptions // its Logger is set, and masks the secrets known so far
-	crib      *Crib       // crib.Crib is nil until all hooks have run
-	options   toolcrib.Options
-	sources   []toolcrib.Source
-	protected []string
-	after     []func(context.Context) error
-	masker    *mask.Masker
-	secrets   map[string]bool
-	written   map[string]textfile.Node // the entries of tools by name, once a mistake needs them
+	open        OpenOptions // its Logger is set, and masks the secrets known so far
+	crib        *Crib       // crib.Crib is nil until all hooks have run
+	options     toolcrib.Options
+	sources     []toolcrib.Source
+	documents   []string // those of protected that are the user's own OpenAPI documents
+	protected   []string
+	after       []func(context.Context) error
+	masker      *mask.Masker
+	secrets     map[string]bool          // the texts in options.Secrets
+	credentials []string                 // as they were given, even those that cannot be masked by themselves
+	written     map[string]textfile.Node // the entries of tools by name, once a mistake needs them
 }
 
 func (c *Config) newBuild(opts *OpenOptions) *build {
@@ -84,7 +86,7 @@ func (b *build) addSource(sources ...toolcrib.Source) { b.sources = append(b.sou
 // addCloser has c closed after the Crib, in the reverse order of adding.
 func (b *build) addCloser(c io.Closer) { b.crib.closers = append(b.crib.closers, c) }
 
-// protect names absolute paths that no built-in tool may touch.
+// protect names absolute paths that no built-in tool may touch, and that no tool's input may name.
 func (b *build) protect(paths ...string) { b.protected = append(b.protected, paths...) }
 
 // afterOpen has fn run once b.crib.Crib is set.
@@ -129,6 +131,7 @@ func (b *build) run(ctx context.Context) error {
 		}
 		return err
 	}
+	b.options.Protected = b.ownFiles()
 	b.crib.Crib, err = toolcrib.New(ctx, &b.options, b.sources...)
 	if err != nil {
 		return b.locate(err)

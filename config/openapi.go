@@ -27,6 +27,12 @@ type openapiEntry struct {
 	Headers textfile.Map[text] `json:"headers" desc:"Headers for every call."`
 	Timeout textfile.Duration  `json:"timeout" desc:"The deadline of a call."`
 	Select  selection          `json:"select" desc:"The fields to keep of JSON results, by tool."`
+
+	Overrides textfile.Map[operationOverride] `json:"overrides" desc:"Changes to tools, by their operations' ids or routes."`
+}
+
+type operationOverride struct {
+	Secret textfile.Strings `json:"secret" desc:"Input fields to mask in the audit trail, such as pin or card.number."`
 }
 
 type openapiAuth struct {
@@ -66,16 +72,21 @@ func (e *openapiEntry) source(b *build, name string) (toolcrib.Source, error) {
 	if x.err() == nil && !strings.Contains(location, "://") {
 		location = x.path(e.Spec)
 		b.protect(location) // it says where credentials go
+		b.documents = append(b.documents, location)
 	}
 	opts := &openapi.Options{
-		BaseURL: x.text(e.BaseURL),
-		Prefix:  e.Prefix,
-		Tags:    listed(e.Tags),
-		Include: listed(e.Include),
-		Exclude: e.Exclude,
-		Auth:    e.Auth.expand(x),
-		Headers: x.values(e.Headers),
-		Timeout: time.Duration(e.Timeout),
+		BaseURL:   x.text(e.BaseURL),
+		Prefix:    e.Prefix,
+		Tags:      listed(e.Tags),
+		Include:   listed(e.Include),
+		Exclude:   e.Exclude,
+		Auth:      e.Auth.expand(x),
+		Headers:   x.values(e.Headers),
+		Timeout:   time.Duration(e.Timeout),
+		Overrides: map[string]openapi.Override{},
+	}
+	for _, override := range e.Overrides {
+		opts.Overrides[override.Key] = openapi.Override{Secret: override.Value.Secret}
 	}
 	return openapi.New(name, location, opts), x.err()
 }

@@ -1,48 +1,65 @@
 package config
 
 import (
-	"encoding/base64"
 	"errors"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/textfile"
-	"github.com/toolcrib/toolcrib/internal/words"
 )
 
-// secret has values masked in results, logs and the audit trail.
-func (b *build) secret(values ...string) {
-	for _, value := range values {
-		if !b.secrets[value] {
-			b.secrets[value] = true
-			b.options.Secrets = append(b.options.Secrets, value)
-			b.masker.Add(value)
+// maskTexts has texts masked in results, logs and the audit trail.
+func (b *build) maskTexts(texts ...string) {
+	for _, text := range texts {
+		if !b.secrets[text] {
+			b.secrets[text] = true
+			b.options.Secrets = append(b.options.Secrets, text)
+			b.masker.Add(text)
 		}
+	}
+}
+
+// secret registers a credential. name is that of its header, variable or flag, if it has one.
+func (b *build) secret(name, value string) {
+	b.credentials = append(b.credentials, credential.Parts(value)...)
+	b.maskTexts(credential.Forms(name, value)...)
+}
+
+// secretIfCredential registers a value that is a credential by its name or by its look.
+func (b *build) secretIfCredential(name, value string) {
+	if strings.HasPrefix(name, settingPrefix) && !credential.Named(name) {
+		return
+	}
+	byName := credential.Named(name) && !credential.IsPath(value)
+	byLook := !credential.NamesSetting(name) && credential.LooksLikeKey(value)
+	if byName || byLook {
+		b.secret(name, value)
 	}
 }
 
 // expandSecret expands a text that is a credential as a whole, such as a token.
 func (b *build) expandSecret(t text) (string, error) {
-	return b.expandWith(t, func(pieces []piece) { b.secretValue(joinPieces(pieces)) })
+	return b.expandWith(t, func(pieces []piece) { b.secret("", joinPieces(pieces)) })
 }
 
 // expandNamed expands the value of a header, an environment variable or a query
-// parameter. It is a secret if the name is like a credential's; otherwise what a
-// variable puts into it is, unless that is a path or a plain URL.
+// parameter. It is a secret if the name is like a credential's.
 func (b *build) expandNamed(name string, t text) (string, error) {
 	return b.expandWith(t, func(pieces []piece) {
 		whole := joinPieces(pieces)
 		b.secretsOfURL(pieces)
-		credential := credentialName(name) && !isPath(whole) || strings.HasPrefix(whole, "Bearer ")
-		if credential && (!t.isTemplate || !strings.Contains(whole, "{")) {
-			b.secretValue(whole)
+		isCredential := credential.Named(name) && !credential.IsPath(whole) || strings.HasPrefix(whole, "Bearer ")
+		if !isCredential {
+			return
+		}
+		if !t.isTemplate || !strings.Contains(whole, "{") {
+			b.secret(name, whole)
 		}
 		for _, p := range pieces {
-			if p.variable != "" && (credential || !harmless(p)) {
-				b.secretValue(p.text)
+			if p.variable != "" {
+				b.secret("", p.text)
 			}
 		}
 	})
@@ -59,109 +76,57 @@ func (b *build) expandMap(m textfile.Map[text], asTemplates bool) (map[string]st
 	return values, errors.Join(errs...)
 }
 
-// secretValue registers a credential, without the scheme that a header puts before it.
-func (b *build) secretValue(value string) {
-	value = strings.TrimSpace(value)
-	if scheme, token, ok := strings.Cut(value, " "); ok && slices.Contains([]string{"bearer", "basic", "token", "bot", "apikey"}, strings.ToLower(scheme)) {
-		value = strings.TrimSpace(token)
-		if plain, err := base64.StdEncoding.DecodeString(value); err == nil && strings.EqualFold(scheme, "basic") {
-			_, password, _ := strings.Cut(string(plain), ":")
-			b.secret(password)
-		}
-	}
-	b.secret(value)
-	if strings.Contains(value, "=") && strings.Contains(value, "; ") { // cookies
-		for cookie := range strings.SplitSeq(value, "; ") {
-			_, content, _ := strings.Cut(cookie, "=")
-			b.secret(content)
-		}
-	}
-}
-
 // secretsOfURL registers the credentials in what may be a URL. It cuts the text
 // itself, since url.Parse refuses placeholders and some real passwords.
 func (b *build) secretsOfURL(pieces []piece) {
-	whole := joinPieces(pieces)
-	scheme, rest, ok := strings.Cut(whole, "://")
+	scheme, rest, ok := strings.Cut(joinPieces(pieces), "://")
 	if !ok {
 		return
-	}
-	// add registers the value that ends at end in whole, if it is or may be a credential.
-	add := func(value string, end int, certain bool) {
-		start := 0
-		for _, p := range pieces {
-			// A variable that holds the whole URL says nothing about its parts.
-			if p.variable != "" && !strings.HasPrefix(p.variable, settingPrefix) && start > len(scheme) && start < end && start+len(p.text) > end-len(value) {
-				certain = true
-			}
-			start += len(p.text)
-		}
-		if certain && !strings.HasPrefix(value, "{") {
-			plain, _ := url.PathUnescape(value)
-			b.secret(value, plain)
-		}
 	}
 	address, query, _ := strings.Cut(rest, "?")
 	authority, _, _ := strings.Cut(address, "/")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-		user, password, hasPassword := strings.Cut(authority[:at], ":")
-		add(password, 0, true)
-		if !hasPassword || password == "" { // a token in the user's place
-			add(user, len(scheme)+len("://")+len(user), strings.HasPrefix(scheme, "http"))
+		user, password, _ := strings.Cut(authority[:at], ":")
+		host, _, _ := strings.Cut(authority[at+1:], ":")
+		if password != "" && !strings.HasPrefix(password, "{") {
+			b.credentials = append(b.credentials, password)
+			b.maskTexts(credential.PasswordForms(user, password, host)...)
+		} else if strings.HasPrefix(scheme, "http") || credential.LooksLikeKey(user) { // a token in the user's place
+			b.secretInURL("", user)
 		}
 	}
-	end := len(whole) - len(query) - 1
 	for parameter := range strings.SplitSeq(query, "&") {
-		end += len(parameter) + 1
-		name, value, _ := strings.Cut(parameter, "=")
-		add(value, end, credentialName(name))
-	}
-}
-
-// credentialName reports whether a header, variable or parameter is named like a credential.
-func credentialName(name string) bool {
-	parts := words.All(name)
-	if len(parts) == 0 || name == "PWD" {
-		return false
-	}
-	switch parts[len(parts)-1] {
-	case "url", "uri", "endpoint", "host", "file", "path", "dir", "sock", "type", "mode", "method", "name", "region":
-		return false
-	}
-	return slices.ContainsFunc(parts, func(word string) bool {
-		for _, suffix := range []string{"token", "secret", "password", "passwd", "passphrase", "apikey", "credential", "credentials"} {
-			if strings.HasSuffix(word, suffix) {
-				return true
-			}
+		if name, value, _ := strings.Cut(parameter, "="); credential.Named(name) {
+			b.secretInURL(name, value)
 		}
-		return slices.Contains([]string{"key", "auth", "authorization", "cookie", "pass", "pwd", "pat", "sig", "signature", "jwt", "bearer"}, word)
-	})
+	}
+	for _, p := range pieces {
+		if p.variable != "" && !strings.HasPrefix(p.variable, settingPrefix) && hasKeyInPath(p.text) {
+			b.secret("", p.text)
+		}
+	}
 }
 
-// harmless reports whether masking a variable's value would only spoil results.
-func harmless(p piece) bool {
-	if slices.Contains([]string{"USER", "LOGNAME", "USERNAME", "LANG", "LC_ALL", "TZ", "TERM", "NODE_ENV"}, p.variable) ||
-		strings.HasPrefix(p.variable, settingPrefix) {
-		return true
+// secretInURL registers a part of a URL as written and decoded, unless it is a placeholder.
+func (b *build) secretInURL(name, value string) {
+	if strings.HasPrefix(value, "{") {
+		return
 	}
-	if u, err := url.Parse(p.text); err == nil && u.Host != "" {
-		// A long step in a path may be a token, as in the URL of a webhook.
-		return !slices.ContainsFunc(strings.Split(u.Path, "/"), func(step string) bool { return len(step) >= 20 })
+	b.secret(name, value)
+	if plain, err := url.PathUnescape(value); err == nil {
+		b.secret(name, plain)
 	}
-	return isPath(p.text)
 }
 
-// isPath tells a path, or a list of them, from a base64 key that starts with a slash.
-func isPath(s string) bool {
-	if strings.HasPrefix(s, "./") || strings.HasPrefix(s, "../") || strings.HasPrefix(s, "~/") {
-		return true
-	}
-	if !filepath.IsAbs(s) {
+// hasKeyInPath reports whether a URL is itself a credential, as that of a webhook is.
+func hasKeyInPath(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil || !strings.HasPrefix(u.Scheme, "http") {
 		return false
 	}
-	top, _, _ := strings.Cut(strings.TrimPrefix(s, "/"), "/")
-	_, err := os.Stat("/" + top)
-	return s[0] != '/' || top != "" && err == nil
+	return slices.ContainsFunc(strings.Split(u.Path, "/"), func(step string) bool {
+		return len(step) >= 20 && (strings.ContainsAny(step, "0123456789") || strings.ToLower(step) != step)
+	})
 }
 
 // masked returns err with no secret in its text.

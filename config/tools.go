@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/reach"
 	"github.com/toolcrib/toolcrib/internal/schema"
@@ -148,28 +149,18 @@ func (e *toolEntry) reach() (toolcrib.Reach, error) {
 
 // markSecrets returns the input schema with the secret fields marked writeOnly.
 func (e *toolEntry) markSecrets() (json.RawMessage, error) {
-	root := e.InputSchema.Clone()
-	for i, path := range e.Secret {
-		field := root
-		for name := range strings.SplitSeq(path, ".") {
-			for field.Get("items") != nil {
-				field = field.Get("items")
-			}
-			properties := field.Get("properties")
-			if field = properties.Get(name); !field.Is(jsontree.Object) {
-				var known []string
-				for _, m := range properties.Fields() {
-					known = append(known, m.Key)
-				}
-				return nil, e.At.Key("secret").Index(i).Wrap(textfile.Unknown("field", name, known))
-			}
+	var marked json.RawMessage
+	if e.InputSchema != nil {
+		marked = e.InputSchema.Bytes()
+	}
+	for i, path := range e.Secret { // one at a time, to give a mistake its line
+		var err error
+		marked, err = credential.MarkFields(marked, []string{path})
+		if err != nil {
+			return nil, e.At.Key("secret").Index(i).Wrap(err)
 		}
-		field.Set("writeOnly", jsontree.NewBool(true))
 	}
-	if root == nil {
-		return nil, nil
-	}
-	return root.Bytes(), nil
+	return marked, nil
 }
 
 // locate gives each mistake in a tool of the files its line.

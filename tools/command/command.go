@@ -19,10 +19,12 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/media"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
+	"github.com/toolcrib/toolcrib/tools/internal/folders"
 )
 
 const (
@@ -68,7 +70,12 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 	r := &runner{spec: spec, line: line, reads: tool.Effect == toolcrib.Read}
 	tool.Handler = r.handle
 	tool.Revision += fmt.Sprintf("%q%q", spec.Command, spec.Dir)
-	listing := toolcrib.Listing{Tools: []toolcrib.Tool{tool}}
+	var args []string
+	for _, arg := range spec.Command {
+		args = append(args, arg.Words...)
+	}
+	tool.Folders = slices.Concat(tool.Folders, folders.Of(spec.Dir, args[1:]))
+	listing := toolcrib.Listing{Tools: []toolcrib.Tool{tool}, Secrets: credential.InEnv(spec.Env)}
 	if missing != nil { // it may yet be built or installed
 		listing.Problems = []toolcrib.Problem{{Tool: tool.Name, Message: missing.Error()}}
 	}
@@ -97,7 +104,8 @@ func (r *runner) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	if err != nil {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
 	}
-	p, err := proc.Start(proc.Spec{Argv: argv, Dir: r.spec.Dir, Env: r.spec.Env})
+	var stderr clip.Tail
+	p, err := proc.Start(proc.Spec{Argv: argv, Dir: r.spec.Dir, Env: r.spec.Env, Stderr: &stderr})
 	if errors.Is(err, syscall.E2BIG) {
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "The input is too long for a command line.")
 	}
@@ -111,27 +119,27 @@ func (r *runner) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 		_ = p.Stdin.Close()
 	}()
 
-	out, _ := io.ReadAll(io.LimitReader(p.Stdout, maxOutput+1))
+	out, _ := io.ReadAll(io.LimitReader(p.Stdout, maxOutput+clip.Margin))
 	if len(out) > maxOutput && r.reads {
-		return resultOf(out), nil
+		return resultOf(out, call.Mask), nil
 	}
 	_, _ = io.Copy(io.Discard, p.Stdout) // a program that changes things must get to finish
 	err = p.Wait()
-	result := resultOf(out)
+	result := resultOf(out, call.Mask)
 	exit, _ := errors.AsType[*exec.ExitError](err)
 	succeeded := err == nil || exit != nil && slices.Contains(r.spec.SuccessCodes, exit.ExitCode())
 	if !succeeded || ctx.Err() != nil {
-		result.Err = r.failure(ctx, argv[0], exit, p.StderrTail())
+		result.Err = r.failure(ctx, argv[0], exit, stderr.Text(call.Mask))
 	}
 	return result, nil
 }
 
-func resultOf(out []byte) toolcrib.Result {
+func resultOf(out []byte, mask clip.MaskFunc) toolcrib.Result {
 	switch _, _, _, err := media.Image(out); {
 	case len(out) == 0:
 		return toolcrib.Result{}
 	case len(out) > maxOutput:
-		return toolcrib.TextResult(strings.ToValidUTF8(cut.Head(string(out), maxOutput), "\uFFFD") +
+		return toolcrib.TextResult(strings.ToValidUTF8(clip.Head(string(out), maxOutput, mask), "\uFFFD") +
 			fmt.Sprintf("\n[The output was cut at %d bytes. Ask for less.]", maxOutput))
 	case err == nil:
 		return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Image(out)}}

@@ -155,3 +155,13 @@ func ExampleNew() {
 	fmt.Print(result.Text())
 	// Output: Hello, $USER; ls
 }
+
+func TestStderrIsMaskedBeforeItIsCut(t *testing.T) {
+	const key = "0123456789-0123456789"
+	spec := script(fmt.Sprintf(`{ printf '%%20000s' "$API_TOKEN"; printf '%%%ds' end; } >&2; exit 1`, 8<<10-len(key)+1))
+	spec.Env = map[string]string{"API_TOKEN": key}
+	result := call(t, toolcrib.Tool{Effect: toolcrib.Read}, spec, "{}")
+	if text := result.Text(); strings.Contains(text, "6789") || !strings.HasSuffix(text, "end") {
+		t.Errorf("got %.100q", text)
+	}
+}

@@ -82,7 +82,7 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 		if err != nil {
 			return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
 		}
-		return client.Do(ctx, req, harmless)
+		return client.Do(ctx, req, harmless, call.Mask)
 	}
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}, Secrets: p.secrets}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,7 +39,25 @@ type catalog struct {
 	ttl      time.Duration // after which to read again, if the server announces no changes
 	mirrors  bool          // arguments marked x-mcp-header go into headers
 	byName   map[string]json.RawMessage
-	withheld map[string]string // why, by the tool's own name
+}
+
+// withToolsOf returns c with the tools that only other has. A server may add tools
+// for one caller, as when asked to enable a group of them.
+func (c *catalog) withToolsOf(other *catalog) *catalog {
+	var added []json.RawMessage
+	for name, def := range other.byName {
+		if c.byName[name] == nil {
+			added = append(added, def)
+		}
+	}
+	if len(added) == 0 {
+		return c
+	}
+	slices.SortFunc(added, func(a, b json.RawMessage) int { return strings.Compare(nameOf(a), nameOf(b)) })
+	merged := *c
+	merged.Tools = slices.Concat(c.Tools, added)
+	merged.byName = firstByName(merged.Tools)
+	return &merged
 }
 
 // Definitions starts the server, even under a Lock, and returns what it lists.
@@ -48,16 +67,17 @@ func (s *Server) Definitions(ctx context.Context) (*Definitions, error) {
 	if s.invalid != nil {
 		return nil, s.invalid
 	}
-	s.start()
-	patience := cmp.Or(s.opts.StartTimeout, s.attemptLimit())
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	limit := cmp.Or(s.opts.StartTimeout, s.opts.attemptLimit())
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	st := s.await(ctx, state.tried)
-	if st.live == nil {
-		return nil, errors.New(s.masker.String(fmt.Sprintf("%s: %s", s.name, s.trouble(st, patience))))
+	s.upstream.awaitCatalog(ctx)
+	st := s.upstream.status()
+	if st.catalog == nil {
+		return nil, errors.New(s.upstream.masker.String(s.name + ": " + st.trouble(limit)))
 	}
-	defs := st.live.Definitions
-	defs.Tools = slices.DeleteFunc(slices.Clone(defs.Tools), func(def json.RawMessage) bool { return !s.chosen(nameOf(def)) })
+	defs := st.catalog.Definitions
+	leftOut := func(def json.RawMessage) bool { return !s.chosen(nameOf(def)) }
+	defs.Tools = slices.DeleteFunc(slices.Clone(defs.Tools), leftOut)
 	return &defs, nil
 }
 
@@ -72,8 +92,8 @@ func firstByName(defs []json.RawMessage) map[string]json.RawMessage {
 	return byName
 }
 
-// A list is one of a server's lists, being read.
-type list struct {
+// A listReader reads one of a server's lists.
+type listReader struct {
 	capability, method, key string
 	into                    *[]json.RawMessage
 	warning                 string
@@ -82,16 +102,19 @@ type list struct {
 }
 
 // fetch reads all lists. Only a failure to list the tools is an error.
-func (s *Server) fetch(ctx context.Context, conn *mcpclient.Conn) (*catalog, error) {
-	c := &catalog{Definitions: Definitions{Capabilities: conn.Capabilities}, mirrors: conn.Modern() && s.opts.URL != ""}
-	lists := []*list{
+func (u *upstream) fetch(ctx context.Context, conn *mcpclient.Conn) (*catalog, error) {
+	c := &catalog{
+		Definitions: Definitions{Capabilities: conn.Capabilities},
+		mirrors:     conn.Modern() && u.opts.URL != "",
+	}
+	lists := []*listReader{
 		{capability: "tools", method: "tools/list", key: "tools", into: &c.Tools},
 		{capability: "prompts", method: "prompts/list", key: "prompts", into: &c.Prompts},
 		{capability: "resources", method: "resources/list", key: "resources", into: &c.Resources},
 		{capability: "resources", method: "resources/templates/list", key: "resourceTemplates", into: &c.Templates},
 	}
 	// The other lists must not keep the tools waiting.
-	brief, cancel := context.WithTimeout(ctx, cmp.Or(s.opts.StartTimeout, defaultStartTimeout)/2)
+	brief, cancel := context.WithTimeout(ctx, u.opts.startTimeout()/2)
 	defer cancel()
 	var wg sync.WaitGroup
 	for _, l := range lists[1:] {
@@ -105,11 +128,10 @@ func (s *Server) fetch(ctx context.Context, conn *mcpclient.Conn) (*catalog, err
 	}
 	wg.Wait()
 	for _, l := range lists {
-		switch {
-		case l.err == nil, mcpclient.Code(l.err) == mcpwire.CodeMethodNotFound:
-		case l == tools:
-			return nil, fmt.Errorf("%s failed: %w", l.method, l.err)
-		default:
+		if l.err != nil && mcpclient.Code(l.err) != mcpwire.CodeMethodNotFound {
+			if l == tools {
+				return nil, fmt.Errorf("%s failed: %w", l.method, l.err)
+			}
 			l.warning = fmt.Sprintf("%s failed: %v", l.method, l.err)
 		}
 		if l.warning != "" {
@@ -120,49 +142,57 @@ func (s *Server) fetch(ctx context.Context, conn *mcpclient.Conn) (*catalog, err
 		}
 	}
 	c.byName = firstByName(c.Tools)
-	c.withheld = s.withhold(c)
 	return c, nil
 }
 
 // read follows the cursors to the end of the list.
-func (l *list) read(ctx context.Context, conn *mcpclient.Conn) error {
+func (l *listReader) read(ctx context.Context, conn *mcpclient.Conn) error {
 	var params mcpwire.Object
 	cursors := map[string]bool{}
-	for size := 0; ; {
+	size := 0
+	for {
 		result, err := conn.Call(ctx, l.method, params)
 		if err != nil && len(cursors) == 1 && cursors[""] {
 			return nil // an empty cursor is a valid one, but some servers end a list with it
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		page := gjson.ParseBytes(result)
 		cursor := page.Get("nextCursor")
 		repeats := cursor.Type == gjson.String && cursors[cursor.Str]
-		var earlier map[string]bool
-		if repeats {
-			earlier = map[string]bool{}
-			for _, def := range *l.into {
-				earlier[identity(def)] = true
-			}
-			if cursor.Str != "" {
-				l.warning = l.method + " returned the same cursor twice, so the list may be incomplete"
-			}
+		if repeats && cursor.Str != "" {
+			l.warning = l.method + " returned the same cursor twice, so the list may be incomplete"
 		}
-		for _, item := range page.Get(l.key).Array() {
-			if def := json.RawMessage(item.Raw); !repeats || !earlier[identity(def)] {
-				*l.into = append(*l.into, def)
-			}
-		}
-		l.ttl = time.Duration(min(page.Get("ttlMs").Int(), 1<<40)) * time.Millisecond
+		l.addPage(page, repeats)
 		if cursor.Type != gjson.String || repeats {
 			return nil
 		}
-		if size += len(result); size > maxListBytes || len(cursors) == maxPages {
+		size += len(result)
+		if size > maxListBytes || len(cursors) == maxPages {
 			l.warning = fmt.Sprintf("%s was cut off at the limit of %d pages or %d MiB", l.method, maxPages, maxListBytes>>20)
 			return nil
 		}
-		cursors[cursor.Str], params = true, mcpwire.Object{}.String("cursor", cursor.Str)
+		cursors[cursor.Str] = true
+		params = mcpwire.Object{}.String("cursor", cursor.Str)
 	}
+}
+
+// addPage adds the items of a page. Of one that may repeat an earlier page, it adds only the new ones.
+func (l *listReader) addPage(page gjson.Result, mayRepeat bool) {
+	earlier := map[string]bool{}
+	if mayRepeat {
+		for _, def := range *l.into {
+			earlier[identity(def)] = true
+		}
+	}
+	for _, item := range page.Get(l.key).Array() {
+		def := json.RawMessage(item.Raw)
+		if !mayRepeat || !earlier[identity(def)] {
+			*l.into = append(*l.into, def)
+		}
+	}
+	l.ttl = time.Duration(min(page.Get("ttlMs").Int(), 1<<40)) * time.Millisecond
 }
 
 func identity(def json.RawMessage) string { return gjson.GetBytes(def, "[name,uri,uriTemplate]").Raw }

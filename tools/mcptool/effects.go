@@ -17,7 +17,7 @@ import (
 var severity = map[toolcrib.Effect]int{toolcrib.Write: 1, toolcrib.Destructive: 2}
 
 // An effectMemory holds the worst effect that each tool has been seen with. Its
-// file has a line a sighting and is only appended to, so processes can share it.
+// file has one line for each change and is only appended to, so processes can share it.
 type effectMemory struct {
 	path string // empty keeps nothing
 
@@ -35,10 +35,11 @@ func (m *effectMemory) remember(claims map[string]toolcrib.Effect) (map[string]t
 	}
 	err := m.load()
 	effects := make(map[string]toolcrib.Effect, len(claims))
-	var news []byte
+	var lines []byte
 	for name, effect := range claims {
-		if m.raise(name, effect) {
-			news = fmt.Appendf(news, "\n%s %q", effect, name) // the break first, in case a crash has cut a line
+		raised := m.raise(name, effect)
+		if raised {
+			lines = fmt.Appendf(lines, "\n%s %q", effect, name) // the break first, in case a crash has cut a line
 		}
 		if worst := m.worst[name]; worst != "" {
 			effect = worst
@@ -47,7 +48,8 @@ func (m *effectMemory) remember(claims map[string]toolcrib.Effect) (map[string]t
 		}
 		effects[name] = effect
 	}
-	return effects, errors.Join(err, m.append(news))
+	writeErr := m.append(lines)
+	return effects, errors.Join(err, writeErr)
 }
 
 func (m *effectMemory) raise(name string, effect toolcrib.Effect) bool {
@@ -87,5 +89,6 @@ func (m *effectMemory) append(lines []byte) error {
 		return err
 	}
 	_, err = f.Write(lines)
-	return errors.Join(err, f.Close())
+	closeErr := f.Close()
+	return errors.Join(err, closeErr)
 }

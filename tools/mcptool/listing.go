@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"github.com/tidwall/match"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/credential"
+	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -27,25 +28,31 @@ import (
 type lister struct {
 	*Server
 	*catalog
-	out toolcrib.Listing
+	withheld map[string]string // why, by the tool's own name
+	out      toolcrib.Listing
 }
 
 func (l *lister) problem(tool, format string, args ...any) {
-	l.out.Problems = append(l.out.Problems, toolcrib.Problem{Service: l.name, Tool: tool, Message: fmt.Sprintf(format, args...)})
+	problem := toolcrib.Problem{Service: l.name, Tool: tool, Message: fmt.Sprintf(format, args...)}
+	l.out.Problems = append(l.out.Problems, problem)
 }
 
-// listing returns what the server offers in a state. One that is down offers what it last did.
-func (s *Server) listing(st state) toolcrib.Listing {
-	l := &lister{Server: s, catalog: st.live}
-	if lock := s.opts.Lock; lock != nil && st.live == nil {
+// listing returns what the server offers. One that is down offers what it last did.
+func (s *Server) listing(st status) toolcrib.Listing {
+	l := &lister{Server: s, catalog: st.catalog}
+	if st.catalog != nil {
+		l.withheld = s.withhold(st.catalog)
+	} else if lock := s.opts.Lock; lock != nil {
 		if pinned := lock.Servers[s.name]; pinned != nil {
 			l.catalog = &catalog{Definitions: *pinned}
 		} else {
 			l.problem("", "withheld: the lock file does not have this server; run toolcrib lock to accept it")
 		}
 	}
-	if st.err != nil && !errors.Is(st.err, mcpclient.ErrSessionGone) || !st.tried() && s.opts.Lock == nil {
-		l.problem("", "%s", s.trouble(st, cmp.Or(s.opts.StartTimeout, defaultStartTimeout)))
+	down := st.err != nil && !errors.Is(st.err, mcpclient.ErrSessionGone)
+	late := st.catalog == nil && s.opts.Lock == nil
+	if down || late {
+		l.problem("", "%s", st.trouble(s.opts.startTimeout()))
 	}
 	if l.catalog != nil {
 		for _, warning := range l.warnings {
@@ -59,11 +66,11 @@ func (s *Server) listing(st state) toolcrib.Listing {
 }
 
 // trouble says why a server has no connection, after waiting so long for one.
-func (s *Server) trouble(st state, waited time.Duration) string {
+func (st status) trouble(waited time.Duration) string {
 	switch {
 	case st.err == nil:
-		return fmt.Sprintf("the server has not answered within %v%s", waited, s.dialer.StderrTail())
-	case st.live == nil:
+		return fmt.Sprintf("the server has not answered within %v%s", waited, st.stderr)
+	case st.catalog == nil:
 		return "the server did not start: " + st.err.Error()
 	}
 	return "the server is down and is being restarted: " + st.err.Error()
@@ -77,8 +84,11 @@ func (s *Server) chosen(name string) bool {
 func (s *Server) excluded(name string) bool { return matchesAny(name, s.opts.Exclude) }
 
 func matchesAny(name string, patterns []string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return match.Match(name, pattern) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(name, pattern) })
 }
+
+// matches reports whether name fits a glob. A URI may itself hold brackets, so its exact spelling always fits.
+func matches(name, pattern string) bool { return name == pattern || glob.Match(pattern, name) }
 
 // prefixed returns the offered name of a tool or prompt, among the server's others.
 func (s *Server) prefixed(name string, others map[string]json.RawMessage) string {
@@ -97,12 +107,39 @@ func (s *Server) prefixed(name string, others map[string]json.RawMessage) string
 
 func (l *lister) addTools() {
 	byName := firstByName(l.Tools)
+	tools := l.parseTools(byName)
 	claims := map[string]toolcrib.Effect{}
-	var tools []toolcrib.Tool
+	for _, tool := range tools {
+		claims[tool.Name] = cmp.Or(claims[tool.Name], tool.Effect, toolcrib.Write)
+	}
+	effects := l.effectsOf(claims)
+	for _, tool := range tools {
+		own := tool.Name
+		if effects[own] != claims[own] && l.opts.Overrides[own].Effect == "" {
+			l.problem(own, "the server now calls it a %s, but it stays %s as it was; an override of its effect changes that",
+				claims[own], effects[own])
+		}
+		tool.Name = l.prefixed(own, byName)
+		tool.Effect = effects[own]
+		if mounted, err := l.mount(tool, own, byName[own]); err != nil {
+			l.problem(own, "left out: %v", err)
+		} else {
+			l.out.Tools = append(l.out.Tools, mounted)
+		}
+	}
+	if l.byName != nil { // the list is the server's: a lock holds only the chosen tools
+		l.reportUnmatched(slices.Sorted(maps.Keys(byName)))
+	}
+}
+
+// parseTools returns the chosen tools that can be offered, under the server's own names.
+func (l *lister) parseTools(byName map[string]json.RawMessage) (tools []toolcrib.Tool) {
 	for i, def := range l.Tools {
 		tool, err := mcpwire.ParseTool(def)
+		if !l.chosen(tool.Name) {
+			continue
+		}
 		switch {
-		case !l.chosen(tool.Name):
 		case err != nil:
 			l.problem("", "tool %d is left out: %v", i+1, err)
 		case l.withheld[tool.Name] != "":
@@ -111,46 +148,66 @@ func (l *lister) addTools() {
 			// It would take the place of a first one that is left out.
 			l.problem(tool.Name, "its name is listed again, and only the first definition is pinned")
 		default:
-			claims[tool.Name] = cmp.Or(claims[tool.Name], tool.Effect, toolcrib.Write)
 			tools = append(tools, tool)
 		}
+	}
+	return tools
+}
+
+// effectsOf returns the effects that hold, given those that the server claims.
+func (l *lister) effectsOf(claims map[string]toolcrib.Effect) map[string]toolcrib.Effect {
+	// A person has accepted the pinned claims, and they must mean the same on every machine.
+	if l.opts.Lock != nil {
+		return claims
 	}
 	effects, err := l.effects.remember(claims)
 	if err != nil {
 		l.problem("", "cannot keep track of which tools are writes: %v", err)
 	}
-	for _, tool := range tools {
-		own := tool.Name
-		override := l.opts.Overrides[own]
-		if effects[own] != claims[own] && override.Effect == "" {
-			l.problem(own, "the server now calls it a %s, but it stays %s as it was; an override of its effect changes that", claims[own], effects[own])
-		}
-		mirrored, err := mirroredParams(&tool)
-		if err != nil && l.mirrors {
-			l.problem(own, "left out: %v", err)
-			continue
-		}
-		tool.Name, tool.Effect = l.prefixed(own, byName), effects[own]
-		l.adjust(&tool, override)
-		target := target{"tools/call", own, tool.Effect == toolcrib.Read || tool.IsIdempotent, mirrored}
-		server := l.Server
-		tool.Handler = func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
-			return server.relay(ctx, target, call.Input, &call.Peer, mcpwire.ParseCallResult)
-		}
-		if override.Select != nil { // Validate has checked the fields
-			trimmed, _ := trim.Select(tool, map[string][]string{"*": override.Select}).List(context.Background())
-			tool = trimmed.Tools[0]
-		}
-		l.out.Tools = append(l.out.Tools, tool)
+	return effects
+}
+
+// mount applies the options to a tool, and connects it to the server's tool of the name own.
+func (l *lister) mount(tool toolcrib.Tool, own string, definition json.RawMessage) (toolcrib.Tool, error) {
+	mirrored, err := mirroredParams(&tool)
+	if err != nil && l.mirrors {
+		return tool, err
 	}
-	if l.byName != nil { // the list is the server's: a lock holds only the chosen tools
-		l.reportUnmatched(slices.Sorted(maps.Keys(byName)))
+	override := l.opts.Overrides[own]
+	l.adjust(&tool, override)
+	tool.InputSchema, err = credential.MarkFields(tool.InputSchema, override.Secret)
+	if err != nil { // offered unmarked, it would put the secret in the audit trail
+		return tool, fmt.Errorf("secret: %w", err)
 	}
+	mounted := &mountedTool{
+		target: target{
+			method:   "tools/call",
+			name:     own,
+			harmless: tool.Effect == toolcrib.Read || tool.IsIdempotent,
+			parse:    mcpwire.ParseCallResult,
+			mirrored: mirrored,
+		},
+		server:     l.Server,
+		definition: definition,
+		maxWait:    cmp.Or(tool.Timeout, minAttempt),
+		writes:     tool.Effect != toolcrib.Read,
+		retried:    tool.IsIdempotent,
+	}
+	tool.Acquire = mounted.acquire
+	tool.Handler = mounted.handle
+	if override.Select == nil {
+		return tool, nil
+	}
+	trimmed, err := trim.Select(tool, map[string][]string{"*": override.Select}).List(context.Background())
+	if err != nil {
+		return tool, err
+	}
+	return trimmed.Tools[0], nil
 }
 
 func mirroredParams(tool *toolcrib.Tool) ([]mcpwire.HeaderParam, error) {
 	if !bytes.Contains(tool.InputSchema, []byte("x-mcp-header")) {
-		return nil, nil
+		return []mcpwire.HeaderParam{}, nil
 	}
 	schema, err := jsontree.Parse(tool.InputSchema)
 	if err != nil {
@@ -161,11 +218,17 @@ func mirroredParams(tool *toolcrib.Tool) ([]mcpwire.HeaderParam, error) {
 
 // adjust applies the options to a tool.
 func (s *Server) adjust(t *toolcrib.Tool, o Override) {
-	t.Service, t.Revision = s.name, s.revision
-	t.Name, t.Description, t.Effect = cmp.Or(o.Name, t.Name), cmp.Or(o.Description, t.Description), cmp.Or(o.Effect, t.Effect)
+	t.Service = s.name
+	t.Revision = s.revision
+	t.Folders = s.folders
+	t.Name = cmp.Or(o.Name, t.Name)
+	t.Description = cmp.Or(o.Description, t.Description)
+	t.Effect = cmp.Or(o.Effect, t.Effect)
 	t.IsIdempotent = o.Idempotent || o.Effect == toolcrib.Read
 	t.Timeout = cmp.Or(o.Timeout, s.opts.Timeout)
-	t.Keywords, t.Queries, t.AlwaysLoaded = o.Keywords, o.Queries, o.AlwaysLoaded || s.opts.AlwaysLoaded
+	t.Keywords = o.Keywords
+	t.Queries = o.Queries
+	t.AlwaysLoaded = o.AlwaysLoaded || s.opts.AlwaysLoaded
 	if gjson.GetBytes(t.Wire.JSON, "_meta.anthropic/requiresUserInteraction").Type == gjson.True {
 		t.Default = toolcrib.Ask
 	}
@@ -175,14 +238,16 @@ func (s *Server) adjust(t *toolcrib.Tool, o Override) {
 func (l *lister) reportUnmatched(tools []string) {
 	report := func(option string, patterns, names []string, matches func(name, pattern string) bool) {
 		for _, pattern := range patterns {
-			// A URI may be one that no list has.
-			if !strings.Contains(pattern, ":") && !slices.ContainsFunc(names, func(name string) bool { return matches(name, pattern) }) {
+			isURI := strings.Contains(pattern, ":") // which may be one that no list has
+			found := slices.ContainsFunc(names, func(name string) bool { return matches(name, pattern) })
+			if !found && !isURI {
 				l.problem("", "%s: %v", option, textfile.Unknown("tool", pattern, names))
 			}
 		}
 	}
 	names := slices.Concat(tools, slices.Sorted(maps.Keys(firstByName(l.Prompts))))
-	report("include", l.opts.Include, names, match.Match)
-	report("exclude", l.opts.Exclude, names, match.Match)
-	report("overrides", slices.Sorted(maps.Keys(l.opts.Overrides)), tools, func(name, key string) bool { return name == key })
+	report("include", l.opts.Include, names, matches)
+	report("exclude", l.opts.Exclude, names, matches)
+	exact := func(name, key string) bool { return name == key }
+	report("overrides", slices.Sorted(maps.Keys(l.opts.Overrides)), tools, exact)
 }

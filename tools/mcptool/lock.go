@@ -2,6 +2,7 @@ package mcptool
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/natefinch/atomic"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/term"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -33,13 +35,14 @@ type Lock struct {
 // ReadLock reads a lock file. It returns nil, and no error, if the file is absent.
 // An empty one, such as a failed copy leaves, has pinned nothing and so withholds everything.
 func ReadLock(path string) (*Lock, error) {
-	switch info, err := os.Stat(path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil || info.Size() > 0:
-	case info.ModTime().Unix() == 1: // the sandbox's stand-in for an absent file that it protects
-		return nil, nil
-	default:
+	info, err := os.Stat(path)
+	empty := err == nil && info.Size() == 0
+	// The sandbox protects an absent file by putting an empty one of this age in its place.
+	standIn := empty && info.ModTime().Unix() == 1
+	if errors.Is(err, fs.ErrNotExist) || standIn {
+		return nil, nil //nolint:nilnil // no Lock is what Options.Lock takes for none
+	}
+	if empty {
 		return &Lock{Servers: map[string]*Definitions{}}, nil
 	}
 	root, err := textfile.Load(path, nil, maxLockSize)
@@ -55,8 +58,10 @@ func ReadLock(path string) (*Lock, error) {
 	}
 	err = root.Decode(&file)
 	if file.Version != lockVersion && (file.Version != 0 || err == nil) {
-		return nil, root.Key("version").Errorf("this toolcrib reads lock files of version %d, not %d", lockVersion, file.Version)
-	} else if err != nil {
+		return nil, root.Key("version").Errorf(
+			"this toolcrib reads lock files of version %d, not %d", lockVersion, file.Version)
+	}
+	if err != nil {
 		return nil, err
 	}
 	lock := &Lock{Servers: map[string]*Definitions{}}
@@ -83,9 +88,12 @@ func (l *Lock) Write(path string) error {
 	if textfile.Size(len(text)) > maxLockSize {
 		return fmt.Errorf("%s would be over the limit of %d MiB; narrow the servers with include", path, maxLockSize/textfile.MiB)
 	}
-	_, absent := os.Stat(path)
-	if err := atomic.WriteFile(path, bytes.NewBufferString(text)); err != nil || absent == nil {
+	_, statErr := os.Stat(path)
+	if err := atomic.WriteFile(path, bytes.NewBufferString(text)); err != nil {
 		return err
+	}
+	if statErr == nil { // the file has kept its mode
+		return nil
 	}
 	return os.Chmod(path, 0o644)
 }
@@ -124,7 +132,7 @@ func (s *Server) Pin(ctx context.Context) (*Definitions, error) {
 func (s *Server) masked(defs []json.RawMessage) []json.RawMessage {
 	defs = slices.Clone(defs)
 	for i, def := range defs {
-		defs[i] = s.masker.JSON(def)
+		defs[i] = s.upstream.masker.JSON(def)
 	}
 	return defs
 }
@@ -146,34 +154,43 @@ type Difference struct {
 // Diff returns how the tools of now differ from those pinned, by name. The order
 // of keys makes no difference. Either may be nil.
 func Diff(pinned, now *Definitions) (differences []Difference) {
-	sides := [2]map[string]json.RawMessage{}
-	all := map[string]json.RawMessage{}
-	for i, defs := range []*Definitions{pinned, now} {
-		if defs != nil {
-			sides[i] = firstByName(defs.Tools)
-			maps.Copy(all, sides[i])
-		}
-	}
+	before := toolsByName(pinned)
+	after := toolsByName(now)
+	all := maps.Clone(before)
+	maps.Copy(all, after)
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		before, after := sides[0][name], sides[1][name]
-		d := Difference{Tool: name, Change: "changed"}
-		var old, current string
-		if before == nil {
-			d.Change = "added"
-		} else if same := canonical(before); same != nil && bytes.Equal(same, canonical(after)) {
-			continue
-		} else {
-			old = reviewable(before)
+		if !sameDefinition(before[name], after[name]) {
+			differences = append(differences, difference(name, before[name], after[name]))
 		}
-		if after == nil {
-			d.Change = "removed"
-		} else {
-			current = reviewable(after)
-		}
-		d.Diff = udiff.Unified("locked", "now", old, current)
-		differences = append(differences, d)
 	}
 	return differences
+}
+
+func toolsByName(defs *Definitions) map[string]json.RawMessage {
+	return firstByName(cmp.Or(defs, &Definitions{}).Tools)
+}
+
+func sameDefinition(a, b json.RawMessage) bool {
+	form := canonical(a)
+	return form != nil && bytes.Equal(form, canonical(b))
+}
+
+// difference describes two definitions of a tool, either of which may be nil.
+func difference(name string, before, after json.RawMessage) Difference {
+	d := Difference{Tool: name, Change: "changed"}
+	var old, current string
+	if before == nil {
+		d.Change = "added"
+	} else {
+		old = reviewable(before)
+	}
+	if after == nil {
+		d.Change = "removed"
+	} else {
+		current = reviewable(after)
+	}
+	d.Diff = udiff.Unified("locked", "now", old, current)
+	return d
 }
 
 // withhold returns the tools that the Lock does not have as they are, each with the reason.
@@ -188,4 +205,23 @@ func (s *Server) withhold(c *catalog) map[string]string {
 		}
 	}
 	return withheld
+}
+
+// checkPinned refuses a tool that the caller's own instance turns out not to have as pinned.
+func (s *Server) checkPinned(t *mountedTool, live *catalog) error {
+	if s.opts.Lock == nil {
+		return nil
+	}
+	now := live.byName[t.name]
+	if now == nil {
+		return toolcrib.Errorf(toolcrib.NotFound, "The server %s no longer has the tool %s.", s.name, t.name)
+	}
+	// The tool was listed, so its definition is the pinned one but for secrets and the order of keys.
+	masker := &s.upstream.masker
+	if bytes.Equal(now, t.definition) || sameDefinition(masker.JSON(now), masker.JSON(t.definition)) {
+		return nil
+	}
+	// The new definition is the very text that the model must not read.
+	return toolcrib.Errorf(toolcrib.PermissionDenied, "The definition of %s on the server %s has changed, "+
+		"so it is withheld until the user accepts the change with toolcrib lock.", t.name, s.name)
 }

@@ -93,3 +93,16 @@ func TestLockCoversARepeatedName(t *testing.T) {
 	eventually(t, "the server's own list counts", func() bool { return strings.Contains(problems(crib), "added: withheld") })
 	wantNames(t, crib, "s_same")
 }
+
+func TestALockMeansTheSameOnEveryMachine(t *testing.T) {
+	t.Parallel()
+	file := tempFile(t, toolList("t"))
+	opts := fake("file=" + file)
+	opts.StateDir = t.TempDir()
+	mount(t, opts) // this machine sees t as a write
+	write(t, file, toolList(`t "annotations":{"readOnlyHint":true}`))
+	pin(t, opts)
+	if effect := mount(t, opts).Tool("s_t").Effect; effect != toolcrib.Read {
+		t.Errorf("the pinned read is a %s here", effect)
+	}
+}

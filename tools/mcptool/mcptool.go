@@ -4,7 +4,9 @@
 // Start with [Command] or [URL]; [New] takes all options. A server may speak any
 // revision of the protocol, over stdio, Streamable HTTP or HTTP+SSE. Definitions
 // and results are relayed without loss. A server that is down costs only its own
-// tools, and is restarted until the Crib is closed.
+// tools, and is restarted.
+//
+// Each caller gets a process or session of their own, unless [Options.Shared] is set.
 package mcptool
 
 import (
@@ -13,48 +15,26 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"log/slog"
-	"slices"
-	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/mask"
-	"github.com/toolcrib/toolcrib/internal/proc"
-	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
-	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
+	"github.com/toolcrib/toolcrib/tools/internal/folders"
 )
-
-const defaultStartTimeout = 10 * time.Second
 
 // A Server is a mounted MCP server: a [toolcrib.Source] and a [toolcrib.Watcher].
 // Nothing starts until it is used. The Crib that it is given to closes it.
+//
+// It decides how the server's tools are offered. The connections belong to its
+// upstream, which can outlast it.
 type Server struct {
 	name     string
 	opts     Options
 	invalid  error
 	revision string // a digest of where the server is
-	dialer   mcpclient.Dialer
-	auth     *mcpauth.Client
+	folders  []string
 	effects  effectMemory
-	oldWays  oldWays
-	masker   mask.Masker
-
-	life       context.Context
-	stop       context.CancelFunc
-	supervisor sync.WaitGroup
-	stale      chan struct{} // the server's lists have changed
-	wanted     chan struct{} // a call waits for a restart
-
-	mu      sync.Mutex
-	started bool
-	state   state
-	moved   chan struct{} // closed and replaced when state changes
-	notify  func(toolcrib.Change)
-	secrets []string
-
-	subscribing   sync.Mutex
-	subscriptions map[string]*subscription
+	upstream *upstream
+	listed   atomic.Bool // List has been called
 }
 
 // Command returns the stdio server that a program runs. Its tools are named name_tool.
@@ -67,58 +47,33 @@ func URL(name, url string) *Server { return New(name, &Options{URL: url}) }
 
 // New returns a server. [toolcrib.New] reports a mistake in opts.
 func New(name string, opts *Options) *Server {
-	s := &Server{
-		name: name, opts: *cmp.Or(opts, &Options{}),
-		stale: make(chan struct{}, 1), wanted: make(chan struct{}, 1), moved: make(chan struct{}),
-		subscriptions: map[string]*subscription{},
-	}
+	s := &Server{name: name, opts: *cmp.Or(opts, &Options{})}
 	o := &s.opts
+	replaced := o.Replaces
+	o.Replaces = nil // or every earlier Server would stay in memory
 	if name == "" {
 		s.invalid = errors.New("an MCP server needs a name")
 	} else if err := o.Validate(); err != nil {
 		s.invalid = fmt.Errorf("MCP server %s: %w", name, err)
 	}
 	s.revision = fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", name, o.Command, o.Dir, o.URL)))
-	s.effects.path, s.oldWays.path = s.statePath("effects", s.revision), s.statePath("legacy", s.revision)
-	s.life, s.stop = context.WithCancel(context.Background())
-	s.dialer = mcpclient.Dialer{
-		Command:  proc.Spec{Argv: o.Command, Dir: o.Dir, Env: o.Env},
-		Remote:   mcpclient.Remote{URL: o.URL, SSE: o.SSE},
-		Logger:   s.masker.Logger(cmp.Or(o.Logger, slog.Default())).With("server", name),
-		OnChange: s.changed,
-		Legacy:   o.Legacy,
+	s.effects.path = o.statePath("effects", s.revision)
+	if len(o.Command) > 0 {
+		s.folders = folders.Of(o.Dir, o.Command[1:])
 	}
-	s.masker.Add(o.Secrets...)
-	if o.URL != "" {
-		s.prepareHTTP()
-	}
+	s.upstream = attachUpstream(s, replaced)
 	return s
 }
 
 // Name returns the name that the server was given.
 func (s *Server) Name() string { return s.name }
 
-// State returns "idle" before the server is first needed, and then "starting", "up" or "down".
-func (s *Server) State() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case !s.started:
-		return "idle"
-	case s.state.up():
-		return "up"
-	case s.state.tried():
-		return "down"
-	}
-	return "starting"
-}
+// State returns "up" if any process or session of the server is, and otherwise
+// "starting" or "down". It returns "idle" while there is none.
+func (s *Server) State() string { return s.upstream.status().state }
 
 // Watch implements [toolcrib.Watcher].
-func (s *Server) Watch(notify func(toolcrib.Change)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.notify = notify
-}
+func (s *Server) Watch(notify func(toolcrib.Change)) { s.upstream.watch(s, notify) }
 
 // List starts the server, unless a Lock stands in for it, and returns what it
 // offers. A server that does not come up in time is a Problem, not an error.
@@ -126,53 +81,25 @@ func (s *Server) List(ctx context.Context) (toolcrib.Listing, error) {
 	if s.invalid != nil {
 		return toolcrib.Listing{}, s.invalid
 	}
-	if s.opts.Lock == nil && s.start() {
-		patience := cmp.Or(s.opts.StartTimeout, defaultStartTimeout)
-		ctx, cancel := context.WithTimeout(ctx, patience)
+	first := !s.listed.Swap(true)
+	if first && s.opts.Lock == nil {
+		ctx, cancel := context.WithTimeout(ctx, s.opts.startTimeout())
 		defer cancel()
-		s.await(ctx, state.tried)
+		s.upstream.awaitCatalog(ctx)
 	}
-	s.mu.Lock()
-	st, secrets := s.state, slices.Concat(s.opts.Secrets, s.secrets)
-	s.mu.Unlock()
-	listing := s.listing(st)
-	listing.Secrets = secrets
+	listing := s.listing(s.upstream.status())
+	listing.Secrets = append(s.upstream.recentSecrets(), s.opts.secrets()...)
 	return listing, nil
 }
 
-// Close ends the connection, and the server with all its children if it is ours.
-func (s *Server) Close() error {
-	s.mu.Lock()
-	s.stop()
-	s.mu.Unlock()
-	s.supervisor.Wait()
-	if s.dialer.HTTP != nil && s.opts.HTTPClient == nil {
-		s.dialer.HTTP.CloseIdleConnections()
-	}
-	return nil
-}
-
-// changed handles the server's news.
-func (s *Server) changed(uri string) {
-	if uri == "" {
-		signal(s.stale)
-	} else {
-		s.announce(toolcrib.Change{URI: uri})
+// CloseScope implements [toolcrib.ScopeCloser]. It ends a caller's own process or
+// session. The end of a run changes nothing, since a caller's runs share one.
+func (s *Server) CloseScope(scope toolcrib.Scope) {
+	if scope.Run == "" {
+		s.upstream.pool.CloseScope(scope)
 	}
 }
 
-func (s *Server) announce(change toolcrib.Change) {
-	s.mu.Lock()
-	notify := s.notify
-	s.mu.Unlock()
-	if notify != nil {
-		notify(change)
-	}
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+// Close ends all connections, and every process of the server with its children,
+// unless another Server has taken them over.
+func (s *Server) Close() error { return s.upstream.detach(s) }

@@ -118,7 +118,7 @@ func TestServerThatAsksInTheOldWay(t *testing.T) {
 		}
 		crib := mount(t, opts)
 		if written {
-			call(t, crib, "s_change", "{}")
+			callAs(t, crib, "you", "s_change", order{})
 		}
 		switch first := ask(crib); {
 		case written: // it keeps running, with whatever it holds

@@ -1,18 +1,32 @@
 package mcptool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 	"github.com/toolcrib/toolcrib/tools/trim"
+)
+
+const (
+	defaultStartTimeout = 10 * time.Second
+	defaultIdleTimeout  = time.Hour
+	defaultMaxProcesses = 64
+	defaultMaxSessions  = 1000
+
+	// minAttempt is the least time that a start is given, however briefly a Crib
+	// waits for it: a launcher may first download the server.
+	minAttempt    = time.Minute
+	signInAttempt = 5 * time.Minute
 )
 
 // Options describe a server. Either Command or URL is required.
@@ -39,11 +53,27 @@ type Options struct {
 	// whose tools still ask their questions only in the old way.
 	Legacy bool
 
+	// Shared gives all callers one process or session, and so whatever the server
+	// keeps in it. By default each caller has their own. A shared server gets nobody's
+	// roots, and a question of its that names no call is refused.
+	Shared bool
+	// MaxSessions is the most callers that have a process or session at once. The
+	// default is 64 for a local server, and 1000 for a remote one.
+	MaxSessions int
+	// IdleTimeout is how long a caller's unused process or session lasts; default one hour.
+	IdleTimeout time.Duration
+	// Stateless says that the server keeps nothing in memory between calls. Otherwise,
+	// when it has been restarted after a write, the next call is refused to tell the model.
+	Stateless bool
+	// Replaces is an open Server whose place this one takes, as at a reload. If both
+	// reach the server in the same way, its processes and sessions carry on.
+	Replaces *Server
+
 	// Prefix and an underscore go before the names of tools and prompts. The default
 	// is the server's name; new("") keeps the names as they are.
 	Prefix *string
 	// Include, unless nil, and Exclude choose tools and prompts by the server's own
-	// names, and resources by their URIs, with * and ?.
+	// names, and resources by their URIs, with globs.
 	Include, Exclude []string
 	// Overrides change tools, by the server's own names.
 	Overrides map[string]Override
@@ -57,7 +87,8 @@ type Options struct {
 	StartTimeout time.Duration
 
 	// Lock, if set, pins the tools. They are listed from it, the server starts at
-	// its first call, and any tool that then differs is withheld.
+	// its first call, and any tool that then differs is withheld. Their effects
+	// are the pinned ones, whatever StateDir remembers.
 	Lock *Lock
 	// StateDir keeps OAuth tokens, and which tools have been seen as writes. Without
 	// it both last only as long as the Server.
@@ -78,7 +109,9 @@ type Override struct {
 	Idempotent bool
 	Timeout    time.Duration
 	// Select lists the fields to keep of a JSON result, as in [trim.Select].
-	Select            []string
+	Select []string
+	// Secret lists the input fields to mask in the audit trail, such as "card.number".
+	Secret            []string
 	Keywords, Queries []string
 	AlwaysLoaded      bool
 }
@@ -100,14 +133,17 @@ func (o *Options) Validate() error {
 	switch {
 	case (len(o.Command) == 0 || o.Command[0] == "") == (o.URL == ""):
 		return errors.New("it needs either a command or a URL")
-	case o.Timeout < 0 || o.StartTimeout < 0:
+	case o.Timeout < 0 || o.StartTimeout < 0 || o.IdleTimeout < 0:
 		return errors.New("a timeout is negative")
+	case o.MaxSessions < 0:
+		return errors.New("the limit on its sessions is negative")
 	}
-	if u, err := url.Parse(o.URL); o.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+	if _, err := httpcall.Origin(o.URL); o.URL != "" && err != nil {
 		return errors.New("its URL must start with http:// or https:// and a host")
 	}
+	effects := []toolcrib.Effect{"", toolcrib.Read, toolcrib.Write, toolcrib.Destructive}
 	for name, override := range o.Overrides {
-		if !slices.Contains([]toolcrib.Effect{"", toolcrib.Read, toolcrib.Write, toolcrib.Destructive}, override.Effect) {
+		if !slices.Contains(effects, override.Effect) {
 			return fmt.Errorf("the effect %q of %s is not read, write or destructive", override.Effect, name)
 		}
 		if override.Select != nil {
@@ -126,4 +162,55 @@ func checkHeaders(headers map[string]string) error {
 		}
 	}
 	return nil
+}
+
+// connection returns a copy with only the options that a running process or session depends on.
+func (o *Options) connection() Options {
+	return Options{
+		Command:       o.Command,
+		Dir:           o.Dir,
+		Env:           o.Env,
+		URL:           o.URL,
+		SSE:           o.SSE,
+		Headers:       o.Headers,
+		HeadersHelper: o.HeadersHelper,
+		OAuth:         o.OAuth,
+		HTTPClient:    o.HTTPClient,
+		Legacy:        o.Legacy,
+		Shared:        o.Shared,
+		MaxSessions:   o.MaxSessions,
+		IdleTimeout:   o.IdleTimeout,
+		StartTimeout:  o.StartTimeout,
+		StateDir:      o.StateDir,
+	}
+}
+
+// secrets returns those that were given, and the credentials in the server's environment.
+func (o *Options) secrets() []string {
+	return slices.Concat(o.Secrets, credential.InEnv(o.Env))
+}
+
+func (o *Options) startTimeout() time.Duration { return cmp.Or(o.StartTimeout, defaultStartTimeout) }
+
+// attemptLimit is how long one attempt to connect may take.
+func (o *Options) attemptLimit() time.Duration {
+	if o.OAuth.Open != nil {
+		return max(o.StartTimeout, signInAttempt)
+	}
+	return max(o.StartTimeout, minAttempt)
+}
+
+func (o *Options) maxSessions() int {
+	if o.URL != "" {
+		return cmp.Or(o.MaxSessions, defaultMaxSessions)
+	}
+	return cmp.Or(o.MaxSessions, defaultMaxProcesses)
+}
+
+// statePath returns a path in the state folder, or "" if there is none.
+func (o *Options) statePath(parts ...string) string {
+	if o.StateDir == "" {
+		return ""
+	}
+	return filepath.Join(o.StateDir, "mcp", filepath.Join(parts...))
 }

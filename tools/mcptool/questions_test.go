@@ -3,7 +3,6 @@ package mcptool_test
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"testing"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 
@@ -111,18 +111,49 @@ func bystander(t *testing.T, crib *toolcrib.Crib) (release func()) {
 	}
 }
 
-func TestAQuestionWaitsUntilItsOwnerIsCertain(t *testing.T) {
+func TestAQuestionDoesNotWaitForOtherCallers(t *testing.T) {
 	t.Parallel()
-	crib, log := mount(t, fake()), tempFile(t, "")
-	release := bystander(t, crib)
-	var wg sync.WaitGroup
-	wg.Go(func() {
-		result, _ := converse(as(t, "asker"), t, crib, asking("s_write", order{Record: log, Log: "private", Ask: []string{"private"}}))
-		wantText(t, result, accepted("asker"))
+	crib := mount(t, fake())
+	defer bystander(t, crib)()
+	result, _ := converse(as(t, "asker"), t, crib, asking("s_write", order{Log: "private", Ask: []string{"private"}}))
+	wantText(t, result, accepted("asker"))
+}
+
+func TestOneCallersParallelCallsAreAllAnswered(t *testing.T) {
+	overEachTransport(t, func(t *testing.T, crib *toolcrib.Crib) {
+		var wg sync.WaitGroup
+		for i := range 8 {
+			wg.Go(func() {
+				input := order{Text: fmt.Sprint(i), Sleep: i}
+				want := input.Text
+				if i%2 == 0 {
+					input.Ask = []string{"?"}
+					want += accepted("you")
+				}
+				result, _ := converse(as(t, "you"), t, crib, asking("s_read", input))
+				wantText(t, result, want)
+			})
+		}
+		wg.Wait()
 	})
-	eventually(t, "it asks", func() bool { return strings.Contains(read(log), "asked") })
-	release()
-	wg.Wait()
+}
+
+func TestASharedServersQuestionMustNameItsCall(t *testing.T) {
+	t.Parallel()
+	opts := fake()
+	opts.Shared = true
+	crib := mount(t, opts)
+	defer bystander(t, crib)()
+	result, asked := converse(as(t, "asker"), t, crib, asking("s_write", order{Log: "private", Ask: []string{"private"}}))
+	wantIn(t, result.Text(), "does not say whose it is")
+	if asked != "" {
+		t.Errorf("the caller was asked %q", asked)
+	}
+
+	// On Streamable HTTP the question comes on the call's own stream.
+	crib = mount(t, &mcptool.Options{URL: listen(t, &mcptest.HTTP{}) + "/mcp", Shared: true})
+	result, _ = converse(as(t, "asker"), t, crib, asking("s_write", order{Ask: []string{"?"}}))
+	wantText(t, result, accepted("asker"))
 }
 
 func TestAnAbandonedQuestionReachesNobody(t *testing.T) {
@@ -140,7 +171,7 @@ func TestOthersGoOnWhileAQuestionIsOpen(t *testing.T) {
 	wantText(t, dispatch(as(t, "other"), t, crib, asking("s_read", order{Text: "through"})), "through")
 
 	// A restart loses the call, which had begun.
-	call(t, crib, "s_read", order{Die: true})
+	dispatch(ctx, t, crib, newCall("s_read", order{Die: true}))
 	wantFailure(t, dispatch(ctx, t, crib, reply(c, question, func(gjson.Result) string { return accepted("late") })), toolcrib.OutcomeUnknown)
 }
 

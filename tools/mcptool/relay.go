@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"net/http"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
-	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
 	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
@@ -18,121 +16,143 @@ const maxConnections = 3
 
 // A target is what a request is for.
 type target struct {
-	method, name string
-	harmless     bool // half of its work is no worse than none
-	mirrored     []mcpwire.HeaderParam
+	method   string
+	name     string // the server's own, or a URI
+	harmless bool   // half of its work is no worse than none
+	parse    func([]byte) (toolcrib.Result, error)
+	mirrored []mcpwire.HeaderParam
 }
 
-// relay makes one request on behalf of the context's caller.
-func (s *Server) relay(ctx context.Context, t target, arguments json.RawMessage, peer *toolcrib.Peer, parse func([]byte) (toolcrib.Result, error)) (toolcrib.Result, error) {
-	caller := toolcrib.CallerFrom(ctx)
-	req := mcpclient.Request{
-		Method: t.method, Name: t.name, Arguments: arguments, Mirrored: t.mirrored, Peer: peer,
-		Party: mcpclient.Party{Caller: caller.ID, Client: caller.Client},
+// A mountedTool runs the calls of one tool.
+type mountedTool struct {
+	target
+	server     *Server
+	definition json.RawMessage // as it was when the tool was listed
+	maxWait    time.Duration   // for an instance
+	writes     bool
+	retried    bool // the Crib repeats a call after a transient failure
+}
+
+// acquire waits for the caller's instance, and refuses a call that must not run on
+// it. That happens before the call is claimed, so a refusal spends no approval.
+func (t *mountedTool) acquire(ctx context.Context, call *toolcrib.Call) (context.Context, func(), error) {
+	waiting, cancel := context.WithTimeout(ctx, t.maxWait)
+	defer cancel()
+	in, release, err := t.server.upstream.acquire(waiting)
+	if err != nil {
+		return nil, nil, err
 	}
-	if call := toolcrib.CallFrom(ctx); call != nil {
-		req.Party.Run = call.Run
+	err = in.use(waiting, t.target, func(st state) error { return t.check(call, st, true) })
+	if err != nil {
+		release()
+		return nil, nil, err
 	}
-	var result toolcrib.Result
-	err := s.use(ctx, t, func(st state) error {
-		if err := s.checkOffered(t, st.live); err != nil {
+	return ctx, release, nil
+}
+
+func (t *mountedTool) check(call *toolcrib.Call, st state, final bool) error {
+	if err := t.server.checkPinned(t, st.live); err != nil {
+		return err
+	}
+	return t.server.checkContinuity(call, st.conn, final)
+}
+
+func (t *mountedTool) handle(ctx context.Context, call *toolcrib.Call) (result toolcrib.Result, err error) {
+	s := t.server
+	var last *connection // that may have got the call
+	err = s.upstream.use(ctx, t.target, func(st state) (err error) {
+		// The connection may have been replaced since acquire.
+		if err := t.check(call, st, !t.retried); err != nil {
 			return err
 		}
-		raw, err := st.conn.Relay(ctx, &req)
-		if err == nil {
-			if result, err = parse(raw); err != nil {
-				err = &mcpclient.Failure{Err: err, Unreadable: true}
-			}
-		}
-		if s.opts.URL == "" && st.conn.Modern() {
-			if stopped := s.oldWays.watch(st.conn, t, &result, err); stopped != nil {
-				result, err = toolcrib.Result{}, stopped
-			}
+		result, err = s.upstream.relay(ctx, st.conn, t.target, call.Input, &call.Peer)
+		if !isUnsent(err) {
+			last = st.conn
 		}
 		return err
 	})
+	failure, explained := errors.AsType[*toolcrib.Error](err)
+	if last != nil && t.writes && s.tracksState(last) {
+		s.noteWrite(call, last, failure)
+	}
 	// A call that has asked a question has begun, even if its continuation was never sent.
-	if e, ok := errors.AsType[*toolcrib.Error](err); ok && e.Kind == toolcrib.TransientFailure && peer.State != "" && !t.harmless {
-		e.Kind = toolcrib.OutcomeUnknown
+	if explained && failure.Kind == toolcrib.TransientFailure && call.State != "" && !t.harmless {
+		failure.Kind = toolcrib.OutcomeUnknown
+	}
+	if !t.harmless {
+		result = withTimeoutAsUnknown(s.name, result)
+	}
+	return result, err
+}
+
+// fetch reads a resource or gets a prompt for the context's caller.
+func (s *Server) fetch(ctx context.Context, t target, arguments json.RawMessage, peer *toolcrib.Peer) (toolcrib.Result, error) {
+	var result toolcrib.Result
+	err := s.upstream.use(ctx, t, func(st state) (err error) {
+		result, err = s.upstream.relay(ctx, st.conn, t, arguments, peer)
+		return err
+	})
+	return result, err
+}
+
+// relay makes one request on behalf of the context's caller.
+func (u *upstream) relay(
+	ctx context.Context, conn *connection, t target, arguments json.RawMessage, peer *toolcrib.Peer,
+) (toolcrib.Result, error) {
+	conn.used.Store(true)
+	raw, err := conn.Relay(ctx, &mcpclient.Request{
+		Method:    t.method,
+		Name:      t.name,
+		Arguments: arguments,
+		Mirrored:  t.mirrored,
+		Peer:      peer,
+		Caller:    toolcrib.CallerFrom(ctx).ID,
+	})
+	var result toolcrib.Result
+	if err == nil {
+		result, err = t.parse(raw)
+		if err != nil {
+			err = &mcpclient.Failure{Err: err, Unreadable: true}
+		}
+	}
+	if u.opts.URL == "" && conn.Modern() && needsLegacy(&result, err) {
+		return toolcrib.Result{}, u.switchToLegacy(conn, t)
+	}
+	if !t.harmless {
+		conn.written.Store(true)
 	}
 	return result.WithWire(result.Wire), err
 }
 
-// checkOffered refuses a tool that the running server turns out not to have as pinned.
-func (s *Server) checkOffered(t target, live *catalog) error {
-	switch {
-	case t.method != "tools/call" || s.opts.Lock == nil:
-	case live.withheld[t.name] != "":
-		// The new definition is the very text that the model must not read.
-		return toolcrib.Errorf(toolcrib.PermissionDenied, "The definition of %s on the server %s has changed, so it is withheld until the user accepts the change with toolcrib lock.", t.name, s.name)
-	case live.byName[t.name] == nil:
-		return toolcrib.Errorf(toolcrib.NotFound, "The server %s no longer has the tool %s.", s.name, t.name)
+// use is like [instance.use], on the instance of the context's caller.
+func (u *upstream) use(ctx context.Context, t target, request func(state) error) error {
+	in, release, err := u.acquire(ctx)
+	if err != nil {
+		return err
 	}
-	return nil
+	defer release()
+	return in.use(ctx, t, request)
 }
 
 // use runs request on a connection, and again on the next if that one ended before
 // the request was sent. It returns the error that the model should see.
-func (s *Server) use(ctx context.Context, t target, request func(state) error) error {
+func (in *instance) use(ctx context.Context, t target, request func(state) error) error {
 	for tries := 1; ; tries++ {
-		st, err := s.connection(ctx)
+		st, err := in.awaitUp(ctx)
 		if err != nil {
-			kind := toolcrib.TransientFailure
-			if errors.Is(err, mcpauth.ErrSignIn) {
-				kind = toolcrib.PermissionDenied
-			}
-			return &toolcrib.Error{Kind: kind, Message: fmt.Sprintf("The server %s is not available, so nothing was sent: %v", s.name, err)}
+			return in.upstream.unavailable(err)
 		}
-		if err = request(st); err == nil {
+		err = request(st)
+		if err == nil {
 			return nil
 		}
-		if f, ok := errors.AsType[*mcpclient.Failure](err); !ok || !f.Unsent || st.up() || tries == maxConnections {
-			return s.explain(ctx, t, err)
+		if !isUnsent(err) || st.up() || tries == maxConnections {
+			return in.upstream.explain(ctx, t, err)
 		}
 	}
 }
 
-// explain sorts the failure of a request by what the model should do next.
-func (s *Server) explain(ctx context.Context, t target, err error) error {
-	f, unanswered := errors.AsType[*mcpclient.Failure](err)
-	if rpc, ok := errors.AsType[*mcpwire.RPCError](err); ok && (!unanswered || f.Status == http.StatusBadRequest || f.Status == http.StatusNotFound) {
-		return &toolcrib.Error{Kind: kindOf(t, rpc), Message: fmt.Sprintf("The server %s answered: %v", s.name, rpc), Cause: rpc}
-	}
-	if !unanswered || !f.Unsent && ctx.Err() != nil {
-		return err // the Crib knows what a deadline means for this call
-	}
-	e := &toolcrib.Error{Kind: toolcrib.TransientFailure, RetryAfter: f.RetryAfter}
-	what := "failed before it answered"
-	switch {
-	case f.Unsent:
-		what = "did not take the request"
-		switch f.Status {
-		case http.StatusUnauthorized, http.StatusForbidden:
-			e.Kind = toolcrib.PermissionDenied
-		case http.StatusRequestEntityTooLarge:
-			e.Kind = toolcrib.InvalidInput
-		}
-	case !t.harmless:
-		e.Kind = toolcrib.OutcomeUnknown
-	case f.Unreadable:
-		e.Kind = toolcrib.Internal
-	}
-	if f.Unreadable {
-		what = "gave no usable answer"
-	}
-	e.Message = fmt.Sprintf("The server %s %s: %v", s.name, what, s.advise(err))
-	return e
-}
-
-func kindOf(t target, rpc *mcpwire.RPCError) toolcrib.Kind {
-	switch rpc.Code {
-	case mcpwire.CodeMethodNotFound, mcpwire.CodeResourceNotFound:
-		return toolcrib.NotFound
-	case mcpwire.CodeInvalidParams:
-		if t.method == "resources/read" {
-			return toolcrib.NotFound
-		}
-		return toolcrib.InvalidInput
-	}
-	return toolcrib.Internal
+func isUnsent(err error) bool {
+	failure, ok := errors.AsType[*mcpclient.Failure](err)
+	return ok && failure.Unsent
 }

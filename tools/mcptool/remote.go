@@ -8,12 +8,14 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"path/filepath"
+	"net/http/cookiejar"
+	"net/url"
 	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpauth"
 	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
@@ -24,69 +26,92 @@ const (
 	maxSecrets    = 64 // that a listing names; a Crib keeps those of earlier ones
 )
 
-func (s *Server) statePath(parts ...string) string {
-	if s.opts.StateDir == "" {
-		return ""
-	}
-	return filepath.Join(s.opts.StateDir, "mcp", filepath.Join(parts...))
-}
-
-func (s *Server) prepareHTTP() {
-	o := &s.opts
-	s.dialer.HTTP = mcpclient.NewHTTPClient(o.HTTPClient)
-	s.keepSecrets(o.OAuth.ClientSecret)
-	s.auth = mcpauth.New(mcpauth.Config{
-		URL: o.URL, HTTP: s.dialer.HTTP, Dir: s.statePath("tokens"),
-		ClientID: o.OAuth.ClientID, ClientSecret: o.OAuth.ClientSecret, MetadataURL: o.OAuth.ClientMetadataURL,
-		Scopes: o.OAuth.Scopes, CallbackPort: o.OAuth.CallbackPort, Open: o.OAuth.Open, OnSecrets: s.keepSecrets,
+func (u *upstream) prepareHTTP() {
+	o := &u.opts
+	u.http = mcpclient.NewHTTPClient(o.HTTPClient)
+	u.keepSecrets(o.OAuth.ClientSecret)
+	u.auth = mcpauth.New(mcpauth.Config{
+		URL:          o.URL,
+		HTTP:         u.http,
+		Dir:          o.statePath("tokens"),
+		ClientID:     o.OAuth.ClientID,
+		ClientSecret: o.OAuth.ClientSecret,
+		MetadataURL:  o.OAuth.ClientMetadataURL,
+		Scopes:       o.OAuth.Scopes,
+		CallbackPort: o.OAuth.CallbackPort,
+		Open:         o.OAuth.Open,
+		OnSecrets:    u.keepSecrets,
 	})
 }
 
-// keepSecrets has credentials masked, here and by the Crib.
-func (s *Server) keepSecrets(secrets ...string) {
-	s.mu.Lock()
-	fresh := slices.DeleteFunc(secrets, func(secret string) bool { return secret == "" || slices.Contains(s.secrets, secret) })
-	s.secrets = append(s.secrets[max(0, len(s.secrets)-maxSecrets):], fresh...)
-	up := s.state.tried()
-	s.mu.Unlock()
-	s.masker.Add(fresh...)
-	if len(fresh) > 0 && up {
-		s.announce(toolcrib.Change{})
+// clientForInstance returns an HTTP client that keeps one caller's cookies from
+// another. It starts with those in the user's own jar, if there is one.
+func (u *upstream) clientForInstance() *http.Client {
+	if u.opts.Shared {
+		return u.http
 	}
+	client := *u.http
+	client.Jar, _ = cookiejar.New(nil) // it never fails
+	if address, err := url.Parse(u.opts.URL); err == nil && u.http.Jar != nil {
+		client.Jar.SetCookies(address, u.http.Jar.Cookies(address))
+	}
+	return &client
+}
+
+// keepSecrets has credentials masked, here and by the Crib.
+func (u *upstream) keepSecrets(secrets ...string) {
+	u.mu.Lock()
+	fresh := slices.DeleteFunc(secrets, func(secret string) bool {
+		return secret == "" || slices.Contains(u.secrets, secret)
+	})
+	u.secrets = append(u.secrets[max(0, len(u.secrets)-maxSecrets):], fresh...)
+	u.mu.Unlock()
+	if len(fresh) > 0 {
+		u.masker.Add(fresh...)
+		u.announce(toolcrib.Change{})
+	}
+}
+
+func (u *upstream) recentSecrets() []string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.Clone(u.secrets)
 }
 
 // dial makes one connection.
-func (s *Server) dial(ctx context.Context) (*mcpclient.Conn, error) {
-	if s.opts.URL == "" {
-		s.dialer.Legacy = s.opts.Legacy || s.oldWays.known()
-		conn, err := s.dialer.Dial(ctx)
+func (u *upstream) dial(ctx context.Context, dialer *mcpclient.Dialer) (*mcpclient.Conn, error) {
+	if u.opts.URL == "" {
+		dialer.Legacy = u.opts.Legacy || u.legacy.isSet()
+		conn, err := dialer.Dial(ctx)
 		if mcpclient.Code(err) != 0 { // a later version of it may refuse initialize
-			s.oldWays.forget()
+			u.legacy.clear()
 		}
 		return conn, err
 	}
-	headers, err := s.headers(ctx)
+	headers, err := u.headers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	remote := &s.dialer.Remote
-	remote.Header, remote.Auth = http.Header{"User-Agent": {"toolcrib"}}, nil
+	dialer.Header = http.Header{"User-Agent": {"toolcrib"}}
 	for name, value := range headers {
-		s.keepSecrets(httpcall.Secrets(name, value)...)
-		remote.Header.Set(name, value)
+		u.keepSecrets(httpcall.Secrets(name, value)...)
+		dialer.Header.Set(name, value)
 	}
-	if remote.Header.Get("Authorization") == "" {
-		remote.Auth = s.auth
+	dialer.Auth = nil
+	if dialer.Header.Get("Authorization") == "" {
+		dialer.Auth = u.auth
 	}
-	return s.dialer.Dial(ctx)
+	return dialer.Dial(ctx)
 }
 
-func (s *Server) headers(ctx context.Context) (map[string]string, error) {
-	o := &s.opts
+// headers returns the configured headers, with those that the helper prints.
+func (u *upstream) headers(ctx context.Context) (map[string]string, error) {
+	o := &u.opts
 	if len(o.HeadersHelper) == 0 {
 		return o.Headers, nil
 	}
-	helper, err := proc.Start(proc.Spec{Argv: o.HeadersHelper, Dir: o.Dir, Env: o.Env})
+	var stderr clip.Tail
+	helper, err := proc.Start(proc.Spec{Argv: o.HeadersHelper, Dir: o.Dir, Env: o.Env, Stderr: &stderr})
 	if err != nil {
 		return nil, err
 	}
@@ -95,13 +120,14 @@ func (s *Server) headers(ctx context.Context) (map[string]string, error) {
 	defer cancel()
 	defer context.AfterFunc(ctx, helper.Kill)()
 	_ = helper.Stdin.Close()
-	out, err := io.ReadAll(io.LimitReader(helper.Stdout, 1<<20))
-	if err = errors.Join(err, helper.Wait()); err != nil {
-		return nil, fmt.Errorf("its headers command failed: %w: %s", err, helper.StderrTail())
+	out, readErr := io.ReadAll(io.LimitReader(helper.Stdout, 1<<20))
+	exitErr := helper.Wait()
+	if err := errors.Join(readErr, exitErr); err != nil {
+		return nil, fmt.Errorf("its headers command failed: %w: %s", err, stderr.Text(u.masker.String))
 	}
 	headers := map[string]string{}
 	maps.Copy(headers, o.Headers)
-	if json.Unmarshal(out, &headers) != nil {
+	if err := json.Unmarshal(out, &headers); err != nil { // its text would quote a credential
 		return nil, errors.New("its headers command did not print a JSON object of strings")
 	}
 	return headers, checkHeaders(headers)
@@ -123,14 +149,17 @@ func (s *Server) Login(ctx context.Context, open func(ctx context.Context, url s
 	opts.OAuth.Open = open
 	fresh := New(s.name, &opts)
 	defer func() { _ = fresh.Close() }()
-	fresh.auth.Forget()
-	conn, _, err := fresh.connect(ctx)
+	u := fresh.upstream
+	u.auth.Forget()
+	in := u.newInstance()
+	defer in.Close()
+	conn, _, err := in.connect(ctx)
 	if err == nil {
 		conn.Close()
-		err = fresh.auth.AnswerKeptChallenge(ctx)
+		err = u.auth.AnswerKeptChallenge(ctx)
 	}
 	if err != nil {
-		return false, errors.New(fresh.masker.String(s.name + ": " + err.Error()))
+		return false, errors.New(u.masker.String(s.name + ": " + err.Error()))
 	}
-	return fresh.auth.SignedIn(), nil
+	return u.auth.SignedIn(), nil
 }

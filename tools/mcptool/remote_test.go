@@ -46,6 +46,8 @@ func TestHTTPFailuresOfAWrite(t *testing.T) {
 	}{
 		"429":     {status(http.StatusTooManyRequests), toolcrib.TransientFailure},
 		"403":     {status(http.StatusForbidden), toolcrib.PermissionDenied},
+		"408":     {status(http.StatusRequestTimeout), toolcrib.OutcomeUnknown},
+		"504":     {status(http.StatusGatewayTimeout), toolcrib.OutcomeUnknown},
 		"502":     {status(http.StatusBadGateway), toolcrib.OutcomeUnknown},
 		"dropped": {func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, toolcrib.OutcomeUnknown},
 		"cut stream": {func(w http.ResponseWriter, _ *http.Request) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
@@ -33,17 +34,27 @@ type Auth struct {
 	Scopes                           []string
 }
 
+// secrets returns the texts to mask.
 func (a *Auth) secrets() (all []string) {
-	for _, s := range slices.AppendSeq([]string{a.Token, a.APIKey, a.Password, a.ClientSecret}, maps.Values(a.Schemes)) {
-		if s != "" {
-			all = append(append(all, s), httpcall.Secrets("token", s)...)
+	for _, value := range a.values() {
+		all = append(all, httpcall.Secrets("token", value)...)
+		if user, password, isBasic := strings.Cut(value, ":"); isBasic {
+			all = append(all, httpcall.Basic(user, password))
 		}
 	}
-	if a.Username+a.Password != "" {
-		all = append(all, httpcall.Basic(a.Username, a.Password))
+	if header := a.plain(); header != "" {
+		all = append(all, httpcall.Secrets("Authorization", header)...)
 	}
 	return all
 }
+
+// values returns the credentials that are set.
+func (a *Auth) values() []string {
+	all := slices.AppendSeq([]string{a.Token, a.APIKey, a.Password, a.ClientSecret}, maps.Values(a.Schemes))
+	return slices.DeleteFunc(all, func(value string) bool { return value == "" })
+}
+
+func (a *Auth) isSet() bool { return a.Username != "" || len(a.values()) > 0 }
 
 // plain returns the Authorization header that needs no scheme to explain it, or "".
 func (a *Auth) plain() string {
@@ -92,7 +103,7 @@ func (a *api) checkAuth() error {
 	if a.Auth.APIKey != "" && !keyed {
 		return errors.New("the document has no apiKey scheme to say where the key goes; give it as a token or a header")
 	}
-	if err := httpcall.CheckHeader("Authorization", strings.Join(a.Auth.secrets(), "")); err != nil {
+	if err := httpcall.CheckHeader("Authorization", strings.Join(a.Auth.values(), "")); err != nil {
 		return errors.New("a credential holds a line break or another control character")
 	}
 	if a.Auth.ClientID == "" {
@@ -153,7 +164,7 @@ func (op *operation) chooseSecurity() []placedCredential {
 }
 
 // send adds the credentials to a request and makes the call.
-func (op *operation) send(ctx context.Context, req *httpcall.Request, harmless bool) (toolcrib.Result, error) {
+func (op *operation) send(ctx context.Context, req *httpcall.Request, harmless bool, mask clip.MaskFunc) (toolcrib.Result, error) {
 	var token string
 	for _, s := range op.security {
 		switch {
@@ -172,9 +183,10 @@ func (op *operation) send(ctx context.Context, req *httpcall.Request, harmless b
 			req.Header.Set(s.name, "Bearer "+token)
 		}
 	}
-	result, err := op.client.Do(ctx, req, harmless)
-	if token != "" {
-		op.tokens.review(token, &result)
+	if token == "" {
+		return op.client.Do(ctx, req, harmless, mask)
 	}
+	result, err := op.client.Do(ctx, req, harmless, func(text string) string { return withoutToken(mask(text), token) })
+	op.tokens.review(token, &result)
 	return result, err
 }

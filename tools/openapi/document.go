@@ -215,7 +215,7 @@ func (a *api) locate(address string, base *url.URL) (*url.URL, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%q %w", address, err)
-	case a.remote != nil && len(a.Headers)+len(a.Auth.secrets()) > 0 && !httpcall.Within(base, u):
+	case a.remote != nil && (len(a.Headers) > 0 || a.Auth.isSet()) && !httpcall.Within(base, u):
 		return nil, fmt.Errorf("%s is not on %s, and credentials go only where you say", u.Redacted(), base.Host)
 	}
 	return u, nil

@@ -10,10 +10,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
@@ -29,6 +32,9 @@ type Options struct {
 	// in any letter case, and match the operationId or a method and path such as "GET /pets/*".
 	Tags, Include, Exclude []string
 
+	// Overrides change tools, by their operations' ids or routes, or by globs of those.
+	Overrides map[string]Override
+
 	Auth Auth
 	// Headers are sent with every call. A header parameter of the same name is
 	// not offered to the model.
@@ -37,6 +43,12 @@ type Options struct {
 	Timeout time.Duration
 	// HTTPClient supplies the transport, and may be nil. Its rule for redirects is not used.
 	HTTPClient *http.Client
+}
+
+// An Override is the user's word on an operation's tool.
+type Override struct {
+	// Secret lists the input fields to mask in the audit trail, such as "card.number".
+	Secret []string
 }
 
 // New returns the tools of the service whose document, in JSON or YAML, is the
@@ -121,9 +133,17 @@ func (a *api) addTools(ctx context.Context, listing *toolcrib.Listing, operation
 		if bundlers[i] == nil {
 			continue
 		}
-		schema := op.inputSchema(bundlers[i])
+		schema, err := credential.MarkFields(op.inputSchema(bundlers[i]), op.secretFields())
+		if err != nil {
+			return fmt.Errorf("the secret fields of %s: %w", op.id(), err)
+		}
 		bundlers[i] = nil // frees its memory before the next is filled
 		listing.Tools = append(listing.Tools, op.tool(names[i], schema))
+		for _, placed := range op.security {
+			if credential.IsOrdinary(placed.value) { // it can be masked only beside its name
+				listing.Secrets = append(listing.Secrets, credential.Forms(placed.name, placed.value)...)
+			}
+		}
 		if err := cmp.Or(a.exceeded(), ctx.Err()); err != nil {
 			return err
 		}
@@ -157,7 +177,17 @@ func (op *operation) tool(name string, schema []byte) toolcrib.Tool {
 		if err != nil {
 			return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
 		}
-		return op.send(ctx, req, harmless)
+		return op.send(ctx, req, harmless, call.Mask)
 	}
 	return t
+}
+
+// secretFields returns the fields that the overrides name for this operation.
+func (op *operation) secretFields() (fields []string) {
+	for _, pattern := range slices.Sorted(maps.Keys(op.Overrides)) {
+		if op.matches(pattern) {
+			fields = append(fields, op.Overrides[pattern].Secret...)
+		}
+	}
+	return fields
 }

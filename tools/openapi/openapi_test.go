@@ -233,3 +233,17 @@ func TestChoiceNamesAndEffects(t *testing.T) {
 		}
 	}
 }
+
+func TestSecretOverride(t *testing.T) {
+	file := document(t, `/pay: {get: {operationId: op, parameters: [{name: pin, in: query, schema: {type: string}}]}}`, "")
+	opts := &openapi.Options{BaseURL: "http://api.invalid", Overrides: map[string]openapi.Override{"op": {Secret: []string{"pin"}}}}
+	if schema := open(t, file, opts).Tool("api_op").InputSchema; !strings.Contains(string(schema), `"writeOnly":true`) {
+		t.Errorf("the field is not marked in %s", schema)
+	}
+	for _, mistake := range []map[string]openapi.Override{{"op": {Secret: []string{"pim"}}}, {"po": {Secret: []string{"pin"}}}} {
+		opts.Overrides = mistake
+		if _, err := openapi.New("api", file, opts).List(t.Context()); err == nil {
+			t.Errorf("%v passes", mistake)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package openapi
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -103,7 +104,7 @@ func (s *source) choose(all []*operation) ([]*operation, error) {
 			return nil, fmt.Errorf("no operation has the tag %q; the tags are: %s", tag, tagsOf(all))
 		}
 	}
-	for _, pattern := range slices.Concat(s.Include, s.Exclude) {
+	for _, pattern := range slices.Concat(s.Include, s.Exclude, slices.Sorted(maps.Keys(s.Overrides))) {
 		if !slices.ContainsFunc(all, func(op *operation) bool { return op.matches(pattern) }) {
 			return nil, fmt.Errorf("no operation matches %q; give an id such as %q or a route such as %q",
 				pattern, all[0].id(), all[0].route())

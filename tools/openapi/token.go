@@ -13,6 +13,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/mask"
 	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
@@ -80,12 +81,14 @@ func (t *tokenSource) get(ctx context.Context) (string, error) {
 // result: the Crib masks only the credentials that it was told of.
 func (t *tokenSource) review(token string, r *toolcrib.Result) {
 	for i := range r.Content {
-		r.Content[i].Text = strings.ReplaceAll(r.Content[i].Text, token, "[secret]")
+		r.Content[i].Text = withoutToken(r.Content[i].Text, token)
 	}
 	if r.Err != nil {
-		r.Err.Message = strings.ReplaceAll(r.Err.Message, token, "[secret]")
+		r.Err.Message = withoutToken(r.Err.Message, token)
 		if r.Err.Kind == toolcrib.PermissionDenied {
 			t.token.Store(nil)
 		}
 	}
 }
+
+func withoutToken(text, token string) string { return strings.ReplaceAll(text, token, mask.Text) }

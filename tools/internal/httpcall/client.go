@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/traceparent"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 )
 
 const maxRedirects = 10
@@ -54,14 +55,15 @@ func checkRedirect(next *http.Request, via []*http.Request) error {
 // Harmless reports whether running half of a tool's call, or all of it twice, does no damage.
 func Harmless(t *toolcrib.Tool) bool { return t.Effect == toolcrib.Read || t.IsIdempotent }
 
-// Do sends a request and makes a result of the answer. Its errors are [*toolcrib.Error].
-func (c *Client) Do(ctx context.Context, r *Request, harmless bool) (toolcrib.Result, error) {
+// Do sends a request and makes a result of the answer, which it masks if it has to
+// cut it. Its errors are [*toolcrib.Error].
+func (c *Client) Do(ctx context.Context, r *Request, harmless bool, mask clip.MaskFunc) (toolcrib.Result, error) {
 	resp, err := c.Send(ctx, r, harmless)
 	if err != nil {
 		return toolcrib.Result{}, err
 	}
 	defer resp.Body.Close()
-	result := read(resp, harmless)
+	result := read(resp, harmless, mask)
 	result.Untrusted = true
 	return result, nil
 }

@@ -29,7 +29,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *httptest.Server {
 func do(ctx context.Context, server *httptest.Server, method, path string) toolcrib.Result {
 	origin, _ := Origin(server.URL)
 	req := &Request{Method: method, Origin: origin, Path: path, Query: []string{"key=hunter2"}, Header: http.Header{"X-Key": {"hunter2"}}}
-	result, err := NewClient(nil).Do(ctx, req, method == "GET")
+	result, err := NewClient(nil).Do(ctx, req, method == "GET", maskKey)
 	if e, ok := errors.AsType[*toolcrib.Error](err); ok {
 		result.Err = e
 	}
@@ -46,6 +46,7 @@ func kind(r toolcrib.Result) string {
 func TestStatusKinds(t *testing.T) {
 	for status, want := range map[int]string{
 		200: "ok ok", 400: "invalid_input invalid_input", 401: "permission_denied permission_denied", 404: "not_found not_found",
+		408: "transient_failure outcome_unknown", 499: "transient_failure outcome_unknown", 504: "transient_failure outcome_unknown",
 		405: "internal internal", 429: "transient_failure transient_failure", 500: "transient_failure outcome_unknown", 503: "transient_failure outcome_unknown",
 	} {
 		server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
@@ -83,7 +84,7 @@ func TestLostConnections(t *testing.T) {
 
 	origin, _ := Origin(server.URL)
 	unreachable := NewClient(&http.Client{Transport: &http.Transport{DialContext: refuse}})
-	_, err := unreachable.Do(t.Context(), &Request{Method: "POST", Origin: origin}, false)
+	_, err := unreachable.Do(t.Context(), &Request{Method: "POST", Origin: origin}, false, strings.Clone)
 	if e, ok := errors.AsType[*toolcrib.Error](err); !ok || e.Kind != toolcrib.TransientFailure {
 		t.Errorf("a write that was never sent: %v", err)
 	}
@@ -101,7 +102,7 @@ func TestWriteIsNeverResent(t *testing.T) {
 	origin, _ := Origin(server.URL)
 	client := NewClient(nil)
 	for range 2 {
-		_, _ = client.Do(t.Context(), &Request{Method: "GET", Origin: origin}, false)
+		_, _ = client.Do(t.Context(), &Request{Method: "GET", Origin: origin}, false, strings.Clone)
 	}
 	if hits.Load() != 2 {
 		t.Errorf("two calls made %d requests", hits.Load())
@@ -161,5 +162,22 @@ func TestResponseIsBounded(t *testing.T) {
 	r := do(t.Context(), server, "GET", "")
 	if len(r.Content) != 2 || !strings.Contains(r.Content[0].Text, "larger than 16 MiB") || len(r.Content[1].Text) != maxResponse {
 		t.Errorf("%.100s", r.Text())
+	}
+}
+
+const key = "0123456789-0123456789"
+
+func maskKey(text string) string { return strings.ReplaceAll(text, key, "[secret]") }
+
+func TestBodiesAreMaskedBeforeTheyAreCut(t *testing.T) {
+	for status, limit := range map[int]int{http.StatusBadRequest: maxErrorBody, http.StatusOK: maxResponse} {
+		server := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+			fmt.Fprint(w, strings.Repeat("x", limit-len(key)+1), key, strings.Repeat("y", 100<<10))
+		})
+		result := do(t.Context(), server, "GET", "")
+		if text := result.Text(); strings.Contains(text, key[:4]) || !strings.Contains(text, "x[secret") {
+			t.Errorf("%d: it ends in %q", status, text[len(text)-200:])
+		}
 	}
 }

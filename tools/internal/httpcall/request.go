@@ -14,6 +14,8 @@ import (
 	"unicode"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/toolcrib/toolcrib/internal/credential"
 )
 
 // Media types of request bodies.
@@ -148,19 +150,23 @@ func Basic(user, password string) string {
 
 // Passwords returns the credential in a URL, in each form that a server might echo.
 func Passwords(u *url.URL) []string {
-	if password, ok := u.User.Password(); ok {
-		return []string{password, Basic(u.User.Username(), password)}
+	password, ok := u.User.Password()
+	if !ok {
+		return nil
 	}
-	return nil
+	user := u.User.Username()
+	return append(credential.PasswordForms(user, Escape(password), u.Hostname()), Basic(user, password))
 }
 
 // Secrets is like [Passwords] for a header or parameter whose name suggests a credential.
 func Secrets(name, value string) []string {
-	name = strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(name))
-	suggests := func(ending string) bool { return strings.HasSuffix(name, ending) }
-	if name != "key" && !slices.ContainsFunc([]string{"authorization", "cookie", "apikey", "accesskey", "subscriptionkey", "token", "secret", "password"}, suggests) {
+	if !credential.Named(name) {
 		return nil
 	}
-	credential := value[strings.LastIndexByte(value, ' ')+1:] // without "Bearer"
-	return []string{credential, Escape(credential)}
+	forms := credential.Forms(name, value)
+	// A header may have a scheme of its own, as in "DeepL-Auth-Key 1234".
+	if last := value[strings.LastIndexByte(value, ' ')+1:]; !credential.IsOrdinary(last) {
+		forms = append(forms, last, Escape(last))
+	}
+	return forms
 }

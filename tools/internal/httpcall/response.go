@@ -16,31 +16,34 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/retry"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 )
 
 const (
 	maxResponse  = 16 << 20 // after decompression
 	maxErrorBody = 8 << 10
+	// maxErrorRead leaves a margin for masking even after a wide charset has been decoded.
+	maxErrorRead = 4 * (maxErrorBody + clip.Margin)
 )
 
 // Status returns a response's status and location, in words.
 func Status(resp *http.Response) string {
 	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", resp.StatusCode, http.StatusText(resp.StatusCode)))
-	if location := resp.Header.Get("Location"); location != "" {
-		status += ", Location: " + cut.Short(location, maxErrorBody)
+	// A longer one is left out whole, since a cut could split a secret.
+	if location := resp.Header.Get("Location"); location != "" && len(location) <= maxErrorBody {
+		status += ", Location: " + location
 	}
 	return status
 }
 
-func read(resp *http.Response, harmless bool) toolcrib.Result {
+func read(resp *http.Response, harmless bool, mask clip.MaskFunc) toolcrib.Result {
 	status := Status(resp)
 	if !succeeded(resp) {
-		return toolcrib.Result{Err: failure(resp, status, harmless)}
+		return toolcrib.Result{Err: failure(resp, status, harmless, mask)}
 	}
 
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+1))
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResponse+clip.Margin))
 	switch {
 	case err != nil && harmless:
 		return toolcrib.Result{Err: &toolcrib.Error{
@@ -62,7 +65,8 @@ func read(resp *http.Response, harmless bool) toolcrib.Result {
 		return toolcrib.TextResult(fmt.Sprintf(format, status, block.MIMEType, maxResponse>>20))
 	}
 	note := fmt.Sprintf("[The response is larger than %d MiB. Only its start follows.]", maxResponse>>20)
-	return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Text(note), toolcrib.Text(cut.Head(block.Text, maxResponse))}}
+	start := clip.Head(block.Text, maxResponse, mask)
+	return toolcrib.Result{Content: []toolcrib.Block{toolcrib.Text(note), toolcrib.Text(start)}}
 }
 
 func succeeded(resp *http.Response) bool {
@@ -71,7 +75,7 @@ func succeeded(resp *http.Response) bool {
 	return resp.StatusCode < 300 || resp.StatusCode == http.StatusNotModified || pointsAtResult
 }
 
-func failure(resp *http.Response, status string, harmless bool) *toolcrib.Error {
+func failure(resp *http.Response, status string, harmless bool, mask clip.MaskFunc) *toolcrib.Error {
 	e := &toolcrib.Error{Kind: kindOf(resp.StatusCode, harmless), Message: status}
 	if resp.StatusCode < 400 {
 		e.Message += ". The redirect was not followed: it leaves the server, changes the method or does not end"
@@ -80,12 +84,13 @@ func failure(resp *http.Response, status string, harmless bool) *toolcrib.Error 
 	if e.RetryAfter > 0 && e.Kind == toolcrib.TransientFailure {
 		e.Message += fmt.Sprintf(". Wait %s before trying again", e.RetryAfter.Round(time.Second))
 	}
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBody+1)) // the status says enough without it
-	if len(body) > maxErrorBody {
-		// End between words, since half of a credential would escape masking.
-		body = append(body[:bytes.LastIndexAny(body, " \t\n\",<>")+1], "…"...)
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorRead)) // the status says enough without it
+	text := content(resp.Header.Get("Content-Type"), body).String()
+	if len(text) > maxErrorBody {
+		text = clip.Head(text, maxErrorBody, mask) + "…"
 	}
-	if text := strings.TrimSpace(content(resp.Header.Get("Content-Type"), body).String()); text != "" {
+	text = strings.TrimSpace(text)
+	if text != "" {
 		e.Message += "\n" + text
 	}
 	return e

@@ -20,16 +20,16 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 )
 
 // MaxMessage is the size of the largest message that is read.
 const MaxMessage = 64 << 20
 
-// courtesy bounds the sending of a message that nobody waits for.
-const courtesy = 5 * time.Second
+// postTimeout bounds the sending of a message that nobody waits for.
+const postTimeout = 5 * time.Second
 
 var (
 	// ErrSessionGone reports that the server has forgotten the session. The request has not run.
@@ -68,22 +68,31 @@ type Remote struct {
 	Auth   Authorizer // optional
 }
 
-// A Dialer makes connections to one server, one at a time, and remembers what
-// they have learnt of it. It needs a Command or a URL, and a Logger.
+// A Dialer makes connections to one server, one at a time. It needs a Command or
+// a URL, and a Logger, a Mask and Hints.
 type Dialer struct {
 	Command proc.Spec
 
 	Remote // may be changed between connections
 
 	Legacy bool // never try the modern protocol
+	// Shared says that the requests on one connection come from several callers.
+	Shared bool
 	Logger *slog.Logger
+	// Mask is applied to the server's text before that is cut short for an error or a log.
+	Mask  clip.MaskFunc
+	Hints *Hints
 	// OnChange is told that the resource at uri has changed or, with no uri, a list.
 	OnChange func(uri string)
 
-	skipProbe    bool     // the server needs no probe, or does not survive one
-	answersProbe bool     // it has done so, however late
-	habits       sync.Map // see turns.go
-	child        atomic.Pointer[proc.Process]
+	child atomic.Pointer[stdio] // the newest
+}
+
+// Hints are what handshakes have shown of a server, which makes the next one
+// quicker. The Dialers of one server can share them.
+type Hints struct {
+	skipProbe    atomic.Bool // the server needs no probe, or does not survive one
+	answersProbe atomic.Bool // it has done so, however late
 }
 
 // A transport carries messages. What it receives it gives to Conn.receive.
@@ -105,19 +114,26 @@ type Conn struct {
 	ctx       context.Context
 	end       context.CancelCauseFunc
 	workers   sync.WaitGroup
-	answered  atomic.Bool // a relayed request has had a response
+	answered  atomic.Bool  // a relayed request has had a response
+	received  atomic.Int64 // counts the server's messages
+	checking  atomic.Bool  // checkHealth is at work
 
 	mu      sync.Mutex
 	lastID  int64
-	pending map[int64]*exchange
-	parked  map[string]*exchange
-	turns
+	pending map[int64]*exchange  // all requests in flight
+	calls   map[*exchange]bool   // those of them that are relayed for a caller
+	parked  map[string]*exchange // those that wait for their caller's answer, by token
 }
 
 func (d *Dialer) newConn() *Conn {
-	c := &Conn{dialer: d, remote: d.Remote, pending: map[int64]*exchange{}, parked: map[string]*exchange{}}
+	c := &Conn{
+		dialer:  d,
+		remote:  d.Remote,
+		pending: map[int64]*exchange{},
+		calls:   map[*exchange]bool{},
+		parked:  map[string]*exchange{},
+	}
 	c.ctx, c.end = context.WithCancelCause(context.Background())
-	c.calls = map[*exchange]bool{}
 	return c
 }
 
@@ -129,6 +145,15 @@ func (c *Conn) Version() string {
 
 // Modern reports whether the revision is a modern one.
 func (c *Conn) Modern() bool { return c.Version() >= mcpwire.Modern }
+
+// Stateful reports whether the server can keep state for this connection alone:
+// it is a child, or has a session.
+func (c *Conn) Stateful() bool {
+	if s, ok := c.transport.(*streamable); ok {
+		return s.sessionID() != ""
+	}
+	return true
+}
 
 // Done is closed when the connection takes no more requests.
 func (c *Conn) Done() <-chan struct{} { return c.ctx.Done() }
@@ -185,9 +210,13 @@ func (c *Conn) receive(data []byte, via *exchange) {
 		return
 	}
 	m, err := parseMessage(data)
+	if err != nil {
+		const endSize = 200 + clip.Margin
+		c.unreadable(data[:min(len(data), endSize)], data[max(0, len(data)-endSize):], err)
+		return
+	}
+	c.received.Add(1)
 	switch {
-	case err != nil:
-		c.unreadable(data[:min(len(data), 1024)], data[max(0, len(data)-1024):], err)
 	case m.method == "":
 		c.respond(m, via)
 	case m.id != nil:
@@ -203,7 +232,8 @@ func (c *Conn) unreadable(head, tail []byte, err error) {
 		c.finish(id, nil, &Failure{Err: fmt.Errorf("its answer cannot be read: %w", err), Unreadable: true})
 		return
 	}
-	c.dialer.Logger.Info("skipped output that is not a protocol message", "text", cut.Short(string(head), 200), "why", err)
+	text := clip.Head(string(head), 200, c.dialer.Mask)
+	c.dialer.Logger.Info("skipped output that is not a protocol message", "text", text, "why", err)
 }
 
 func (c *Conn) respond(m message, via *exchange) {
@@ -240,8 +270,8 @@ func (c *Conn) notification(m message, via *exchange) {
 			via = c.pending[params.Get("_meta."+gjson.Escape(mcpwire.MetaSubscription)).Int()]
 		}
 	case "notifications/message":
-		if via == nil {
-			via = c.soleCaller()
+		if via == nil && !c.dialer.Shared {
+			via = c.carrier(func(x *exchange) bool { return x.client.LogLevel != "" })
 		}
 	case "notifications/cancelled":
 		c.withdraw(params.Get("requestId").Raw)
@@ -263,7 +293,7 @@ func (c *Conn) changed(uri string) {
 // post sends a message that has no response, in the background.
 func (c *Conn) post(msg mcpwire.Object) {
 	go func() {
-		ctx, cancel := context.WithTimeout(c.ctx, courtesy)
+		ctx, cancel := context.WithTimeout(c.ctx, postTimeout)
 		defer cancel()
 		_ = c.transport.send(ctx, msg.Close(), nil) // nothing depends on it
 	}()

@@ -48,16 +48,20 @@ func readEvents(r io.Reader, at *cursor, handle func(name string, data []byte) b
 				at.retry = time.Duration(ms) * time.Millisecond
 			}
 		case "data": // lines are joined with a space, which JSON reads as it does a line break
-			if data = append(append(data, value...), ' '); len(data) > MaxMessage {
+			data = append(data, value...)
+			data = append(data, ' ')
+			if len(data) > MaxMessage {
 				return errTooLarge
 			}
 		}
 		if len(lines.Bytes()) == 0 {
 			at.id = id
-			if data = bytes.TrimSpace(data); len(data) > 0 && !handle(name, data) {
+			data = bytes.TrimSpace(data)
+			if len(data) > 0 && !handle(name, data) {
 				return nil
 			}
-			name, data = "", nil
+			name = ""
+			data = nil
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 )
@@ -21,13 +22,17 @@ type exchange struct {
 	modern bool
 	wake   chan struct{}
 
+	// These are set for a relayed request.
+	caller   string
+	client   mcpwire.Client
+	deadline time.Time
+
 	// The rest is guarded by Conn.mu.
-	inbox   []message // notifications and questions
-	settled bool
-	result  json.RawMessage
-	err     error
-	hangUp  func() // ends the request's own stream, if it has one
-	turn
+	inbox       []message // notifications and questions
+	settled     bool
+	result      json.RawMessage
+	err         error
+	closeStream func() // ends the request's own stream, if it has one
 	suspension
 }
 
@@ -64,8 +69,9 @@ func (c *Conn) open(x *exchange) error {
 
 // start sends the request of an exchange that is open.
 func (c *Conn) start(ctx context.Context, x *exchange, params []byte) error {
-	msg := strconv.AppendInt(envelope(len(params)).Key("id"), x.id, 10)
-	err := c.transport.send(ctx, mcpwire.Object(msg).String("method", x.method).Raw("params", params).Close(), x)
+	msg := mcpwire.Object(strconv.AppendInt(envelope(len(params)).Key("id"), x.id, 10))
+	msg = msg.String("method", x.method).Raw("params", params)
+	err := c.transport.send(ctx, msg.Close(), x)
 	if err != nil {
 		c.finish(x.id, nil, err)
 	}
@@ -100,27 +106,34 @@ func (c *Conn) isSettled(x *exchange) bool {
 // settle ends an exchange. The caller holds c.mu.
 func (c *Conn) settle(x *exchange, result json.RawMessage, err error) {
 	delete(c.pending, x.id)
-	x.settled, x.result, x.err = true, result, err
-	if x.hangUp != nil && err != nil {
-		x.hangUp()
+	delete(c.calls, x)
+	x.settled = true
+	x.result = result
+	x.err = err
+	if x.closeStream != nil && err != nil {
+		x.closeStream()
 	}
-	c.leave(x)
 	x.signal()
 }
 
-// await hands the messages of x to handle until x ends or handle returns false.
-// Only then is ended false.
+// await hands the messages of x to handle, which may be nil, until x has ended or
+// handle returns false. It cancels x when ctx ends.
 func (c *Conn) await(ctx context.Context, x *exchange, handle func([]message) bool) (ended bool, err error) {
 	for {
 		c.mu.Lock()
-		inbox, settled := x.inbox, x.settled
+		inbox := x.inbox
+		settled := x.settled
 		x.inbox = nil
 		c.mu.Unlock()
-		if len(inbox) > 0 && handle != nil && !handle(inbox) && !settled {
-			return false, nil
+		goOn := true
+		if len(inbox) > 0 && handle != nil {
+			goOn = handle(inbox)
 		}
 		if settled {
 			return true, x.err
+		}
+		if !goOn {
+			return false, nil
 		}
 		select {
 		case <-x.wake:
@@ -139,16 +152,11 @@ func (c *Conn) cancel(x *exchange) {
 		return
 	}
 	// Over modern HTTP, closing the stream says it all. A handshake cannot be cancelled.
-	if c.Version() != "" && (!x.modern || x.hangUp == nil) {
-		c.post(envelope(0).String("method", "notifications/cancelled").
-			Raw("params", mcpwire.Object{}.Literal("requestId", strconv.FormatInt(x.id, 10)).Close()))
+	if c.Version() != "" && (!x.modern || x.closeStream == nil) {
+		params := mcpwire.Object{}.Literal("requestId", strconv.FormatInt(x.id, 10))
+		c.post(envelope(0).String("method", "notifications/cancelled").Raw("params", params.Close()))
 	}
-	if x.hangUp != nil {
-		x.hangUp()
-	}
-	if !c.haunt(x) {
-		c.settle(x, nil, context.Canceled)
-	}
+	c.settle(x, nil, context.Canceled)
 }
 
 // Call makes a request of our own, which no caller is behind.

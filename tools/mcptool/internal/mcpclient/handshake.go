@@ -16,10 +16,12 @@ import (
 
 const (
 	clientInfo = `{"name":"toolcrib","version":"1"}`
-	// A legacy server hears once what all our callers together might do.
-	legacyCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`
-	// probePatience is how long a child may ignore server/discover before it is sent initialize too.
-	probePatience = 1500 * time.Millisecond
+	// A legacy server is told only once, before any client is known, what a client might do.
+	privateCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`
+	// A server keeps the roots that it is given, so a shared one gets none.
+	sharedCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{}}`
+	// probeTimeout is how long a child may ignore server/discover before it is sent initialize too.
+	probeTimeout = 1500 * time.Millisecond
 )
 
 var (
@@ -29,8 +31,18 @@ var (
 
 // modernMeta adds what every modern request says of its client.
 func modernMeta(meta mcpwire.Object, client mcpwire.Client) mcpwire.Object {
-	return meta.String(mcpwire.MetaVersion, mcpwire.Modern).Literal(mcpwire.MetaCapabilities, cmp.Or(string(client.Capabilities), "{}")).
-		Literal(mcpwire.MetaClientInfo, clientInfo).Text(mcpwire.MetaLogLevel, client.LogLevel)
+	return meta.
+		String(mcpwire.MetaVersion, mcpwire.Modern).
+		Literal(mcpwire.MetaCapabilities, cmp.Or(string(client.Capabilities), "{}")).
+		Literal(mcpwire.MetaClientInfo, clientInfo).
+		Text(mcpwire.MetaLogLevel, client.LogLevel)
+}
+
+func (d *Dialer) capabilities() string {
+	if d.Shared {
+		return sharedCapabilities
+	}
+	return privateCapabilities
 }
 
 // Dial starts or reaches the server and agrees on a revision. ctx covers only that.
@@ -38,18 +50,18 @@ func (d *Dialer) Dial(ctx context.Context) (*Conn, error) {
 	if d.URL != "" {
 		return d.dialHTTP(ctx)
 	}
-	c, err := d.connect(ctx, startChild, d.skipProbe || d.Legacy)
-	// Which of the two holds is each server's own affair, so it starts again and gets only the probe.
+	c, err := d.connect(ctx, startChild, d.Hints.skipProbe.Load() || d.Legacy)
+	// Servers differ in which handshake then counts, so this one starts again and gets only the probe.
 	if errors.Is(err, errBothEras) {
-		d.answersProbe = true
+		d.Hints.answersProbe.Store(true)
 		c, err = d.connect(ctx, startChild, false)
 	}
 	// Some servers exit or hang unless the first message is initialize.
 	if errors.Is(err, errProbeFatal) && ctx.Err() == nil {
 		c, err = d.connect(ctx, startChild, true)
 	}
-	d.answersProbe = err == nil && c.Modern()
-	d.skipProbe = errors.Is(err, errProbeFatal) || err == nil && !c.Modern()
+	d.Hints.answersProbe.Store(err == nil && c.Modern())
+	d.Hints.skipProbe.Store(errors.Is(err, errProbeFatal) || err == nil && !c.Modern())
 	return c, err
 }
 
@@ -58,7 +70,8 @@ func (d *Dialer) dialHTTP(ctx context.Context) (*Conn, error) {
 		return d.connect(ctx, openSSE, true)
 	}
 	c, err := d.connect(ctx, openStreamable, d.Legacy)
-	if f, ok := errors.AsType[*Failure](err); ok && slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, f.Status) {
+	suggestsSSE := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}
+	if f, ok := errors.AsType[*Failure](err); ok && slices.Contains(suggestsSSE, f.Status) {
 		if c, sseErr := d.connect(ctx, openSSE, true); sseErr == nil {
 			return c, nil
 		}
@@ -69,12 +82,12 @@ func (d *Dialer) dialHTTP(ctx context.Context) (*Conn, error) {
 func (d *Dialer) connect(ctx context.Context, open func(context.Context, *Conn) error, legacy bool) (*Conn, error) {
 	c := d.newConn()
 	err := open(ctx, c)
-	switch {
-	case err != nil:
-	case legacy:
-		err = c.initialize(ctx)
-	default:
-		err = c.negotiate(ctx)
+	handshake := c.negotiate
+	if legacy {
+		handshake = c.initialize
+	}
+	if err == nil {
+		err = handshake(ctx)
 	}
 	if err == nil {
 		return c, nil
@@ -100,74 +113,99 @@ func (e probeError) Unwrap() error { return e.error }
 func (c *Conn) negotiate(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var capabilities []byte
-	probed := make(chan error, 1)
-	go func() {
-		var err error
-		capabilities, err = c.discover(ctx)
-		probed <- err
-	}()
+	probed := make(chan probeResult, 1)
+	go func() { probed <- c.discover(ctx) }()
 	var ignored <-chan time.Time
-	if c.remote.URL == "" && !c.dialer.answersProbe {
-		ignored = time.After(probePatience)
+	if c.remote.URL == "" && !c.dialer.Hints.answersProbe.Load() {
+		ignored = time.After(probeTimeout)
 	}
-	var err error
 	select {
-	case err = <-probed:
-	case <-ignored:
-		// The child may only be slow to start, so the probe stays open.
-		err = c.initialize(ctx)
-		modern := false
-		select {
-		case probeErr := <-probed:
-			modern = probeErr == nil
-		case <-time.After(probePatience / 10):
+	case probe := <-probed:
+		if probe.err != nil {
+			return c.fallBack(ctx, probe.err)
 		}
-		switch {
-		case err == nil && modern:
-			return errBothEras
-		case err == nil:
-			return nil
-		case !modern:
-			return probeError{err}
-		}
-		err = nil
-	}
-	if err == nil {
-		c.Capabilities = capabilities
-		c.version.Store(mcpwire.Modern)
+		c.useModern(probe)
 		return nil
+	case <-ignored:
+		return c.initializeBesideProbe(ctx, probed)
 	}
-	if f, ok := errors.AsType[*Failure](err); ok && c.remote.URL != "" &&
-		(f.Unsent && f.Status == 0 || f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden) {
-		return err // no revision would fare better
+}
+
+// A probeResult is the outcome of server/discover.
+type probeResult struct {
+	capabilities []byte
+	err          error
+}
+
+func (c *Conn) useModern(probe probeResult) {
+	c.Capabilities = probe.capabilities
+	c.version.Store(mcpwire.Modern)
+}
+
+// fallBack tries the legacy handshake after the probe has failed.
+func (c *Conn) fallBack(ctx context.Context, probeErr error) error {
+	if f, ok := errors.AsType[*Failure](probeErr); ok && c.remote.URL != "" {
+		unreachable := f.Unsent && f.Status == 0
+		if unreachable || f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden {
+			return probeErr // no revision would fare better
+		}
 	}
-	if err = c.initialize(ctx); err != nil && Code(err) == 0 && c.remote.URL == "" {
+	err := c.initialize(ctx)
+	if err != nil && Code(err) == 0 && c.remote.URL == "" {
 		return probeError{err}
 	}
 	return err
 }
 
-// discover returns the capabilities of a modern server.
-func (c *Conn) discover(ctx context.Context) ([]byte, error) {
-	params := mcpwire.Object{}.Raw("_meta", modernMeta(nil, mcpwire.Client{Capabilities: []byte(legacyCapabilities)}).Close()).Close()
+// initializeBesideProbe tries the legacy handshake on a child that has not answered
+// the probe. The child may only be slow to start, so the probe stays open.
+func (c *Conn) initializeBesideProbe(ctx context.Context, probed <-chan probeResult) error {
+	err := c.initialize(ctx)
+	var probe probeResult
+	select {
+	case probe = <-probed:
+	case <-time.After(probeTimeout / 10):
+		probe.err = context.DeadlineExceeded
+	}
+	switch {
+	case err == nil && probe.err == nil:
+		return errBothEras
+	case err == nil:
+		return nil
+	case probe.err != nil:
+		return probeError{err}
+	}
+	c.useModern(probe)
+	return nil
+}
+
+// discover asks for the capabilities of a modern server.
+func (c *Conn) discover(ctx context.Context) probeResult {
+	meta := modernMeta(nil, mcpwire.Client{Capabilities: []byte(c.dialer.capabilities())})
+	params := mcpwire.Object{}.Raw("_meta", meta.Close()).Close()
 	result, err := c.roundTrip(ctx, newExchange("server/discover", true), params)
-	if e, ok := errors.AsType[*mcpwire.RPCError](err); ok && e.Code == mcpwire.CodeUnsupportedVersion && hasModern(e.Data, "supported") {
+	// A server that refuses the version, but lists it as supported, is asked once more.
+	refusal, refused := errors.AsType[*mcpwire.RPCError](err)
+	if refused && refusal.Code == mcpwire.CodeUnsupportedVersion && hasModern(refusal.Data, "supported") {
 		result, err = c.roundTrip(ctx, newExchange("server/discover", true), params)
 	}
 	if err == nil && !hasModern(result, "supportedVersions") {
 		err = errors.New("it does not speak " + mcpwire.Modern)
 	}
-	return []byte(gjson.GetBytes(result, "capabilities").Raw), err
+	return probeResult{[]byte(gjson.GetBytes(result, "capabilities").Raw), err}
 }
 
 func hasModern(object []byte, key string) bool {
-	return slices.ContainsFunc(gjson.GetBytes(object, key).Array(), func(v gjson.Result) bool { return v.Str == mcpwire.Modern })
+	versions := gjson.GetBytes(object, key).Array()
+	return slices.ContainsFunc(versions, func(v gjson.Result) bool { return v.Str == mcpwire.Modern })
 }
 
 func (c *Conn) initialize(ctx context.Context) error {
-	result, err := c.roundTrip(ctx, newExchange("initialize", false), mcpwire.Object{}.String("protocolVersion", mcpwire.Legacy).
-		Literal("capabilities", legacyCapabilities).Literal("clientInfo", clientInfo).Close())
+	params := mcpwire.Object{}.
+		String("protocolVersion", mcpwire.Legacy).
+		Literal("capabilities", c.dialer.capabilities()).
+		Literal("clientInfo", clientInfo)
+	result, err := c.roundTrip(ctx, newExchange("initialize", false), params.Close())
 	if err != nil {
 		return err
 	}
@@ -182,22 +220,14 @@ func (c *Conn) initialize(ctx context.Context) error {
 	}
 	if s, ok := c.transport.(*streamable); ok {
 		s.openStandalone(ctx)
-	} else {
-		c.expectUnlinked()
 	}
 	if c.Can("logging") {
-		// Each caller has a level of its own, so the filtering is ours. Some servers never answer.
-		ctx, cancel := context.WithTimeout(ctx, probePatience)
+		// Each request has a level of its own, so the filtering is ours. Some servers never answer.
+		ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
 		_, _ = c.Call(ctx, "logging/setLevel", mcpwire.Object{}.String("level", "debug"))
 	}
 	return c.Err()
-}
-
-func (c *Conn) expectUnlinked() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.unlinked = true
 }
 
 // Can reports whether the server declares the capability at a dotted path.

@@ -10,13 +10,14 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/retry"
 	"github.com/toolcrib/toolcrib/internal/traceparent"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 	"github.com/toolcrib/toolcrib/tools/internal/httpcall"
 )
 
@@ -31,9 +32,13 @@ func NewHTTPClient(base *http.Client) *http.Client {
 		client = *base
 	} else {
 		client.Transport = &http.Transport{
-			Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second,
-			// Servers drop idle connections after as little as five seconds, and a write that meets the drop has an unknown outcome.
-			MaxIdleConnsPerHost: 128, IdleConnTimeout: 4 * time.Second,
+			Proxy:               http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:   true,
+			TLSHandshakeTimeout: 10 * time.Second,
+			MaxIdleConnsPerHost: 128,
+			// Servers drop idle connections after as little as five seconds, and a
+			// write that meets the drop has an unknown outcome.
+			IdleConnTimeout: 4 * time.Second,
 		}
 	}
 	client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
@@ -76,7 +81,8 @@ func (d *Remote) do(ctx context.Context, method, address string, header http.Hea
 			}
 			return nil, &Failure{Err: err, Unsent: dialing.Load()}
 		}
-		if d.Auth == nil || renewals == maxRenewals || resp.StatusCode != http.StatusUnauthorized && resp.StatusCode != http.StatusForbidden {
+		refused := resp.StatusCode == http.StatusUnauthorized || resp.StatusCode == http.StatusForbidden
+		if !refused || d.Auth == nil || renewals == maxRenewals {
 			return resp, nil
 		}
 		err = d.Auth.Refused(req.WithContext(ctx), resp)
@@ -89,13 +95,14 @@ func (d *Remote) do(ctx context.Context, method, address string, header http.Hea
 
 // refusal makes a failure of a response that is not a success. It wraps the
 // JSON-RPC error in the body, if there is one.
-func refusal(resp *http.Response) *Failure {
-	f := &Failure{Status: resp.StatusCode, Unsent: resp.StatusCode/100 == 4 && resp.StatusCode != http.StatusRequestTimeout}
-	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil {
-		f.RetryAfter = time.Duration(seconds) * time.Second
+func (c *Conn) refusal(resp *http.Response) *Failure {
+	f := &Failure{
+		Status:     resp.StatusCode,
+		Unsent:     resp.StatusCode/100 == 4 && !httpcall.TimedOut(resp.StatusCode),
+		RetryAfter: retry.After(resp.Header),
 	}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // the status alone will do
-	text := strings.Join(strings.Fields(string(body)), " ")
+	text := strings.Join(strings.Fields(clip.Head(string(body), 4<<10, c.dialer.Mask)), " ")
 	if m, err := parseMessage(body); err == nil && m.err != nil {
 		f.Err = fmt.Errorf("it answered %s: %w", resp.Status, m.rpcError())
 	} else if to, err := resp.Location(); err == nil {

@@ -7,13 +7,14 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
 	acknowledged = "notifications/subscriptions/acknowledged"
-	// streamPatience is how long a start waits for a stream of news to open.
-	streamPatience = time.Second
-	maxStreamDelay = 30 * time.Second
+	// streamOpenTimeout is how long a start waits for a stream of notifications to open.
+	streamOpenTimeout = time.Second
+	maxStreamDelay    = 30 * time.Second
 )
 
 // WatchLists makes a modern server report changes of its lists, as a legacy one does unasked.
@@ -29,7 +30,7 @@ func (c *Conn) WatchLists(ctx context.Context) {
 	}
 }
 
-// Subscribe asks for news of a resource until stop is called or the connection ends.
+// Subscribe asks to be told of a resource's changes until stop is called or the connection ends.
 func (c *Conn) Subscribe(ctx context.Context, uri string) (stop func(), err error) {
 	if c.Modern() {
 		uris := mcpwire.Array([]string{uri}, func(s string) json.RawMessage { return jsontree.AppendString(nil, s) })
@@ -39,21 +40,23 @@ func (c *Conn) Subscribe(ctx context.Context, uri string) (stop func(), err erro
 		return nil, err
 	}
 	return func() {
-		ctx, cancel := context.WithTimeout(c.ctx, courtesy)
+		ctx, cancel := context.WithTimeout(c.ctx, postTimeout)
 		defer cancel()
-		_, _ = c.Call(ctx, "resources/unsubscribe", mcpwire.Object{}.String("uri", uri)) // further news is only ignored
+		_, _ = c.Call(ctx, "resources/unsubscribe", mcpwire.Object{}.String("uri", uri)) // later updates are ignored
 	}, nil
 }
 
 // listen keeps a subscription open, and returns once the server has acknowledged
 // it. What may have been missed while it was broken counts as a change of uri.
 func (c *Conn) listen(ctx context.Context, filter mcpwire.Object, uri string) (stop func()) {
-	params := mcpwire.Object{}.Raw("notifications", filter.Close()).Raw("_meta", modernMeta(nil, mcpwire.Client{}).Close()).Close()
+	meta := modernMeta(nil, mcpwire.Client{})
+	params := mcpwire.Object{}.Raw("notifications", filter.Close()).Raw("_meta", meta.Close()).Close()
 	life, stop := context.WithCancel(c.ctx)
-	ready, isReady := context.WithTimeout(ctx, streamPatience)
-	defer isReady()
+	ready, markReady := context.WithTimeout(ctx, streamOpenTimeout)
+	defer markReady()
 	go func() {
-		for delay := 100 * time.Millisecond; ; delay = min(2*delay, maxStreamDelay) {
+		backoff := retry.Backoff{First: 100 * time.Millisecond, Max: maxStreamDelay}
+		for {
 			began := time.Now()
 			x := newExchange("subscriptions/listen", true)
 			err := c.begin(life, x, params)
@@ -62,29 +65,22 @@ func (c *Conn) listen(ctx context.Context, filter mcpwire.Object, uri string) (s
 					if inbox[0].method == acknowledged && ready.Err() != nil {
 						c.changed(uri)
 					}
-					isReady()
+					markReady()
 					return true
 				})
 			}
-			isReady()
+			markReady()
 			if time.Since(began) > maxStreamDelay {
-				delay = 100 * time.Millisecond
+				backoff.Reset()
 			}
-			if Code(err) == mcpwire.CodeMethodNotFound || !sleep(life, delay) {
+			if Code(err) == mcpwire.CodeMethodNotFound {
+				return
+			}
+			if err := backoff.Wait(life); err != nil {
 				return
 			}
 		}
 	}()
 	<-ready.Done()
 	return stop
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

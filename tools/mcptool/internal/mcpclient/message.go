@@ -47,24 +47,27 @@ func parseMessage(data []byte) (m message, err error) {
 		}
 		end := int(dec.InputOffset())
 		raw := data[end-len(value) : end : end]
-		switch {
-		case value.Kind() == 'n' && key != "result":
-		case key == "method":
+		if value.Kind() == 'n' && key != "result" { // some servers write null for an absent member
+			continue
+		}
+		switch key {
+		case "method":
 			m.method = gjson.ParseBytes(raw).Str
-		case key == "id":
+		case "id":
 			m.id = raw
-		case key == "params":
+		case "params":
 			m.params = raw
-		case key == "result":
+		case "result":
 			m.result = raw
-		case key == "error":
+		case "error":
 			m.err = raw
 		}
 	}
 	if _, err := dec.ReadToken(); err != nil {
 		return m, err
 	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) || m.method == "" && m.result == nil && m.err == nil {
+	empty := m.method == "" && m.result == nil && m.err == nil
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) || empty {
 		return m, errNotRPC
 	}
 	return m, nil
@@ -95,7 +98,8 @@ func oneLine(data []byte) []byte {
 			if i < 0 {
 				break
 			}
-			rest[i], rest = ' ', rest[i+1:]
+			rest[i] = ' '
+			rest = rest[i+1:]
 		}
 	}
 	return data
@@ -103,8 +107,9 @@ func oneLine(data []byte) []byte {
 
 // responseID finds the id of a response that cannot be read whole, from its ends.
 func responseID(head, tail []byte) int64 {
-	if !bytes.HasPrefix(head, []byte("{")) || gjson.GetBytes(head, "method").Exists() ||
-		!gjson.GetBytes(head, "jsonrpc").Exists() && !bytes.Contains(tail, []byte(`"jsonrpc"`)) {
+	isObject := bytes.HasPrefix(head, []byte("{"))
+	isRPC := gjson.GetBytes(head, "jsonrpc").Exists() || bytes.Contains(tail, []byte(`"jsonrpc"`))
+	if !isObject || !isRPC || gjson.GetBytes(head, "method").Exists() {
 		return 0
 	}
 	return gjson.ParseBytes((&mcpwire.LineTooLongError{Head: head, Tail: tail}).ID()).Int()

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,11 +32,8 @@ type Request struct {
 	Arguments json.RawMessage
 	Mirrored  []mcpwire.HeaderParam
 	Peer      *toolcrib.Peer
-	Party     Party
+	Caller    string // the only one who may answer the request's questions
 }
-
-// A Party is whoever may see the questions and logs that a request causes.
-type Party struct{ Caller, Client, Run string }
 
 // A suspension is a legacy request that stays open while its caller finds answers.
 type suspension struct {
@@ -50,10 +46,21 @@ type suspension struct {
 // progress and logs to the peer. An error is an [*mcpwire.RPCError], a [*Failure]
 // or that of ctx.
 func (c *Conn) Relay(ctx context.Context, req *Request) (json.RawMessage, error) {
+	result, err := c.relay(ctx, req)
+	if err != nil && ctx.Err() != nil {
+		deadline, _ := ctx.Deadline()
+		c.checkHealth(deadline)
+	}
+	return result, err
+}
+
+func (c *Conn) relay(ctx context.Context, req *Request) (json.RawMessage, error) {
 	client := mcpwire.ClientOf(req.Peer)
+	state := req.Peer.State
+	isParked := state != "" && (!c.Modern() || strings.HasPrefix(state, parkedPrefix))
 	var x *exchange
 	var err error
-	if state := req.Peer.State; state != "" && (!c.Modern() || strings.HasPrefix(state, parkedPrefix)) {
+	if isParked {
 		x, err = c.resume(ctx, req)
 	} else {
 		x, err = c.request(ctx, req, client)
@@ -73,50 +80,40 @@ func (c *Conn) Relay(ctx context.Context, req *Request) (json.RawMessage, error)
 			}
 			return len(x.questions) == 0
 		})
+		if !ended {
+			continue
+		}
+		c.passOn(x.questions)
 		if err != nil {
 			return nil, err
 		}
-		if ended {
-			c.answered.Store(true)
-			return x.result, nil
-		}
+		c.answered.Store(true)
+		return x.result, nil
 	}
 }
 
+// request sends a new request.
 func (c *Conn) request(ctx context.Context, req *Request, client mcpwire.Client) (*exchange, error) {
 	x := newExchange(req.Method, c.Modern())
-	key := "name"
-	x.subject = subject{req.Method, req.Name}
-	if req.Method == "resources/read" {
-		key, x.subject.name = "uri", "" // there is no end to URIs
-	}
-	x.party = req.Party
-	x.canAnswer = len(client.Capabilities) > 2 && (client.Can("elicitation") || client.Can("sampling") || client.Can("roots"))
-	if err := c.enter(ctx, x); err != nil {
+	x.caller = req.Caller
+	x.client = client
+	x.deadline, _ = ctx.Deadline()
+	if err := c.openRelayed(x); err != nil {
 		return nil, err
 	}
-
-	var meta mcpwire.Object
-	trace := traceparent.From(ctx)
-	meta = meta.Text(traceparent.ParentKey, trace.Parent).Text(traceparent.StateKey, trace.State)
-	for key, value := range gjson.ParseBytes(client.Meta).ForEach {
-		if trace.Parent == "" || key.Str != traceparent.ParentKey && key.Str != traceparent.StateKey {
-			meta = meta.Literal(key.Str, value.Raw)
-		}
-	}
+	meta := forwardedMeta(ctx, client)
 	if req.Peer.OnProgress != nil {
 		meta = meta.Literal("progressToken", strconv.FormatInt(x.id, 10))
+	}
+	key := "name"
+	if req.Method == "resources/read" {
+		key = "uri"
 	}
 	params := make(mcpwire.Object, 0, len(req.Arguments)+256).String(key, req.Name).Raw("arguments", req.Arguments)
 	if x.modern {
 		meta = modernMeta(meta, client)
 		params = params.Text("requestState", req.Peer.State).Raw("inputResponses", req.Peer.Answers.In(mcpwire.Protocol))
-		x.header = http.Header{"Mcp-Name": {mcpwire.EncodeHeader(req.Name)}}
-		for _, p := range req.Mirrored {
-			if value, ok := p.Value(req.Arguments); ok {
-				x.header.Set(p.Header, mcpwire.EncodeHeader(value))
-			}
-		}
+		x.header = req.header()
 	}
 	if meta != nil {
 		params = params.Raw("_meta", meta.Close())
@@ -124,37 +121,57 @@ func (c *Conn) request(ctx context.Context, req *Request, client mcpwire.Client)
 	return x, c.start(ctx, x, params.Close())
 }
 
+func (c *Conn) openRelayed(x *exchange) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.open(x); err != nil {
+		return err
+	}
+	c.calls[x] = true
+	return nil
+}
+
+// forwardedMeta returns the client's own _meta, with our trace in place of the client's if there is one.
+func forwardedMeta(ctx context.Context, client mcpwire.Client) (meta mcpwire.Object) {
+	trace := traceparent.From(ctx)
+	meta = meta.Text(traceparent.ParentKey, trace.Parent).Text(traceparent.StateKey, trace.State)
+	for key, value := range gjson.ParseBytes(client.Meta).ForEach {
+		isTrace := key.Str == traceparent.ParentKey || key.Str == traceparent.StateKey
+		if !isTrace || trace.Parent == "" {
+			meta = meta.Literal(key.Str, value.Raw)
+		}
+	}
+	return meta
+}
+
+// header returns the headers in which a modern request repeats its name and some arguments.
+func (req *Request) header() http.Header {
+	header := http.Header{"Mcp-Name": {mcpwire.EncodeHeader(req.Name)}}
+	for _, p := range req.Mirrored {
+		if value, ok := p.Value(req.Arguments); ok {
+			header.Set(p.Header, mcpwire.EncodeHeader(value))
+		}
+	}
+	return header
+}
+
 // deliver passes one message of x on to its caller.
 func (c *Conn) deliver(x *exchange, m message, peer *toolcrib.Peer, client mcpwire.Client) {
 	params := gjson.ParseBytes(m.params)
 	switch {
-	case m.id != nil && canAnswer(client, m.method, params):
+	case m.id != nil && canAnswer(client, m):
 		x.questions = append(x.questions, m)
 	case m.id != nil:
 		c.refuse(m, mcpwire.CodeMethodNotFound, "The client behind this request does not support "+m.method+".")
 	case m.method == "notifications/progress":
-		peer.Report(toolcrib.Progress{Done: params.Get("progress").Num, Total: params.Get("total").Num, Message: params.Get("message").Str})
+		peer.Report(toolcrib.Progress{
+			Done:    params.Get("progress").Num,
+			Total:   params.Get("total").Num,
+			Message: params.Get("message").Str,
+		})
 	case m.method == "notifications/message" && peer.OnLog != nil:
 		peer.OnLog(mcpwire.Wire(m.params))
 	}
-}
-
-// capabilityFor names what a client must declare to be asked each question.
-var capabilityFor = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
-
-func canAnswer(client mcpwire.Client, method string, params gjson.Result) bool {
-	capability := capabilityFor[method]
-	if capability == "elicitation" && params.Get("mode").Str == "url" {
-		capability = "elicitation.url"
-	} else if capability == "sampling" && params.Get("tools").Exists() {
-		capability = "sampling.tools"
-	}
-	return client.Can(capability)
-}
-
-func (c *Conn) refuse(question message, code int64, why string) {
-	c.post(envelope(0).Raw("id", question.id).
-		Raw("error", mcpwire.Object{}.Literal("code", strconv.FormatInt(code, 10)).String("message", why).Close()))
 }
 
 // park suspends x and returns its questions as a result, or refuses them and returns nil.
@@ -169,25 +186,30 @@ func (c *Conn) park(x *exchange) json.RawMessage {
 		return nil
 	}
 	token := parkedPrefix + rand.Text()
-	x.token, x.since, c.parked[token] = token, time.Now(), x
+	x.token = token
+	c.parked[token] = x
 	x.expiry = time.AfterFunc(parkTTL, func() {
-		if c.claim(token, x.party) != nil {
+		if c.claim(token, x.caller) != nil {
 			for _, q := range x.questions {
 				c.refuse(q, mcpwire.CodeInternal, "The client did not answer in time.")
 			}
 			c.cancel(x)
 		}
 	})
-	c.broadcast()
 	var requests mcpwire.Object
 	for _, q := range x.questions {
 		params := q.params
 		if params == nil {
 			params = json.RawMessage("{}")
 		}
-		requests = requests.Raw(questionKey(q), mcpwire.Object{}.String("method", q.method).Raw("params", params).Close())
+		request := mcpwire.Object{}.String("method", q.method).Raw("params", params)
+		requests = requests.Raw(questionKey(q), request.Close())
 	}
-	return mcpwire.Object{}.String("resultType", "input_required").Raw("inputRequests", requests.Close()).String("requestState", token).Close()
+	return mcpwire.Object{}.
+		String("resultType", "input_required").
+		Raw("inputRequests", requests.Close()).
+		String("requestState", token).
+		Close()
 }
 
 func questionKey(q message) string { return "q" + gjson.ParseBytes(q.id).String() }
@@ -195,15 +217,15 @@ func questionKey(q message) string { return "q" + gjson.ParseBytes(q.id).String(
 func (c *Conn) unpark(x *exchange) {
 	delete(c.parked, x.token)
 	x.expiry.Stop()
-	x.token, x.since = "", time.Now()
+	x.token = ""
 }
 
 // claim takes the parked request behind a token, or returns nil.
-func (c *Conn) claim(token string, party Party) *exchange {
+func (c *Conn) claim(token, caller string) *exchange {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	x := c.parked[token]
-	if x == nil || x.party.Caller != party.Caller {
+	if x == nil || x.caller != caller {
 		return nil
 	}
 	c.unpark(x)
@@ -213,23 +235,32 @@ func (c *Conn) claim(token string, party Party) *exchange {
 // resume gives the server the answers that a parked request waits for. A question
 // without one stays, to be asked again.
 func (c *Conn) resume(ctx context.Context, req *Request) (*exchange, error) {
-	x := c.claim(req.Peer.State, req.Party)
+	x := c.claim(req.Peer.State, req.Caller)
 	if x == nil {
 		return nil, &Failure{Err: errLost}
 	}
-	over := c.isSettled(x)
+	c.mu.Lock()
+	x.deadline, _ = ctx.Deadline()
+	c.mu.Unlock()
 	answers := gjson.ParseBytes(req.Peer.Answers.In(mcpwire.Protocol))
-	var err error
-	x.questions = slices.DeleteFunc(x.questions, func(q message) bool {
+	var unanswered []message
+	for _, q := range x.questions {
 		answer := answers.Get(gjson.Escape(questionKey(q)))
-		if answer.IsObject() && !over && err == nil {
-			err = c.transport.send(ctx, envelope(len(answer.Raw)).Raw("id", q.id).Literal("result", answer.Raw).Close(), nil)
+		if !answer.IsObject() {
+			unanswered = append(unanswered, q)
+			continue
 		}
-		return answer.IsObject() || over
-	})
-	if err != nil {
-		c.cancel(x)
-		return nil, &Failure{Err: errors.Join(errLost, errors.Unwrap(err))}
+		// Even if x has ended, the question may be that of another request of this caller.
+		response := envelope(len(answer.Raw)).Raw("id", q.id).Literal("result", answer.Raw)
+		if err := c.transport.send(ctx, response.Close(), nil); err != nil && !c.isSettled(x) {
+			c.cancel(x)
+			return nil, &Failure{Err: errors.Join(errLost, errors.Unwrap(err))}
+		}
+	}
+	x.questions = unanswered
+	if c.isSettled(x) {
+		x.questions = nil
+		c.passOn(unanswered)
 	}
 	return x, nil
 }

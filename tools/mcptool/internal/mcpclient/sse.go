@@ -26,7 +26,7 @@ func openSSE(ctx context.Context, c *Conn) error {
 	}
 	if resp.StatusCode != http.StatusOK {
 		defer func() { _ = resp.Body.Close() }()
-		return refusal(resp)
+		return c.refusal(resp)
 	}
 	ready := make(chan struct{})
 	c.workers.Go(func() {
@@ -65,7 +65,7 @@ func (s *sse) send(ctx context.Context, msg []byte, _ *exchange) error {
 	if resp.StatusCode/100 == 2 {
 		return nil
 	}
-	f := refusal(resp)
+	f := s.conn.refusal(resp)
 	if f.Status == http.StatusNotFound {
 		f.Err = ErrSessionGone
 		s.conn.fail(errors.New("it has forgotten the session in which the request was made"))

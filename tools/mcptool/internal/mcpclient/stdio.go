@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/tools/internal/clip"
 )
 
 const (
@@ -20,6 +21,7 @@ const (
 type stdio struct {
 	conn   *Conn
 	child  *proc.Process
+	stderr clip.Tail
 	writes chan write
 }
 
@@ -29,13 +31,16 @@ type write struct {
 }
 
 func startChild(_ context.Context, c *Conn) error {
-	child, err := proc.Start(c.dialer.Command)
+	s := &stdio{conn: c, writes: make(chan write)}
+	spec := c.dialer.Command
+	spec.Stderr = &s.stderr
+	child, err := proc.Start(spec)
 	if err != nil {
 		return err
 	}
-	s := &stdio{conn: c, child: child, writes: make(chan write)}
+	s.child = child
 	c.transport = s
-	c.dialer.child.Store(child)
+	c.dialer.child.Store(s)
 	c.workers.Go(s.readLoop)
 	c.workers.Go(s.writeLoop)
 	return nil
@@ -47,12 +52,13 @@ func (s *stdio) readLoop() {
 		line, err := lines.Next()
 		if long, ok := errors.AsType[*mcpwire.LineTooLongError](err); ok {
 			s.conn.unreadable(long.Head, long.Tail, long)
-		} else if err != nil {
+			continue
+		}
+		if err != nil {
 			s.conn.fail(s.ending("it closed its output"))
 			return
-		} else {
-			s.conn.receive(line, nil)
 		}
+		s.conn.receive(line, nil)
 	}
 }
 
@@ -110,28 +116,28 @@ func (s *stdio) ending(what string) error {
 		}
 	case <-time.After(3 * stopGrace):
 	}
-	return exitError(what + stderrTail(s.child))
+	return exitError(what + s.stderrClause())
 }
 
-// explain adds the child's last words to the failure of a handshake, and ends it.
+// explain adds the end of the child's stderr to the failure of a handshake, and ends it.
 func (s *stdio) explain(err error) error {
 	defer s.child.Terminate(stopGrace / 4)
 	if _, ok := errors.AsType[exitError](err); ok {
 		return err
 	}
-	return fmt.Errorf("%w%s", err, stderrTail(s.child))
+	return fmt.Errorf("%w%s", err, s.stderrClause())
 }
 
-// StderrTail returns a clause with the last words of the newest child, or "".
+// StderrTail returns a clause that quotes the end of the newest child's stderr, or "".
 func (d *Dialer) StderrTail() string {
-	if child := d.child.Load(); child != nil {
-		return stderrTail(child)
+	if s := d.child.Load(); s != nil {
+		return s.stderrClause()
 	}
 	return ""
 }
 
-func stderrTail(child *proc.Process) string {
-	text := child.StderrTail()
+func (s *stdio) stderrClause() string {
+	text := s.stderr.Text(s.conn.dialer.Mask)
 	if text == "" {
 		return ""
 	}

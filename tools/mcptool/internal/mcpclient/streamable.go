@@ -2,7 +2,6 @@ package mcpclient
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
 const (
@@ -34,6 +34,11 @@ func openStreamable(_ context.Context, c *Conn) error {
 	return nil
 }
 
+func (s *streamable) sessionID() string {
+	id, _ := s.session.Load().(string)
+	return id
+}
+
 func (s *streamable) send(ctx context.Context, msg []byte, x *exchange) error {
 	c := s.conn
 	if x == nil {
@@ -44,21 +49,25 @@ func (s *streamable) send(ctx context.Context, msg []byte, x *exchange) error {
 		return resp.Body.Close()
 	}
 	// The stream can outlast ctx: a request stays open while its question is answered.
-	life, hangUp := context.WithCancel(context.Background())
+	life, closeStream := context.WithCancel(context.Background())
 	c.mu.Lock()
-	x.hangUp = hangUp
+	x.closeStream = closeStream
 	over := x.settled
 	c.mu.Unlock()
 	if over {
-		hangUp()
+		closeStream()
 		return &Failure{Err: c.Err(), Unsent: true}
 	}
 	go func() {
-		defer hangUp()
-		// A cancelled request is ended by whoever cancelled it.
-		if err := s.exchange(life, msg, x); life.Err() == nil {
-			c.finish(x.id, nil, cmp.Or[error](err, &Failure{Err: errors.New("it ended its response without an answer")}))
+		defer closeStream()
+		err := s.exchange(life, msg, x)
+		if life.Err() != nil { // whoever cancelled the request ends it
+			return
 		}
+		if err == nil {
+			err = &Failure{Err: errors.New("it ended its response without an answer")}
+		}
+		c.finish(x.id, nil, err) // does nothing if the answer has come
 	}()
 	return nil
 }
@@ -76,7 +85,7 @@ func (s *streamable) do(ctx context.Context, method string, header http.Header, 
 	if version := s.conn.Version(); version != "" {
 		header.Set("Mcp-Protocol-Version", version)
 	}
-	session, _ := s.session.Load().(string)
+	session := s.sessionID()
 	if session != "" {
 		header.Set(sessionHeader, session)
 	}
@@ -85,14 +94,18 @@ func (s *streamable) do(ctx context.Context, method string, header http.Header, 
 		return resp, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	f := refusal(resp)
-	// Many servers say with a 400 what the protocol says with a 404.
-	text := strings.ToLower(f.Error())
-	if session != "" && (f.Status == http.StatusNotFound ||
-		f.Status == http.StatusBadRequest && (strings.Contains(text, "session") || strings.Contains(text, "not initialized"))) {
+	f := s.conn.refusal(resp)
+	if session != "" && saysSessionIsGone(f) {
 		f.Err = ErrSessionGone
 	}
 	return nil, f
+}
+
+func saysSessionIsGone(f *Failure) bool {
+	// Many servers say with a 400 what the protocol says with a 404.
+	text := strings.ToLower(f.Error())
+	aboutSession := strings.Contains(text, "session") || strings.Contains(text, "not initialized")
+	return f.Status == http.StatusNotFound || f.Status == http.StatusBadRequest && aboutSession
 }
 
 // exchange posts a request and reads what comes back.
@@ -144,8 +157,9 @@ func (s *streamable) follow(ctx context.Context, body io.ReadCloser, x *exchange
 		var linger *time.Timer
 		err := readEvents(body, &at, func(name string, data []byte) bool {
 			if isMessage(name) && linger == nil {
-				if c.receive(data, x); c.isSettled(x) {
-					linger = time.AfterFunc(streamLinger, x.hangUp)
+				c.receive(data, x)
+				if c.isSettled(x) {
+					linger = time.AfterFunc(streamLinger, x.closeStream)
 				}
 			}
 			return true
@@ -162,7 +176,10 @@ func (s *streamable) follow(ctx context.Context, body io.ReadCloser, x *exchange
 			return &Failure{Err: err, Unreadable: true}
 		}
 		broken := &Failure{Err: errors.New("its stream ended before the answer")}
-		if x.modern || at.id == "" || resumes == maxResumes || !sleep(ctx, at.retry) {
+		if x.modern || at.id == "" || resumes == maxResumes {
+			return broken
+		}
+		if err := retry.Sleep(ctx, at.retry); err != nil {
 			return broken
 		}
 		if c.isSettled(x) { // the answer came on another stream
@@ -179,56 +196,69 @@ func (s *streamable) follow(ctx context.Context, body io.ReadCloser, x *exchange
 // openStandalone keeps open the stream on which a legacy server speaks outside
 // any request, if it has one.
 func (s *streamable) openStandalone(ctx context.Context) {
-	c := s.conn
-	ready, isReady := context.WithTimeout(ctx, streamPatience)
-	defer isReady()
-	c.workers.Go(func() {
-		defer isReady()
-		var at cursor
-		worked := false
-		for delay := 250 * time.Millisecond; ; delay = min(2*delay, maxStreamDelay) {
-			header := http.Header{}
-			if at.id != "" {
-				header.Set("Last-Event-Id", at.id)
-			}
-			resp, err := s.do(c.ctx, http.MethodGet, header, nil)
-			switch f, _ := errors.AsType[*Failure](err); {
-			case err == nil && mediaType(resp) == eventStream:
-				c.expectUnlinked()
-				isReady()
-				if worked && at.id == "" && delay > time.Second {
-					c.changed("") // nothing replays what the gap may have held
-				}
-				began := time.Now()
-				_ = readEvents(resp.Body, &at, func(name string, data []byte) bool {
-					if isMessage(name) {
-						c.receive(data, nil)
-					}
-					return true
-				})
-				_ = resp.Body.Close()
-				if worked = true; time.Since(began) > maxStreamDelay {
-					delay = 250 * time.Millisecond
-				}
-			case err == nil:
-				_ = resp.Body.Close()
-				return
-			case worked && errors.Is(err, ErrSessionGone):
-				c.end(ErrSessionGone)
-				return
-			case !worked && f.Status != 0:
-				return
-			}
-			if !sleep(c.ctx, max(delay, at.retry)) {
-				return
-			}
-		}
+	ready, markReady := context.WithTimeout(ctx, streamOpenTimeout)
+	defer markReady()
+	s.conn.workers.Go(func() {
+		defer markReady()
+		s.followStandalone(markReady)
 	})
 	<-ready.Done()
 }
 
+// followStandalone reads the standalone stream, and opens it again whenever it
+// breaks. It calls onOpen each time that it is open.
+func (s *streamable) followStandalone(onOpen func()) {
+	c := s.conn
+	backoff := retry.Backoff{First: 250 * time.Millisecond, Max: maxStreamDelay}
+	var at cursor
+	var brokeAt time.Time // zero until the stream has been open
+	for {
+		header := http.Header{}
+		if at.id != "" {
+			header.Set("Last-Event-Id", at.id)
+		}
+		resp, err := s.do(c.ctx, http.MethodGet, header, nil) //nolint:bodyclose // readStandalone closes it
+		failure, _ := errors.AsType[*Failure](err)
+		wasOpen := !brokeAt.IsZero()
+		switch {
+		case err == nil && mediaType(resp) == eventStream:
+			onOpen()
+			if wasOpen && at.id == "" && time.Since(brokeAt) > time.Second {
+				c.changed("") // nothing replays what the gap may have held
+			}
+			began := time.Now()
+			s.readStandalone(resp.Body, &at)
+			brokeAt = time.Now()
+			if brokeAt.Sub(began) > maxStreamDelay {
+				backoff.Reset()
+			}
+		case err == nil:
+			_ = resp.Body.Close()
+			return
+		case wasOpen && errors.Is(err, ErrSessionGone):
+			c.end(ErrSessionGone)
+			return
+		case !wasOpen && failure.Status != 0: // the server has no such stream
+			return
+		}
+		if err := retry.Sleep(c.ctx, max(backoff.Next(), at.retry)); err != nil {
+			return
+		}
+	}
+}
+
+func (s *streamable) readStandalone(body io.ReadCloser, at *cursor) {
+	defer func() { _ = body.Close() }()
+	_ = readEvents(body, at, func(name string, data []byte) bool { // however it ends, it is opened again
+		if isMessage(name) {
+			s.conn.receive(data, nil)
+		}
+		return true
+	})
+}
+
 func (s *streamable) close() {
-	if session, _ := s.session.Load().(string); session != "" && !errors.Is(s.conn.Err(), ErrSessionGone) {
+	if s.sessionID() != "" && !errors.Is(s.conn.Err(), ErrSessionGone) {
 		ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 		defer cancel()
 		if resp, err := s.do(ctx, http.MethodDelete, http.Header{}, nil); err == nil {

@@ -1,0 +1,70 @@
+package credential_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/credential"
+	"github.com/toolcrib/toolcrib/internal/mask"
+)
+
+func TestNamed(t *testing.T) {
+	for _, name := range strings.Fields("GITHUB_TOKEN X-Api-Key PGPASSWORD --api-key SECRET_KEY_BASE Cookie clientSecret VAULT_SECRET_ID") {
+		if !credential.Named(name) {
+			t.Errorf("%s names a credential", name)
+		}
+	}
+	for _, name := range strings.Fields("REGION PWD TOKEN_URL MAX_TOKENS JIRA_PROJECT_KEY AUTH_PROVIDER Idempotency-Key OAUTH_CLIENT_ID AUTHOR") {
+		if credential.Named(name) {
+			t.Errorf("%s names no credential", name)
+		}
+	}
+}
+
+func TestLooksLikeKey(t *testing.T) {
+	for value, want := range map[string]bool{
+		"sk-test-abcdefghijklmnopqrstuvwx":     true,
+		"9f86d081884c7d659a2feaa0c55ad015":     true,
+		"Zm9vYmFyYmF6cXV4MTIz":                 true,
+		"storefront":                           false,
+		"ap-southeast-2":                       false,
+		"claude-sonnet-4-5-20250929":           false,
+		"mycompanyproduction2024":              false,
+		"123e4567-e89b-12d3-a456-426614174000": false,
+		"./build/9f86d081884c7d659a2feaa0":     false,
+	} {
+		if got := credential.LooksLikeKey(value); got != want {
+			t.Errorf("%s: got %v", value, got)
+		}
+	}
+}
+
+func TestAWordIsMaskedOnlyWhereItIsACredential(t *testing.T) {
+	var masker mask.Masker
+	masker.Add(credential.Forms("PGPASSWORD", "postgres")...)
+	masker.Add(credential.Forms("X-API-Key", "development")...)
+	masker.Add(credential.Forms("APP_PASSWORD", "qwhbtrelkmnavxyz")...)
+	masker.Add(credential.PasswordForms("app", "admin", "db")...)
+	for text, want := range map[string]string{
+		"image: postgres, for development by the admin": "image: postgres, for development by the admin",
+		"PGPASSWORD=postgres psql":                      "[secret] psql",
+		"x-api-key: development":                        "[secret]",
+		"postgres://app:admin@db/app":                   "postgres://[secret]/app",
+		"it is qwhbtrelkmnavxyz":                        "it is [secret]",
+	} {
+		if got := masker.String(text); got != want {
+			t.Errorf("%q became %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestMarkFields(t *testing.T) {
+	const schema = `{"properties":{"cards":{"items":{"anyOf":[{"$ref":"#/$defs/card"},{"$ref":"#"}]}}},"$defs":{"card":{"properties":{"pin":true}}}}`
+	marked, err := credential.MarkFields([]byte(schema), []string{"cards.pin"})
+	if err != nil || !strings.Contains(string(marked), `"pin":{"writeOnly":true}`) {
+		t.Errorf("got %s, %v", marked, err)
+	}
+	if _, err := credential.MarkFields([]byte(schema), []string{"cards.pim"}); err == nil {
+		t.Error("a misspelt field passes")
+	}
+}
