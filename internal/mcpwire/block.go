@@ -17,21 +17,36 @@ const (
 
 // fields are the members of a content block or of a resource's contents.
 type fields struct {
-	kind, uri, name, title, description, mime string
-	text, data, whole                         []byte // as JSON
-	resource                                  *fields
+	blockType   string
+	uri         string
+	name        string
+	title       string
+	description string
+	mimeType    string
+	resource    *fields // of an embedded resource
+
+	// These are still JSON.
+	text  []byte
+	data  []byte
+	whole []byte
 }
 
-func (r *reader) fields(nested bool) (f fields) {
-	start := r.at
+// block reads a content block.
+func (r *reader) block() toolcrib.Block { return r.fields(true).block() }
+
+// fields reads an object. Only a content block may embed a resource, which bounds the recursion.
+func (r *reader) fields(mayEmbed bool) fields {
+	var f fields
+	start := r.offset
 	for key := range r.members {
-		if key == "resource" && !nested {
-			f.resource = new(r.fields(true))
+		if key == "resource" && mayEmbed {
+			f.resource = new(r.fields(false))
 			continue
 		}
-		switch value := r.value(); key {
+		value := r.value()
+		switch key {
 		case "type":
-			f.kind = unquote(value)
+			f.blockType = unquote(value)
 		case "text":
 			f.text = value
 		case "data", "blob":
@@ -45,77 +60,123 @@ func (r *reader) fields(nested bool) (f fields) {
 		case "description":
 			f.description = unquote(value)
 		case "mimeType":
-			f.mime = unquote(value)
+			f.mimeType = unquote(value)
 		}
 	}
 	f.whole = r.since(start)
 	return f
 }
 
-// block returns a content block. One that is not understood is opaque.
+// block returns the fields as a content block. One that is not understood is opaque.
 func (f fields) block() toolcrib.Block {
-	switch {
-	case f.kind == "text" && isString(f.text):
-		return toolcrib.Text(unquote(f.text))
-	case f.kind == "image", f.kind == "audio":
-		if data, err := base64.StdEncoding.DecodeString(unquote(f.data)); err == nil && len(data) > 0 {
-			return toolcrib.Block{Type: toolcrib.BlockType(f.kind), Data: data, MIMEType: f.mime}
+	switch f.blockType {
+	case "text":
+		if isString(f.text) {
+			return toolcrib.Text(unquote(f.text))
 		}
-	case f.kind == "resource_link":
-		return toolcrib.Block{Type: toolcrib.LinkBlock, URI: f.uri, Title: cmp.Or(f.title, f.name), Text: f.description, MIMEType: f.mime}
-	case f.kind == "resource" && f.resource != nil:
+	case "image", "audio":
+		if data, ok := f.decodeData(); ok && len(data) > 0 {
+			return toolcrib.Block{Type: toolcrib.BlockType(f.blockType), Data: data, MIMEType: f.mimeType}
+		}
+	case "resource_link":
+		return toolcrib.Block{
+			Type:     toolcrib.LinkBlock,
+			URI:      f.uri,
+			Title:    cmp.Or(f.title, f.name),
+			Text:     f.description,
+			MIMEType: f.mimeType,
+		}
+	case "resource":
+		if f.resource == nil {
+			break
+		}
 		if b := f.resource.contents(); b.Type != toolcrib.OpaqueBlock {
 			return b
 		}
 	}
-	return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: Wire(f.whole)}
+	return f.opaque()
 }
 
+// contents returns the fields as the contents of a resource.
 func (f fields) contents() toolcrib.Block {
-	b := toolcrib.Block{Type: toolcrib.DocumentBlock, URI: f.uri, MIMEType: f.mime, Text: unquote(f.text)}
+	b := toolcrib.Block{Type: toolcrib.DocumentBlock, URI: f.uri, MIMEType: f.mimeType}
 	if isString(f.text) {
+		b.Text = unquote(f.text)
 		return b
 	}
-	var err error
-	if b.Data, err = base64.StdEncoding.DecodeString(unquote(f.data)); err != nil || !isString(f.data) {
-		return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: Wire(f.whole)}
+	data, ok := f.decodeData()
+	if !ok {
+		return f.opaque()
 	}
+	b.Data = data
 	return b
 }
 
-// knows reports whether a client of that revision can read the block as it is.
-func knows(version string, b toolcrib.Block) bool {
-	return (b.Type != toolcrib.AudioBlock || version >= sinceAudio) && (b.Type != toolcrib.LinkBlock || version >= sinceLinks)
+func (f fields) decodeData() ([]byte, bool) {
+	data, err := base64.StdEncoding.DecodeString(unquote(f.data))
+	return data, err == nil && isString(f.data)
 }
 
-func encodeBlock(b toolcrib.Block, version string) json.RawMessage {
-	var o Object
-	switch raw := b.Wire.In(Protocol); {
-	case !knows(version, b):
-	case raw != nil:
-		return raw
-	case b.Type == toolcrib.ImageBlock, b.Type == toolcrib.AudioBlock:
-		return o.String("type", string(b.Type)).base64("data", b.Data).String("mimeType", cmp.Or(b.MIMEType, "application/octet-stream")).Close()
-	case b.Type == toolcrib.LinkBlock:
-		return o.String("type", "resource_link").String("uri", b.URI).String("name", cmp.Or(b.Title, b.URI)).
-			Text("description", b.Text).Text("mimeType", b.MIMEType).Close()
-	case b.Type == toolcrib.DocumentBlock:
-		return o.String("type", "resource").Raw("resource", encodeContents(b)).Close()
+func (f fields) opaque() toolcrib.Block {
+	return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: Wire(f.whole)}
+}
+
+// hasBlockType reports whether a revision has content of that type.
+func hasBlockType(version string, t toolcrib.BlockType) bool {
+	switch t {
+	case toolcrib.AudioBlock:
+		return version >= sinceAudio
+	case toolcrib.LinkBlock:
+		return version >= sinceLinks
 	}
-	return o.String("type", "text").String("text", b.String()).Close()
+	return true
 }
 
+// encodeBlock returns a content block. One that the revision lacks is described in text.
+func encodeBlock(b toolcrib.Block, version string) json.RawMessage {
+	if !hasBlockType(version, b.Type) {
+		return encodeText(b.String())
+	}
+	if raw := b.Wire.In(Protocol); raw != nil {
+		return raw
+	}
+	switch b.Type {
+	case toolcrib.ImageBlock, toolcrib.AudioBlock:
+		return Object{}.
+			String("type", string(b.Type)).
+			base64("data", b.Data).
+			String("mimeType", cmp.Or(b.MIMEType, "application/octet-stream")).
+			Close()
+	case toolcrib.LinkBlock:
+		return Object{}.
+			String("type", "resource_link").
+			String("uri", b.URI).
+			String("name", cmp.Or(b.Title, b.URI)).
+			Text("description", b.Text).
+			Text("mimeType", b.MIMEType).
+			Close()
+	case toolcrib.DocumentBlock:
+		return Object{}.String("type", "resource").Raw("resource", encodeContents(b)).Close()
+	}
+	return encodeText(b.String())
+}
+
+func encodeText(text string) json.RawMessage {
+	return Object{}.String("type", "text").String("text", text).Close()
+}
+
+// encodeContents returns a block as the contents of a resource, which must have a URI.
 func encodeContents(b toolcrib.Block) json.RawMessage {
 	if raw := b.Wire.In(Protocol); raw != nil && b.Type == toolcrib.OpaqueBlock {
 		return raw
 	}
-	o := Object{}.String("uri", cmp.Or(b.URI, "attachment:///"+url.PathEscape(cmp.Or(b.Title, "document")))).Text("mimeType", b.MIMEType)
+	uri := b.URI
+	if uri == "" {
+		uri = "attachment:///" + url.PathEscape(cmp.Or(b.Title, "document"))
+	}
+	o := Object{}.String("uri", uri).Text("mimeType", b.MIMEType)
 	if len(b.Data) > 0 {
 		return o.base64("blob", b.Data).Close()
 	}
 	return o.String("text", b.Text).Close()
-}
-
-func (o Object) base64(key string, data []byte) Object {
-	return append(base64.StdEncoding.AppendEncode(append(o.Key(key), '"'), data), '"')
 }

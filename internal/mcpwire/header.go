@@ -23,7 +23,10 @@ type HeaderParam struct {
 
 // HeaderParams returns the arguments that an input schema marks with
 // x-mcp-header. An error means that HTTP clients must drop the tool.
-func HeaderParams(inputSchema *jsontree.Value) (params []HeaderParam, err error) {
+func HeaderParams(inputSchema *jsontree.Value) ([]HeaderParam, error) {
+	var params []HeaderParam
+	var err error
+	// reachable has the path of each subschema that is reached through properties alone.
 	reachable := map[*jsontree.Value][]string{inputSchema: nil}
 	schema.Walk(inputSchema, func(pointer string, s *jsontree.Value) {
 		path, ok := reachable[s]
@@ -47,7 +50,7 @@ func HeaderParams(inputSchema *jsontree.Value) (params []HeaderParam, err error)
 		case slices.ContainsFunc(params, func(p HeaderParam) bool { return strings.EqualFold(p.Header, header) }):
 			err = fmt.Errorf("%s at %s repeats the name %s", headerMark, pointer, mark.Str())
 		}
-		params = append(params, HeaderParam{header, path})
+		params = append(params, HeaderParam{Header: header, Path: path})
 	})
 	if err != nil {
 		return nil, err
@@ -65,12 +68,17 @@ func (p HeaderParam) Value(arguments []byte) (value string, ok bool) {
 	return v.String(), v.Type != gjson.Null
 }
 
-const encodedPrefix, encodedSuffix = "=?base64?", "?="
+const (
+	encodedPrefix = "=?base64?"
+	encodedSuffix = "?="
+)
 
 // EncodeHeader returns value in a form that a header carries unchanged.
 func EncodeHeader(value string) string {
 	_, looksEncoded := cutEncoded(value)
-	if looksEncoded || strings.TrimSpace(value) != value || strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+	padded := strings.TrimSpace(value) != value
+	unprintable := strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+	if looksEncoded || padded || unprintable {
 		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(value)) + encodedSuffix
 	}
 	return value

@@ -15,7 +15,8 @@ const edge = 1024
 
 // A LineTooLongError reports a line that was skipped. The next one can be read.
 type LineTooLongError struct {
-	Size, Limit int
+	Size  int
+	Limit int
 	// Head and Tail are the ends of the line, where a message has its id.
 	Head, Tail []byte
 }
@@ -24,18 +25,25 @@ func (e *LineTooLongError) Error() string {
 	return fmt.Sprintf("the message has %d bytes; the limit is %d", e.Size, e.Limit)
 }
 
-// ID returns the id, as JSON, if the message has it ahead of its bulk or at its very end.
+// ID returns the message's id as JSON, if that is near the start of the line or is
+// its last member. Otherwise it returns nil.
 func (e *LineTooLongError) ID() []byte {
-	if id := gjson.GetBytes(e.Head, "id"); (id.Type == gjson.String || id.Type == gjson.Number) && id.Index+len(id.Raw) < len(e.Head) && gjson.Valid(id.Raw) {
+	id := gjson.GetBytes(e.Head, "id")
+	isID := id.Type == gjson.String || id.Type == gjson.Number
+	uncut := id.Index+len(id.Raw) < len(e.Head)
+	if isID && uncut && gjson.Valid(id.Raw) {
 		return []byte(id.Raw)
 	}
-	// Whatever follows the last key "id" closes one object only if that is the message itself.
-	if i := bytes.LastIndex(e.Tail, []byte(`"id"`)); i >= 0 {
-		if rest := "{" + string(e.Tail[i:]); gjson.Valid(rest) {
-			return []byte(gjson.Get(rest, "id").Raw)
-		}
+	i := bytes.LastIndex(e.Tail, []byte(`"id"`))
+	if i < 0 {
+		return nil
 	}
-	return nil
+	// If the key belongs to a nested object, more than one brace closes after it.
+	rest := "{" + string(e.Tail[i:])
+	if !gjson.Valid(rest) {
+		return nil
+	}
+	return []byte(gjson.Get(rest, "id").Raw)
 }
 
 // A LineReader reads the stdio transport's messages, in bounded memory.
@@ -46,7 +54,7 @@ type LineReader struct {
 
 // NewLineReader returns a reader of lines of at most limit bytes.
 func NewLineReader(r io.Reader, limit int) *LineReader {
-	return &LineReader{bufio.NewReaderSize(r, 256<<10), limit}
+	return &LineReader{r: bufio.NewReaderSize(r, 256<<10), limit: limit}
 }
 
 // Next returns the next line that is not blank, without a byte order mark or
@@ -55,7 +63,8 @@ func NewLineReader(r io.Reader, limit int) *LineReader {
 func (l *LineReader) Next() ([]byte, error) {
 	for {
 		line, err := l.read()
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+		if len(line) > 0 {
 			return line, nil // an error comes again at the next read
 		}
 		if err != nil {
@@ -64,24 +73,45 @@ func (l *LineReader) Next() ([]byte, error) {
 	}
 }
 
-func (l *LineReader) read() (line []byte, err error) {
-	var head []byte
-	size := 0
-	for more := true; more; {
-		var part []byte
-		part, err = l.r.ReadSlice('\n')
-		more = errors.Is(err, bufio.ErrBufferFull)
-		part = bytes.TrimSuffix(part, []byte("\n"))
+// read returns one line without its newline.
+func (l *LineReader) read() ([]byte, error) {
+	var line []byte
+	for {
+		part, more, err := l.readPart()
 		line = append(line, part...)
-		if size += len(part); size > l.limit {
-			if head == nil {
-				head = bytes.Clone(line[:min(edge, len(line))])
-			}
-			line = bytes.Clone(line[max(0, len(line)-edge):])
+		if len(line) > l.limit {
+			return nil, l.skipRest(line, more)
+		}
+		if !more {
+			return line, err
 		}
 	}
-	if head != nil {
-		return nil, &LineTooLongError{Size: size, Limit: l.limit, Head: head, Tail: line}
-	}
-	return line, err
 }
+
+// readPart returns as much of a line as the buffer holds, and whether more of it follows.
+func (l *LineReader) readPart() (part []byte, more bool, err error) {
+	part, err = l.r.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
+		return part, true, nil
+	}
+	return bytes.TrimSuffix(part, []byte("\n")), false, err
+}
+
+// skipRest reads to the end of an overlong line, of which start has been read.
+func (l *LineReader) skipRest(start []byte, more bool) *LineTooLongError {
+	tooLong := &LineTooLongError{
+		Size:  len(start),
+		Limit: l.limit,
+		Head:  bytes.Clone(start[:min(edge, len(start))]),
+		Tail:  tailOf(start),
+	}
+	for more {
+		var part []byte
+		part, more, _ = l.readPart() // an error comes again at the next read
+		tooLong.Size += len(part)
+		tooLong.Tail = tailOf(append(tooLong.Tail, part...))
+	}
+	return tooLong
+}
+
+func tailOf(data []byte) []byte { return bytes.Clone(data[max(0, len(data)-edge):]) }

@@ -16,8 +16,13 @@ import (
 func ParseResource(raw []byte) (toolcrib.Resource, error) {
 	def := gjson.ParseBytes(raw)
 	r := toolcrib.Resource{
-		URI: cmp.Or(def.Get("uri").Str, def.Get("uriTemplate").Str), Name: def.Get("name").Str, Title: def.Get("title").Str,
-		Description: def.Get("description").Str, MIMEType: def.Get("mimeType").Str, Untrusted: true, Wire: Wire(raw),
+		URI:         cmp.Or(def.Get("uri").Str, def.Get("uriTemplate").Str),
+		Name:        def.Get("name").Str,
+		Title:       def.Get("title").Str,
+		Description: def.Get("description").Str,
+		MIMEType:    def.Get("mimeType").Str,
+		Untrusted:   true,
+		Wire:        Wire(raw),
 	}
 	if r.URI == "" {
 		return r, errors.New("the resource has no URI")
@@ -43,12 +48,17 @@ func ResourceDefinition(r toolcrib.Resource) json.RawMessage {
 func ParsePrompt(raw []byte) (toolcrib.Prompt, error) {
 	def := gjson.ParseBytes(raw)
 	p := toolcrib.Prompt{
-		Name: def.Get("name").Str, Title: def.Get("title").Str, Description: def.Get("description").Str,
-		Untrusted: true, Wire: Wire(raw),
+		Name:        def.Get("name").Str,
+		Title:       def.Get("title").Str,
+		Description: def.Get("description").Str,
+		Untrusted:   true,
+		Wire:        Wire(raw),
 	}
 	for _, arg := range def.Get("arguments").Array() {
 		p.Arguments = append(p.Arguments, toolcrib.PromptArgument{
-			Name: arg.Get("name").Str, Description: arg.Get("description").Str, Required: arg.Get("required").Bool(),
+			Name:        arg.Get("name").Str,
+			Description: arg.Get("description").Str,
+			Required:    arg.Get("required").Bool(),
 		})
 	}
 	if p.Name == "" {

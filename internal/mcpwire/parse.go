@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -17,104 +16,132 @@ import (
 func ParseCallResult(raw []byte) (toolcrib.Result, error) {
 	failed := false
 	r, err := parseResult(raw, func(r *toolcrib.Result, key string, in *reader) {
-		if key == "content" {
+		switch key {
+		case "content":
 			for range in.items {
-				r.Content = append(r.Content, in.fields(false).block())
+				r.Content = append(r.Content, in.block())
 			}
-		} else if value := in.value(); key == "structuredContent" && string(value) != "null" {
-			r.Structured = value
-		} else if key == "isError" {
-			failed = gjson.ParseBytes(value).Bool()
+		case "structuredContent":
+			if value := in.value(); string(value) != "null" {
+				r.Structured = value
+			}
+		case "isError":
+			failed = gjson.ParseBytes(in.value()).Bool()
+		default:
+			in.value()
 		}
 	})
-	if failed && r.Question == nil {
-		r.Err = takeError(&r)
+	if err != nil {
+		return toolcrib.Result{}, err
 	}
-	return r, err
+	if failed && r.Question == nil {
+		r.Err, r.Content = splitError(r.Content)
+	}
+	return r, nil
 }
 
-// takeError makes an error of a result's texts. Its kind is known only when the
-// server is another toolcrib, whose text starts with it.
-func takeError(r *toolcrib.Result) *toolcrib.Error {
+// splitError makes an error of the texts in content, and returns the other blocks.
+func splitError(content []toolcrib.Block) (*toolcrib.Error, []toolcrib.Block) {
 	var texts []string
-	r.Content = slices.DeleteFunc(r.Content, func(b toolcrib.Block) bool {
+	var others []toolcrib.Block
+	for _, b := range content {
 		if b.Type == toolcrib.TextBlock {
 			texts = append(texts, b.Text)
+		} else {
+			others = append(others, b)
 		}
-		return b.Type == toolcrib.TextBlock
-	})
-	err := &toolcrib.Error{Kind: toolcrib.Internal, Message: strings.Join(texts, "\n"), Verbatim: true}
-	if strings.TrimSpace(err.Message) == "" {
-		err.Message = "The tool reported an error without a message."
 	}
-	label, _, _ := strings.Cut(err.Message, ": ")
+	message := strings.Join(texts, "\n")
+	if strings.TrimSpace(message) == "" {
+		message = "The tool reported an error without a message."
+	}
+	return &toolcrib.Error{Kind: kindOf(message), Message: message, Verbatim: true}, others
+}
+
+// kindOf returns the kind of a server's error. That is known only if the server is
+// another toolcrib, whose messages start with it.
+func kindOf(message string) toolcrib.Kind {
+	label, _, _ := strings.Cut(message, ": ")
 	switch kind := toolcrib.Kind(label); kind {
-	case toolcrib.InvalidInput, toolcrib.NotFound, toolcrib.PermissionDenied, toolcrib.TransientFailure, toolcrib.OutcomeUnknown:
-		err.Kind = kind
+	case toolcrib.InvalidInput, toolcrib.NotFound, toolcrib.PermissionDenied,
+		toolcrib.TransientFailure, toolcrib.OutcomeUnknown:
+		return kind
 	}
-	return err
+	return toolcrib.Internal
 }
 
 // ParseReadResult reads the result of resources/read.
 func ParseReadResult(raw []byte) (toolcrib.Result, error) {
-	return parseResult(raw, func(r *toolcrib.Result, key string, in *reader) {
-		if key != "contents" {
-			in.value()
-			return
-		}
-		for range in.items {
-			r.Content = append(r.Content, in.fields(true).contents())
-		}
-	})
+	return parseList(raw, "contents", func(in *reader) toolcrib.Block { return in.fields(false).contents() })
 }
 
 // ParsePromptResult reads the result of prompts/get.
 func ParsePromptResult(raw []byte) (toolcrib.Result, error) {
+	return parseList(raw, "messages", (*reader).promptMessage)
+}
+
+func (r *reader) promptMessage() toolcrib.Block {
+	block := toolcrib.Block{Type: toolcrib.OpaqueBlock}
+	role := ""
+	for key := range r.members {
+		switch key {
+		case "content":
+			block = r.block()
+		case "role":
+			role = unquote(r.value())
+		default:
+			r.value()
+		}
+	}
+	block.Assistant = role == "assistant"
+	return block
+}
+
+// parseList reads a result whose content is the array under listKey.
+func parseList(raw []byte, listKey string, readItem func(*reader) toolcrib.Block) (toolcrib.Result, error) {
 	return parseResult(raw, func(r *toolcrib.Result, key string, in *reader) {
-		if key != "messages" {
+		if key != listKey {
 			in.value()
 			return
 		}
 		for range in.items {
-			b, assistant := toolcrib.Block{Type: toolcrib.OpaqueBlock}, false
-			for key := range in.members {
-				if key == "content" {
-					b = in.fields(false).block()
-				} else if value := in.value(); key == "role" {
-					assistant = unquote(value) == "assistant"
-				}
-			}
-			b.Assistant = assistant
-			r.Content = append(r.Content, b)
+			r.Content = append(r.Content, readItem(in))
 		}
 	})
 }
 
-// parseResult reads what all results share, and has member read each other value.
-// Result.Wire lacks only what speaks of the server's own connection, so that it
-// can be relayed to any client without being read again.
-func parseResult(raw []byte, member func(r *toolcrib.Result, key string, in *reader)) (toolcrib.Result, error) {
-	if raw = bytes.TrimSpace(raw); !bytes.HasPrefix(raw, []byte("{")) {
+// A member is one key of an object, and its value as JSON.
+type member struct {
+	key   string
+	value []byte
+}
+
+// parseResult reads the members that all results share, and has readMember read the
+// value of each other one.
+//
+// Result.Wire keeps all but the members that concern the connection to the server,
+// so that it can be relayed to any client without being read again.
+func parseResult(raw []byte, readMember func(r *toolcrib.Result, key string, in *reader)) (toolcrib.Result, error) {
+	raw = bytes.TrimSpace(raw)
+	if !bytes.HasPrefix(raw, []byte("{")) {
 		return toolcrib.Result{}, errors.New("the result is not a JSON object")
 	}
-	type pair struct {
-		key   string
-		value []byte
-	}
 	var (
-		r        = toolcrib.Result{Wire: Wire(raw), Untrusted: true}
-		question toolcrib.Question
-		kind     string
-		kept     = make([]pair, 0, 4)
-		dropped  bool
+		result     = toolcrib.Result{Untrusted: true}
+		question   toolcrib.Question
+		resultType string
+		kept       []member
+		changed    bool // whether kept lacks something that raw has
 	)
 	in := &reader{raw: raw}
 	for key := range in.members {
-		switch start := in.at; key {
+		switch key {
 		case "resultType":
-			kind, dropped = unquote(in.value()), true
+			resultType = unquote(in.value())
+			changed = true
 		case "ttlMs", "cacheScope":
-			_, dropped = in.value(), true
+			in.value()
+			changed = true
 		case "inputRequests":
 			if value := in.value(); bytes.HasPrefix(value, []byte("{")) {
 				question.Requests = Wire(value)
@@ -124,27 +151,53 @@ func parseResult(raw []byte, member func(r *toolcrib.Result, key string, in *rea
 		case "_meta":
 			meta := in.value()
 			if bytes.Contains(meta, []byte("serverInfo")) {
-				meta, dropped = Without(gjson.ParseBytes(meta), func(key string) bool { return key == MetaServerInfo }), true
+				meta = withoutMember(meta, MetaServerInfo)
+				changed = true
 			}
-			kept = append(kept, pair{key, meta})
+			kept = append(kept, member{key: key, value: meta})
 		default:
-			member(&r, key, in)
-			kept = append(kept, pair{key, in.since(start)})
+			start := in.offset
+			readMember(&result, key, in)
+			kept = append(kept, member{key: key, value: in.since(start)})
 		}
 	}
 	switch {
 	case in.err != nil:
 		return toolcrib.Result{}, fmt.Errorf("the result is not JSON: %w", in.err)
-	case kind == "input_required":
+	case resultType == "input_required":
 		return toolcrib.Result{Question: &question, Untrusted: true}, nil
-	case kind != "" && kind != "complete":
-		return toolcrib.Result{}, fmt.Errorf("the result has the unknown type %.40q", kind)
-	case dropped:
-		o := make(Object, 0, len(raw))
-		for _, m := range kept {
-			o = o.Raw(m.key, m.value)
-		}
-		r.Wire = Wire(o.Close())
+	case resultType != "" && resultType != "complete":
+		return toolcrib.Result{}, fmt.Errorf("the result has the unknown type %.40q", resultType)
 	}
-	return r, nil
+	if changed {
+		raw = objectOf(kept)
+	}
+	result.Wire = Wire(raw)
+	return result, nil
+}
+
+func objectOf(members []member) []byte {
+	var o Object
+	for _, m := range members {
+		o = o.Raw(m.key, m.value)
+	}
+	return o.Close()
+}
+
+// withoutMember returns an object without the member of that key, or nil if no other is left.
+func withoutMember(object []byte, key string) []byte {
+	parsed := gjson.ParseBytes(object)
+	if !parsed.IsObject() {
+		return nil
+	}
+	var rest Object
+	for name, value := range parsed.ForEach {
+		if name.Str != key {
+			rest = rest.Literal(name.Str, value.Raw)
+		}
+	}
+	if rest == nil {
+		return nil
+	}
+	return rest.Close()
 }

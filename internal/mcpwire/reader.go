@@ -3,49 +3,57 @@ package mcpwire
 import (
 	"bytes"
 	"io"
+	"strings"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// between is what lies between the values of JSON.
-const between = " \t\r\n,:"
+// separators is what lies between the values of JSON.
+const separators = " \t\r\n,:"
 
-// A reader walks a result that was validated when its message was read. Unlike a
-// decoder it leaps over texts, which are nearly all of a large result. Its first
-// error makes all later reads empty.
+// A reader walks a result that was validated when its message was read. A decoder
+// would check every byte again; this searches a string only for its end. Strings
+// are nearly all of a large result, so the gateway's benchmark shows the difference.
+//
+// After its first error, all reads are empty.
 type reader struct {
-	raw []byte
-	at  int
-	err error
+	raw    []byte
+	offset int
+	err    error
 }
 
 // peek moves to the next value or closing bracket, and returns its first byte.
 func (r *reader) peek() byte {
-	rest := bytes.TrimLeft(r.raw[r.at:], between)
-	if r.at = len(r.raw) - len(rest); len(rest) == 0 {
+	rest := bytes.TrimLeft(r.raw[r.offset:], separators)
+	r.offset = len(r.raw) - len(rest)
+	if len(rest) == 0 {
 		r.err = io.ErrUnexpectedEOF
 		return 0
 	}
 	return rest[0]
 }
 
-// value returns the next value as part of raw.
+// value reads the next value, and returns it as a part of raw.
 func (r *reader) value() []byte {
-	start := r.at
-	for depth := 0; ; {
-		switch c := r.peek(); {
-		case r.err != nil:
+	start := r.offset
+	depth := 0
+	for {
+		first := r.peek()
+		if r.err != nil {
 			return nil
-		case c == '"':
+		}
+		switch first {
+		case '"':
 			r.skipString()
-		case c == '{', c == '[':
-			depth, r.at = depth+1, r.at+1
-		case c == '}', c == ']':
-			depth, r.at = depth-1, r.at+1
+		case '{', '[':
+			depth++
+			r.offset++
+		case '}', ']':
+			depth--
+			r.offset++
 		default:
-			r.at += 1 + max(0, bytes.IndexAny(r.raw[r.at+1:], between+"}]"))
+			r.skipLiteral()
 		}
 		if depth <= 0 {
 			return r.since(start)
@@ -53,49 +61,66 @@ func (r *reader) value() []byte {
 	}
 }
 
-// skipString moves past the first quote that no odd run of backslashes escapes.
+// skipLiteral moves past a number, true, false or null.
+func (r *reader) skipLiteral() {
+	r.offset++
+	if length := bytes.IndexAny(r.raw[r.offset:], separators+"}]"); length > 0 {
+		r.offset += length
+	}
+}
+
+// skipString moves from an opening quote past the closing one.
 func (r *reader) skipString() {
-	for raw, at := r.raw, r.at+1; ; at++ {
-		i := bytes.IndexByte(raw[at:], '"')
-		if i < 0 {
-			r.at, r.err = len(raw), io.ErrUnexpectedEOF
+	r.offset++
+	for {
+		length := bytes.IndexByte(r.raw[r.offset:], '"')
+		if length < 0 {
+			r.offset = len(r.raw)
+			r.err = io.ErrUnexpectedEOF
 			return
 		}
-		at += i
-		run := 0
-		for raw[at-1-run] == '\\' { // the opening quote ends it at the latest
-			run++
-		}
-		if run%2 == 0 {
-			r.at = at + 1
+		text := r.raw[r.offset : r.offset+length]
+		r.offset += length + 1
+		backslashes := len(text) - len(bytes.TrimRight(text, `\`))
+		if escaped := backslashes%2 == 1; !escaped {
 			return
 		}
 	}
 }
 
-// since returns the value that was read after an offset.
-func (r *reader) since(offset int) []byte {
-	return bytes.TrimLeft(r.raw[offset:r.at:r.at], between)
+// since returns the value that was read from an earlier offset on.
+func (r *reader) since(start int) []byte {
+	return bytes.TrimLeft(r.raw[start:r.offset:r.offset], separators)
 }
 
-// members yields the keys of the next value if it is an object. The loop reads each value.
-func (r *reader) members(yield func(string) bool) {
-	r.within('{', '}', func() { yield(unquote(r.value())) })
+// members yields the keys of the next value, if it is an object. The loop must read
+// the value of each key, and must not break.
+func (r *reader) members(yield func(key string) bool) {
+	r.each('{', '}', func() { yield(unquote(r.value())) })
 }
 
 // items is like members for an array.
-func (r *reader) items(yield func() bool) { r.within('[', ']', func() { yield() }) }
+func (r *reader) items(yield func() bool) {
+	r.each('[', ']', func() { yield() })
+}
 
-func (r *reader) within(open, end byte, each func()) {
-	if r.peek() != open {
+// each calls read for each element between two brackets. It skips any other value.
+func (r *reader) each(opening, closing byte, read func()) {
+	if r.peek() != opening {
 		r.value()
 		return
 	}
-	for r.at++; r.peek() != end && r.err == nil; {
-		each()
-	}
-	if r.err == nil {
-		r.at++
+	r.offset++
+	for {
+		next := r.peek()
+		if r.err != nil {
+			return
+		}
+		if next == closing {
+			r.offset++
+			return
+		}
+		read()
 	}
 }
 
@@ -106,28 +131,36 @@ func unquote(value []byte) string {
 	if !isString(value) {
 		return ""
 	}
-	text, ok := appendProse(make([]byte, 0, len(value)), value[1:len(value)-1])
-	if !ok {
-		text, _ = jsontext.AppendUnquote(text[:0], value) // what is not UTF-8 becomes U+FFFD
+	if text, ok := unquoteSimple(value[1 : len(value)-1]); ok {
+		return text
 	}
-	return unsafe.String(unsafe.SliceData(text), len(text)) //nolint:gosec // nothing else holds these bytes
+	text, _ := jsontext.AppendUnquote(nil, value) // its error says that what is not UTF-8 became U+FFFD
+	return string(text)
 }
 
-// appendProse decodes the inside of a string that has only a few, short escapes, in
-// half the time of a decoder that looks at every byte. It reports false for any other.
-func appendProse(text, rest []byte) (_ []byte, ok bool) {
-	if bytes.Count(rest, []byte{'\\'}) > len(rest)/32 || !utf8.Valid(rest) {
-		return text, false
+// unquoteSimple decodes the inside of a string that has few escapes, and none with
+// \u, by copying the runs between them. It reports false for any other.
+func unquoteSimple(rest []byte) (string, bool) {
+	const minBytesPerEscape = 32 // with shorter runs, the library is as fast
+	if bytes.Count(rest, []byte{'\\'}) > len(rest)/minBytesPerEscape || !utf8.Valid(rest) {
+		return "", false
 	}
+	var text strings.Builder
+	text.Grow(len(rest))
 	for {
 		i := bytes.IndexByte(rest, '\\')
 		if i < 0 {
-			return append(text, rest...), true
-		} else if i+1 == len(rest) || shortEscapes[rest[i+1]] == 0 {
-			return text, false
+			text.Write(rest)
+			return text.String(), true
 		}
-		text, rest = append(append(text, rest[:i]...), shortEscapes[rest[i+1]]), rest[i+2:]
+		if i+1 == len(rest) || shortEscapes[rest[i+1]] == 0 {
+			return "", false
+		}
+		text.Write(rest[:i])
+		text.WriteByte(shortEscapes[rest[i+1]])
+		rest = rest[i+2:]
 	}
 }
 
+// shortEscapes maps the byte after a backslash to the byte that the pair stands for.
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

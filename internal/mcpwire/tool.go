@@ -43,7 +43,9 @@ func ParseTool(raw []byte) (toolcrib.Tool, error) {
 	if t.Title == "" {
 		t.Title = annotations.Get("title").Str
 	}
-	t.Effect = claimedEffect(annotations.Get("readOnlyHint").Type == gjson.True, annotations.Get("destructiveHint").Type == gjson.True)
+	readOnly := annotations.Get("readOnlyHint").Type == gjson.True
+	destructive := annotations.Get("destructiveHint").Type == gjson.True
+	t.Effect = claimedEffect(readOnly, destructive)
 	return t, nil
 }
 
@@ -59,7 +61,8 @@ func claimedEffect(readOnly, destructive bool) toolcrib.Effect {
 
 // ToolList returns a whole tools/list result.
 func ToolList(tools []*toolcrib.Entry) json.RawMessage {
-	return Object{}.Raw("tools", Array(tools, func(e *toolcrib.Entry) json.RawMessage { return Definition(e, Modern) })).Close()
+	definitions := Array(tools, func(e *toolcrib.Entry) json.RawMessage { return Definition(e, Modern) })
+	return Object{}.Raw("tools", definitions).Close()
 }
 
 // Definition returns a tool as a client of that revision is shown it. A mounted
@@ -70,7 +73,7 @@ func Definition(e *toolcrib.Entry, version string) json.RawMessage {
 	if e.Title != def.Get("annotations").Get("title").Str() {
 		setText(def, "title", e.Title)
 	}
-	input, description := inputSchema(e, def.Get("inputSchema"))
+	input, description := inputSchema(e)
 	setText(def, "description", description)
 	def.Set("inputSchema", input)
 	if output := outputSchema(e.OutputSchema, version); output != nil {
@@ -93,36 +96,38 @@ func baseOf(w toolcrib.Wire) (def *jsontree.Value, relayed bool) {
 	return def, true
 }
 
+// setText sets a string member, or removes it if text is empty. A server's own empty string stays.
 func setText(def *jsontree.Value, key, text string) {
 	if text != "" {
 		def.Set(key, jsontree.NewString(text))
-	} else if old := def.Get(key); !old.Is(jsontree.String) || old.Text != "" {
+		return
+	}
+	old := def.Get(key)
+	if alreadyEmpty := old.Is(jsontree.String) && old.Text == ""; !alreadyEmpty {
 		def.Delete(key)
 	}
 }
 
 // inputSchema returns the author's schema unless a client, or the model behind
 // it, would refuse that, and the description that goes with the one returned.
-// relayed is the schema in the server's definition, which spares parsing it again.
-func inputSchema(e *toolcrib.Entry, relayed *jsontree.Value) (*jsontree.Value, string) {
-	s, description := relayed, e.Description
-	if s == nil || gjson.GetBytes(e.Wire.JSON, "inputSchema").Raw != string(e.InputSchema) {
-		s, _ = jsontree.Parse(e.InputSchema)
-	}
-	if s == nil || !bytes.Equal(e.InputSchema, e.Offer.InputSchema) && schema.Check(s) != nil {
+func inputSchema(e *toolcrib.Entry) (*jsontree.Value, string) {
+	description := e.Description
+	s, _ := jsontree.Parse(e.InputSchema)
+	adapted := !bytes.Equal(e.InputSchema, e.Offer.InputSchema)
+	if s == nil || (adapted && schema.Check(s) != nil) {
 		s, _ = jsontree.Parse(e.Offer.InputSchema)
 		description = e.Offer.Description
 	}
 	spellOutBooleans(s)
-	if bytes.Contains(e.InputSchema, []byte(headerMark)) {
-		if _, err := HeaderParams(s); err != nil {
-			schema.Walk(s, func(_ string, sub *jsontree.Value) { sub.Delete(headerMark) })
-		}
+	// HTTP clients drop a tool whose marks are invalid, so it is listed without any.
+	if _, err := HeaderParams(s); err != nil {
+		schema.Walk(s, func(_ string, sub *jsontree.Value) { sub.Delete(headerMark) })
 	}
 	return s, description
 }
 
-// outputSchema returns nil for a schema that would cost a client the whole list.
+// outputSchema returns the schema as a client of that revision takes it. It returns
+// nil if the client would refuse it, and with it the whole list of tools.
 func outputSchema(raw []byte, version string) *jsontree.Value {
 	s, _ := jsontree.Parse(raw)
 	switch {
@@ -162,15 +167,8 @@ func annotate(def *jsontree.Value, e *toolcrib.Entry, relayed bool) {
 	if !hints.Is(jsontree.Object) {
 		hints = jsontree.NewObject()
 	}
-	hints.Members = slices.DeleteFunc(hints.Members, func(m jsontree.Member) bool {
-		return slices.Contains([]string{"readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"}, m.Key) && !m.Value.Is(jsontree.Bool) ||
-			m.Key == "title" && !m.Value.Is(jsontree.String)
-	})
-	claimed := claimedEffect(hints.Get("readOnlyHint").True(), hints.Get("destructiveHint").True())
-	if claimed == "" {
-		claimed = toolcrib.Write
-	}
-	if !relayed || claimed != e.Effect || e.Effect != toolcrib.Read && hints.Get("readOnlyHint").True() {
+	hints.Members = slices.DeleteFunc(hints.Members, isMistypedHint)
+	if !relayed || !hintsSay(hints, e.Effect) {
 		hints.Set("readOnlyHint", jsontree.NewBool(e.Effect == toolcrib.Read))
 		hints.Set("destructiveHint", jsontree.NewBool(e.Effect == toolcrib.Destructive))
 	}
@@ -180,4 +178,22 @@ func annotate(def *jsontree.Value, e *toolcrib.Entry, relayed bool) {
 	if len(hints.Members) > 0 || def.Get("annotations") != nil {
 		def.Set("annotations", hints)
 	}
+}
+
+// hintsSay reports whether annotations claim that effect, and do not contradict each other.
+func hintsSay(hints *jsontree.Value, effect toolcrib.Effect) bool {
+	readOnly := hints.Get("readOnlyHint").True()
+	destructive := hints.Get("destructiveHint").True()
+	return readOnly == (effect == toolcrib.Read) && destructive == (effect == toolcrib.Destructive)
+}
+
+// isMistypedHint reports whether an annotation has a type that strict clients refuse.
+func isMistypedHint(m jsontree.Member) bool {
+	switch m.Key {
+	case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
+		return !m.Value.Is(jsontree.Bool)
+	case "title":
+		return !m.Value.Is(jsontree.String)
+	}
+	return false
 }

@@ -13,7 +13,7 @@
 //   - Peer.OnLog carries the params of notifications/message.
 //   - An upstream's JSON-RPC error is an [*RPCError] in Error.Cause, so that the
 //     codes that matter to the client are relayed.
-//   - A result that came from a server keeps its bytes in Result.Wire, short of
+//   - A result that came from a server keeps its bytes in Result.Wire, without
 //     its resultType, cache hints and serverInfo.
 package mcpwire
 
@@ -25,7 +25,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 // Protocol marks a [toolcrib.Wire] that holds MCP.
@@ -94,7 +93,8 @@ type Client struct {
 }
 
 // ClientOf returns the client of a call. It is zero if the call did not come over MCP.
-func ClientOf(peer *toolcrib.Peer) (c Client) {
+func ClientOf(peer *toolcrib.Peer) Client {
+	var c Client
 	for key, value := range gjson.ParseBytes(peer.Wire.In(Protocol)).ForEach {
 		switch key.Str {
 		case "protocolVersion":
@@ -114,9 +114,13 @@ func ClientOf(peer *toolcrib.Peer) (c Client) {
 
 // Wire returns the client as the value of Peer.Wire.
 func (c Client) Wire() toolcrib.Wire {
-	o := make(Object, 0, 128+len(c.Capabilities)+len(c.Info)+len(c.Meta))
-	return Wire(o.Text("protocolVersion", c.Version).Raw("capabilities", c.Capabilities).
-		Raw("clientInfo", c.Info).Text("logLevel", c.LogLevel).Raw("meta", c.Meta).Close())
+	o := Object{}.
+		Text("protocolVersion", c.Version).
+		Raw("capabilities", c.Capabilities).
+		Raw("clientInfo", c.Info).
+		Text("logLevel", c.LogLevel).
+		Raw("meta", c.Meta)
+	return Wire(o.Close())
 }
 
 // Can reports whether the client declares the capability at a dotted path, such as "elicitation.url".
@@ -128,60 +132,4 @@ var LogLevels = []string{"debug", "info", "notice", "warning", "error", "critica
 // Wants reports whether the client wants log messages of that level.
 func (c Client) Wants(level string) bool {
 	return c.LogLevel != "" && slices.Index(LogLevels, level) >= slices.Index(LogLevels, c.LogLevel)
-}
-
-// An Object is a JSON object under construction. Unlike an encoder it copies raw
-// values without scanning them. The zero value is empty.
-type Object []byte
-
-// Key starts a member, whose value the caller appends.
-func (o Object) Key(key string) Object {
-	if len(o) == 0 {
-		o = append(o, '{')
-	} else {
-		o = append(o, ',')
-	}
-	return append(jsontree.AppendString(o, key), ':')
-}
-
-// Raw adds a member whose value is JSON, unless there are no bytes.
-func (o Object) Raw(key string, value []byte) Object {
-	if len(value) == 0 {
-		return o
-	}
-	return append(o.Key(key), value...)
-}
-
-// Literal adds a member whose value is JSON held in a string.
-func (o Object) Literal(key, value string) Object { return append(o.Key(key), value...) }
-
-// String adds a string member.
-func (o Object) String(key, value string) Object { return jsontree.AppendString(o.Key(key), value) }
-
-// Text adds a string member, unless the string is empty.
-func (o Object) Text(key, value string) Object {
-	if value == "" {
-		return o
-	}
-	return o.String(key, value)
-}
-
-// Close returns the finished object.
-func (o Object) Close() json.RawMessage {
-	if len(o) == 0 {
-		o = append(o, '{')
-	}
-	return json.RawMessage(append(o, '}'))
-}
-
-// Array returns the JSON array of what encode makes of each item.
-func Array[T any](items []T, encode func(T) json.RawMessage) json.RawMessage {
-	b := []byte{'['}
-	for i, item := range items {
-		if i > 0 {
-			b = append(b, ',')
-		}
-		b = append(b, encode(item)...)
-	}
-	return append(b, ']')
 }

@@ -28,7 +28,8 @@ func (h *HTTP) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	request := gjson.ParseBytes(body)
 	id := r.Header.Get("Mcp-Session-Id") + r.URL.Query().Get("session")
 	route := r.Method + " " + r.URL.Path
-	if route == "GET /sse" || route == "POST /mcp" && request.Get("method").Str == "initialize" {
+	initializes := route == "POST /mcp" && request.Get("method").Str == "initialize"
+	if route == "GET /sse" || initializes {
 		id = rand.Text()
 		h.sessions.Store(id, &session{events: make(chan string, 64)})
 		w.Header().Set("Mcp-Session-Id", id)

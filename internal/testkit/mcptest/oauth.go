@@ -21,6 +21,16 @@ type OAuth struct {
 	refreshes int
 }
 
+// serverMetadata describes the authorization server, with BASE for its origin.
+const serverMetadata = `{
+	"issuer": "BASE",
+	"authorization_endpoint": "BASE/authorize",
+	"token_endpoint": "BASE/token",
+	"registration_endpoint": "BASE/register",
+	"response_types_supported": ["code"],
+	"code_challenge_methods_supported": ["S256"]
+}`
+
 // Expire refuses the current access token from now on.
 func (o *OAuth) Expire() {
 	o.mu.Lock()
@@ -42,16 +52,17 @@ func (o *OAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(status)
 		fmt.Fprint(w, strings.ReplaceAll(body, "BASE", base))
 	}
-	switch access, _ := o.State(); {
+	access, _ := o.State()
+	switch {
 	case r.URL.Path == "/.well-known/oauth-protected-resource/mcp":
 		answer(http.StatusOK, `{"resource":"BASE/mcp","authorization_servers":["BASE"]}`)
 	case r.URL.Path == "/.well-known/oauth-authorization-server":
-		answer(http.StatusOK, `{"issuer":"BASE","authorization_endpoint":"BASE/authorize","token_endpoint":"BASE/token","registration_endpoint":"BASE/register",
-			"response_types_supported":["code"],"code_challenge_methods_supported":["S256"]}`)
+		answer(http.StatusOK, serverMetadata)
 	case r.URL.Path == "/register":
 		answer(http.StatusCreated, `{"client_id":"registered","token_endpoint_auth_method":"none"}`)
 	case r.URL.Path == "/authorize":
-		http.Redirect(w, r, r.FormValue("redirect_uri")+"?code=granted&state="+url.QueryEscape(r.FormValue("state")), http.StatusFound)
+		target := r.FormValue("redirect_uri") + "?code=granted&state=" + url.QueryEscape(r.FormValue("state"))
+		http.Redirect(w, r, target, http.StatusFound)
 	case r.URL.Path == "/token":
 		answer(o.token(r, base+"/mcp"))
 	case access == "" || r.Header.Get("Authorization") != "Bearer "+access:
@@ -65,16 +76,22 @@ func (o *OAuth) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (o *OAuth) token(r *http.Request, resource string) (status int, body string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch grant := r.FormValue("grant_type"); {
-	case r.FormValue("resource") != resource:
+	if r.FormValue("resource") != resource {
 		return http.StatusBadRequest, `{"error":"invalid_target"}`
-	case grant == "refresh_token" && r.FormValue("refresh_token") == o.refresh:
-		o.refreshes++
-	case grant != "authorization_code" || r.FormValue("code") != "granted":
+	}
+	grant := r.FormValue("grant_type")
+	validRefresh := grant == "refresh_token" && r.FormValue("refresh_token") == o.refresh
+	validCode := grant == "authorization_code" && r.FormValue("code") == "granted"
+	if !validRefresh && !validCode {
 		return http.StatusBadRequest, `{"error":"invalid_grant"}`
 	}
-	o.access, o.refresh = rand.Text(), rand.Text()
-	return http.StatusOK, fmt.Sprintf(`{"access_token":%q,"refresh_token":%q,"token_type":"Bearer","expires_in":3600}`, o.access, o.refresh)
+	if validRefresh {
+		o.refreshes++
+	}
+	o.access = rand.Text()
+	o.refresh = rand.Text()
+	const tokens = `{"access_token":%q,"refresh_token":%q,"token_type":"Bearer","expires_in":3600}`
+	return http.StatusOK, fmt.Sprintf(tokens, o.access, o.refresh)
 }
 
 // Browse plays a person's browser, on a page that needs no clicks.

@@ -18,8 +18,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+const initializeResult = `{"protocolVersion":"2025-06-18","serverInfo":{"name":"fake","version":"1"},"capabilities":` +
+	`{"tools":{"listChanged":true},"logging":{},"prompts":{},"completions":{},"resources":{"subscribe":true}}}`
+
 // DefaultTools are listed by a Server without a File.
-const DefaultTools = `{"tools":[{"name":"read","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},{"name":"write","inputSchema":{"type":"object"}}]}`
+const DefaultTools = `{"tools":[{"name":"read","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},` +
+	`{"name":"write","inputSchema":{"type":"object"}}]}`
 
 // A Server is one session of a legacy server. Every tool does what its arguments
 // say (see [Order]).
@@ -95,7 +99,8 @@ func Stdio(args []string) {
 // Handle handles one message to its end.
 func (s *Server) Handle(msg string, send func(string)) {
 	m := gjson.Parse(msg)
-	id, params := m.Get("id").Raw, m.Get("params")
+	id := m.Get("id").Raw
+	params := m.Get("params")
 	// The id comes last, as from the TypeScript SDK.
 	reply := func(key, value string) { send(`{"` + key + `":` + value + `,"jsonrpc":"2.0","id":` + id + `}`) }
 	switch method := m.Get("method").Str; method {
@@ -104,7 +109,7 @@ func (s *Server) Handle(msg string, send func(string)) {
 	case "notifications/cancelled":
 		s.wake("call"+params.Get("requestId").Raw, "")
 	case "initialize":
-		reply("result", `{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true},"logging":{},"prompts":{},"completions":{},"resources":{"subscribe":true}},"serverInfo":{"name":"fake","version":"1"}}`)
+		reply("result", initializeResult)
 	case "tools/list":
 		reply("result", s.page(params.Get("cursor")))
 	case "tools/call":
@@ -112,7 +117,8 @@ func (s *Server) Handle(msg string, send func(string)) {
 	case "prompts/list":
 		reply("result", `{"prompts":[{"name":"greet","arguments":[{"name":"who","required":true}]}]}`)
 	case "prompts/get":
-		reply("result", `{"messages":[{"role":"user","content":`+text(params.Get("name").Str+" "+params.Get("arguments.who").Str)+`}]}`)
+		greeting := params.Get("name").Str + " " + params.Get("arguments.who").Str
+		reply("result", `{"messages":[{"role":"user","content":`+text(greeting)+`}]}`)
 	case "resources/list":
 		reply("result", `{"resources":[{"uri":"note://a","name":"a"}]}`)
 	case "resources/templates/list":
@@ -120,7 +126,8 @@ func (s *Server) Handle(msg string, send func(string)) {
 	case "resources/read":
 		reply("result", `{"contents":[{"uri":`+params.Get("uri").Raw+`,"text":`+quote("at "+params.Get("uri").Str)+`}]}`)
 	case "completion/complete":
-		reply("result", `{"completion":{"values":[`+quote(params.Get("ref.name").Str+params.Get("ref.uri").Str+" "+params.Get("argument.value").Str)+`]}}`)
+		ref := params.Get("ref.name").Str + params.Get("ref.uri").Str
+		reply("result", `{"completion":{"values":[`+quote(ref+" "+params.Get("argument.value").Str)+`]}}`)
 	case "resources/subscribe", "resources/unsubscribe", "logging/setLevel":
 		reply("result", "{}")
 	default:
@@ -164,13 +171,14 @@ func (s *Server) call(id string, params gjson.Result, send func(string)) (key, v
 	case <-cancelled:
 		record(o.Record, "cancelled")
 	}
-	for _, err := os.Stat(o.Until); o.Until != "" && err != nil; _, err = os.Stat(o.Until) {
+	for o.Until != "" && !exists(o.Until) {
 		time.Sleep(5 * time.Millisecond)
 	}
 	for _, message := range o.Ask {
 		question := strconv.FormatInt(s.lastID.Add(1), 10)
 		answer := s.expect(question)
-		send(`{"jsonrpc":"2.0","id":` + question + `,"method":"elicitation/create","params":{"message":` + quote(message) + `,"requestedSchema":{"type":"object","properties":{}}}}`)
+		send(`{"jsonrpc":"2.0","id":` + question + `,"method":"elicitation/create",` +
+			`"params":{"message":` + quote(message) + `,"requestedSchema":{"type":"object","properties":{}}}}`)
 		record(o.Record, "asked")
 		if !o.Abandon {
 			o.Text += <-answer
@@ -199,7 +207,8 @@ func (o *Order) notify(token string, send func(string)) {
 		send(`{"jsonrpc":"2.0","method":"notifications/` + method + `","params":` + params + `}`)
 	}
 	for i := range o.Progress {
-		notify("progress", fmt.Sprintf(`{"progressToken":%s,"progress":%d,"total":%d,"message":%s}`, token, i+1, o.Progress, quote(o.Text)))
+		const params = `{"progressToken":%s,"progress":%d,"total":%d,"message":%s}`
+		notify("progress", fmt.Sprintf(params, token, i+1, o.Progress, quote(o.Text)))
 	}
 	if o.Log != "" {
 		notify("message", `{"level":"info","data":`+quote(o.Log)+`}`)
@@ -221,6 +230,12 @@ func (s *Server) wake(key, value string) {
 	}
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// record adds a line to a file. With no path it does nothing.
 func record(path, line string) {
 	if f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err == nil {
 		fmt.Fprintln(f, line)
