@@ -117,7 +117,16 @@ func (x *exchange) mayAsk(a *toolcrib.Approval) bool {
 
 // approvalForm has no fields: accepting it approves the call, and declining it denies it.
 func (x *exchange) approvalForm(a *toolcrib.Approval) []byte {
-	message := fmt.Sprintf("Allow this call of %s (%s)?\n\n%s", a.Tool, a.Effect, term.JSON(string(a.Input)))
+	var message string
+	switch x.method {
+	case methodRead:
+		message = "Allow this resource to be read?"
+	case methodPrompt:
+		message = "Allow this prompt to be fetched?"
+	default:
+		message = fmt.Sprintf("Allow this call of %s (%s)?", a.Tool, a.Effect)
+	}
+	message += "\n\n" + term.JSON(string(a.Input))
 	if a.Reason != "" {
 		message += "\n\nWhy you are asked: " + term.Line(a.Reason)
 	}
@@ -181,12 +190,18 @@ func (x *exchange) approvalRequired(a *toolcrib.Approval) toolcrib.Result {
 	if len(a.Approvers) > 0 {
 		who = "an approver (" + strings.Join(a.Approvers, ", ") + ")"
 	}
-	message := fmt.Sprintf("approval_required: %s was not run: it waits for a person's approval.", a.Tool)
+	what := a.Tool + " was not run"
+	repeat := "this call with the same input"
+	if x.method != methodCall {
+		what = term.Line(x.name) + " was not fetched"
+		repeat = "this request"
+	}
+	message := fmt.Sprintf("approval_required: %s: it waits for a person's approval.", what)
 	if a.Reason != "" {
 		message += " Reason: " + a.Reason
 	}
 	message += fmt.Sprintf("\nAsk %s to %s\n", who, how)
-	message += "Do not do that yourself. Once it is approved, repeat this call with the same input."
+	message += "Do not do that yourself. Once it is approved, repeat " + repeat + "."
 	return toolcrib.Result{Err: &toolcrib.Error{
 		Kind:     toolcrib.PermissionDenied,
 		Message:  x.server.crib().Mask(message),

@@ -140,3 +140,57 @@ func TestApprovalStateGainsNothing(t *testing.T) {
 	equal(t, one.modernCall("refund", accept("small", state)).get("error.code"), "-32602")
 	equal(t, runs.Load(), 1)
 }
+
+func TestApprovalOfAReadAndAPrompt(t *testing.T) {
+	fetchers := map[string]func(*mcp.ClientSession) string{
+		"doc://plan": func(session *mcp.ClientSession) string {
+			result, err := session.ReadResource(t.Context(), &mcp.ReadResourceParams{URI: "doc://plan"})
+			if err != nil {
+				return "error: " + err.Error()
+			}
+			return result.Contents[0].Text
+		},
+		"review": func(session *mcp.ClientSession) string {
+			result, err := session.GetPrompt(t.Context(), &mcp.GetPromptParams{Name: "review"})
+			if err != nil {
+				return "error: " + err.Error()
+			}
+			return result.Messages[0].Content.(*mcp.TextContent).Text
+		},
+	}
+	askAll := toolcrib.PolicyFunc(func(context.Context, *toolcrib.Request) toolcrib.Decision {
+		return toolcrib.Decision{Action: toolcrib.Ask}
+	})
+	eachWay(t, func(t *testing.T, w way) {
+		for name, fetch := range fetchers {
+			var runs atomic.Int32
+			content := func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) {
+				runs.Add(1)
+				return toolcrib.TextResult("content"), nil
+			}
+			crib := newCrib(t, toolcrib.Options{Policy: askAll},
+				toolcrib.Resource{URI: "doc://plan", Read: content}, toolcrib.Prompt{Name: "review", Get: content})
+			hasty := serve(t, crib, mcpserver.Options{Hold: -1})
+
+			asked := make(chan string, 9)
+			equal(t, fetch(hasty.connect(w, answering("accept", asked))), "content")
+			contains(t, receive(t, asked), "Allow this", name)
+
+			held, patient := make(chan string), serve(t, crib, mcpserver.Options{}).connect(w, nil)
+			go func() { held <- fetch(patient) }()
+			check(t, crib.Decide(t.Context(), awaitPending(t, crib).ID, toolcrib.Approve("dana")))
+			equal(t, receive(t, held), "content")
+
+			plain := hasty.connect(w, nil)
+			refusal := fetch(plain)
+			id := awaitPending(t, crib).ID
+			contains(t, refusal, "error: ", "approval_required: "+name, "approve "+id)
+			check(t, crib.Decide(t.Context(), id, toolcrib.Approve("dana")))
+			equal(t, fetch(plain), "content")
+			contains(t, fetch(plain), "approval_required")
+
+			contains(t, fetch(hasty.connect(w, answering("decline", asked))), "error: ", "denied it")
+			equal(t, runs.Load(), 3)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/tidwall/gjson"
 
@@ -30,13 +31,44 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 
 // dispatch is the step of a call.
 func (x *exchange) dispatch(ctx context.Context, peer toolcrib.Peer) (toolcrib.Result, error) {
-	call := toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Untrusted: true, Peer: peer}
-	return x.server.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		if inner, ok := b.unwrap(ctx, call); ok {
-			return b.callThrough(ctx, call.Tool, inner)
+	call := toolcrib.Call{
+		Tool:             x.name,
+		Input:            json.RawMessage(x.arguments.Raw),
+		Untrusted:        true,
+		ConfirmsDelivery: true,
+		Peer:             peer,
+	}
+	result, err := x.server.onCurrent(func(b *backend) (toolcrib.Result, error) {
+		target, unwrapped := b.unwrap(ctx, call)
+		ctx, cancel := x.untilStopping(ctx, b, target)
+		defer cancel()
+		if unwrapped {
+			return b.callThrough(ctx, call.Tool, target)
 		}
 		return b.view.Dispatch(ctx, call)
 	})
+	if errors.Is(err, context.Canceled) && x.stopping.Err() != nil {
+		return toolcrib.Result{}, errShuttingDown
+	}
+	x.outcome = result
+	return result, err
+}
+
+// untilStopping returns a context that also ends at shutdown, which keeps a waiting
+// write from starting and lets a running one finish. A read is exempt, since the end
+// of its context would stop it halfway.
+func (x *exchange) untilStopping(ctx context.Context, b *backend, call toolcrib.Call) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(x.stopping, func() {
+		_, request, err := b.view.Explain(ctx, call)
+		if isRead := err == nil && request.Effect == toolcrib.Read; !isRead {
+			cancel()
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 func (x *exchange) readResource(ctx context.Context) (json.RawMessage, error) {

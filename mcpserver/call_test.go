@@ -168,6 +168,19 @@ func TestUpstreamErrors(t *testing.T) {
 	equal(t, s.modernCall("plain", `"arguments":{}`).get("result.isError"), "true")
 }
 
+func TestUnknownOutcomeIsNotHiddenByAnUpstreamError(t *testing.T) {
+	const requestTimeout = -32001
+	for _, code := range []int64{requestTimeout, mcpwire.CodeMissingCapability} {
+		pay := toolcrib.Raw("pay", "Pays.", "", func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
+			cause := &mcpwire.RPCError{Code: code, Message: "Request timed out"}
+			return toolcrib.Result{}, &toolcrib.Error{Kind: toolcrib.OutcomeUnknown, Message: "pay timed out.", Cause: cause}
+		})
+		got := serve(t, newCrib(t, toolcrib.Options{}, pay), mcpserver.Options{}).modernCall("pay", `"arguments":{}`)
+		equal(t, got.get("result.isError"), "true")
+		contains(t, got.get("result.content.0.text"), "outcome_unknown: pay timed out.", "may or may not")
+	}
+}
+
 func TestElicit(t *testing.T) {
 	type name struct {
 		Name string `json:"name"`

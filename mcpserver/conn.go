@@ -31,7 +31,9 @@ type conn struct {
 	header   http.Header // nil on stdio
 	// out carries messages ahead of a response. It is nil if the client takes none.
 	out sender
-	// closing ends when no more messages will be read. Every wait for a person ends then.
+	// stopping ends at shutdown. A write that has not started by then never does.
+	stopping context.Context
+	// closing ends with stopping, or earlier if the input ends. Every wait for a person ends then.
 	closing context.Context
 }
 

@@ -28,8 +28,11 @@ type exchange struct {
 	result  json.RawMessage
 	failure *mcpwire.RPCError
 
-	// onUndelivered, if set, is called if the client does not get the result.
-	onUndelivered func()
+	// cancelled says that the client stopped waiting before the response was ready.
+	cancelled bool
+
+	// outcome is the last result of a call, whose delivery the Crib is to be told of.
+	outcome toolcrib.Result
 }
 
 // begin checks a request, and registers it so that it can be cancelled.
@@ -135,14 +138,13 @@ func (x *exchange) respond() []byte {
 	if !methods[x.method].inOrder {
 		x.handle()
 	}
-	cancelled := x.ctx.Err() != nil
+	x.cancelled = x.ctx.Err() != nil
 	x.session.untrack(x.id) // first, since a client may use the id again once it has the response
-	if cancelled {
-		x.failure = errCancelled
-	}
 	switch {
-	case cancelled && x.header == nil:
+	case x.cancelled && x.header == nil:
 		return nil // the client wants no response, and only HTTP must give one
+	case x.cancelled:
+		return encodeError(x.id, errCancelled)
 	case x.failure != nil:
 		return encodeError(x.id, x.failure)
 	}
@@ -155,9 +157,10 @@ func (x *exchange) finish(sendErr error) {
 		return
 	}
 	defer x.server.busy.Done()
-	delivered := sendErr == nil && x.failure == nil
-	if !delivered && x.onUndelivered != nil {
-		x.onUndelivered()
+	if x.cancelled || sendErr != nil {
+		x.server.crib().Undelivered(x.outcome) // so that a retry gets it, and does not write again
+	} else {
+		x.server.crib().Delivered(x.outcome)
 	}
 }
 

@@ -40,7 +40,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	c := &conn{server: s, identity: identity, header: r.Header, closing: s.draining}
+	c := &conn{server: s, identity: identity, header: r.Header, stopping: s.draining, closing: s.draining}
 	id := r.Header.Get(sessionHeader)
 	if id == "" || version >= mcpwire.Modern {
 		if r.Method != http.MethodPost {

@@ -3,9 +3,13 @@ package mcpserver_test
 import (
 	"context"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -83,4 +87,61 @@ func TestMostPromptArguments(t *testing.T) {
 	}
 	equal(t, get(args).get("result.messages.0.content.text"), "1000")
 	contains(t, get(args.String("more", "")).body, "at most 1000")
+}
+
+func TestBytesInFlightAreBoundedBeforeABodyIsRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := serveDirectly(t, newCrib(t, toolcrib.Options{}, echo()))
+		call := rpc("1", "tools/call", echoParams)
+		large := "{" + strings.Repeat(" ", 1<<20) + call[1:]
+
+		var uploads []*io.PipeWriter
+		for range 2 {
+			body, upload := io.Pipe()
+			r := newPost(t.Context(), body)
+			r.ContentLength = 17 << 20
+			go d.do(r)
+			uploads = append(uploads, upload)
+		}
+		synctest.Wait()
+
+		unread := strings.NewReader(large)
+		equal(t, d.do(newPost(t.Context(), unread)).status, http.StatusTooManyRequests)
+		equal(t, unread.Len(), len(large))
+		unsized := func(body string) *http.Request { return newPost(t.Context(), io.MultiReader(strings.NewReader(body))) }
+		equal(t, d.do(unsized(large)).status, http.StatusTooManyRequests)
+		var out strings.Builder
+		in, client := io.Pipe()
+		go func() { check(t, d.ServeStdio(t.Context(), in, &out)) }()
+		fmt.Fprintln(client, large)
+		client.Close()
+		time.Sleep(time.Minute)
+		synctest.Wait()
+		contains(t, out.String(), `"id":1`, "too many bytes")
+
+		equal(t, d.post(call).status, http.StatusOK)
+		equal(t, d.do(unsized(call)).status, http.StatusOK)
+		equal(t, d.post(large, "Authorization", "other").status, http.StatusOK)
+
+		waiting := d.start(large)
+		for _, upload := range uploads {
+			upload.Close()
+		}
+		equal(t, receive(t, waiting).status, http.StatusOK)
+		equal(t, d.do(unsized(large)).get("result.content.0.text"), "hi")
+		equal(t, d.do(unsized(strings.Repeat(" ", 17<<20)+call)).status, http.StatusRequestEntityTooLarge)
+	})
+}
+
+func TestStalledBodyWithoutATokenIsDropped(t *testing.T) {
+	t.Parallel()
+	s := serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{Token: "right"})
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.url, "http://"))
+	check(t, err)
+	defer conn.Close()
+	check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99\r\n\r\n{")
+	response, err := io.ReadAll(conn)
+	check(t, err)
+	contains(t, string(response), "401 Unauthorized")
 }

@@ -155,9 +155,10 @@ func (s *Server) Swap(crib *toolcrib.Crib, opts *Options) {
 	s.listeners.announce(toolcrib.Change{Tools: true, Resources: true, Prompts: true})
 }
 
-// Shutdown refuses new requests, answers the calls that wait for a person, lets
-// those that run finish, and ends all sessions and streams. Call it before or
-// beside http.Server.Shutdown, which would wait for the streams.
+// Shutdown refuses new requests and the writes that still wait for their turn,
+// answers the calls that wait for a person, lets those that run finish, and ends all
+// sessions and streams. Call it before or beside
+// http.Server.Shutdown, which would wait for the streams.
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.busyMu.Lock()
 	s.drain()

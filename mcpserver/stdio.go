@@ -22,9 +22,11 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	// disconnected only when a write fails.
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
-	closing, startClosing := context.WithCancel(ctx)
+	stopping, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(s.draining, stop)()
+	closing, startClosing := context.WithCancel(stopping)
 	defer startClosing()
-	defer context.AfterFunc(s.draining, startClosing)()
 	defer context.AfterFunc(connected, startClosing)()
 
 	writer := &lineWriter{w: bufio.NewWriterSize(out, 64<<10), onError: disconnect}
@@ -33,6 +35,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		session:  &session{},
 		identity: Identity{Caller: toolcrib.CallerFrom(ctx), ClientApprovals: true},
 		out:      writer,
+		stopping: stopping,
 		closing:  closing,
 	}}
 	readErr := c.serve(connected, readLines(closing, in))

@@ -176,3 +176,43 @@ func TestEndOfInputEndsAListen(t *testing.T) {
 		contains(t, got["1"], `"cacheScope":"private"`)
 	}
 }
+
+func TestMethodsOfEachRevision(t *testing.T) {
+	s := serve(t, newCrib(t, toolcrib.Options{}, echo()), mcpserver.Options{Name: "desk"})
+	modern := func(method, meta string) answer {
+		return s.post(rpc("1", method, meta), "Mcp-Protocol-Version", mcpwire.Modern, "Mcp-Method", method)
+	}
+	future := strings.ReplaceAll(modernMeta, mcpwire.Modern, "2030-01-01")
+	for _, c := range []struct {
+		got    answer
+		status int
+		want   string
+	}{
+		{modern("server/discover", modernMeta), 200, `"name":"desk"`},
+		{modern("ping", modernMeta), 404, "-32601"},
+		{modern("initialize", modernMeta), 404, "-32601"},
+		{modern("no/such", modernMeta), 404, "-32601"},
+		{modern("tools/list", ""), 400, "-32602"},
+		{modern("tools/list", `"_meta":{"`+mcpwire.MetaVersion+`":"`+mcpwire.Modern+`"}`), 400, "-32602"},
+		{modern("subscriptions/listen", modernMeta), 400, "-32602"},
+		{modern("completion/complete", modernMeta), 400, "-32602"},
+		{s.post(rpc("1", "tools/list", future), "Mcp-Protocol-Version", "2030-01-01", "Mcp-Method", "tools/list"), 400, `"supported":["2026-07-28"`},
+		{s.post(rpc("1", "server/discover", "")), 200, "-32601"},
+		{s.post(rpc("1", "logging/setLevel", `"level":"loud"`)), 200, "-32602"},
+		{s.post(initialize("2030-01-01")), 200, `"protocolVersion":"2025-11-25"`},
+		{s.post("["+rpc("1", "ping", "")+"]", "Mcp-Protocol-Version", mcpwire.Legacy), 400, "no batches"},
+		{s.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`), 202, ""},
+		{s.post(`{"jsonrpc":"2.0","id":{},"method":"ping"}`), 400, `"id":null`},
+	} {
+		equal(t, c.got.status, c.status)
+		contains(t, c.got.body, c.want)
+	}
+	for _, version := range mcpwire.Versions[1:] {
+		hello := s.post(initialize(version))
+		equal(t, hello.get("result.protocolVersion"), version)
+		session := []string{"Mcp-Session-Id", hello.header.Get("Mcp-Session-Id"), "Mcp-Protocol-Version", version}
+		equal(t, s.post(rpc("1", "tools/call", echoParams), session...).get("result.content.0.text"), "hi")
+		equal(t, s.post(initialize(version), session...).get("error.code"), "-32600")
+		contains(t, s.pipe(initialize(version), rpc("1", "tools/call", echoParams))["1"], `"text":"hi"`)
+	}
+}
