@@ -98,6 +98,8 @@ func (c *Config) Open(ctx context.Context, opts *OpenOptions) (*Crib, error) {
 		return nil, c.faults
 	}
 	b := c.newBuild(opts)
+	// The new Crib keeps b alive, which must not in turn keep every Crib before it.
+	defer func() { b.open.Replaces = nil }()
 	if err := b.run(ctx); err != nil {
 		closeErr := b.crib.Close()
 		return nil, b.masked(errors.Join(err, closeErr))
