@@ -67,16 +67,7 @@ func ListRuns(ctx context.Context, crib *toolcrib.Crib, query RunQuery) (toolcri
 // List returns all runs of the caller in ctx, the latest first, as they were last
 // stored. For a caller with many, use [ListRuns].
 func List(ctx context.Context, crib *toolcrib.Crib) ([]*Run, error) {
-	return listUnder(ctx, crib, keys.Run.Key(toolcrib.CallerFrom(ctx).ID))
-}
-
-// ListAll is like [List] for the runs of all callers.
-func ListAll(ctx context.Context, crib *toolcrib.Crib) ([]*Run, error) {
-	return listUnder(ctx, crib, keys.Run.Key())
-}
-
-func listUnder(ctx context.Context, crib *toolcrib.Crib, prefix string) ([]*Run, error) {
-	records, err := crib.Store().Get(ctx, prefix)
+	records, err := crib.Store().Get(ctx, keys.Run.Key(toolcrib.CallerFrom(ctx).ID))
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,7 @@ type file struct {
 	builtinsSection
 	skillsSection
 	storeSection
+	retentionSection
 	policySection
 	mcpSection
 	serveSection

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -29,39 +28,6 @@ func approvalsCommand(a *app) *cobra.Command {
 }
 
 func localTime(t time.Time) string { return t.Local().Format(time.DateTime) }
-
-func (a *app) approvalsList() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the pending approvals, oldest first",
-		Args:    cobra.NoArgs,
-		Example: "  toolcrib approvals list --format json",
-	}
-	format := formatFlag(cmd, "text", "json")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
-			pending, err := crib.Approvals(cmd.Context())
-			switch {
-			case err != nil:
-				return err
-			case *format == "json":
-				return a.stdout.json(map[string][]toolcrib.Approval{"approvals": append([]toolcrib.Approval{}, pending...)})
-			case len(pending) == 0:
-				a.stderr.printf("Nothing waits for approval in %s.%s\n", term.Line(crib.DB().String()), storeHint(crib))
-				return nil
-			}
-			table := a.stdout.table("ID", "ASKED", "CALLER", "RUN", "TOOL", "INPUT")
-			for _, p := range pending {
-				table.Row(p.ID, localTime(p.Created), p.Caller.ID, cmp.Or(p.Run, "-"), p.Tool, string(p.Input))
-			}
-			if a.stdout.terminal {
-				defer a.stderr.printf("See one in full with: %s\n", a.commandLine("approvals", "show", pending[0].ID))
-			}
-			return table.Print(a.stdout)
-		})
-	}
-	return cmd
-}
 
 func (a *app) approvalsShow() *cobra.Command {
 	cmd := &cobra.Command{
@@ -145,7 +111,7 @@ func (a *app) readInputFlag(ctx context.Context, value string) ([]byte, error) {
 func (a *app) approvalsDeny() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "deny ID",
-		Short:   "Refuse a call",
+		Short:   "Refuse a call, or take back an approval whose call has not run",
 		Args:    cobra.ExactArgs(1),
 		Example: `  toolcrib approvals deny apr_5f0c2a9e41b7d386 --reason "It was refunded in May."`,
 	}
@@ -161,7 +127,8 @@ func (a *app) approvalsDeny() *cobra.Command {
 
 func verdictFlags(cmd *cobra.Command, verdict *toolcrib.Verdict, reasonHelp string) (format *string) {
 	cmd.Flags().StringVar(&verdict.By.ID, "by", "", "the `NAME` of who decides (default: your user name)")
-	cmd.Flags().StringSliceVar(&verdict.By.Groups, "group", nil, "a `GROUP` that you decide for, where a rule names approvers")
+	cmd.Flags().StringSliceVar(&verdict.By.Groups, "group", nil,
+		"a `GROUP` that you decide for, where a rule names approvers")
 	cmd.Flags().StringVar(&verdict.Reason, "reason", "", reasonHelp)
 	return formatFlag(cmd, "text", "json")
 }
@@ -197,36 +164,6 @@ func (a *app) decide(ctx context.Context, crib *config.Crib, id string, verdict 
 		a.stderr.printf("It runs now if its caller still waits, or else when the same call is made again.\n")
 	}
 	return nil
-}
-
-func (a *app) approvalsGrants() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "grants",
-		Short:   "List the tools that were allowed for a run, or always",
-		Args:    cobra.NoArgs,
-		Example: "  toolcrib approvals grants",
-	}
-	format := formatFlag(cmd, "text", "json")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
-			grants, err := crib.Grants(cmd.Context())
-			switch {
-			case err != nil:
-				return err
-			case *format == "json":
-				return a.stdout.json(map[string][]toolcrib.Grant{"grants": grants})
-			case len(grants) == 0:
-				a.stderr.printf("There are no grants.%s\n", storeHint(crib))
-				return nil
-			}
-			table := a.stdout.table("ID", "GIVEN", "BY", "CALLER", "TOOL", "FOR RUN")
-			for _, g := range grants {
-				table.Row(g.ID, localTime(g.Created), g.By.ID, g.Caller, g.Tool, cmp.Or(g.Run, "(always)"))
-			}
-			return table.Print(a.stdout)
-		})
-	}
-	return cmd
 }
 
 func (a *app) approvalsRevoke() *cobra.Command {

@@ -98,7 +98,8 @@ func (p prompt) edit(original json.RawMessage) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	fmt.Fprintln(p.out, "Type FIELD=VALUE to set a field, FIELD= to remove it, or a whole JSON object. An empty line ends the edit.")
+	fmt.Fprintln(p.out, "Type FIELD=VALUE to set a field, FIELD= to remove it, or a whole JSON object. "+
+		"An empty line ends the edit.")
 	for {
 		line, err := p.line("edit> ")
 		if err != nil {

@@ -17,6 +17,9 @@ import (
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
+// maxCompletions is how many of the newest runs, approvals or grants a shell is offered.
+const maxCompletions = 200
+
 const bashHelp = `Print the completion script for bash. To load it, add this to ~/.bashrc:
 
   eval "$(toolcrib completion bash)"`
@@ -121,22 +124,22 @@ func (a *app) fromStore(list func(context.Context, *toolcrib.Crib, func(word, ab
 }
 
 func listRuns(ctx context.Context, crib *toolcrib.Crib, offer func(word, about string)) {
-	runs, _ := agent.List(ctx, crib)
-	for _, run := range runs {
+	page, _ := agent.ListRuns(ctx, crib, agent.RunQuery{Caller: toolcrib.LocalCaller, Limit: maxCompletions})
+	for _, run := range page.Items {
 		offer(run.ID, run.Title)
 	}
 }
 
 func listApprovals(ctx context.Context, crib *toolcrib.Crib, offer func(word, about string)) {
-	approvals, _ := crib.Approvals(ctx)
-	for _, approval := range approvals {
+	page, _ := crib.ListApprovals(ctx, toolcrib.ApprovalQuery{Status: toolcrib.Pending, Limit: maxCompletions})
+	for _, approval := range page.Items {
 		offer(approval.ID, approval.Tool)
 	}
 }
 
 func listGrants(ctx context.Context, crib *toolcrib.Crib, offer func(word, about string)) {
-	grants, _ := crib.Grants(ctx)
-	for _, grant := range grants {
+	page, _ := crib.ListGrants(ctx, toolcrib.GrantQuery{Limit: maxCompletions})
+	for _, grant := range page.Items {
 		offer(grant.ID, grant.Tool)
 	}
 }

@@ -54,6 +54,8 @@ func (a *app) serveConsole(ctx context.Context, written string, open bool) error
 
 	return a.withConfig(ctx, cfg, nil, func(crib *config.Crib) error {
 		opened = crib
+		stopRetention := startRetention(ctx, crib, cfg.Retention())
+		defer stopRetention()
 		if crib.DB() == nil {
 			a.log.Warn("the store is in memory, so the console sees no call but those tried in it")
 		}

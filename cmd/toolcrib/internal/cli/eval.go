@@ -60,7 +60,8 @@ or a run that did not measure every case.`,
 	f.StringVar(&j.script, "script", "", "play the model's part from a script `FILE`")
 	f.IntVarP(&j.opts.Repeat, "repeat", "n", eval.DefaultRepeat, "ask each case `N` times")
 	f.IntVar(&j.opts.Concurrency, "concurrency", eval.DefaultConcurrency, "keep `N` requests under way at once")
-	f.IntVar(&j.opts.RequestsPerMinute, "rpm", 0, "send at most `N` requests a minute (default: what the API's headers allow)")
+	f.IntVar(&j.opts.RequestsPerMinute, "rpm", 0,
+		"send at most `N` requests a minute (default: what the API's headers allow)")
 	f.IntVar(&j.opts.MaxTokens, "max-tokens", eval.DefaultMaxTokens, "allow `N` tokens in one reply")
 	f.Float64Var(&j.opts.MaxCost, "max-cost", eval.DefaultMaxCost, "stop before spending more than these `DOLLARS`")
 	f.StringVar(&j.baselineFile, "baseline", "", "compare with the JSON report in `FILE`")

@@ -42,6 +42,15 @@ func (c *choiceValue) Set(text string) error {
 	return nil
 }
 
+// asStrings returns typed words, such as statuses, as a flag's choices.
+func asStrings[T ~string](words ...T) []string {
+	all := make([]string, len(words))
+	for i, word := range words {
+		all[i] = string(word)
+	}
+	return all
+}
+
 // timeRangeFlags gives cmd --since and --until. Their help speaks of "only <what> from…".
 func timeRangeFlags(cmd *cobra.Command, since, until *time.Time, what string) {
 	cmd.Flags().Var(&timeValue{since}, "since", "only "+what+" from this age or time on, such as 24h or 2027-01-31")
@@ -59,8 +68,15 @@ func beforeFlag(cmd *cobra.Command, usage string) *time.Time {
 // A timeValue is a flag that takes an age, or a time that is local unless it has a zone.
 type timeValue struct{ value *time.Time }
 
-func (*timeValue) String() string { return "" }
-func (*timeValue) Type() string   { return "TIME" }
+func (*timeValue) Type() string { return "TIME" }
+
+// String gives an age as the time that it stood for, so that a repeated command means the same.
+func (v *timeValue) String() string {
+	if v.value.IsZero() {
+		return ""
+	}
+	return v.value.UTC().Format(time.RFC3339Nano)
+}
 
 func (v *timeValue) Set(text string) error {
 	if age, ok := textfile.ParseDuration(text); ok {

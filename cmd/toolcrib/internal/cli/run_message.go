@@ -3,6 +3,7 @@ package cli
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -114,6 +115,9 @@ func (l *loop) fetchAll(ctx context.Context, fetches []fetchFunc) ([]toolcrib.Re
 			result, err := fetch(ctx)
 			if err != nil {
 				return nil, err
+			}
+			if result.Question != nil {
+				return nil, errors.New("a prompt or resource asks its client a question, which only an MCP client can answer")
 			}
 			if result.Pending != nil {
 				pending = append(pending, *result.Pending)

@@ -26,43 +26,72 @@ func callerFlag(cmd *cobra.Command) func(context.Context) context.Context {
 
 func runsCommand(a *app) *cobra.Command {
 	cmd := runsListCommand(a)
-	cmd.Use, cmd.Short = "runs", "List, show and delete stored runs"
-	cmd.Example = "  toolcrib runs\n  toolcrib runs show ticket-42"
-	cmd.AddCommand(runsListCommand(a), runsShowCommand(a), runsDeleteCommand(a))
+	cmd.Use = "runs"
+	cmd.Short = "List, show and delete stored runs"
+	cmd.Example = `  toolcrib runs
+  toolcrib runs show ticket-42
+  toolcrib runs prune --before 90d`
+	cmd.AddCommand(runsListCommand(a), runsShowCommand(a), runsDeleteCommand(a), runsPruneCommand(a))
 	return cmd
 }
 
+// withRuns is withStore, but accepts a store in memory, which simply has no runs.
+func (a *app) withRuns(ctx context.Context, use func(*config.Crib) error) error {
+	return a.withCrib(ctx, &config.OpenOptions{StoreOnly: true}, use)
+}
+
 func runsListCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Short: "List the runs of all callers, the latest first", Example: "  toolcrib runs list --format json", Args: cobra.NoArgs}
-	format := formatFlag(cmd, "text", "json")
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List the runs of all callers, the latest first",
+		Example: "  toolcrib runs list --format json\n  toolcrib runs list --status waiting --since 24h",
+		Args:    cobra.NoArgs,
+	}
+	var query agent.RunQuery
+	flags := addListFlags(cmd, "newest")
+	choiceFlag(cmd, (*string)(&query.Status), "status", "only runs with this status", asStrings(
+		agent.Active, agent.Waiting, agent.Done, agent.Limited, agent.Truncated, agent.Refused, agent.Stopped,
+	)...)
+	cmd.Flags().StringVar(&query.Caller, "caller", "", "only runs of the caller with this `ID`")
+	timeRangeFlags(cmd, &query.Since, &query.Until, "runs last changed")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return a.withCrib(cmd.Context(), &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
-			runs, err := agent.ListAll(cmd.Context(), crib.Crib)
-			switch {
-			case err != nil:
-				return err
-			case *format == "json":
-				return a.stdout.json(map[string][]*agent.Run{"runs": runs})
-			case len(runs) == 0:
-				a.stderr.printf("There are no runs.%s\n", storeHint(crib))
-				return nil
+		none := "No runs match."
+		if query == (agent.RunQuery{}) {
+			none = "There are no runs."
+		}
+		query.Oldest = flags.oldestFirst()
+		return a.withRuns(cmd.Context(), func(crib *config.Crib) error {
+			runs := list[*agent.Run]{
+				key: "runs",
+				page: func(cursor string, limit int) (toolcrib.Page[*agent.Run], error) {
+					query.Cursor = cursor
+					query.Limit = limit
+					return agent.ListRuns(cmd.Context(), crib.Crib, query)
+				},
+				header: []string{"RUN", "CALLER", "STATUS", "TURNS", "UPDATED", "FIRST MESSAGE"},
+				row: func(r *agent.Run) []string {
+					return []string{r.ID, r.Caller, string(r.Status), strconv.Itoa(r.Turns), localTime(r.Updated), r.Title}
+				},
+				none: none + storeHint(crib),
 			}
-			table := a.stdout.table("RUN", "CALLER", "STATUS", "TURNS", "UPDATED", "FIRST MESSAGE")
-			for _, r := range runs {
-				table.Row(r.ID, r.Caller, string(r.Status), strconv.Itoa(r.Turns), r.Updated.Local().Format(time.DateTime), r.Title)
-			}
-			return table.Print(a.stdout)
+			return runs.print(a, flags)
 		})
 	}
 	return cmd
 }
 
 func runsShowCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "show RUN", Short: "Show a run's conversation", Example: "  toolcrib runs show ticket-42", Args: cobra.ExactArgs(1)}
-	format, caller := formatFlag(cmd, "text", "json"), callerFlag(cmd)
+	cmd := &cobra.Command{
+		Use:     "show RUN",
+		Short:   "Show a run's conversation",
+		Example: "  toolcrib runs show ticket-42",
+		Args:    cobra.ExactArgs(1),
+	}
+	format := formatFlag(cmd, "text", "json")
+	caller := callerFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := caller(cmd.Context())
-		return a.withCrib(ctx, &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
+		return a.withRuns(ctx, func(crib *config.Crib) error {
 			run, err := agent.Load(ctx, crib.Crib, args[0])
 			if err != nil {
 				return err
@@ -78,7 +107,8 @@ func runsShowCommand(a *app) *cobra.Command {
 				}{run, messages})
 			}
 			for _, step := range transcript.Of(messages) {
-				a.stdout.printf("%s\n%s\n\n", a.stdout.color.Bold(term.Line(step.Label())), term.Safe(strings.TrimRight(step.Text, "\r\n")))
+				label := a.stdout.color.Bold(term.Line(step.Label()))
+				a.stdout.printf("%s\n%s\n\n", label, term.Safe(strings.TrimRight(step.Text, "\r\n")))
 			}
 			a.stdout.printf("%s · %s\n", run.Status, usageLine(run))
 			if len(run.Pending) > 0 {
@@ -91,11 +121,16 @@ func runsShowCommand(a *app) *cobra.Command {
 }
 
 func runsDeleteCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "delete RUN...", Short: "Delete runs and withdraw their approvals", Example: "  toolcrib runs delete ticket-42", Args: cobra.MinimumNArgs(1)}
+	cmd := &cobra.Command{
+		Use:     "delete RUN...",
+		Short:   "Delete runs and withdraw their approvals",
+		Example: "  toolcrib runs delete ticket-42",
+		Args:    cobra.MinimumNArgs(1),
+	}
 	caller := callerFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := caller(cmd.Context())
-		return a.withCrib(ctx, &config.OpenOptions{StoreOnly: true}, func(crib *config.Crib) error {
+		return a.withRuns(ctx, func(crib *config.Crib) error {
 			for _, id := range args {
 				if err := agent.Delete(ctx, crib.Crib, id); err != nil {
 					return err
@@ -103,6 +138,29 @@ func runsDeleteCommand(a *app) *cobra.Command {
 				a.stderr.printf("Deleted %s.\n", term.Line(id))
 			}
 			return nil
+		})
+	}
+	return cmd
+}
+
+func runsPruneCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "prune --before TIME",
+		Short: "Delete the old runs of all callers",
+		Long: `Delete the runs of all callers that were last changed before a time. A run that is
+running, or that waits for a pending approval, is left. The audit trail stays.`,
+		Example: "  toolcrib runs prune --before 90d",
+		Args:    cobra.NoArgs,
+	}
+	before := beforeFlag(cmd, "delete the runs last changed before this age or time, such as 90d or 2027-01-31")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if before.After(time.Now()) {
+			return usagef("--before %s is in the future; --before 0s deletes runs of any age", localTime(*before))
+		}
+		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
+			pruned, err := agent.Prune(cmd.Context(), crib.Crib, *before)
+			a.stderr.printf("Runs deleted: %d.\n", pruned)
+			return err
 		})
 	}
 	return cmd

@@ -40,6 +40,8 @@ type generation struct {
 	log   *slog.Logger // masks the secrets of this configuration
 	files fileStates
 
+	stopRetention func() // set once the generation is in force
+
 	// Over HTTP only.
 	token        config.Token // unset if there is no shared one
 	console      *webConsole  // nil if there is none
@@ -55,6 +57,7 @@ func (s *service) run(ctx context.Context, cfg *config.Config, serve func(*gener
 	if err != nil {
 		return err
 	}
+	first.stopRetention = startRetention(ctx, first.crib, cfg.Retention())
 	s.current.Store(first)
 	s.server = mcpserver.New(first.crib.Crib, s.serverOptions(first))
 
@@ -63,7 +66,9 @@ func (s *service) run(ctx context.Context, cfg *config.Config, serve func(*gener
 	defer func() {
 		stop()
 		s.background.Wait()
-		err = errors.Join(err, s.current.Load().crib.Close())
+		last := s.current.Load()
+		last.stopRetention()
+		err = errors.Join(err, last.crib.Close())
 	}()
 	return serve(first)
 }
@@ -146,6 +151,8 @@ func (s *service) reload(ctx context.Context, now fileStates) error {
 	if err != nil {
 		return err
 	}
+	old.stopRetention() // first, since the new setting may keep more
+	next.stopRetention = startRetention(ctx, next.crib, cfg.Retention())
 	s.current.Store(next)
 	s.server.Swap(next.crib.Crib, s.serverOptions(next))
 	s.background.Go(func() {

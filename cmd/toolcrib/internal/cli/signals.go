@@ -45,7 +45,8 @@ func (a *app) explainWait(ctx context.Context) (stop func()) {
 		select {
 		case <-over:
 		case <-time.After(time.Second):
-			a.stderr.printf("\nWaiting for running calls to finish. Interrupt again to quit now, with their outcome unknown.\n")
+			a.stderr.printf("\nWaiting for running calls to finish. " +
+				"Interrupt again to quit now, with their outcome unknown.\n")
 		}
 	})
 	return func() {

@@ -78,23 +78,34 @@ func (s *stream) text(text string) {
 }
 
 // json writes v as indented JSON.
-func (s *stream) json(v any) error { return s.encode(v, true) }
-
-// jsonLine writes v as one line of JSON.
-func (s *stream) jsonLine(v any) error { return s.encode(v, false) }
-
-func (s *stream) encode(v any, indent bool) error {
-	data, err := jsontree.Marshal(v)
-	if err == nil && indent {
-		var buf bytes.Buffer
-		err = json.Indent(&buf, data, "", "  ")
-		data = buf.Bytes()
-	}
+func (s *stream) json(v any) error {
+	data, err := indentedJSON(v, "")
 	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(s, term.JSON(string(data)))
 	return err
+}
+
+// jsonLine writes v as one line of JSON.
+func (s *stream) jsonLine(v any) error {
+	data, err := jsontree.Marshal(v)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(s, term.JSON(string(data)))
+	return err
+}
+
+// indentedJSON encodes v on several lines, all but the first of which start with prefix.
+func indentedJSON(v any, prefix string) ([]byte, error) {
+	data, err := jsontree.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	var indented bytes.Buffer
+	err = json.Indent(&indented, data, prefix, "  ")
+	return indented.Bytes(), err
 }
 
 // nonNil returns a list that JSON shows as [] when it is empty, and never as null.

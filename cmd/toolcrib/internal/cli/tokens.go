@@ -114,7 +114,8 @@ func (a *app) tokensList() *cobra.Command {
 			table := a.stdout.table("ID", "NAME", "CALLER", "RIGHTS", "GROUPS", "CREATED", "EXPIRES")
 			for _, t := range tokens {
 				shown = append(shown, showToken(t))
-				table.Row(t.ID, t.Name, t.Caller().ID, commaList(t.Rights), commaList(t.Groups), localTime(t.Created), expiryOf(t))
+				table.Row(t.ID, t.Name, t.Caller().ID, commaList(t.Rights), commaList(t.Groups),
+					localTime(t.Created), expiryOf(t))
 			}
 			switch {
 			case *format == "json":
@@ -130,11 +131,7 @@ func (a *app) tokensList() *cobra.Command {
 }
 
 func commaList[T ~string](items []T) string {
-	var list strings.Builder
-	for _, item := range items {
-		list.WriteString("," + string(item))
-	}
-	return cmp.Or(strings.TrimPrefix(list.String(), ","), "-")
+	return cmp.Or(strings.Join(asStrings(items...), ","), "-")
 }
 
 func expiryOf(t identity.Token) string {

@@ -1,11 +1,9 @@
 package console
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
@@ -13,20 +11,10 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// maxInbox is the most approvals that the inbox lists, the oldest first.
-const maxInbox = 200
-
 // owns reports whether the person may see what belongs to a caller.
 func (p Person) owns(caller string) bool { return p.Admin || p.ID == caller }
 
 func (p Person) sees(a toolcrib.Approval) bool { return p.owns(a.Caller.ID) || p.Among(a.Approvers) }
-
-// readInbox finds the pending approvals that the person sees.
-func (req *request) readInbox() error {
-	all, err := req.crib.Approvals(req.ctx)
-	req.pending = slices.DeleteFunc(all, func(a toolcrib.Approval) bool { return !req.sees(a) })
-	return err
-}
 
 func (req *request) approval(id string) (toolcrib.Approval, error) {
 	a, err := req.crib.Approval(req.ctx, cut.Head(id, 64))
@@ -34,46 +22,6 @@ func (req *request) approval(id string) (toolcrib.Approval, error) {
 		return toolcrib.Approval{}, errNotFound
 	}
 	return a, err
-}
-
-type inboxView struct {
-	Rows  []inboxRow
-	More  int
-	Shown string // the id of the approval beside it
-	Ended bool   // that one is not pending
-}
-
-type inboxRow struct {
-	toolcrib.Approval
-	Preview string
-}
-
-func (req *request) inbox(shown string) inboxView {
-	view := inboxView{Shown: shown, More: max(0, len(req.pending)-maxInbox)}
-	view.Ended = !slices.ContainsFunc(req.pending, func(a toolcrib.Approval) bool { return a.ID == shown })
-	for _, a := range req.pending[:len(req.pending)-view.More] {
-		row := inboxRow{Approval: a}
-		if input, err := jsontree.Parse(a.Input); err == nil {
-			row.Preview = preview(req.masked(redact(req.crib.Tool(a.Tool), input)))
-		}
-		view.Rows = append(view.Rows, row)
-	}
-	return view
-}
-
-// preview returns the start of an input's values, on one line.
-func preview(input *jsontree.Value) string {
-	const most = 160
-	var values []string
-	for _, m := range input.Members[:min(len(input.Members), 8)] {
-		values = append(values, oneLine(cut.Head(cmp.Or(m.Value.Str(), string(m.Value.Bytes())), most)))
-	}
-	return cut.Short(cmp.Or(strings.Join(values, " · "), input.Str()), most)
-}
-
-// inboxFragment is what an open page asks for every few seconds.
-func (req *request) inboxFragment() error {
-	return req.render(http.StatusOK, "inbox-fragment", "", req.inbox(req.r.URL.Query().Get("shown")))
 }
 
 type approvalsView struct {
@@ -87,6 +35,7 @@ type approvalView struct {
 	toolcrib.Approval
 	Input       inputView
 	Edited      *inputView
+	HasToolPage bool // false for a resource, a prompt, or another program's tool
 	Description string
 	Form        *form // nil if the input cannot be edited here
 	Editing     bool
@@ -98,16 +47,21 @@ type approvalView struct {
 	MayDeny     bool
 }
 
+// approvalsPage shows the inbox, and beside it the approval that the address names, or else the first.
 func (req *request) approvalsPage() error {
+	inbox, err := req.inbox()
+	if err != nil {
+		return err
+	}
 	id := req.r.PathValue("id")
-	view := approvalsView{Chosen: id != ""}
+	view := approvalsView{Inbox: inbox, Chosen: id != ""}
 	if decided := req.r.URL.Query().Get("decided"); decided != "" {
 		if a, err := req.approval(decided); err == nil && !a.Decided.IsZero() {
 			view.Decided = &a
 		}
 	}
-	if id == "" && len(req.pending) > 0 {
-		id = req.pending[0].ID
+	if id == "" && len(inbox.Rows) > 0 {
+		id = inbox.Rows[0].ID
 	}
 	if id != "" {
 		a, err := req.approval(id)
@@ -115,8 +69,8 @@ func (req *request) approvalsPage() error {
 			return err
 		}
 		view.Call = req.describe(a)
+		view.Inbox.Shown = id
 	}
-	view.Inbox = req.inbox(id)
 	return req.render(http.StatusOK, "approvals", "Approvals", view)
 }
 
@@ -139,6 +93,7 @@ func (req *request) describe(a toolcrib.Approval) *approvalView {
 	if tool == nil {
 		return view
 	}
+	view.HasToolPage = true
 	view.Description = tool.Description
 	view.Changed = tool.Digest() != a.Digest
 	if input, err := jsontree.Parse(a.Input); err == nil && !view.Input.Cut {
@@ -222,7 +177,12 @@ func (req *request) showRefused(view *approvalView, cause error) error {
 		view = req.describe(current)
 	}
 	view.Error = req.door.Mask(cause.Error())
-	return req.render(status, "approvals", "Approvals", approvalsView{Inbox: req.inbox(view.ID), Chosen: true, Call: view})
+	inbox, err := req.inbox()
+	if err != nil {
+		return err
+	}
+	inbox.Shown = view.ID
+	return req.render(status, "approvals", "Approvals", approvalsView{Inbox: inbox, Chosen: true, Call: view})
 }
 
 // refusedStatus returns the HTTP status for a verdict that was refused. It reports false for any other error.
@@ -244,31 +204,3 @@ func refusedStatus(err error) (status int, ok bool) {
 
 // maxReason is the longest reason for a denial.
 const maxReason = 4 << 10
-
-func (req *request) grants() ([]toolcrib.Grant, error) {
-	all, err := req.crib.Grants(req.ctx)
-	return slices.DeleteFunc(all, func(g toolcrib.Grant) bool { return !req.owns(g.Caller) && g.By.ID != req.ID }), err
-}
-
-func (req *request) grantsPage() error {
-	grants, err := req.grants()
-	if err != nil {
-		return err
-	}
-	return req.render(http.StatusOK, "grants", "Grants", grants)
-}
-
-func (req *request) revoke() error {
-	grants, err := req.grants()
-	if err != nil {
-		return err
-	}
-	id := req.r.PostForm.Get("id")
-	if !slices.ContainsFunc(grants, func(g toolcrib.Grant) bool { return g.ID == id }) {
-		return errNotFound
-	}
-	if err := req.crib.Revoke(req.ctx, id); err != nil {
-		return err
-	}
-	return req.redirect(Path + "grants")
-}

@@ -23,6 +23,12 @@ func TestVerdicts(t *testing.T) {
 		t.Errorf("the caller was told %q", result.Text())
 	}
 
+	page = s.Ask("bob", "refund", input)
+	v.post(page, "verdict", "approve").is(http.StatusOK, "Approved")
+	v.get(page).is(http.StatusOK, "Take it back")
+	v.post(page, "verdict", "deny").is(http.StatusOK, "Denied")
+	s.Call("bob", "refund", input)
+
 	v.post(s.Ask("ann", "refund", input), "verdict", "always").is(http.StatusOK, "Approved")
 	desk.ran(t)
 	s.Call("ann", "refund", input)

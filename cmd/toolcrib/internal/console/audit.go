@@ -28,6 +28,14 @@ var spans = []span{
 	{"30d", "Last 30 days", 30 * day, 12 * time.Hour, 5},
 }
 
+func spanOf(key string) (span, error) {
+	i := slices.IndexFunc(spans, func(s span) bool { return s.Key == key })
+	if i < 0 {
+		return span{}, refuse(http.StatusBadRequest, "The span must be 1h, 24h, 7d or 30d.")
+	}
+	return spans[i], nil
+}
+
 // A filter is the part of an address that chooses audit records.
 type filter struct {
 	toolcrib.AuditQuery
@@ -66,13 +74,16 @@ func (req *request) filter(defaultSpan string) (filter, error) {
 	if !req.Admin {
 		f.Caller = req.ID
 	}
-	if i := slices.IndexFunc(spans, func(s span) bool { return s.Key == get("span") }); i >= 0 {
-		f.Span = spans[i]
-		f.Until = time.Now().Truncate(f.Span.step).Add(f.Span.step)
-		f.Since = f.Until.Add(-f.Span.length)
-	} else if get("span") != "" {
-		return f, refuse(http.StatusBadRequest, "The span must be 1h, 24h, 7d or 30d.")
+	if get("span") == "" {
+		return f, nil
 	}
+	s, err := spanOf(get("span"))
+	if err != nil {
+		return f, err
+	}
+	f.Span = s
+	f.Until = time.Now().Truncate(s.step).Add(s.step)
+	f.Since = f.Until.Add(-s.length)
 	return f, nil
 }
 

@@ -111,7 +111,7 @@ func (c *Console) private(method, path string, serve func(*request) error) {
 				return err
 			}
 		}
-		if err := req.readInbox(); err != nil {
+		if err := req.readWaiting(); err != nil {
 			return err
 		}
 		return serve(req)

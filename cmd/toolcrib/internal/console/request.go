@@ -40,7 +40,7 @@ type request struct {
 	crib *config.Crib
 	door toolcrib.Door // of crib
 
-	pending []toolcrib.Approval // those that the person sees
+	waiting toolcrib.Page[toolcrib.Approval] // the oldest pending approvals that the person sees
 }
 
 func (req *request) useCrib(crib *config.Crib) {
@@ -52,13 +52,14 @@ func (req *request) useCrib(crib *config.Crib) {
 type page struct {
 	Name, Title string
 	Person      Person
-	Waiting     int
+	Waiting     string // a count such as "3" or "100+", or "" for none
 	View        any
 }
 
 func (req *request) render(status int, name, title string, view any) error {
 	var body bytes.Buffer
-	if err := templates().ExecuteTemplate(&body, name, page{name, title, req.Person, len(req.pending), view}); err != nil {
+	data := page{Name: name, Title: title, Person: req.Person, Waiting: req.waitingCount(), View: view}
+	if err := templates().ExecuteTemplate(&body, name, data); err != nil {
 		return err
 	}
 	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
@@ -122,6 +123,9 @@ func (req *request) refusalFor(err error) *refusal {
 	}
 	if errors.Is(err, toolcrib.ErrNoApproval) || errors.Is(err, agent.ErrNoRun) {
 		return errNotFound
+	}
+	if errors.Is(err, toolcrib.ErrBadQuery) {
+		return &refusal{http.StatusBadRequest, "The address is wrong: " + err.Error() + "."}
 	}
 	if req.ctx.Err() == nil {
 		req.door.Logger().Error("a page of the console failed", "path", req.r.URL.Path, "error", err)

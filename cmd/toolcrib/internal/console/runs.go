@@ -1,6 +1,8 @@
 package console
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -16,36 +18,82 @@ import (
 const maxStep = 32 << 10
 
 type runsView struct {
-	Query, Status string
-	Statuses      []agent.Status
-	Runs          []*agent.Run
-	Pager         pager
+	Filter   listFilter
+	Query    string
+	Statuses []agent.Status
+	Runs     []*agent.Run
+	Pager    cursorPager
+}
+
+// runStatuses are the choices of the filter.
+var runStatuses = []agent.Status{
+	agent.Waiting, agent.Active, agent.Done, agent.Limited, agent.Truncated, agent.Refused, agent.Stopped,
 }
 
 func (req *request) runsPage() error {
-	list := agent.List
-	if req.Admin {
-		list = agent.ListAll
-	}
-	runs, err := list(req.ctx, req.crib.Crib)
+	f, err := req.listFilter("newest")
 	if err != nil {
 		return err
 	}
-	query := req.r.URL.Query()
-	view := runsView{
-		Query: strings.TrimSpace(query.Get("q")), Status: query.Get("status"),
-		Statuses: []agent.Status{agent.Waiting, agent.Active, agent.Done, agent.Limited, agent.Truncated, agent.Refused, agent.Stopped},
+	if !req.Admin {
+		f.Caller = req.ID
 	}
-	words := strings.ToLower(view.Query)
-	runs = slices.DeleteFunc(runs, func(r *agent.Run) bool {
-		return view.Status != "" && string(r.Status) != view.Status ||
-			words != "" && !strings.Contains(strings.ToLower(r.ID+"\n"+r.Caller+"\n"+req.door.Mask(r.Title)), words)
-	})
-	view.Runs, view.Pager = paginate(req.r, runs)
-	for _, r := range view.Runs {
+	words := f.query.Get("q")
+	page, err := req.listRuns(f, words)
+	if err != nil {
+		return err
+	}
+	for _, r := range page.Items {
 		r.Title = req.door.Mask(r.Title)
 	}
-	return req.render(http.StatusOK, "runs", "Runs", view)
+	return req.render(http.StatusOK, "runs", "Runs", runsView{
+		Filter:   f,
+		Query:    words,
+		Statuses: runStatuses,
+		Runs:     page.Items,
+		Pager:    f.pager("runs", "cursor", page.Next),
+	})
+}
+
+// listRuns returns one page of the runs that pass a filter and whose id, caller or title holds words.
+func (req *request) listRuns(f listFilter, words string) (toolcrib.Page[*agent.Run], error) {
+	query := agent.RunQuery{
+		Caller: f.Caller,
+		Status: agent.Status(f.Status),
+		Since:  f.since,
+		Oldest: f.oldestFirst(),
+		Limit:  pageSize,
+	}
+	read := func(cursor string) (toolcrib.Page[*agent.Run], error) {
+		query.Cursor = cursor
+		return agent.ListRuns(req.ctx, req.crib.Crib, query)
+	}
+	if words == "" {
+		return read(f.cursor)
+	}
+	query.Limit = readSize
+	lowered := strings.ToLower(words)
+	page, err := readKept(f.cursor, read, func(r *agent.Run) bool {
+		return strings.Contains(strings.ToLower(r.ID+"\n"+r.Caller+"\n"+req.door.Mask(r.Title)), lowered)
+	})
+	if err != nil || f.cursor != "" || page.Next == "" {
+		return page, err
+	}
+	// The search has not covered all runs, but one that words name exactly is found however old it is.
+	owner := toolcrib.Caller{ID: cmp.Or(f.Caller, toolcrib.LocalCaller)}
+	named, err := agent.Load(toolcrib.WithCaller(req.ctx, owner), req.crib.Crib, cut.Head(words, keys.MaxID))
+	if errors.Is(err, agent.ErrNoRun) {
+		return page, nil
+	}
+	if err != nil {
+		return page, err
+	}
+	listed := slices.ContainsFunc(page.Items, func(r *agent.Run) bool { return r.ID == named.ID && r.Caller == named.Caller })
+	passes := (query.Status == "" || query.Status == named.Status) && !named.Updated.Before(query.Since)
+	if passes && !listed {
+		page.Items = append(page.Items, named)
+	}
+	return page, nil
 }
 
 type runView struct {

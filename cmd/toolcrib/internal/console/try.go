@@ -149,7 +149,7 @@ func (req *request) dispatch(view *toolView, call toolcrib.Call) error {
 		return req.redirect(Path + "approvals/" + result.Pending.ID)
 	}
 	view.Result = newResultView(result, time.Since(start))
-	if err := req.readInbox(); err != nil { // the call has run, so its result must be shown
+	if err := req.readWaiting(); err != nil { // the call has run, so its result must be shown
 		req.door.Logger().Warn("the approvals could not be counted", "error", err)
 	}
 	return req.render(http.StatusOK, "tool", view.Name, view)

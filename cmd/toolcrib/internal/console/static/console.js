@@ -39,8 +39,8 @@ const title = document.title;
 
 // showInbox keeps every row in its place, so that nothing moves under the pointer.
 function showInbox(fresh) {
-  const waiting = Number(fresh.dataset.waiting);
-  one('#waiting').textContent = waiting || '';
+  const waiting = fresh.dataset.waiting;
+  one('#waiting').textContent = waiting;
   document.title = waiting ? `(${waiting}) ${title}` : title;
   if (one('#idle') && waiting) location.assign('/console/approvals');
   const inbox = one('#inbox');
@@ -61,8 +61,9 @@ function showInbox(fresh) {
 
 async function poll() {
   try {
-    const shown = one('#ended')?.dataset.approval ?? '';
-    const response = await fetch('/console/inbox?shown=' + encodeURIComponent(shown));
+    const query = new URLSearchParams(one('#inbox') ? location.search : ''); // the list's filter and cursor
+    query.set('shown', one('#ended')?.dataset.approval ?? '');
+    const response = await fetch('/console/inbox?' + query);
     if (response.status === 401 && !one('details[open] form')) return location.assign(location.href.split('#')[0]);
     one('#offline').hidden = response.ok;
     if (response.ok) showInbox(new DOMParser().parseFromString(await response.text(), 'text/html').querySelector('ul'));
