@@ -19,8 +19,9 @@ import (
 )
 
 type builtinsSection struct {
-	Workspace text     `json:"workspace" desc:"The folder that bash and the text editor work in. Default: work, beside the file that turns them on."`
-	Builtins  builtins `json:"builtins" desc:"Claude's own tools. Naming one turns it on."`
+	Workspace       text     `json:"workspace" desc:"The folder that the built-in tools work in for the local caller. Other callers get their own, in its sibling NAME-callers. Default: work, beside the file that turns them on."`
+	SharedWorkspace *bool    `json:"shared_workspace" desc:"With true, all callers work in the same folder."`
+	Builtins        builtins `json:"builtins" desc:"Claude's own tools. Naming one turns it on."`
 }
 
 type builtins struct {
@@ -30,7 +31,13 @@ type builtins struct {
 	screenBuiltins
 }
 
+type sandboxLimits struct {
+	MaxProcesses int           `json:"max_processes" desc:"The most processes in one sandbox. Default 512."`
+	MaxMemory    textfile.Size `json:"max_memory" desc:"The most memory of one sandbox. Default 4GiB, or half of the machine's if that is less."`
+}
+
 type bashSettings struct {
+	sandboxLimits
 	Sandbox   *bool               `json:"sandbox" desc:"With off, commands have all of your rights, over the store and this file too."`
 	Read      textfile.List[text] `json:"read" desc:"Further files and folders that commands may read, such as toolchains."`
 	Network   bool                `json:"network" desc:"Shares this machine's network with the sandbox."`
@@ -98,6 +105,11 @@ func (b *build) workspace(from *file) (string, error) {
 	return cmp.Or(dir, filepath.Join(from.dir, "work")), err
 }
 
+func (b *build) sharedWorkspace() bool {
+	shared, _ := nearestSet(b.files, func(f *file) *bool { return f.SharedWorkspace })
+	return shared != nil && *shared
+}
+
 func openMemory(b *build) error {
 	s, from := enabled(b, "memory", func(all *builtins) builtin[memorySettings] { return all.Memory })
 	if from == nil {
@@ -119,10 +131,13 @@ func openBash(b *build) error {
 		return nil
 	}
 	opts := &bash.Options{
-		Network:   s.Network,
-		NoSandbox: s.Sandbox != nil && !*s.Sandbox,
-		Timeout:   time.Duration(s.Timeout),
-		MaxOutput: int(s.MaxOutput),
+		Network:         s.Network,
+		NoSandbox:       s.Sandbox != nil && !*s.Sandbox,
+		Timeout:         time.Duration(s.Timeout),
+		MaxOutput:       int(s.MaxOutput),
+		MaxProcesses:    s.MaxProcesses,
+		MaxMemory:       int64(s.MaxMemory),
+		SharedWorkspace: b.sharedWorkspace(),
 	}
 	dir, dirErr := b.workspace(from)
 	env, envErr := b.expandMap(s.Env, false)
@@ -138,7 +153,7 @@ func openEditor(b *build) error {
 	if from == nil {
 		return nil
 	}
-	opts := &editor.Options{MaxCharacters: s.MaxCharacters}
+	opts := &editor.Options{MaxCharacters: s.MaxCharacters, SharedWorkspace: b.sharedWorkspace()}
 	opts.Hidden, opts.ReadOnly = b.offLimits()
 	dir, err := b.workspace(from)
 	return b.addBuiltin(from, "text_editor", err, editor.New(dir, opts))

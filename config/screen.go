@@ -32,6 +32,7 @@ type browserSettings struct {
 
 type computerSettings struct {
 	screenSettings
+	sandboxLimits
 	Programs []textfile.List[text] `json:"programs" desc:"What to start on each display, each a program or a list of it and its arguments. Default: xterm."`
 	Display  text                  `json:"display" desc:"An X display to use, such as :1, in place of private ones. Claude can then do whatever its programs can."`
 	Sandbox  *bool                 `json:"sandbox" desc:"With off, the programs have all of your rights, over the store and this file too."`
@@ -57,11 +58,12 @@ func openBrowser(b *build) error {
 		return at.Errorf("allow lists no site; name some, or leave it out to allow every public one")
 	}
 	opts := &browser.Options{
-		Enable:      s.Enable,
-		Width:       s.Width,
-		Height:      s.Height,
-		MaxSessions: s.MaxSessions,
-		IdleTimeout: time.Duration(s.IdleTimeout),
+		Enable:          s.Enable,
+		SharedWorkspace: b.sharedWorkspace(),
+		Width:           s.Width,
+		Height:          s.Height,
+		MaxSessions:     s.MaxSessions,
+		IdleTimeout:     time.Duration(s.IdleTimeout),
 	}
 	var allowErr, pathErr, dirErr error
 	opts.Allow, allowErr = expandEach(s.Allow, b.expand)
@@ -81,11 +83,14 @@ func openComputer(b *build) error {
 		return nil
 	}
 	opts := &computer.Options{
-		Width:       s.Width,
-		Height:      s.Height,
-		MaxSessions: s.MaxSessions,
-		IdleTimeout: time.Duration(s.IdleTimeout),
-		NoSandbox:   s.Sandbox != nil && !*s.Sandbox,
+		Width:           s.Width,
+		Height:          s.Height,
+		MaxSessions:     s.MaxSessions,
+		IdleTimeout:     time.Duration(s.IdleTimeout),
+		NoSandbox:       s.Sandbox != nil && !*s.Sandbox,
+		MaxProcesses:    s.MaxProcesses,
+		MaxMemory:       int64(s.MaxMemory),
+		SharedWorkspace: b.sharedWorkspace(),
 	}
 	dir, dirErr := b.workspace(from)
 	var displayErr, readErr, envErr error

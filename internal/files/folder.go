@@ -20,6 +20,8 @@ type Folder struct {
 	Dir       string // absolute, without symbolic links
 	Protected []protect.Path
 	MaxView   int // the most characters that a view shows
+	// Mask hides secrets. A view needs it where it cuts a line, since half a secret cannot be found later.
+	Mask func(string) string
 	// Admit, if set, may refuse a change that adds bytes or names. No other change runs meanwhile.
 	Admit func(bytes int64, names int) error
 }

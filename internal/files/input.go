@@ -100,7 +100,7 @@ func (f *Folder) Do(ctx context.Context, in *Input, p Path, replaced string) (to
 				with = *in.NewStr
 			}
 			edited, from, to, err := replace(old, *in.OldStr, with, p.Shown)
-			report = replaced + "\n" + excerpt(edited, from, to)
+			report = replaced + "\n" + excerpt(edited, from, to, f.Mask)
 			return edited, err
 		}
 	}

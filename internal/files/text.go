@@ -38,8 +38,8 @@ func skip(raw string, n int) int {
 	i := 0
 	for n > 0 {
 		size, shownSize := step(raw[i:])
-		i = i + size
-		n = n - shownSize
+		i += size
+		n -= shownSize
 	}
 	return i
 }
@@ -98,7 +98,7 @@ func findOnce(text, old, name string) (int, error) {
 	line := 1
 	counted := 0
 	for at := first; at >= 0 && len(lines) < maxListed; {
-		line = line + strings.Count(text[counted:at], "\n")
+		line += strings.Count(text[counted:at], "\n")
 		counted = at
 		lines = append(lines, strconv.Itoa(line))
 		next := strings.Index(text[at+1:], old) // occurrences may overlap
@@ -144,8 +144,8 @@ func nearMiss(text, old string) string {
 	}
 	n := 0
 	for line := range strings.Lines(text) {
-		n = n + 1
-		before = before - len(squeeze(line))
+		n++
+		before -= len(squeeze(line))
 		if before < 0 {
 			break
 		}
@@ -237,10 +237,10 @@ func insert(raw string, after int, text string) (string, error) {
 func overwrite(raw, text string) string { return withEndings(text, raw, 0) }
 
 // excerpt numbers the lines around an edit.
-func excerpt(raw string, from, to int) string {
+func excerpt(raw string, from, to int, mask func(string) string) string {
 	const around, most = 3, 2000
 	first := strings.Count(raw[:from], "\n") + 1
 	last := first + strings.Count(raw[from:to], "\n")
-	text, _ := numbered(strings.NewReader(raw), max(first-around, 1), last+around, most)
+	text, _ := numbered(strings.NewReader(raw), max(first-around, 1), last+around, most, mask)
 	return text
 }

@@ -65,7 +65,7 @@ func (f *Folder) view(ctx context.Context, p Path, lines []int) (toolcrib.Result
 	case bytes.HasPrefix(start, []byte(bom)):
 		_, _ = buffered.Discard(len(bom))
 	}
-	text, err := numbered(r, first, last, f.MaxView)
+	text, err := numbered(r, first, last, f.MaxView, f.Mask)
 	if text == "" && err == nil {
 		return toolcrib.TextResult("The file " + p.Shown + " is empty."), nil
 	}
@@ -91,7 +91,7 @@ func lineRange(viewRange []int) (first, last int, err error) {
 }
 
 // numbered returns lines first to last, in about limit characters. It holds no more of the input than it shows.
-func numbered(input io.Reader, first, last, limit int) (string, error) {
+func numbered(input io.Reader, first, last, limit int, mask func(string) string) (string, error) {
 	r := bufio.NewReaderSize(input, 64<<10)
 	skipped, err := skipLines(r, first-1)
 	if errors.Is(err, io.EOF) && first > 1 {
@@ -103,7 +103,7 @@ func numbered(input io.Reader, first, last, limit int) (string, error) {
 	}
 	var out []string
 	for n := first; n <= last; n++ {
-		raw, err := readLine(r, limit*utf8.UTFMax+2)
+		raw, err := readLine(r, limit*utf8.UTFMax+toolcrib.MaxSecretLength)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return "", err
 		}
@@ -113,16 +113,12 @@ func numbered(input io.Reader, first, last, limit int) (string, error) {
 		line := strings.TrimSuffix(shown(raw), "\n")
 		length := utf8.RuneCountInString(line)
 		if length > limit && n == first {
-			out = append(
-				out,
-				fmt.Sprintf("%6d\t%s", n, string([]rune(line)[:limit])),
-				fmt.Sprintf(
-					"[Line %d is cut after %d characters. Any further lines start at view_range [%d, -1].]",
-					n,
-					limit,
-					n+1,
-				),
-			)
+			// Masked with and without what follows, the start differs only where a secret lies across the cut.
+			start := mask(string([]rune(line)[:limit]))
+			start = start[:sharedHead(start, mask(line))]
+			note := fmt.Sprintf("[Line %d is cut after %d characters. Any further lines start at view_range [%d, -1].]",
+				n, limit, n+1)
+			out = append(out, fmt.Sprintf("%6d\t%s", n, start), note)
 			break
 		}
 		if length > limit {

@@ -57,22 +57,29 @@ func (g *group) signal(sig syscall.Signal) {
 
 // findDetached notes the descendants of pid that have left the group, where /proc tells.
 func (g *group) findDetached(pid int) {
+	for _, child := range Children(pid) {
+		if pgid, err := syscall.Getpgid(child); err == nil && pgid != g.pid {
+			p, _ := os.FindProcess(child) // never fails on Unix
+			g.detached = append(g.detached, p)
+		}
+		g.findDetached(child)
+	}
+}
+
+// Children returns the ids of a process's children, where /proc tells.
+func Children(pid int) []int {
+	var children []int
 	tasks := fmt.Sprintf("/proc/%d/task/", pid)
 	threads, _ := os.ReadDir(tasks)
 	for _, thread := range threads {
 		list, _ := os.ReadFile(tasks + thread.Name() + "/children")
 		for field := range strings.FieldsSeq(string(list)) {
-			child, err := strconv.Atoi(field)
-			if err != nil {
-				continue
+			if child, err := strconv.Atoi(field); err == nil {
+				children = append(children, child)
 			}
-			if pgid, err := syscall.Getpgid(child); err == nil && pgid != g.pid {
-				p, _ := os.FindProcess(child) // never fails on Unix
-				g.detached = append(g.detached, p)
-			}
-			g.findDetached(child)
 		}
 	}
+	return children
 }
 
 func (g *group) close() {

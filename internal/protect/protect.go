@@ -43,6 +43,10 @@ func (p Path) Holds(info fs.FileInfo) bool {
 type List struct {
 	Workspace        string // absolute, without symbolic links
 	Hidden, ReadOnly []string
+	// Shared says that all callers work in Workspace.
+	Shared bool
+	// Others are the folders that hold other callers' workspaces. [List.ForCaller] sets them.
+	Others []string
 }
 
 // New returns a list for the workspace, which it creates if need be. The

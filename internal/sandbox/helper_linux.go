@@ -47,6 +47,7 @@ func (pl *plan) enter() error {
 		{"start the loopback network", !pl.InPlace && !pl.Network, loopback},
 		{"listen for the parent", pl.Listen != 0, pl.listen},
 		{"adopt orphans", pl.InPlace, adoptOrphans},
+		{"limit processes", !pl.InPlace, pl.limitTasks},
 		{"enter the workspace", true, func() error { return os.Chdir(pl.Dir) }},
 		{"close inherited files", true, closeInherited},
 		{"drop privileges", true, dropPrivileges},

@@ -51,7 +51,7 @@ func startInPlace(spec Spec) (_ *Box, err error) {
 	if err != nil {
 		return nil, err
 	}
-	box := &Box{InPlace: true, Intact: func() error { return nil }, Release: remove}
+	box := &Box{InPlace: true, Temp: temp, Intact: func() error { return nil }, Release: remove}
 	defer func() {
 		if err != nil {
 			box.Release()
@@ -62,7 +62,7 @@ func startInPlace(spec Spec) (_ *Box, err error) {
 		return nil, err
 	}
 	var requests *os.File
-	box.Process, requests, err = pl.start(nil)
+	box.Process, requests, err = pl.start(nil, spec.Stderr)
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,7 @@ func (pl *plan) build() error {
 			}
 		}
 	}
-	if err := newRoot(); err != nil {
+	if err := newRoot(pl.Limits.Memory / 2); err != nil {
 		return err
 	}
 	for name, target := range pl.Links {
@@ -101,7 +101,8 @@ const blank = "/dev/.hidden"
 // gitConfig lets git commit where neither the repository nor a listed ~/.gitconfig names an author.
 const gitConfig = "[user]\n\tname = Claude\n\temail = claude@toolcrib.invalid\n"
 
-func newRoot() error {
+// newRoot changes to an empty root, whose temporary folders each hold up to tempSize bytes.
+func newRoot(tempSize int64) error {
 	const stage = "/dev" // any folder will do, as all that is needed of the old root has been taken
 	if err := mountNew("tmpfs", stage, 0, "mode=755"); err != nil {
 		return err
@@ -119,13 +120,13 @@ func newRoot() error {
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return err
 	}
-	return populateRoot()
+	return populateRoot(tempSize)
 }
 
 // populateRoot makes the folders and files that every sandbox has of its own.
-func populateRoot() error {
+func populateRoot(tempSize int64) error {
 	for _, dir := range []string{"/tmp", "/dev/shm"} {
-		if err := mountNew("tmpfs", dir, unix.MS_NODEV, "mode=1777"); err != nil {
+		if err := mountNew("tmpfs", dir, unix.MS_NODEV, fmt.Sprint("mode=1777,size=", tempSize)); err != nil {
 			return err
 		}
 	}

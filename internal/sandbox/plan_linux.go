@@ -28,6 +28,7 @@ type plan struct {
 	Dir     string
 	Network bool
 	Listen  int
+	Limits  Limits
 	Links   map[string]string // such as /bin, where that leads into /usr
 	Mounts  []mount           // a folder comes before what lies in it
 }
@@ -57,6 +58,7 @@ func newPlan(spec Spec, home string, env map[string]string) *plan {
 		Dir:     workspace,
 		Network: spec.Network,
 		Listen:  spec.Listen,
+		Limits:  spec.Limits,
 		Mounts:  []mount{{workspace, workspace, writable}},
 		Links:   map[string]string{},
 	}
@@ -68,18 +70,19 @@ func newPlan(spec Spec, home string, env map[string]string) *plan {
 	}
 	maps.Copy(env, spec.Env)
 
-	homes := homeFolders()
+	private := slices.Concat(homeFolders(), spec.Protect.Others)
+	slices.Sort(private)
 	for pattern := range strings.FieldsSeq(system) {
 		names, _ := filepath.Glob(pattern)
 		for _, name := range names {
-			pl.show(name, homes)
+			pl.show(name, private)
 		}
 	}
 	for _, name := range append(slices.Sorted(slices.Values(spec.Read)), spec.Argv[0]) {
-		pl.show(name, homes)
+		pl.show(name, private)
 		// A link in what is shown already, such as /usr/local/go, needs its target.
 		if real, err := filepath.EvalSymlinks(name); err == nil {
-			pl.show(real, homes)
+			pl.show(real, private)
 		}
 	}
 	pl.linkHome(home, spec.Read)
@@ -121,8 +124,9 @@ func checkLinks(spec Spec) error {
 	return nil
 }
 
-// show makes name readable, unless it is already, but not the homes that lie in it.
-func (pl *plan) show(name string, homes []string) {
+// show makes name readable, unless it is already, but not the private folders that lie in it:
+// homes and other callers' workspaces. Outer ones must come first.
+func (pl *plan) show(name string, private []string) {
 	source, err := filepath.EvalSymlinks(name)
 	top, _, _ := strings.Cut(name[1:], "/")
 	if err != nil || pl.Links["/"+top] != "" || shows(pl.Mounts, name) {
@@ -133,9 +137,13 @@ func (pl *plan) show(name string, homes []string) {
 		return
 	}
 	pl.Mounts = append(pl.Mounts, mount{name, source, readOnly})
-	for _, dir := range homes {
+	for _, dir := range private {
 		at := filepath.Join(name, strings.TrimPrefix(dir, source))
-		if dir != source && protect.Within(source, dir) && innermost(pl.Mounts, at).Path == name {
+		if dir == source || !protect.Within(source, dir) || innermost(pl.Mounts, at).Path != name {
+			continue
+		}
+		// Only what exists can be covered. What we cannot make now will not be made for a caller later.
+		if err := os.MkdirAll(dir, 0o700); err == nil {
 			pl.Mounts = append(pl.Mounts, mount{Path: at, Access: emptied})
 		}
 	}

@@ -14,6 +14,7 @@ package sandbox
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -34,6 +35,9 @@ type Spec struct {
 	Protect *protect.List
 	Read    []string // absolute paths to show read-only, besides the system
 	Network bool
+	Limits  Limits
+	// Stderr is passed on to [proc.Spec].
+	Stderr io.Writer
 	// Listen, if set, is a port on the sandbox's own loopback whose connections go to [Box.Listener]. It excludes Network.
 	Listen int
 	// NotRoot shows root as nobody, for programs such as xterm, which as root insist on privileges. No right changes.
@@ -58,9 +62,11 @@ func Readable(names []string) (paths []string, err error) {
 // A Box is a running sandbox.
 type Box struct {
 	*proc.Process
-	// Intact fails once a protected file has been replaced from outside. The
-	// kernel drops its cover then, so the sandbox is being killed and must get no more work.
+	// Intact fails once the sandbox is being killed, and must get no more work: it is past
+	// a limit, or a protected file was replaced from outside, which makes the kernel drop its cover.
 	Intact func() error
+	// Temp is the private temporary folder, as the program sees it.
+	Temp string
 	// Release tidies up. Call it once, after the process has ended.
 	Release func()
 	// Listener is nil unless [Spec.Listen] is set. Release closes it.

@@ -42,6 +42,20 @@ func Start(spec Spec) (*Box, error) {
 	if err := checkLinks(spec); err != nil {
 		return nil, err
 	}
+	spec.Limits = spec.Limits.withDefaults()
+	box, err := startEitherWay(spec)
+	if err != nil {
+		return nil, err
+	}
+	limits := &monitor{limits: spec.Limits}
+	go limits.watch(box.Process)
+	covered := box.Intact
+	box.Intact = func() error { return errors.Join(limits.err(), covered()) }
+	return box, nil
+}
+
+// startEitherWay uses namespaces if they are allowed, and otherwise makes the sandbox in place.
+func startEitherWay(spec Spec) (*Box, error) {
 	cause := tryNamespaces()
 	if cause == nil {
 		box, err := startInNamespaces(spec)
@@ -76,7 +90,7 @@ var tryNamespaces = sync.OnceValue(func() error {
 func startInNamespaces(spec Spec) (_ *Box, err error) {
 	pl := newPlan(spec, home, map[string]string{"TMPDIR": "/tmp"})
 	g := newGuard()
-	box := &Box{Intact: g.intact}
+	box := &Box{Intact: g.intact, Temp: "/tmp"}
 	box.Release = func() {
 		g.release()
 		if box.Listener != nil {
@@ -92,7 +106,7 @@ func startInNamespaces(spec Spec) (_ *Box, err error) {
 		return nil, err
 	}
 	var port *os.File
-	box.Process, port, err = pl.start(namespaces(spec))
+	box.Process, port, err = pl.start(namespaces(spec), spec.Stderr)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +143,7 @@ func namespaces(spec Spec) *syscall.SysProcAttr {
 type helperError struct{ error }
 
 // start runs the helper, and returns the file that it hands over, if any.
-func (pl *plan) start(attr *syscall.SysProcAttr) (*proc.Process, *os.File, error) {
+func (pl *plan) start(attr *syscall.SysProcAttr, stderr io.Writer) (*proc.Process, *os.File, error) {
 	// The plan goes by a socket, since arguments are public and the environment may hold secrets.
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -139,9 +153,10 @@ func (pl *plan) start(attr *syscall.SysProcAttr) (*proc.Process, *os.File, error
 	theirs := os.NewFile(uintptr(fds[1]), "sandbox")
 	defer ours.Close()
 	p, err := proc.Start(proc.Spec{
-		Argv:  []string{"/proc/self/exe", helperFlag},
-		Files: []*os.File{theirs},
-		Attr:  attr,
+		Argv:   []string{"/proc/self/exe", helperFlag},
+		Files:  []*os.File{theirs},
+		Stderr: stderr,
+		Attr:   attr,
 	})
 	_ = theirs.Close()
 	if err != nil {

@@ -7,8 +7,11 @@
 // Packages that are initialised before this one do run in that process, with
 // almost no environment.
 //
-// A call waits for approval unless policy allows it. Its facts are "programs",
-// all that the command would start, and "writes", the files that it redirects to.
+// The shell's folder, variables, functions and options are saved in the store after each
+// command, and restored if the shell is lost. Each caller has a workspace of its own.
+//
+// A call waits for approval unless policy allows it. Its facts are "programs", all that the
+// command would start, "writes", the files that it redirects to, and "folder", where it starts.
 package bash
 
 import (
@@ -18,7 +21,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
@@ -26,7 +28,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/sandbox"
-	"github.com/toolcrib/toolcrib/tools/internal/shellscan"
+	"github.com/toolcrib/toolcrib/tools/internal/pool"
 )
 
 const maxCommand = 1 << 20
@@ -49,61 +51,76 @@ type Options struct {
 	Timeout time.Duration
 	// MaxOutput is how many bytes of a command's output are kept, half from each end; the default is 1 MiB.
 	MaxOutput int
+	// MaxProcesses and MaxMemory (in bytes) bound a sandbox, which is killed past them. The defaults
+	// are 512, and 4 GiB or half of the machine's memory, whichever is less.
+	MaxProcesses int
+	MaxMemory    int64
+	// SharedWorkspace lets all callers work in the same folder.
+	SharedWorkspace bool
 }
 
-// New returns the tool for a workspace, which is created if need be. opts may be nil.
+// New returns the tool for a workspace, which is created if need be. That is the local caller's; each
+// other caller gets a folder in its sibling, whose name ends in "-callers". opts may be nil.
 // The Crib that it is given to ends its shells. Where no sandbox can be made,
 // [toolcrib.New] fails unless [Options.NoSandbox] is set.
 func New(workspace string, opts *Options) toolcrib.Source {
-	s := &source{workspace: workspace, sessions: map[toolcrib.Scope]*session{}}
-	if opts != nil {
-		s.opts = *opts
-	}
+	s := &source{workspace: workspace, opts: *cmp.Or(opts, &Options{})}
 	s.opts.Timeout = cmp.Or(s.opts.Timeout, 2*time.Minute)
 	s.opts.MaxOutput = cmp.Or(s.opts.MaxOutput, 1<<20)
+	s.Pool = pool.New(s.newSession, pool.Options{Name: "shell", Max: maxShells, Idle: maxIdle})
 	return s
 }
 
 type source struct {
+	*pool.Pool[*session]
 	workspace string
 	opts      Options
 	protect   *protect.List
 	read      []string
-
-	mu       sync.Mutex
-	sessions map[toolcrib.Scope]*session // nil once closed
 }
 
 const inputSchema = `{"type": "object", "additionalProperties": false, "properties": {
 	"command": {"type": "string", "description": "The bash command to run. Required unless restart is true."},
 	"restart": {"type": "boolean", "description": "Set to true to end the shell and its background jobs, and start afresh."}}}`
 
-func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
-	if s.opts.Timeout < 0 || s.opts.MaxOutput < 0 {
-		return toolcrib.Listing{}, errors.New("bash: the timeout and the output limit cannot be negative")
-	}
-	s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly)
-	if err != nil {
+func (s *source) List(context.Context) (toolcrib.Listing, error) {
+	if err := s.prepare(); err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
-	}
-	s.read, err = sandbox.Readable(s.opts.Read)
-	if err != nil {
-		return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
-	}
-	if !s.opts.NoSandbox {
-		if err := sandbox.Check(sandbox.Spec{Protect: s.protect, Read: s.read}); err != nil {
-			return toolcrib.Listing{}, fmt.Errorf("bash: %w", err)
-		}
 	}
 	tool := toolcrib.Raw("bash", s.describe(), inputSchema, s.handle)
 	tool.Foreign = true
 	tool.Inspect = s.inspect
+	tool.Acquire = s.acquire
 	tool.OrderKey = files.WorkspaceOrder
 	tool.Untrusted = s.opts.Network
 	tool.Timeout = s.opts.Timeout + 10*time.Second // ours comes first, and keeps the output so far
 	tool.Revision = fmt.Sprint(s.protect.Workspace, s.read, s.opts.Network, s.opts.NoSandbox)
 	tool.Wire = claude.Declare(`{"type":"bash_20250124","name":"bash"}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
+}
+
+// prepare checks the options, and resolves the paths in them.
+func (s *source) prepare() (err error) {
+	if s.opts.Timeout < 0 || s.opts.MaxOutput < 0 {
+		return errors.New("the timeout and the output limit cannot be negative")
+	}
+	if err := s.limits().Validate(); err != nil {
+		return err
+	}
+	s.protect, err = protect.New(s.workspace, s.opts.Hidden, s.opts.ReadOnly)
+	if err != nil {
+		return err
+	}
+	s.protect.Shared = s.opts.SharedWorkspace
+	s.read, err = sandbox.Readable(s.opts.Read)
+	if err != nil || s.opts.NoSandbox {
+		return err
+	}
+	return sandbox.Check(sandbox.Spec{Protect: s.protect, Read: s.read})
+}
+
+func (s *source) limits() sandbox.Limits {
+	return sandbox.Limits{Processes: s.opts.MaxProcesses, Memory: s.opts.MaxMemory}
 }
 
 func (s *source) describe() string {
@@ -131,39 +148,66 @@ type input struct {
 }
 
 func decode(call *toolcrib.Call) (in input, err error) {
-	err = json.Unmarshal(call.Input, &in)
-	switch {
-	case err != nil:
-	case in.Command == "" && !in.Restart:
-		err = toolcrib.Errorf(toolcrib.InvalidInput, "Give a command, or set restart to true.")
-	case len(in.Command) > maxCommand:
-		err = toolcrib.Errorf(
-			toolcrib.InvalidInput,
-			"The command has %d bytes; the limit is %d.",
-			len(in.Command),
-			maxCommand,
-		)
-	case strings.ContainsRune(in.Command, 0):
-		err = toolcrib.Errorf(toolcrib.InvalidInput, "A command cannot hold a NUL character.")
+	if err := json.Unmarshal(call.Input, &in); err != nil {
+		return in, err
 	}
-	return in, err
+	switch {
+	case in.Command == "" && !in.Restart:
+		return in, toolcrib.Errorf(toolcrib.InvalidInput, "Give a command, or set restart to true.")
+	case len(in.Command) > maxCommand:
+		return in, toolcrib.Errorf(toolcrib.InvalidInput,
+			"The command has %d bytes; the limit is %d.", len(in.Command), maxCommand)
+	case strings.ContainsRune(in.Command, 0):
+		return in, toolcrib.Errorf(toolcrib.InvalidInput, "A command cannot hold a NUL character.")
+	}
+	return in, nil
 }
 
+// inspect judges a command by the saved state, which is the one that it will run in.
 func (s *source) inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
 	in, err := decode(call)
 	if err != nil {
 		return toolcrib.Inspection{}, err
 	}
-	var known shellscan.Shell
+	saved := &state{}
 	if !in.Restart {
-		known = s.known(call.Scope())
+		saved, err = s.savedState(call)
+		if err != nil {
+			return toolcrib.Inspection{}, err
+		}
 	}
-	scan := known.Scan(in.Command)
-	return toolcrib.Inspection{
-		Facts: toolcrib.Facts{
-			"programs": append([]string{}, scan.Programs...),
-			"writes":   append([]string{}, scan.Writes...),
-		},
-		Partial: scan.Partial,
-	}, nil
+	scan := saved.scanner().Scan(in.Command)
+	facts := toolcrib.Facts{
+		"programs": append([]string{}, scan.Programs...),
+		"writes":   append([]string{}, scan.Writes...),
+		"folder":   {strings.ToValidUTF8(saved.shownFolder(), "\uFFFD")},
+	}
+	return toolcrib.Inspection{Facts: facts, Partial: scan.Partial}, nil
+}
+
+func (s *source) savedState(call *toolcrib.Call) (*state, error) {
+	workspace, err := s.protect.ForCaller(call.Caller.ID)
+	if err != nil {
+		return nil, err
+	}
+	saved, _, err := loadState(memoOf(call, workspace.Workspace))
+	return saved, err
+}
+
+// judgedKey is the context key of the saved state by which a call was judged.
+type judgedKey struct{}
+
+// acquire waits for the call's shell, and notes the saved state, by which the call is then judged again.
+// The lease keeps only this process from changing that, so the handler checks that no other has.
+func (s *source) acquire(ctx context.Context, call *toolcrib.Call) (context.Context, func(), error) {
+	ctx, release, err := s.AcquireForCall(ctx, call)
+	if err != nil {
+		return nil, nil, err
+	}
+	saved, err := s.savedState(call)
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return context.WithValue(ctx, judgedKey{}, saved), release, nil
 }

@@ -81,7 +81,7 @@ func TestShellSurvives(t *testing.T) {
 		}
 		tool.Fails(do("echo out; (exit 7)"), "Exit status 7\nout")
 		tool.Fails(do("echo bye; exit 3"), "Exit status 3\nbye")
-		prints(tool, "echo \"[$kept]\"", "[]\n")
+		restored(tool, "echo \"[$kept]\"", "[yes]\n")
 	})
 }
 

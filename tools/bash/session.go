@@ -1,54 +1,86 @@
 package bash
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/protect"
+	"github.com/toolcrib/toolcrib/tools/internal/pool"
 	"github.com/toolcrib/toolcrib/tools/internal/shellscan"
 )
 
 const (
 	maxShells = 64
 	maxIdle   = time.Hour
-	afresh    = "The next command gets a new shell in the workspace, without the earlier directory, variables and jobs."
+	// resaveAfter keeps the memo of a shell that is in use, but unchanged, from expiring.
+	resaveAfter = 24 * time.Hour
 )
 
-// A session is one scope's shell, and its successors.
+// A session is one scope's place in the pool. It holds that scope's shell, and each that replaces it.
 type session struct {
-	turn chan struct{} // held while a call runs
+	source    *source
+	workspace *protect.List
 
-	knownMu sync.Mutex
-	known   shellscan.Shell
+	// Only the call that has the lease uses these.
+	stored  []byte // the shell's state, as it is in the memo
+	savedAt time.Time
 
-	// Guarded by the source's lock.
-	shell *shell
-	idle  *time.Timer
-	used  time.Time
+	mu     sync.Mutex
+	shell  *shell // nil if there is none
+	closed bool
 }
 
-func (s *source) known(scope toolcrib.Scope) shellscan.Shell {
-	s.mu.Lock()
-	se := s.sessions[scope]
-	s.mu.Unlock()
-	if se == nil {
-		return shellscan.Shell{}
+func (s *source) newSession(_ context.Context, owner toolcrib.Scope) (*session, error) {
+	workspace, err := s.protect.ForCaller(owner.Caller)
+	if err != nil {
+		return nil, err
 	}
-	se.knownMu.Lock()
-	defer se.knownMu.Unlock()
-	return se.known
+	return &session{source: s, workspace: workspace}, nil
 }
 
-// learn notes what a command does to the meaning of later ones.
-func (se *session) learn(command string) shellscan.Result {
-	se.knownMu.Lock()
-	defer se.knownMu.Unlock()
-	scan := se.known.Scan(command)
-	se.known = scan.After
-	return scan
+// Alive is always true, since a session replaces a shell that has ended.
+func (se *session) Alive() bool { return true }
+
+// Close ends the shell. Its saved state stays.
+func (se *session) Close() {
+	se.mu.Lock()
+	se.closed = true
+	se.mu.Unlock()
+	se.endShell()
+}
+
+func (se *session) current() *shell {
+	se.mu.Lock()
+	defer se.mu.Unlock()
+	return se.shell
+}
+
+func (se *session) endShell() {
+	se.mu.Lock()
+	sh := se.shell
+	se.shell = nil
+	se.mu.Unlock()
+	if sh != nil {
+		sh.close()
+	}
+}
+
+// adopt makes sh the session's shell, unless the session was closed while it started.
+func (se *session) adopt(sh *shell) error {
+	se.mu.Lock()
+	defer se.mu.Unlock()
+	if se.closed {
+		sh.close()
+		return toolcrib.Errorf(toolcrib.TransientFailure, "The command was not run, as its shell was closed.")
+	}
+	se.shell = sh
+	return nil
 }
 
 func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
@@ -56,199 +88,190 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	if err != nil {
 		return toolcrib.Result{}, err
 	}
-	se, err := s.session(call.Scope())
-	if err != nil {
-		return toolcrib.Result{}, err
-	}
-	if len(se.turn) > 0 {
-		se.learn(in.Command) // a call that is judged while this one waits may run after it
-	}
-	select {
-	case se.turn <- struct{}{}:
-		defer func() { <-se.turn }()
-	case <-ctx.Done():
-		return toolcrib.Result{}, toolcrib.Errorf(
-			toolcrib.TransientFailure,
-			"The shell is busy with another command, so this one was not run.",
-		)
-	}
+	return s.Use(ctx, call, func(lease *pool.Lease[*session]) (toolcrib.Result, error) {
+		return lease.Instance.handle(ctx, call, in, lease.Lost)
+	})
+}
+
+// handle carries out one call. lost says why the pool ended the scope's last session, if it did.
+func (se *session) handle(ctx context.Context, call *toolcrib.Call, in input, lost string) (toolcrib.Result, error) {
+	memo := memoOf(call, se.workspace.Workspace)
 	if in.Restart {
-		s.drop(se)
+		if err := memo.Save(nil); err != nil {
+			return toolcrib.Result{}, err
+		}
+		se.endShell()
 	}
-	sh, fresh, err := s.shellOf(ctx, call.Scope(), se)
+	saved, stored, err := loadState(memo)
 	if err != nil {
 		return toolcrib.Result{}, err
+	}
+	if judged, ok := ctx.Value(judgedKey{}).(*state); ok && !in.Restart && !reflect.DeepEqual(judged, saved) {
+		return toolcrib.Result{}, notRun("another command has just changed the shell, whose folder is now %s.",
+			saved.shownFolder())
+	}
+	why, err := se.dropIfStale(call, memo, stored)
+	if err != nil {
+		return toolcrib.Result{}, err
+	}
+	if why != "" {
+		lost = why
+	}
+
+	var note string
+	sh := se.current()
+	if sh == nil {
+		sh, err = se.replaceShell(ctx, call, saved, stored)
+		if err != nil {
+			return toolcrib.Result{}, err
+		}
+		note = newShellNote(call, sh, len(stored) > 0, lost)
 	}
 	if in.Command == "" {
 		return toolcrib.TextResult("The shell has been restarted."), nil
 	}
-	result := s.run(ctx, se, sh, in.Command, se.learn(in.Command).Unparsed)
-	// Claude's own declaration has no description to name the folder, and a run that resumes in another
-	// process has lost its shell.
-	if fresh && call.Run != "" {
-		note := "This ran in a new shell, started in " + s.protect.Workspace + "."
-		if sh.inPlace {
-			note += " Put temporary files in $TMPDIR, not in /tmp."
-		}
+	result := se.run(ctx, call, sh, in.Command, saved)
+	if note != "" {
 		result.Content = append(result.Content, toolcrib.Text("["+note+"]"))
 	}
 	return result, nil
 }
 
-func (s *source) run(ctx context.Context, se *session, sh *shell, command string, doubtful bool) toolcrib.Result {
-	ctx, cancel := context.WithTimeout(ctx, s.opts.Timeout)
-	defer cancel()
-	output, status, err := sh.run(ctx, command, doubtful, s.opts.MaxOutput)
-	var result toolcrib.Result
-	if output != "" {
-		result = toolcrib.TextResult(output)
+// dropIfStale ends a shell that is dead, or behind the saved state, and says why.
+func (se *session) dropIfStale(call *toolcrib.Call, memo toolcrib.Memo, stored []byte) (string, error) {
+	sh := se.current()
+	if sh == nil {
+		return "", nil
 	}
+	if err := sh.ended(); err != nil {
+		se.endShell()
+		return err.Error(), nil
+	}
+	if bytes.Equal(stored, se.stored) {
+		return "", nil
+	}
+	if call.Run != "" || call.Caller.ID != toolcrib.LocalCaller {
+		se.endShell()
+		return "another process has gone on with it", nil
+	}
+	// The local caller may be two clients, each with a server of its own on stdio.
+	// Neither state is then known to be the one that the model means.
+	if err := memo.Save(se.stored); err != nil {
+		return "", err
+	}
+	own, _, err := loadState(memo)
 	if err != nil {
-		s.drop(se)
+		return "", err
 	}
-	switch {
-	case errors.Is(err, errExited):
-		result.Content = append(result.Content, toolcrib.Text("[The shell has exited. "+afresh+"]"))
-	case errors.Is(err, context.DeadlineExceeded):
-		err = fmt.Errorf(
-			"it timed out after %s (run long jobs in the background, with & and output to a file)",
-			s.opts.Timeout,
-		)
-		fallthrough
-	case err != nil:
-		result.Err = &toolcrib.Error{
-			Kind:    toolcrib.OutcomeUnknown,
-			Message: fmt.Sprintf("The command was killed with its shell: %v. %s", err, afresh),
+	return "", notRun("another toolcrib process has run commands for the same user, in a shell of its own. "+
+		"This shell is as its last command left it, in the folder %s. "+
+		"If the command is meant for this one, send it again.", own.shownFolder())
+}
+
+func notRun(format string, args ...any) error {
+	return &toolcrib.Error{
+		Kind:     toolcrib.NotFound,
+		Verbatim: true,
+		Message:  "The command was not run: " + fmt.Sprintf(format, args...),
+	}
+}
+
+// replaceShell starts a shell in the saved state. If that fails, so does each call until a
+// restart: the other commands of the same turn were written for the lost shell too.
+func (se *session) replaceShell(ctx context.Context, call *toolcrib.Call, saved *state, stored []byte) (*shell, error) {
+	sh, err := se.source.startShell(ctx, se.workspace)
+	if err != nil {
+		return nil, toolcrib.Errorf(toolcrib.Internal, "bash did not start: %w", err)
+	}
+	if len(stored) > 0 {
+		if err := sh.restore(ctx, saved, call.Mask); err != nil {
+			sh.close()
+			return nil, notRun("its shell has ended and cannot be restored, because %v. "+
+				"Set restart to true for a new shell in the workspace, "+
+				"without the earlier folder, variables and functions.", err)
 		}
+	}
+	se.stored = stored
+	se.savedAt = time.Time{}
+	return sh, se.adopt(sh)
+}
+
+// newShellNote says what the model must know of a shell that has just started, if anything.
+func newShellNote(call *toolcrib.Call, sh *shell, restored bool, lost string) string {
+	if restored || lost != "" {
+		note := "This ran in a new shell, with the folder, variables and functions of the earlier one, " +
+			"but without its background jobs and temporary files."
+		if lost != "" {
+			note += " That one ended because " + lost + "."
+		}
+		return note
+	}
+	if call.Run == "" {
+		return ""
+	}
+	// Claude's own declaration of the tool has no description to name the folder.
+	note := "This ran in a new shell, started in " + sh.workspace + "."
+	if sh.box.InPlace {
+		note += " Put temporary files in $TMPDIR, not in /tmp."
+	}
+	return note
+}
+
+// run runs a command in a shell that is in the state before, and saves the state that it leaves.
+func (se *session) run(
+	ctx context.Context, call *toolcrib.Call, sh *shell, command string, before *state,
+) toolcrib.Result {
+	opts := &se.source.opts
+	ctx, cancel := context.WithTimeout(ctx, opts.Timeout)
+	defer cancel()
+	scan := before.scanner().Scan(command)
+	out := sh.run(ctx, command, runOptions{checkSyntax: scan.Unparsed, maxOutput: opts.MaxOutput, mask: call.Mask})
+
+	var result toolcrib.Result
+	if out.text != "" {
+		result = toolcrib.TextResult(out.text)
+	}
+	if out.status != 0 {
+		message := fmt.Sprintf("Exit status %d", out.status)
+		result.Err = &toolcrib.Error{Kind: toolcrib.Internal, Message: message, Verbatim: true}
+	}
+	err := out.err
+	if err == nil {
+		err = se.save(call, sh, out.dump, scan.After.Marks())
+	}
+	if err == nil {
 		return result
 	}
-	if status != 0 {
-		result.Err = &toolcrib.Error{
-			Kind:     toolcrib.Internal,
-			Message:  fmt.Sprintf("Exit status %d", status),
-			Verbatim: true,
-		}
+
+	se.endShell()
+	next := fmt.Sprintf("The next command gets a new shell with the folder (%s), variables and functions "+
+		"from before this command, and no background jobs.", before.shownFolder())
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("it timed out after %s (run long jobs in the background, with & and output to a file)", opts.Timeout)
+	}
+	switch {
+	case out.err == nil:
+		note := "[The command ran, but the shell's state could not be saved. " + next + "]"
+		result.Content = append(result.Content, toolcrib.Text(note))
+	case errors.Is(err, errExited):
+		result.Content = append(result.Content, toolcrib.Text("[The shell has exited. "+next+"]"))
+	default:
+		message := fmt.Sprintf("The command was killed with its shell: %v. %s", err, next)
+		result.Err = &toolcrib.Error{Kind: toolcrib.OutcomeUnknown, Message: message}
 	}
 	return result
 }
 
-func (s *source) session(scope toolcrib.Scope) (*session, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.sessions == nil {
-		return nil, toolcrib.ErrClosed
+func (se *session) save(call *toolcrib.Call, sh *shell, now *dump, marks shellscan.Marks) error {
+	stored := sh.capture(now, marks, call.Mask).encode(sh.workspace)
+	recent := len(stored) == 0 || time.Since(se.savedAt) < resaveAfter
+	if recent && bytes.Equal(stored, se.stored) {
+		return nil
 	}
-	se := s.sessions[scope]
-	if se == nil {
-		se = &session{turn: make(chan struct{}, 1)}
-		se.idle = time.AfterFunc(maxIdle, func() { s.expire(scope, se) })
-		s.sessions[scope] = se
+	if err := memoOf(call, sh.workspace).Save(stored); err != nil {
+		return err
 	}
-	se.idle.Reset(s.opts.Timeout + maxIdle)
-	se.used = time.Now()
-	return se, nil
-}
-
-// shellOf returns the session's shell, which it starts if there is none.
-func (s *source) shellOf(ctx context.Context, scope toolcrib.Scope, se *session) (sh *shell, fresh bool, err error) {
-	s.mu.Lock()
-	sh = se.shell
-	s.mu.Unlock()
-	if sh != nil {
-		// A command that was meant for another directory must not run in the workspace.
-		if err := sh.usable(); err != nil {
-			s.drop(se)
-			return nil, false, toolcrib.Errorf(
-				toolcrib.TransientFailure,
-				"The command was not run, as the shell has ended: %v. %s",
-				err,
-				afresh,
-			)
-		}
-		return sh, false, nil
-	}
-	s.makeRoom()
-	sh, err = s.start(ctx)
-	if err != nil {
-		return nil, false, toolcrib.Errorf(toolcrib.Internal, "bash did not start: %w", err)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.sessions[scope] != se {
-		sh.close()
-		return nil, false, toolcrib.Errorf(toolcrib.TransientFailure, "The command was not run, as its shell was closed.")
-	}
-	se.shell = sh
-	return sh, true, nil
-}
-
-// makeRoom ends the shell that has been idle longest, if there are too many. Its session learns so on the next call.
-func (s *source) makeRoom() {
-	s.mu.Lock()
-	var oldest *session
-	live := 0
-	for _, se := range s.sessions {
-		if se.shell != nil && !se.shell.ended() {
-			live++
-			if len(se.turn) == 0 && (oldest == nil || se.used.Before(oldest.used)) {
-				oldest = se
-			}
-		}
-	}
-	if live >= maxShells && oldest != nil {
-		defer oldest.shell.close()
-	}
-	s.mu.Unlock()
-}
-
-// expire ends an idle shell. The session stays for a day, so that the next call learns of it.
-func (s *source) expire(scope toolcrib.Scope, se *session) {
-	s.mu.Lock()
-	sh := se.shell
-	s.mu.Unlock()
-	if sh == nil || sh.ended() {
-		s.CloseScope(scope)
-		return
-	}
-	sh.close()
-	se.idle.Reset(24 * time.Hour)
-}
-
-// drop ends a session's shell and forgets what was known of it.
-func (s *source) drop(se *session) {
-	s.mu.Lock()
-	sh := se.shell
-	se.shell = nil
-	s.mu.Unlock()
-	se.knownMu.Lock()
-	se.known = shellscan.Shell{}
-	se.knownMu.Unlock()
-	if sh != nil {
-		sh.close()
-	}
-}
-
-// CloseScope ends the scope's shell.
-func (s *source) CloseScope(scope toolcrib.Scope) {
-	s.mu.Lock()
-	se := s.sessions[scope]
-	delete(s.sessions, scope)
-	s.mu.Unlock()
-	if se != nil {
-		se.idle.Stop()
-		s.drop(se)
-	}
-}
-
-// Close ends all shells.
-func (s *source) Close() error {
-	s.mu.Lock()
-	sessions := s.sessions
-	s.sessions = nil
-	s.mu.Unlock()
-	for _, se := range sessions {
-		se.idle.Stop()
-		s.drop(se)
-	}
+	se.stored = stored
+	se.savedAt = time.Now()
 	return nil
 }

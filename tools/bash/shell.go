@@ -23,81 +23,109 @@ import (
 	"github.com/toolcrib/toolcrib/tools/internal/shellscan"
 )
 
-// The shell reads what we send as its script. Descriptor 99 keeps our pipe, so
-// that no redirection in a command outlasts it, and the shell's own stderr goes
-// nowhere, so that set -x does not trace us. The status has a line of its own,
-// since some errors drop the rest of a line. A set -e that lasted would end the
-// shell at some later command.
+// The shell reads what we send as its script.
 const (
-	prologue = "exec 99>&1 2>/dev/null\n"
-	// An open quote in eval corrupts the memory of bash 5.2, so another bash reads a doubtful command first.
+	// prologue keeps our two pipes in descriptors 99 (output) and 98 (dumps), so that no redirection in
+	// a command outlasts it. The shell's own stderr goes nowhere, so that set -x does not trace our lines.
+	prologue = "exec 99>&1 98>&2 2>/dev/null\n"
+	// checkLine has another bash parse a command first, since an open quote in eval corrupts the memory of bash 5.2.
 	checkLine = "%s -O extglob -n <<<%s 2>&99 && "
-	runLine   = "%s\\builtin eval -- %s </dev/null >&99 2>&99 99>&-\n\\builtin printf " +
-		"'%%s%%03d' %s \"$?\" >&99; \\builtin set +e\n"
+	runLine   = "\\builtin eval -- %s </dev/null >&99 2>&99 99>&- 98>&-\n"
+	// statusLine is a line of its own, since some errors drop the rest of a line.
+	// A set -e that lasted would end the shell at some later command.
+	statusLine = "\\builtin printf '%%s%%03d' %s \"$?\" >&99; \\builtin set +e\n"
 )
 
 var errExited = errors.New("the shell has exited")
 
+// A shell is one bash process, which runs one command at a time.
 type shell struct {
-	*proc.Process
-	path    string
-	inPlace bool
-	intact  func() error
-	close   func()
+	box        *sandbox.Box
+	executable string
+	workspace  string
+	temp       string            // the sandbox's temporary folder; empty without a sandbox
+	configured map[string]string // the variables that the user has set
+	initial    *dump             // from before the first command
+	close      func()
+
+	dumps   *dumpReceiver
 	buf     []byte
 	pending []byte // what background jobs wrote after the last command's end
 }
 
-func (s *source) start(ctx context.Context) (*shell, error) {
-	env := map[string]string{"PATH": s.path(), "TERM": "dumb", "PAGER": "cat"}
-	maps.Copy(env, s.opts.Env)
-	// Not by the PATH that the user gives the shell, which may lead into the workspace.
-	bash, err := proc.Spec{Argv: []string{"bash"}, Env: map[string]string{"PATH": s.path()}}.LookPath()
-	if err != nil {
+func (s *source) startShell(ctx context.Context, workspace *protect.List) (*shell, error) {
+	if err := workspace.Create(); err != nil {
 		return nil, err
 	}
-	argv := []string{bash, "--noprofile", "--norc"}
-
-	box := &sandbox.Box{Intact: func() error { return nil }, Release: func() {}}
-	if s.opts.NoSandbox {
-		box.Process, err = proc.Start(proc.Spec{Argv: argv, Dir: s.protect.Workspace, Env: env})
-	} else {
-		box, err = sandbox.Start(sandbox.Spec{
-			Argv:    argv,
-			Env:     env,
-			Protect: s.protect,
-			Read:    s.read,
-			Network: s.opts.Network,
-		})
-	}
+	path := s.searchPath(workspace)
+	// The PATH that the user gives the shell is not searched, since it may lead into the workspace.
+	bash, err := proc.Spec{Argv: []string{"bash"}, Env: map[string]string{"PATH": path}}.LookPath()
 	if err != nil {
 		return nil, err
 	}
 	sh := &shell{
-		Process: box.Process,
-		path:    bash,
-		inPlace: box.InPlace,
-		intact:  box.Intact,
-		buf:     make([]byte, 32<<10),
+		executable: bash,
+		workspace:  workspace.Workspace,
+		configured: s.opts.Env,
+		dumps:      newDumpReceiver(),
+		buf:        make([]byte, 32<<10),
 	}
-	sh.close = sync.OnceFunc(func() {
-		box.Kill()
-		box.Release()
+	env := map[string]string{"PATH": path, "TERM": "dumb", "PAGER": "cat"}
+	maps.Copy(env, s.opts.Env)
+	sh.box, err = s.startProcess(sandbox.Spec{
+		Argv:    []string{bash, "--noprofile", "--norc"},
+		Env:     env,
+		Stderr:  sh.dumps,
+		Protect: workspace,
+		Read:    s.read,
+		Network: s.opts.Network,
+		Limits:  s.limits(),
 	})
-	_, _ = io.WriteString(sh.Stdin, prologue)
-	if _, _, err := sh.run(ctx, ":", false, 0); err != nil {
-		sh.close()
-		return nil, fmt.Errorf("%w: %s", err, sh.StderrTail())
+	if err != nil {
+		return nil, err
 	}
+	sh.temp = sh.box.Temp
+	sh.close = sync.OnceFunc(func() {
+		sh.box.Kill()
+		sh.box.Release()
+	})
+	_, _ = io.WriteString(sh.box.Stdin, prologue)
+	first := sh.run(ctx, ":", runOptions{})
+	if first.err != nil {
+		sh.close()
+		return nil, fmt.Errorf("%w: %s", first.err, sh.box.StderrTail())
+	}
+	sh.initial = first.dump
 	return sh, nil
 }
 
-// path returns our PATH without the entries through which a file in the workspace could pass for a known program.
-func (s *source) path() string {
+func (s *source) startProcess(spec sandbox.Spec) (*sandbox.Box, error) {
+	if !s.opts.NoSandbox {
+		return sandbox.Start(spec)
+	}
+	process, err := proc.Start(proc.Spec{
+		Argv:   spec.Argv,
+		Dir:    spec.Protect.Workspace,
+		Env:    spec.Env,
+		Stderr: spec.Stderr,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &sandbox.Box{Process: process, Intact: func() error { return nil }, Release: func() {}}, nil
+}
+
+// searchPath returns our PATH without the entries through which a file
+// that a command wrote could pass for a known program.
+func (s *source) searchPath(workspace *protect.List) string {
 	dirs := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
 		real, _, err := protect.Resolve(dir)
-		return err != nil || !filepath.IsAbs(dir) || protect.Within(s.protect.Workspace, real) ||
-			!s.opts.NoSandbox && protect.Within("/tmp", dir) && !s.reads(dir)
+		if err != nil || !filepath.IsAbs(dir) {
+			return true
+		}
+		inWorkspace := protect.Within(workspace.Workspace, real) || protect.Within(s.protect.Workspace, real)
+		inSandboxTemp := !s.opts.NoSandbox && protect.Within("/tmp", dir) && !s.reads(dir)
+		return inWorkspace || inSandboxTemp
 	})
 	return cmp.Or(strings.Join(dirs, string(filepath.ListSeparator)), "/usr/local/bin:/usr/bin:/bin")
 }
@@ -106,94 +134,115 @@ func (s *source) reads(name string) bool {
 	return slices.ContainsFunc(s.read, func(dir string) bool { return protect.Within(dir, name) })
 }
 
-func (sh *shell) ended() bool {
-	select {
-	case <-sh.Done():
-		return true
-	default:
-		return false
-	}
-}
-
-func (sh *shell) usable() error {
-	if err := sh.intact(); err != nil || !sh.ended() {
+// ended says why the shell can take no more commands, or returns nil if it can.
+func (sh *shell) ended() error {
+	if err := sh.box.Intact(); err != nil {
 		return err
 	}
-	return errors.New("it was idle for too long, or was killed")
+	select {
+	case <-sh.box.Done():
+		return errors.New("it was killed")
+	default:
+		return nil
+	}
 }
 
-// run returns when the command does, whatever its background jobs go on writing. After an error the
-// shell is of no more use.
-func (sh *shell) run(
-	ctx context.Context,
-	command string,
-	doubtful bool,
-	limit int,
-) (output string, status int, err error) {
+type runOptions struct {
+	// checkSyntax is for a command that may not parse.
+	checkSyntax bool
+	// maxOutput is how much output to keep. mask is needed if that is any.
+	maxOutput int
+	mask      func(string) string
+}
+
+// An outcome is how a command ended. After an error the shell is of no more use.
+type outcome struct {
+	text   string
+	status int
+	dump   *dump // nil after an error
+	err    error
+}
+
+// run returns when the command does, whatever its background jobs go on writing.
+func (sh *shell) run(ctx context.Context, command string, opts runOptions) outcome {
 	defer context.AfterFunc(ctx, sh.close)()
-	marker := []byte(rand.Text())
+	marker := rand.Text()
 	quoted := shellscan.Quote(command)
-	check := ""
-	if doubtful {
-		check = fmt.Sprintf(checkLine, shellscan.Quote(sh.path), quoted)
+	script := fmt.Sprintf(runLine, quoted) + fmt.Sprintf(statusLine, marker) + dumpLine(marker)
+	if opts.checkSyntax {
+		script = fmt.Sprintf(checkLine, shellscan.Quote(sh.executable), quoted) + script
 	}
 	// Apart from the reading, so that neither of us waits for the other's full pipe. If it fails, so does the reading.
-	go func() { _, _ = fmt.Fprintf(sh.Stdin, runLine, check, quoted, marker) }()
+	go func() { _, _ = io.WriteString(sh.box.Stdin, script) }()
 
-	kept := ends{limit: limit}
+	output := &outputBuffer{limit: opts.maxOutput}
+	var out outcome
+	out.status, out.err = sh.readOutput(output, []byte(marker))
+	if out.err == nil {
+		out.dump, out.err = sh.receiveDump(ctx, marker)
+	}
+	if errors.Is(out.err, errExited) {
+		out.status, out.err = sh.exitStatus(ctx)
+	}
+	out.text = output.text(opts.mask)
+	return out
+}
+
+// readOutput reads up to the marker, and returns the exit status that follows it.
+func (sh *shell) readOutput(output *outputBuffer, marker []byte) (int, error) {
 	size := len(marker) + len("000")
 	for {
 		if i := bytes.Index(sh.pending, marker); i >= 0 && i+size <= len(sh.pending) {
-			kept.add(sh.pending[:i])
-			status, err = strconv.Atoi(string(sh.pending[i+len(marker) : i+size]))
+			output.add(sh.pending[:i])
+			status := string(sh.pending[i+len(marker) : i+size])
 			sh.pending = sh.pending[i+size:]
-			return kept.String(), status, err
+			return strconv.Atoi(status)
 		}
 		if safe := len(sh.pending) - size; safe > 0 {
-			kept.add(sh.pending[:safe])
+			output.add(sh.pending[:safe])
 			sh.pending = sh.pending[:copy(sh.pending, sh.pending[safe:])]
 		}
-		n, err := sh.Stdout.Read(sh.buf)
+		n, err := sh.box.Stdout.Read(sh.buf)
 		sh.pending = append(sh.pending, sh.buf[:n]...)
 		if err != nil {
-			break
+			output.add(sh.pending)
+			return 0, errExited
 		}
 	}
-	kept.add(sh.pending)
-	if exit, ok := errors.AsType[*exec.ExitError](sh.Wait()); ok {
+}
+
+func (sh *shell) receiveDump(ctx context.Context, marker string) (*dump, error) {
+	d, err := sh.dumps.receive(ctx, marker, sh.box.Done())
+	if err != nil {
+		return nil, err
+	}
+	d.folder = sh.realFolder(d.folder)
+	return d, nil
+}
+
+// realFolder returns the working folder as the kernel has it, where /proc tells. Bash
+// works it out from a path, and is wrong once a link on that path has been changed.
+func (sh *shell) realFolder(reported string) string {
+	if folder, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", sh.box.Pid())); err == nil {
+		return folder
+	}
+	return cmp.Or(reported, "(unknown)")
+}
+
+// exitStatus waits for a shell that is ending, and says why it did.
+func (sh *shell) exitStatus(ctx context.Context) (int, error) {
+	status := 0
+	if exit, ok := errors.AsType[*exec.ExitError](sh.box.Wait()); ok {
 		status = exit.ExitCode()
 	}
-	if err = cmp.Or(ctx.Err(), sh.intact()); err == nil && status < 0 {
-		err = errors.New("a signal ended it")
+	if err := ctx.Err(); err != nil {
+		return status, err
 	}
-	return kept.String(), status, cmp.Or(err, errExited)
-}
-
-// ends keeps the start and the end of a stream, where the command and its verdict tend to be.
-type ends struct {
-	limit, total int
-	head, tail   []byte
-}
-
-func (e *ends) add(b []byte) {
-	e.total += len(b)
-	n := min(len(b), e.limit/2-len(e.head))
-	e.head = append(e.head, b[:n]...)
-	e.tail = append(e.tail, b[n:]...)
-	if len(e.tail) > 2*e.limit {
-		e.tail = e.tail[:copy(e.tail, e.tail[len(e.tail)-e.limit:])]
+	if err := sh.box.Intact(); err != nil {
+		return status, err
 	}
-}
-
-func (e *ends) String() string {
-	if e.total <= e.limit {
-		return strings.ToValidUTF8(string(e.head)+string(e.tail), "\uFFFD")
+	if status < 0 {
+		return status, errors.New("a signal ended it")
 	}
-	tail := e.tail[len(e.tail)-e.limit/2:]
-	return fmt.Sprintf(
-		"%s\n[%d bytes of output are left out here. To see them, send the output to a file and read parts of it.]\n%s",
-		bytes.ToValidUTF8(e.head, nil),
-		e.total-len(e.head)-len(tail),
-		bytes.ToValidUTF8(tail, nil),
-	)
+	return status, errExited
 }

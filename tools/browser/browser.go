@@ -35,8 +35,10 @@ type Options struct {
 	Path string
 	// Width and Height are the viewport's size; the default is 1280 by 800.
 	Width, Height int
-	// Workspace is the folder that file_upload takes files from.
-	Workspace string
+	// Workspace is the folder that file_upload takes the local caller's files from. Each other
+	// caller has a folder of its own, as in package bash, unless SharedWorkspace is set.
+	Workspace       string
+	SharedWorkspace bool
 	// Hidden lists files and folders that are never uploaded or shown, such as the store.
 	Hidden []string
 	// MaxSessions is the most browsers at once; the default is 8.
@@ -50,17 +52,17 @@ var optIns = []string{"file_upload", "javascript_exec", "read_console", "read_ne
 // New returns the toolset. opts may be nil. The Crib that it is given to ends its browsers.
 func New(opts *Options) toolcrib.Source {
 	s := &source{opts: *cmp.Or(opts, &Options{}), network: systemNetwork()}
-	s.Pool = &screen.Pool[*session]{
-		What:  "browser",
-		Start: s.start,
-		Max:   cmp.Or(s.opts.MaxSessions, 8),
-		Idle:  cmp.Or(s.opts.IdleTimeout, 30*time.Minute),
-	}
+	s.Sessions = screen.NewSessions(s.start, screen.SessionOptions{
+		Name:      "browser",
+		Max:       cmp.Or(s.opts.MaxSessions, 8),
+		Idle:      cmp.Or(s.opts.IdleTimeout, 30*time.Minute),
+		HowToLook: "Use navigate to open the page again, and look at it before you act.",
+	})
 	return s
 }
 
 type source struct {
-	*screen.Pool[*session]
+	*screen.Sessions[*session]
 	opts    Options
 	network network
 	allow   allowlist
@@ -75,7 +77,7 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 	set := screen.Toolset[*session, input]{
 		Name:     "browser",
 		Type:     "browser_toolset_20260801",
-		Pool:     s.Pool,
+		Sessions: s.Sessions,
 		Timeout:  90 * time.Second,
 		SkipText: "Not executed: an earlier action in this turn failed.",
 		Revision: fmt.Sprint(s.opts.Allow, s.protect.Workspace),
@@ -107,12 +109,24 @@ func (s *source) prepare() (err error) {
 	if err != nil {
 		return err
 	}
+	return s.prepareWorkspace()
+}
+
+func (s *source) prepareWorkspace() (err error) {
+	o := &s.opts
 	s.protect = &protect.List{Hidden: o.Hidden}
-	if s.enabled("file_upload") {
-		if o.Workspace == "" {
-			return errors.New("file_upload needs a workspace")
-		}
+	switch {
+	case s.enabled("file_upload") && o.Workspace == "":
+		return errors.New("file_upload needs a workspace")
+	case s.enabled("file_upload"):
 		s.protect, err = protect.New(o.Workspace, o.Hidden, nil)
+	case o.Workspace != "" && len(s.allow.folders) > 0:
+		// A listed folder may hold the workspaces.
+		s.protect.Workspace, _, err = protect.Resolve(o.Workspace)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	s.protect.Shared = o.SharedWorkspace
+	return nil
 }

@@ -157,3 +157,29 @@ func TestRefusals(t *testing.T) {
 	}
 	b.Refuses("chromium does not exist", "navigate", `{"url":"a.test"}`)
 }
+
+func TestFilesOfOtherCallersAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	work := filepath.Join(dir, "work")
+	s := New(&Options{Allow: []string{"file://" + dir}, Enable: optIns, Workspace: work}).(*source)
+	if _, err := s.List(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	folders := map[string]string{}
+	for _, caller := range []string{"local", "ann", "bob"} {
+		own, _ := s.protect.ForCaller(caller)
+		folders[caller] = own.Workspace
+		cribtest.Write(t, own.Workspace, map[string]string{"f": caller})
+	}
+	for caller := range folders {
+		for owner, folder := range folders {
+			shown, showErr := s.openListed(caller, filepath.Join(folder, "f"))
+			sent, _, sendErr := s.openUpload(caller, filepath.Join(folder, "f"))
+			if (showErr == nil) != (caller == owner) || (sendErr == nil) != (caller == owner) {
+				t.Errorf("%s with the file of %s: %v; %v", caller, owner, showErr, sendErr)
+			}
+			shown.Close()
+			sent.Close()
+		}
+	}
+}

@@ -48,7 +48,7 @@ func (d *devtools) read(in io.Reader, onEvent func(session, method string, param
 			searched = len(data)
 			return 0, nil, nil
 		}
-		i = searched + i
+		i += searched
 		searched = 0
 		return i + 1, data[:i], nil
 	})

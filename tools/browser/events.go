@@ -34,7 +34,7 @@ func (j *logBuffer) add(text string) {
 	j.lines = append(j.lines, line(text, 2000))
 	if len(j.lines) > maxLog {
 		j.lines = j.lines[1:]
-		j.dropped = j.dropped + 1
+		j.dropped++
 	}
 }
 

@@ -12,14 +12,15 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/files"
+	"github.com/toolcrib/toolcrib/internal/protect"
 )
 
 // maxUploads bounds the copies that one browser keeps.
 const maxUploads = 256 << 20
 
 // openFile opens a file in dir that is not protected, and returns its path there.
-func (s *source) openFile(dir, name string) (*os.File, string, error) {
-	protected, err := s.protect.Paths()
+func openFile(list *protect.List, dir, name string) (*os.File, string, error) {
+	protected, err := list.Paths()
 	if err != nil {
 		return nil, "", err
 	}
@@ -35,20 +36,42 @@ func (s *source) openFile(dir, name string) (*os.File, string, error) {
 	return file, filepath.ToSlash(path.Rel), err
 }
 
-func (s *source) openListed(name string) (*os.File, error) {
+// openUpload opens a file in the caller's workspace, and returns its path there.
+func (s *source) openUpload(caller, name string) (*os.File, string, error) {
+	workspace, err := s.protect.ForCaller(caller)
+	if err != nil {
+		return nil, "", err
+	}
+	return openFile(workspace, workspace.Workspace, name)
+}
+
+// openListed opens a file that is on the allowlist, and is not in another caller's workspace.
+func (s *source) openListed(caller, name string) (*os.File, error) {
 	listed, err := s.allow.folderOf(name)
 	if err != nil {
 		return nil, err
 	}
-	file, _, err := s.openFile(filepath.Dir(listed), name) // what is listed may be the file itself
-	return file, err
+	workspace, err := s.protect.ForCaller(caller)
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Dir(listed) // what is listed may be the file itself
+	file, rel, err := openFile(workspace, dir, name)
+	if err != nil {
+		return nil, err
+	}
+	if workspace.IsOthers(filepath.Join(dir, rel), listed) {
+		_ = file.Close()
+		return nil, refusal("the file " + name + " is in another caller's workspace")
+	}
+	return file, nil
 }
 
-func (s *source) serveFile(w http.ResponseWriter, r *http.Request) {
+func (s *source) serveFile(caller string, w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
 	w.Header().Set("Cache-Control", "no-store")
-	file, err := s.openListed(r.URL.Path)
+	file, err := s.openListed(caller, r.URL.Path)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusForbidden)
 		return
@@ -57,7 +80,7 @@ func (s *source) serveFile(w http.ResponseWriter, r *http.Request) {
 	http.ServeContent(w, r, r.URL.Path, time.Time{}, file)
 }
 
-func (s *source) inspectUpload(in *input) (toolcrib.Facts, error) {
+func (s *source) inspectUpload(call *toolcrib.Call, in *input) (toolcrib.Facts, error) {
 	if len(in.Documents) > 0 || len(in.Paths) == 0 {
 		return nil, toolcrib.Errorf(
 			toolcrib.InvalidInput,
@@ -66,7 +89,7 @@ func (s *source) inspectUpload(in *input) (toolcrib.Facts, error) {
 	}
 	facts := toolcrib.Facts{}
 	for _, name := range in.Paths {
-		file, path, err := s.openFile(s.protect.Workspace, name)
+		file, path, err := s.openUpload(call.Caller.ID, name)
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +122,7 @@ func (t *tab) upload(ctx context.Context, in *input) (string, error) {
 // stage copies a file for Chromium, which reads it only when the form is sent: by then its name could
 // be a link to another.
 func (s *session) stage(name string) (string, error) {
-	from, _, err := s.source.openFile(s.source.protect.Workspace, name)
+	from, _, err := s.source.openUpload(s.caller, name)
 	if err != nil {
 		return "", err
 	}

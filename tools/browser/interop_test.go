@@ -255,16 +255,16 @@ func TestInteropScopesAndCrashes(t *testing.T) {
 	other.Do("navigate", `{"url":%q}`, site)
 	has(t, other.eval("'<' + document.cookie + '>'"), "<>")
 
-	var first *session
-	_, _ = s.Use(t.Context(), toolcrib.Scope{Caller: toolcrib.LocalCaller}, func(se *session) (toolcrib.Result, error) { first = se; return toolcrib.Result{}, nil })
+	first, _ := s.Peek(toolcrib.Scope{Caller: toolcrib.LocalCaller})
 	tab, _ := first.tab("")
-	first.tell(tab.channel, "Page.crash", nil)
+	first.sendAsync(tab.channel, "Page.crash", nil)
 	screentest.Eventually(t, "No tabs", func() string { return b.Do("list_tabs", `{}`) })
 	has(t, b.Do("navigate", `{"url":%q}`, site), "crashed")
 
 	first.process.Kill()
 	<-first.gone
 	b.Refuses("is gone", "get_page_text", `{}`)
+	b.Refuses("is gone", "key", `{"text":"Enter"}`)
 	b.Do("navigate", `{"url":%q}`, site)
 	has(t, b.Do("get_page_text", `{}`), "Hello")
 	_ = b.Crib.Close()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/proc"
 )
 
@@ -78,12 +79,12 @@ func (s *source) executable() (string, error) {
 	)
 }
 
-func (s *source) start(ctx context.Context) (_ *session, err error) {
+func (s *source) start(ctx context.Context, owner toolcrib.Scope) (_ *session, err error) {
 	path, err := s.executable()
 	if err != nil {
 		return nil, err
 	}
-	se := &session{source: s}
+	se := &session{source: s, caller: owner.Caller}
 	defer func() {
 		if err != nil {
 			se.Close()
@@ -94,7 +95,7 @@ func (s *source) start(ctx context.Context) (_ *session, err error) {
 		return nil, err
 	}
 	se.cleanup = append(se.cleanup, func() { _ = os.RemoveAll(se.dir) })
-	se.proxy, err = s.startProxy()
+	se.proxy, err = s.startProxy(owner.Caller)
 	if err != nil {
 		return nil, err
 	}

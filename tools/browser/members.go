@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/tools/internal/screen"
@@ -121,7 +122,7 @@ func (s *source) members() []member {
 		return s.report(ctx, toolcrib.Text(text))
 	}
 
-	return []member{
+	all := []member{
 		navigate, screenshot, wait, upload,
 		onTab(
 			"zoom",
@@ -322,7 +323,14 @@ func (s *source) members() []member {
 			which,
 		),
 	}
+	for i := range all {
+		all[i].Looks = slices.Contains(looking, all[i].Name)
+	}
+	return all
 }
+
+// looking are the members after which the model knows what the active tab shows.
+var looking = []string{"navigate", "new_tab", "screenshot", "read_page", "find", "get_page_text"}
 
 // onTab makes a member that looks at one tab.
 func onTab(name, about string, do func(*tab, context.Context, *input) (toolcrib.Block, error), fields ...field) member {

@@ -68,7 +68,7 @@ func (s *source) dial(ctx context.Context, host, port string) (net.Conn, error) 
 			return conn, nil
 		case last := <-lost:
 			err = cmp.Or(err, last)
-			failed = failed + 1
+			failed++
 		case <-time.After(nextAddress):
 		}
 	}
@@ -116,6 +116,7 @@ func (s *source) resolve(ctx context.Context, host string) ([]netip.Addr, error)
 // A proxy makes every connection of one browser.
 type proxy struct {
 	source  *source
+	caller  string
 	address string
 	// fileHost stands for the listed folders, so that Chromium never opens a file itself. No site can guess it.
 	fileHost string
@@ -126,13 +127,14 @@ type proxy struct {
 	failures map[[2]string]error // the last, by host and port: Chromium learns only that a connection failed
 }
 
-func (s *source) startProxy() (*proxy, error) {
+func (s *source) startProxy(caller string) (*proxy, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	p := &proxy{
 		source:   s,
+		caller:   caller,
 		address:  listener.Addr().String(),
 		fileHost: strings.ToLower(rand.Text()) + ".invalid",
 		failures: map[[2]string]error{},
@@ -168,7 +170,7 @@ func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodConnect:
 		p.tunnel(w, r)
 	case r.URL.Host == p.fileHost:
-		p.source.serveFile(w, r)
+		p.source.serveFile(p.caller, w, r)
 	default:
 		p.forward.ServeHTTP(w, r)
 	}

@@ -28,6 +28,7 @@ const (
 type session struct {
 	*devtools
 	source  *source
+	caller  string
 	proxy   *proxy
 	process *proc.Process
 	dir     string
@@ -170,7 +171,6 @@ func (s *session) tab(id string) (*tab, error) {
 	return s.active, nil
 }
 
-// A run that resumes in another process meets this too.
 var errNoTab = toolcrib.Errorf(
 	toolcrib.NotFound,
 	"No page is open in this browser, which may be a new one. Use navigate first.",

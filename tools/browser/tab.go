@@ -196,7 +196,7 @@ func withScheme(text string) string {
 }
 
 // destination returns the URL that the model means, if it may be opened.
-func (s *source) destination(text string) (*url.URL, error) {
+func (s *source) destination(caller, text string) (*url.URL, error) {
 	text = withScheme(strings.TrimSpace(text))
 	u, err := url.Parse(text)
 	switch {
@@ -205,7 +205,7 @@ func (s *source) destination(text string) (*url.URL, error) {
 	case text == "about:blank":
 		return u, nil
 	case u.Scheme == "file" && u.Host == "" && u.Path != "":
-		file, err := s.openListed(u.Path)
+		file, err := s.openListed(caller, u.Path)
 		if err != nil {
 			return nil, loadError(err)
 		}
@@ -226,11 +226,11 @@ func (s *source) destination(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func (s *source) inspectNavigation(in *input) (toolcrib.Facts, error) {
+func (s *source) inspectNavigation(call *toolcrib.Call, in *input) (toolcrib.Facts, error) {
 	if _, ok := historyStep(in.URL); ok {
 		return toolcrib.Facts{"hosts": {}}, nil
 	}
-	u, err := s.destination(in.URL)
+	u, err := s.destination(call.Caller.ID, in.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -241,7 +241,7 @@ func (t *tab) navigate(ctx context.Context, in *input) (string, error) {
 	if by, ok := historyStep(in.URL); ok {
 		return "Navigated: " + in.URL + ".", t.step(ctx, by)
 	}
-	u, err := t.source.destination(in.URL)
+	u, err := t.source.destination(t.caller, in.URL)
 	if err != nil {
 		return "", err
 	}

@@ -34,6 +34,11 @@ type Options struct {
 	Hidden, ReadOnly, Read []string
 	Env                    map[string]string
 	NoSandbox              bool
+	// MaxProcesses and MaxMemory bound each program's sandbox, and SharedWorkspace
+	// gives all callers one folder, as in package bash.
+	MaxProcesses    int
+	MaxMemory       int64
+	SharedWorkspace bool
 
 	// MaxSessions is the most displays at once; the default is 16.
 	MaxSessions int
@@ -46,17 +51,18 @@ type Options struct {
 // [toolcrib.New] fails unless [Options.NoSandbox] or [Options.Display] is set.
 func New(workspace string, opts *Options) toolcrib.Source {
 	s := &source{workspace: workspace, opts: *cmp.Or(opts, &Options{}), shared: make(chan struct{}, 1)}
-	s.Pool = &screen.Pool[*session]{
-		What:  "display",
-		Start: s.start,
-		Max:   cmp.Or(s.opts.MaxSessions, 16),
-		Idle:  cmp.Or(s.opts.IdleTimeout, 30*time.Minute),
-	}
+	s.Sessions = screen.NewSessions(s.start, screen.SessionOptions{
+		Name:      "display",
+		Max:       cmp.Or(s.opts.MaxSessions, 16),
+		Idle:      cmp.Or(s.opts.IdleTimeout, 30*time.Minute),
+		HowToLook: "Take a screenshot of the new one before you act.",
+		Screen:    s.opts.Display,
+	})
 	return s
 }
 
 type source struct {
-	*screen.Pool[*session]
+	*screen.Sessions[*session]
 	workspace string
 	opts      Options
 	frame     screen.Frame
@@ -73,7 +79,7 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 		Name:     "computer",
 		Type:     "computer_toolset_20260801",
 		Members:  members(),
-		Pool:     s.Pool,
+		Sessions: s.Sessions,
 		SkipText: "Not executed: an earlier computer action in this turn failed.",
 		Revision: fmt.Sprint(s.protect.Workspace, s.opts.Display, s.opts.Programs, s.opts.Read, s.opts.NoSandbox),
 		Timeout:  (maxSeconds + 60) * time.Second,
@@ -99,9 +105,17 @@ func (s *source) prepare() (err error) {
 	if err != nil {
 		return err
 	}
+	s.protect.Shared = o.SharedWorkspace
+	if err := s.limits().Validate(); err != nil {
+		return err
+	}
 	s.read, err = sandbox.Readable(o.Read)
 	if err != nil || o.NoSandbox || o.Display != "" {
 		return err
 	}
 	return sandbox.Check(sandbox.Spec{Protect: s.protect, Read: s.read, Listen: sandboxPort})
+}
+
+func (s *source) limits() sandbox.Limits {
+	return sandbox.Limits{Processes: s.opts.MaxProcesses, Memory: s.opts.MaxMemory}
 }

@@ -78,6 +78,8 @@ func TestInteropProgramsAreSandboxed(t *testing.T) {
 
 	c.Do("type", `{"text":"exit\n"}`)
 	screentest.Eventually(t, "is gone", func() string { return c.Try("cursor_position", `{}`).Text() })
+	c.Refuses("Take a screenshot", "type", `{"text":"echo early >out\n"}`)
+	c.Picture("screenshot", `{}`)
 	c.Do("type", `{"text":"echo again >out\n"}`)
 	screentest.Eventually(t, "again", contentOf(work, "out"))
 }
@@ -136,7 +138,7 @@ func TestInteropMouseOnALargeDisplay(t *testing.T) {
 }
 
 func TestInteropNamedDisplayNeedsItsCookie(t *testing.T) {
-	quiet()
+	silenceLog()
 	server := &session{}
 	defer server.Close()
 	at, err := server.startServer(t.Context(), screen.Frame{X: 640, Y: 480})

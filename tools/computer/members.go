@@ -44,7 +44,14 @@ type (
 
 func members() []member {
 	look := func(name, about string, run action, fields ...screen.Field) member {
-		return member{Name: name, Description: about, Effect: toolcrib.Read, Fields: fields, Run: guarded(run)}
+		return member{
+			Name:        name,
+			Description: about,
+			Effect:      toolcrib.Read,
+			Looks:       name == "screenshot",
+			Fields:      fields,
+			Run:         guarded(run),
+		}
 	}
 	act := func(name, about string, do func(*session, context.Context, *input) error, fields ...screen.Field) member {
 		return member{
@@ -182,13 +189,7 @@ func guarded(run action) action {
 			return toolcrib.Result{}, err
 		}
 		s.frame = screen.Frame{X: int(size.Width), Y: int(size.Height)}
-		result, err := run(s, ctx, in)
-		// A run that resumes in another process has lost its display.
-		if call := toolcrib.CallFrom(ctx); err == nil && !s.used && s.shared == nil && call.Run != "" {
-			result.Content = append(result.Content, toolcrib.Text("[This is a new display, with its programs just started.]"))
-		}
-		s.used = s.used || err == nil
-		return result, err
+		return run(s, ctx, in)
 	}
 }
 

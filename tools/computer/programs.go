@@ -60,7 +60,7 @@ func (s *source) startPrograms(ctx context.Context, se *session, at address) err
 }
 
 func (s *source) startProgram(se *session, at address, argv []string) (*proc.Process, error) {
-	path, err := proc.Spec{Argv: argv, Dir: s.protect.Workspace}.LookPath()
+	path, err := proc.Spec{Argv: argv, Dir: se.workspace.Workspace}.LookPath()
 	if err != nil {
 		return nil, err
 	}
@@ -70,11 +70,16 @@ func (s *source) startProgram(se *session, at address, argv []string) (*proc.Pro
 	env["XAUTHORITY"] = at.authority
 	env["DISPLAY"] = at.name
 	if s.opts.NoSandbox {
-		return proc.Start(proc.Spec{Argv: argv, Dir: s.protect.Workspace, Env: env})
+		return proc.Start(proc.Spec{Argv: argv, Dir: se.workspace.Workspace, Env: env})
 	}
 	env["DISPLAY"] = sandboxDisplay
 	box, err := sandbox.Start(sandbox.Spec{
-		Argv: argv, Env: env, Protect: s.protect, Listen: sandboxPort, NotRoot: true,
+		Argv:    argv,
+		Env:     env,
+		Protect: se.workspace,
+		Limits:  s.limits(),
+		Listen:  sandboxPort,
+		NotRoot: true,
 		// The sandbox is a session of its own, so /dev/tty is only ever a terminal that was made in it.
 		Read: append([]string{at.authority, "/dev/tty", "/etc/X11/app-defaults"}, s.read...),
 	})

@@ -22,7 +22,9 @@ import (
 	"github.com/jezek/xgb/xproto"
 	"github.com/jezek/xgb/xtest"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/tools/internal/screen"
 )
 
@@ -38,18 +40,18 @@ type session struct {
 	root       xproto.Window
 	frame      screen.Frame
 	keyboard
-	shared   chan struct{} // nil for a private display
-	programs []*proc.Process
-	gone     chan struct{} // closed with the connection
-	cleanup  []func()
-	acted    time.Time
-	used     bool
+	shared    chan struct{} // nil for a private display
+	programs  []*proc.Process
+	gone      chan struct{} // closed with the connection
+	cleanup   []func()
+	acted     time.Time
+	workspace *protect.List // where its programs work
 }
 
 // An address says how to reach a private display.
 type address struct{ name, socket, authority string }
 
-func (s *source) start(ctx context.Context) (_ *session, err error) {
+func (s *source) start(ctx context.Context, owner toolcrib.Scope) (_ *session, err error) {
 	silenceLog()
 	se := &session{gone: make(chan struct{}), keyboard: keyboard{borrowed: map[xproto.Keycode]time.Time{}}}
 	defer func() {
@@ -65,6 +67,13 @@ func (s *source) start(ctx context.Context) (_ *session, err error) {
 		se.shared = s.shared
 		se.disconnect = se.conn.Close
 		return se, se.attach()
+	}
+	se.workspace, err = s.protect.ForCaller(owner.Caller)
+	if err != nil {
+		return nil, err
+	}
+	if err := se.workspace.Create(); err != nil {
+		return nil, err
 	}
 	at, err := se.startServer(ctx, s.frame)
 	if err == nil {

@@ -25,9 +25,12 @@ type Options struct {
 	Hidden, ReadOnly []string
 	// MaxCharacters is the most that one view shows; the default is 40,000.
 	MaxCharacters int
+	// SharedWorkspace lets all callers work in the same folder.
+	SharedWorkspace bool
 }
 
-// New returns the tool for a workspace, which is created if need be. opts may be nil.
+// New returns the tool for a workspace, which is created if need be. That is the local caller's; each
+// other caller gets a folder in its sibling, whose name ends in "-callers". opts may be nil.
 func New(workspace string, opts *Options) toolcrib.Source {
 	return &source{workspace: workspace, opts: *cmp.Or(opts, &Options{})}
 }
@@ -56,6 +59,7 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if err != nil {
 		return toolcrib.Listing{}, fmt.Errorf("text editor: %w", err)
 	}
+	s.protect.Shared = s.opts.SharedWorkspace
 	tool := toolcrib.Raw("str_replace_based_edit_tool", description, inputSchema, s.handle)
 	tool.Title = "Text editor"
 	tool.Revision = s.protect.Workspace
@@ -70,43 +74,60 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
 
-func (s *source) locate(call *toolcrib.Call) (*files.Folder, *files.Input, files.Path, error) {
+// A request is a decoded call, with the place that it names.
+type request struct {
+	input     *files.Input
+	workspace *protect.List
+	folder    *files.Folder
+	path      files.Path
+}
+
+func (s *source) decode(call *toolcrib.Call) (*request, error) {
 	in, err := files.Decode(call.Input)
 	if err != nil {
-		return nil, nil, files.Path{}, err
+		return nil, err
 	}
-	folder := &files.Folder{Dir: s.protect.Workspace, MaxView: cmp.Or(s.opts.MaxCharacters, 40_000)}
+	workspace, err := s.protect.ForCaller(call.Caller.ID)
+	if err != nil {
+		return nil, err
+	}
+	folder := &files.Folder{
+		Dir:     workspace.Workspace,
+		MaxView: cmp.Or(s.opts.MaxCharacters, 40_000),
+		Mask:    call.Mask,
+	}
 	path, err := folder.Locate(*in.Path, cmp.Or(*in.Path, "."))
 	if errors.Is(err, files.ErrOutside) {
 		// Claude has not been told where the workspace is, so this must invite another try.
-		err = &toolcrib.Error{
-			Kind:     toolcrib.PermissionDenied,
-			Verbatim: true,
-			Message: fmt.Sprintf(
-				"Error: Permission denied: %s is outside the workspace. Use a path in %s, or one relative to it.",
-				*in.Path,
-				folder.Dir,
-			),
-		}
+		message := fmt.Sprintf("Error: Permission denied: %s is outside the workspace. "+
+			"Use a path in %s, or one relative to it.", *in.Path, folder.Dir)
+		return nil, &toolcrib.Error{Kind: toolcrib.PermissionDenied, Verbatim: true, Message: message}
 	}
-	return folder, in, path, err
+	if err != nil {
+		return nil, err
+	}
+	return &request{input: in, workspace: workspace, folder: folder, path: path}, nil
 }
 
 func (s *source) inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
-	_, in, path, err := s.locate(call)
+	r, err := s.decode(call)
 	if err != nil {
 		return toolcrib.Inspection{}, err
 	}
-	return in.Inspection(filepath.ToSlash(path.Rel)), nil
+	return r.input.Inspection(filepath.ToSlash(r.path.Rel)), nil
 }
 
 func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
-	folder, in, path, err := s.locate(call)
-	if err == nil {
-		folder.Protected, err = s.protect.Paths()
-	}
+	r, err := s.decode(call)
 	if err != nil {
 		return toolcrib.Result{}, err
 	}
-	return folder.Do(ctx, in, path, "Successfully replaced text at exactly one location.")
+	if err := r.workspace.Create(); err != nil {
+		return toolcrib.Result{}, err
+	}
+	r.folder.Protected, err = r.workspace.Paths()
+	if err != nil {
+		return toolcrib.Result{}, err
+	}
+	return r.folder.Do(ctx, r.input, r.path, "Successfully replaced text at exactly one location.")
 }

@@ -215,3 +215,44 @@ func TestCreateDoesNotMistakeAPath(t *testing.T) {
 		t.Errorf("it made %v", entries)
 	}
 }
+
+func TestEachCallerHasAWorkspace(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "work")
+	local := cribtest.Open(t, editor.New(dir, nil))
+	ann, other := local, local
+	ann.Caller, other.Caller = "ann", "Ann"
+	local.OK(cribtest.Input{"command": "create", "path": "f", "file_text": "local"})
+	ann.OK(cribtest.Input{"command": "create", "path": "f", "file_text": "ann"})
+	cribtest.Holds(t, dir, "f", "local")
+	anns, _ := filepath.Glob(dir + "-callers/ann-*/f")
+	if len(anns) != 1 {
+		t.Fatalf("ann's files: %q", anns)
+	}
+	other.Fails(cribtest.Input{"command": "view", "path": "f"}, "does not exist")
+	other.Fails(cribtest.Input{"command": "view", "path": anns[0]}, "outside the workspace")
+	local.Fails(cribtest.Input{"command": "view", "path": anns[0]}, "outside the workspace")
+	ann.Fails(cribtest.Input{"command": "view", "path": filepath.Join(dir, "f")}, "outside the workspace")
+
+	sharing := cribtest.Open(t, editor.New(dir, &editor.Options{SharedWorkspace: true}))
+	sharing.Caller = "ann"
+	if got := sharing.OK(cribtest.Input{"command": "view", "path": "f"}); !strings.Contains(got, "\tlocal") {
+		t.Errorf("a shared workspace shows %q", got)
+	}
+}
+
+func TestNoPartOfASecretShowsAtTheCut(t *testing.T) {
+	const secret = "ZQ-0123456789abcdefghijklmnopqrstuvwxyz"
+	dir := t.TempDir()
+	crib, err := toolcrib.New(t.Context(), &toolcrib.Options{Secrets: []string{secret}}, editor.New(dir, &editor.Options{MaxCharacters: 100}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer crib.Close()
+	tool := cribtest.Tool{T: t, Crib: crib}
+	for before := 100 - len(secret); before <= 100; before++ {
+		cribtest.Write(t, dir, map[string]string{"f": strings.Repeat("é", before) + secret + strings.Repeat("y", 100_000)})
+		if got := tool.OK(cribtest.Input{"command": "view", "path": "f"}); strings.Contains(got, "éZ") || !strings.Contains(got, "is cut") {
+			t.Fatalf("after %d characters: %s", before, got)
+		}
+	}
+}

@@ -123,6 +123,7 @@ func (s *source) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	folder := &files.Folder{
 		Dir:     dir,
 		MaxView: 16_000,
+		Mask:    call.Mask,
 		Admit:   func(bytes int64, names int) error { return s.admit(dir, bytes, names) },
 	}
 	paths := make([]files.Path, len(names))

@@ -29,6 +29,11 @@ func Open(t testing.TB, name string, source toolcrib.Source) Toolset {
 	return Toolset{cribtest.Open(t, source), name}
 }
 
+// In returns the toolset of that name in a Crib of the test's own.
+func In(t testing.TB, name string, crib *toolcrib.Crib) Toolset {
+	return Toolset{cribtest.Tool{T: t, Crib: crib, Caller: toolcrib.LocalCaller}, name}
+}
+
 // Try calls a member, with its input made from a format.
 func (s Toolset) Try(member, input string, args ...any) *toolcrib.Result {
 	s.T.Helper()

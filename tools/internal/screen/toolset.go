@@ -19,8 +19,10 @@ type Member[S Session, I any] struct {
 	Effect            toolcrib.Effect
 	Fields            []Field
 	Run               func(S, context.Context, *I) (toolcrib.Result, error)
+	// Looks says that the member shows the session as it is, whatever the model saw before.
+	Looks bool
 	// Inspect, if set, refuses a call before anyone is asked about it, or gives its facts.
-	Inspect func(*I) (toolcrib.Facts, error)
+	Inspect func(*toolcrib.Call, *I) (toolcrib.Facts, error)
 }
 
 // A Toolset is a set of members that Anthropic defines together.
@@ -29,24 +31,13 @@ type Toolset[S Session, I any] struct {
 	SkipText, Revision string
 	Timeout            time.Duration
 	Members            []Member[S, I]
-	Pool               *Pool[S]
+	Sessions           *Sessions[S]
 }
 
 // Listing returns a tool for each member.
 func (t *Toolset[S, I]) Listing() (listing toolcrib.Listing) {
 	for _, m := range t.Members {
-		tool := toolcrib.Raw(
-			t.Name+"_"+m.Name,
-			m.Description,
-			schema(m.Fields),
-			func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
-				var in I
-				if err := json.Unmarshal(call.Input, &in); err != nil {
-					return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
-				}
-				return t.Pool.Use(ctx, call.Scope(), func(s S) (toolcrib.Result, error) { return m.Run(s, ctx, &in) })
-			},
-		)
+		tool := toolcrib.Raw(t.Name+"_"+m.Name, m.Description, schema(m.Fields), t.handler(m))
 		tool.Foreign = true
 		tool.Untrusted = true
 		tool.Effect = m.Effect
@@ -54,19 +45,34 @@ func (t *Toolset[S, I]) Listing() (listing toolcrib.Listing) {
 		tool.SkipText = t.SkipText
 		tool.Revision = t.Revision
 		tool.Timeout = t.Timeout
+		tool.Acquire = t.Sessions.pool.AcquireForCall
 		tool.Wire = claude.DeclareMember(t.Type, m.Name)
 		if m.Inspect != nil {
-			tool.Inspect = func(call *toolcrib.Call) (seen toolcrib.Inspection, err error) {
-				var in I
-				if err = json.Unmarshal(call.Input, &in); err == nil {
-					seen.Facts, err = m.Inspect(&in)
-				}
-				return seen, err
-			}
+			tool.Inspect = m.inspect
 		}
 		listing.Tools = append(listing.Tools, tool)
 	}
 	return listing
+}
+
+func (t *Toolset[S, I]) handler(m Member[S, I]) toolcrib.Handler {
+	r := role{looks: m.Looks, acts: m.Effect != toolcrib.Read && !m.Looks}
+	return func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+		var in I
+		if err := json.Unmarshal(call.Input, &in); err != nil {
+			return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
+		}
+		return t.Sessions.use(ctx, call, r, func(s S) (toolcrib.Result, error) { return m.Run(s, ctx, &in) })
+	}
+}
+
+func (m Member[S, I]) inspect(call *toolcrib.Call) (toolcrib.Inspection, error) {
+	var in I
+	if err := json.Unmarshal(call.Input, &in); err != nil {
+		return toolcrib.Inspection{}, err
+	}
+	facts, err := m.Inspect(call, &in)
+	return toolcrib.Inspection{Facts: facts}, err
 }
 
 // A Field is a property of a member's input.

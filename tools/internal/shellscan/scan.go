@@ -8,6 +8,7 @@ package shellscan
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -246,6 +247,11 @@ func (s scanner) redirect(r *syntax.Redirect) {
 		}
 	}
 	target := wordOf(r.Word)
+	// From descriptor 10 up, bash keeps its own, such as those of its script and of its saved state.
+	duplicates := r.Op == syntax.DplIn || r.Op == syntax.DplOut
+	if fd, err := strconv.Atoi(strings.TrimSuffix(target.text, "-")); duplicates && err == nil && fd > 9 {
+		s.alter()
+	}
 	switch r.Op {
 	case syntax.Hdoc, syntax.DashHdoc:
 		// Bash joins continued lines before it looks for the end of the text.

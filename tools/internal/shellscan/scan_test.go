@@ -62,7 +62,8 @@ var unknowable = []string{
 	`a=(); declare a='($(rm f))'`, `echo "${x:-'$(rm f)'}"`, `echo ${x:-<(rm f)}`, `ls >&'$(rm f)'`, `ls @($(rm f))`,
 	"echo a\r#; rm f", "echo a # \\\nrm f", "cat <<EOF\nE\\\nOF\nrm f\nEOF", "rm f\nif", `/tmp/x/../../bin/ls`,
 	`awk 'BEGIN{system("rm f")}'`, `sed '1e rm f' f`, `sed 's/a/rm f/e' f`, `git -c alias.x='!rm f' x`, `python3 -c 'import os'`,
-	`python3 <f`, `tar --to-command=rm -xf f`, `rg --pre rm x`, `watch rm f`, strings.Repeat("eval ", 40) + "ls",
+	`python3 <f`, `tar --to-command=rm -xf f`, `rg --pre rm x`, `watch rm f`, `echo rm f >&11`, `echo rm f 3<&11 >&3`,
+	strings.Repeat("eval ", 40) + "ls",
 	strings.Repeat("(", 1<<20), strings.Repeat("find -exec ", 200), strings.Repeat("a $(", 5000) + strings.Repeat(")", 5000),
 }
 
