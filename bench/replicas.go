@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,7 +24,7 @@ func init() {
 	register("replicas", "one replica and two over PostgreSQL, with a named token and 32 calls in flight on each", benchReplicas)
 }
 
-func benchReplicas(ctx context.Context, r *report) (err error) {
+func benchReplicas(ctx context.Context, r *report) error {
 	binary, err := r.binary(ctx)
 	if err != nil {
 		return err
@@ -34,7 +33,7 @@ func benchReplicas(ctx context.Context, r *report) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer db.Close()
 	address, err := db.NewDatabase()
 	if err != nil {
 		return err
@@ -44,16 +43,11 @@ func benchReplicas(ctx context.Context, r *report) (err error) {
 		return err
 	}
 	defer listener.Close()
-	var trips atomic.Int64
-	go countRoundTrips(ctx, listener, db.Addr, &trips)
+	var c cluster
+	go countRoundTrips(ctx, listener, db.Addr, &c.trips)
 
-	echo, path := helperArgv("mcp-echo"), filepath.Join(r.dir, "replicas.json")
-	config, _ := json.Marshal(map[string]any{
-		"store":      strings.Replace(address, db.Addr, listener.Addr().String(), 1),
-		"mcpServers": map[string]any{"echo": map[string]any{"command": echo[0], "args": echo[1:], "prefix": ""}},
-		"policy":     []map[string]string{{"tool": "record", "then": "allow"}},
-	})
-	if err := os.WriteFile(path, config, 0o600); err != nil {
+	path := filepath.Join(r.dir, "replicas.json")
+	if err := writeReplicaConfig(path, strings.Replace(address, db.Addr, listener.Addr().String(), 1)); err != nil {
 		return err
 	}
 	create := exec.CommandContext(ctx, binary, "tokens", "create", "bench", "-c", path)
@@ -63,12 +57,6 @@ func benchReplicas(ctx context.Context, r *report) (err error) {
 		return fmt.Errorf("tokens create: %w", err)
 	}
 
-	var replicas []*gateway
-	defer func() {
-		for _, g := range replicas {
-			g.Terminate(5 * time.Second)
-		}
-	}()
 	r.table("REPLICAS", "CALL", "CALLS/S", "ROUND TRIPS/CALL", "CPU/CALL IN SERVE", "P99")
 	for range 2 {
 		spec := proc.Spec{Argv: []string{binary, "serve", "-c", path, "--http", "0"}, Dir: r.dir, Env: envMap(r.env())}
@@ -77,40 +65,76 @@ func benchReplicas(ctx context.Context, r *report) (err error) {
 			return err
 		}
 		g := &gateway{Process: p, mcpSession: session}
-		replicas = append(replicas, g)
-		g.lastID.Store(int64(len(replicas)) << 40) // no call is like one of the other's
-		if err := errors.Join(loadReplicas(ctx, r, replicas, "read", "echo", &trips), loadReplicas(ctx, r, replicas, "write", "record", &trips)); err != nil {
+		defer g.Terminate(5 * time.Second)
+		c.replicas = append(c.replicas, g)
+		g.lastID.Store(int64(len(c.replicas)) << 40) // so that no two replicas get identical calls
+		if err := c.measure(ctx, r, "read", "echo"); err != nil {
+			return err
+		}
+		if err := c.measure(ctx, r, "write", "record"); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// loadReplicas loads all replicas at once, after a second that warms them up.
-func loadReplicas(ctx context.Context, r *report, replicas []*gateway, name, tool string, trips *atomic.Int64) error {
-	cpu := func() (sum time.Duration) {
-		for _, g := range replicas {
-			sum += processCPU(g.Pid())
-		}
-		return sum
+func writeReplicaConfig(path, store string) error {
+	echo := helperArgv("mcp-echo")
+	config, err := json.Marshal(map[string]any{
+		"store":      store,
+		"mcpServers": map[string]any{"echo": map[string]any{"command": echo[0], "args": echo[1:], "prefix": ""}},
+		"policy":     []map[string]string{{"tool": "record", "then": "allow"}},
+	})
+	if err != nil {
+		return err
 	}
-	for _, length := range []time.Duration{time.Second, 3 * time.Second} {
-		var all sync.WaitGroup
-		each, errs := make([][]time.Duration, len(replicas)), make([]error, len(replicas))
-		start, cpuBefore, tripsBefore := time.Now(), cpu(), trips.Load()
-		for i, g := range replicas {
-			all.Go(func() { each[i], errs[i] = g.load(ctx, tool, 1, length) })
-		}
-		if all.Wait(); cmp.Or(errs...) != nil {
-			return cmp.Or(errs...)
-		}
-		if latencies := slices.Concat(each...); length > time.Second {
-			n := float64(len(latencies))
-			r.row(len(replicas), name, int(n/time.Since(start).Seconds()), float64(trips.Load()-tripsBefore)/n,
-				(cpu()-cpuBefore)/time.Duration(n), percentile(latencies, 99))
-		}
+	return os.WriteFile(path, config, 0o600)
+}
+
+// A cluster is replicas that share one database.
+type cluster struct {
+	replicas []*gateway
+	trips    atomic.Int64 // to the database and back
+}
+
+// measure adds a row for calls to one tool, after a second that warms the replicas up.
+func (c *cluster) measure(ctx context.Context, r *report, name, tool string) error {
+	if _, err := c.load(ctx, tool, time.Second); err != nil {
+		return err
 	}
+	start := time.Now()
+	cpuBefore := c.cpu()
+	tripsBefore := c.trips.Load()
+	latencies, err := c.load(ctx, tool, 3*time.Second)
+	if err != nil {
+		return err
+	}
+	calls := float64(len(latencies))
+	rate := int(calls / time.Since(start).Seconds())
+	trips := float64(c.trips.Load()-tripsBefore) / calls
+	cpu := (c.cpu() - cpuBefore) / time.Duration(calls)
+	r.row(len(c.replicas), name, rate, trips, cpu, percentile(latencies, 99))
 	return nil
+}
+
+// load calls a tool on all replicas at once, and returns how long each call took.
+func (c *cluster) load(ctx context.Context, tool string, length time.Duration) ([]time.Duration, error) {
+	latencies := make([][]time.Duration, len(c.replicas))
+	errs := make([]error, len(c.replicas))
+	var all sync.WaitGroup
+	for i, g := range c.replicas {
+		all.Go(func() { latencies[i], errs[i] = g.load(ctx, tool, 1, length) })
+	}
+	all.Wait()
+	return slices.Concat(latencies...), errors.Join(errs...)
+}
+
+func (c *cluster) cpu() time.Duration {
+	var sum time.Duration
+	for _, g := range c.replicas {
+		sum += processCPU(g.Pid())
+	}
+	return sum
 }
 
 // countRoundTrips relays connections to the database, and counts each time that it

@@ -18,10 +18,21 @@ import (
 )
 
 func init() {
-	register("store", "what policy, audit and durable runs cost on SQLite", func(ctx context.Context, r *report) error {
-		return errors.Join(storeReads(ctx, r), storeSyncs(ctx, r), storeResume(ctx, r), storeQueries(ctx, r))
-	})
+	register("store", "what policy, audit and durable runs cost on SQLite", benchStore)
 	registerHelper("store-writes", storeWrites)
+}
+
+func benchStore(ctx context.Context, r *report) error {
+	return runParts(ctx, r, storeReads, storeSyncs, storeResume, storeQueries)
+}
+
+// runParts runs each part of a comparison, even after one has failed.
+func runParts(ctx context.Context, r *report, parts ...func(context.Context, *report) error) error {
+	var errs []error
+	for _, part := range parts {
+		errs = append(errs, part(ctx, r))
+	}
+	return errors.Join(errs...)
 }
 
 type storeOrder struct {
@@ -36,7 +47,9 @@ func storeCrib(ctx context.Context, opts *toolcrib.Options) (*toolcrib.Crib, err
 		return in.OrderID + " was shipped on Monday.", nil
 	}
 	return toolcrib.New(ctx, opts,
-		toolcrib.Func("get_order", "Looks up one order.", handle).ReadOnly(), toolcrib.Func("refund", "Refunds an order.", handle))
+		toolcrib.Func("get_order", "Looks up one order.", handle).ReadOnly(),
+		toolcrib.Func("refund", "Refunds an order.", handle),
+	)
 }
 
 // withStoreCrib opens a store and a Crib under five rules, all of which each call is tested against.
@@ -55,18 +68,26 @@ func withStoreCrib(ctx context.Context, path string, use func(*toolcrib.Crib) er
 	if err != nil {
 		return err
 	}
+	defer db.Close()
 	crib, err := storeCrib(ctx, &toolcrib.Options{Store: db, Policy: rules})
-	if err == nil {
-		err = errors.Join(use(crib), crib.Close())
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, db.Close())
+	defer crib.Close()
+	if err := use(crib); err != nil {
+		return err
+	}
+	return crib.Flush(ctx)
 }
 
 func storeCalls(ctx context.Context, crib *toolcrib.Crib, tool string, n int) error {
 	for range n {
 		result, err := crib.Dispatch(ctx, toolcrib.Call{Tool: tool, Input: []byte(storeInput)})
-		if err != nil || result.Err != nil || result.Pending != nil {
-			return fmt.Errorf("%s did not run: %+v: %w", tool, result, err)
+		if err != nil {
+			return err
+		}
+		if result.Err != nil || result.Pending != nil {
+			return fmt.Errorf("%s did not run: %+v", tool, result)
 		}
 	}
 	return nil
@@ -77,21 +98,34 @@ type forgetfulStore struct{ toolcrib.Store }
 
 func (forgetfulStore) Commit(context.Context, *toolcrib.Batch) error { return nil }
 
-func storeReads(ctx context.Context, r *report) error {
+// readCost returns the mean cost of a read, with its share of writing the audit trail.
+func readCost(ctx context.Context, crib *toolcrib.Crib) (cost, error) {
 	const calls = 50_000
-	var bare, guarded cost
-	reads := func(into *cost) func(*toolcrib.Crib) error {
-		return func(crib *toolcrib.Crib) error {
-			all, err := measure(1, func() error { return errors.Join(storeCalls(ctx, crib, "get_order", calls), crib.Flush(ctx)) })
-			*into = cost{all.cpu / calls, all.wall / calls}
+	all, err := measure(1, func() error {
+		if err := storeCalls(ctx, crib, "get_order", calls); err != nil {
 			return err
 		}
-	}
+		return crib.Flush(ctx)
+	})
+	return cost{cpu: all.cpu / calls, wall: all.wall / calls}, err
+}
+
+func storeReads(ctx context.Context, r *report) error {
 	crib, err := storeCrib(ctx, &toolcrib.Options{Store: forgetfulStore{toolcrib.NewMemoryStore()}})
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(reads(&bare)(crib), crib.Close(), withStoreCrib(ctx, filepath.Join(r.dir, "reads.db"), reads(&guarded))); err != nil {
+	defer crib.Close()
+	bare, err := readCost(ctx, crib)
+	if err != nil {
+		return err
+	}
+	var guarded cost
+	err = withStoreCrib(ctx, filepath.Join(r.dir, "reads.db"), func(crib *toolcrib.Crib) (err error) {
+		guarded, err = readCost(ctx, crib)
+		return err
+	})
+	if err != nil {
 		return err
 	}
 	r.table("ONE READ", "CPU", "WALL")
@@ -107,12 +141,12 @@ func storeWrites(args []string) error {
 	callers, _ := strconv.Atoi(args[1])
 	each, _ := strconv.Atoi(args[2])
 	return withStoreCrib(ctx, args[0], func(crib *toolcrib.Crib) error {
-		errs, start := make([]error, callers), time.Now()
+		errs := make([]error, callers)
+		start := time.Now()
 		var wg sync.WaitGroup
 		for i := range callers {
-			wg.Go(func() {
-				errs[i] = storeCalls(toolcrib.WithCaller(ctx, toolcrib.Caller{ID: strconv.Itoa(i)}), crib, "refund", each)
-			})
+			ctx := toolcrib.WithCaller(ctx, toolcrib.Caller{ID: strconv.Itoa(i)})
+			wg.Go(func() { errs[i] = storeCalls(ctx, crib, "refund", each) })
 		}
 		wg.Wait()
 		fmt.Print(time.Since(start))
@@ -127,23 +161,19 @@ func storeSyncs(ctx context.Context, r *report) error {
 		return nil
 	}
 	const writes = 3200
+	path := filepath.Join(r.dir, "writes.db")
 	r.table("CONCURRENT WRITERS", "SYNCS A WRITE", "WRITES A SECOND")
 	for _, callers := range []int{1, 8, 64} {
-		trace := filepath.Join(r.dir, "trace")
-		argv := helperArgv("store-writes", filepath.Join(r.dir, "writes.db"), strconv.Itoa(callers), strconv.Itoa(writes/callers))
-		out, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput()
-		took, _ := time.ParseDuration(string(out))
-		if err == nil {
-			out, err = exec.CommandContext(ctx, "strace", append([]string{"-f", "--seccomp-bpf", "-o", trace, "-e", "trace=fsync,fdatasync"}, argv...)...).CombinedOutput()
-		}
-		if err != nil {
-			return fmt.Errorf("%w: %s", err, out)
-		}
-		calls, err := os.ReadFile(trace)
+		argv := helperArgv("store-writes", path, strconv.Itoa(callers), strconv.Itoa(writes/callers))
+		took, err := timeWrites(ctx, argv)
 		if err != nil {
 			return err
 		}
-		syncs := float64(strings.Count(string(calls), "sync(")) / writes
+		count, err := countSyncs(ctx, filepath.Join(r.dir, "trace"), argv)
+		if err != nil {
+			return err
+		}
+		syncs := float64(count) / writes
 		r.row(callers, syncs, int(writes/took.Seconds()))
 		switch callers {
 		case 1:
@@ -153,4 +183,23 @@ func storeSyncs(ctx context.Context, r *report) error {
 		}
 	}
 	return nil
+}
+
+// timeWrites runs the helper store-writes, and returns the time that it prints.
+func timeWrites(ctx context.Context, argv []string) (time.Duration, error) {
+	out, err := exec.CommandContext(ctx, argv[0], argv[1:]...).CombinedOutput()
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s", err, out)
+	}
+	return time.ParseDuration(string(out))
+}
+
+// countSyncs runs a command under strace, which writes to the file at trace.
+func countSyncs(ctx context.Context, trace string, argv []string) (int, error) {
+	args := append([]string{"-f", "--seccomp-bpf", "-o", trace, "-e", "trace=fsync,fdatasync"}, argv...)
+	if out, err := exec.CommandContext(ctx, "strace", args...).CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("%w: %s", err, out)
+	}
+	calls, err := os.ReadFile(trace)
+	return strings.Count(string(calls), "sync("), err
 }

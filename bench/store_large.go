@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -34,43 +33,39 @@ func storeResume(ctx context.Context, r *report) error {
 		}
 		return err
 	})
+	if err != nil {
+		return err
+	}
 	var samples []time.Duration
-	for err == nil && len(samples) < 9 {
+	for len(samples) < 9 {
 		start := time.Now()
-		client := server.Client(option.WithMiddleware(func(req *http.Request, next option.MiddlewareNext) (*http.Response, error) {
+		noteRequest := func(req *http.Request, next option.MiddlewareNext) (*http.Response, error) {
 			samples = append(samples, time.Since(start))
 			return next(req)
-		}))
-		err = withStoreCrib(ctx, path, func(crib *toolcrib.Crib) error {
+		}
+		client := server.Client(option.WithMiddleware(noteRequest))
+		err := withStoreCrib(ctx, path, func(crib *toolcrib.Crib) error {
 			_, err := agent.New(client, crib, &agent.Options{MaxTurns: 1}).Resume(ctx, "long")
 			return err
 		})
+		if err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		r.atMost("open the store and resume a 1,000-turn run", percentile(samples, 50), 100*time.Millisecond)
-	}
-	return err
+	r.atMost("open the store and resume a 1,000-turn run", percentile(samples, 50), 100*time.Millisecond)
+	return nil
 }
 
 // fillTrail writes thirty days of calls by 200 callers to 60 tools, in runs of twenty.
 func fillTrail(ctx context.Context, db *store.DB, records int, end time.Time) error {
+	const batchSize = 5000
 	random := rand.New(rand.NewPCG(1, 1))
 	step := 30 * 24 * time.Hour / time.Duration(records)
-	for i := 0; i < records; {
+	for first := 0; first < records; first += batchSize {
 		batch := toolcrib.Batch{Lazy: true}
-		for ; len(batch.Audit) < 5000 && i < records; i++ {
-			record := toolcrib.AuditRecord{
-				Time: end.Add(-time.Duration(records-i)*step + time.Duration(random.Int64N(int64(step)))), Call: fmt.Sprint("call_", i),
-				Caller: fmt.Sprint("user", random.IntN(200)), Run: fmt.Sprintf("run_%016x", i/20+random.IntN(8)), Tool: fmt.Sprint("tool", random.IntN(60)),
-				Door: "mcp", Input: []byte(storeInput), Decision: toolcrib.Allow, Outcome: toolcrib.OutcomeOK, Duration: time.Duration(random.ExpFloat64() * 5e7),
-			}
-			if random.IntN(50) == 0 {
-				record.Outcome = string(toolcrib.TransientFailure)
-			}
-			if record.Tool == "tool0" {
-				record.Facts = toolcrib.Facts{"programs": {"git", fmt.Sprint("program", random.IntN(100))}}
-			}
-			batch.Audit = append(batch.Audit, record)
+		for i := first; i < min(first+batchSize, records); i++ {
+			jitter := time.Duration(random.Int64N(int64(step)))
+			batch.Audit = append(batch.Audit, randomCall(random, i, end.Add(jitter-time.Duration(records-i)*step)))
 		}
 		if err := db.Commit(ctx, &batch); err != nil {
 			return err
@@ -79,12 +74,34 @@ func fillTrail(ctx context.Context, db *store.DB, records int, end time.Time) er
 	return nil
 }
 
-func storeQueries(ctx context.Context, r *report) (err error) {
+func randomCall(random *rand.Rand, serial int, at time.Time) toolcrib.AuditRecord {
+	record := toolcrib.AuditRecord{
+		Time:     at,
+		Call:     fmt.Sprint("call_", serial),
+		Caller:   fmt.Sprint("user", random.IntN(200)),
+		Run:      fmt.Sprintf("run_%016x", serial/20+random.IntN(8)),
+		Tool:     fmt.Sprint("tool", random.IntN(60)),
+		Door:     "mcp",
+		Input:    []byte(storeInput),
+		Decision: toolcrib.Allow,
+		Outcome:  toolcrib.OutcomeOK,
+		Duration: time.Duration(random.ExpFloat64() * 5e7),
+	}
+	if random.IntN(50) == 0 {
+		record.Outcome = string(toolcrib.TransientFailure)
+	}
+	if record.Tool == "tool0" {
+		record.Facts = toolcrib.Facts{"programs": {"git", fmt.Sprint("program", random.IntN(100))}}
+	}
+	return record
+}
+
+func storeQueries(ctx context.Context, r *report) error {
 	db, err := store.Open(ctx, filepath.Join(r.dir, "trail.db"))
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
+	defer db.Close()
 	now := time.Now()
 	if err := fillTrail(ctx, db, 1_000_000, now); err != nil {
 		return err
@@ -111,20 +128,32 @@ func storeQueries(ctx context.Context, r *report) (err error) {
 		}},
 		{"ranking of programs", func() (int, error) { return rowsOf(db.Programs(ctx, query{})) }},
 	} {
-		var rows int
-		var walls, cpus []time.Duration
-		for range 5 {
-			took, err := measure(1, func() (err error) { rows, err = c.run(); return err })
-			if err != nil {
-				return err
-			}
-			walls, cpus = append(walls, took.wall), append(cpus, took.cpu)
+		rows, took, err := medianQuery(c.run)
+		if err != nil {
+			return err
 		}
-		r.row(c.name, rows, percentile(walls, 50), percentile(cpus, 50))
-		slowest = max(slowest, percentile(walls, 50))
+		r.row(c.name, rows, took.wall, took.cpu)
+		slowest = max(slowest, took.wall)
 	}
 	r.atMost("the slowest query on a million records", slowest, 100*time.Millisecond)
 	return nil
+}
+
+// medianQuery runs a query five times, and returns its number of rows and its median cost.
+func medianQuery(query func() (int, error)) (rows int, median cost, err error) {
+	var walls, cpus []time.Duration
+	for range 5 {
+		took, err := measure(1, func() (err error) {
+			rows, err = query()
+			return err
+		})
+		if err != nil {
+			return 0, cost{}, err
+		}
+		walls = append(walls, took.wall)
+		cpus = append(cpus, took.cpu)
+	}
+	return rows, cost{cpu: percentile(cpus, 50), wall: percentile(walls, 50)}, nil
 }
 
 func rowsOf[T any](rows []T, err error) (int, error) { return len(rows), err }

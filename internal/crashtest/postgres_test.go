@@ -1,0 +1,14 @@
+//go:build unix && !race && interop
+
+package crashtest
+
+import (
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/testkit/oldstore"
+	"github.com/toolcrib/toolcrib/internal/testkit/pgtest"
+)
+
+func TestInteropOldStoreGoesOn(t *testing.T) {
+	checkOldStore(t, oldstore.Postgres(t, pgtest.New(t)))
+}
