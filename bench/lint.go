@@ -40,8 +40,8 @@ func compareLint(ctx context.Context, r *report) error {
 			if err != nil {
 				return err
 			}
-			best = cost{min(best.cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()), min(best.wall,
-				time.Since(start))}
+			best.wall = min(best.wall, time.Since(start))
+			best.cpu = min(best.cpu, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
 		}
 		var result struct{ Findings []struct{ Rule string } }
 		if err := json.Unmarshal(out, &result); err != nil {
@@ -53,8 +53,8 @@ func compareLint(ctx context.Context, r *report) error {
 				overlaps++
 			}
 		}
-		r.row(size.tools, fmt.Sprintf("%.1f MB", float64(written)/1e6), len(result.Findings), overlaps, best.cpu,
-			best.wall)
+		megabytes := fmt.Sprintf("%.1f MB", float64(written)/1e6)
+		r.row(size.tools, megabytes, len(result.Findings), overlaps, best.cpu, best.wall)
 		r.atMost(fmt.Sprint(size.tools, " tools"), best.wall, size.limit)
 	}
 	return nil

@@ -38,7 +38,9 @@ type searchResult struct {
 }
 
 // trySearch keeps the best of a few rounds. Each has a new index, so no query finds a warm cache.
-func trySearch(ctx context.Context, engine searchEngine, tools []*toolcrib.Entry, queries []searchdata.Query) (searchResult, error) {
+func trySearch(
+	ctx context.Context, engine searchEngine, tools []*toolcrib.Entry, queries []searchdata.Query,
+) (searchResult, error) {
 	var best searchResult
 	for round := range 3 {
 		var rank searchFunc

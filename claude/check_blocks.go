@@ -172,10 +172,9 @@ func (c *checker) fromMCP(b *node) bool {
 	if b.str("type") != "image" || b.Get("source") != nil || b.str("data") == "" {
 		return false
 	}
-	c.fail(b, "foreign-shape", "this is MCP's shape of an image; Claude takes the data under source").mend("moved it there", func() {
-		b.put(stringsObject("type", "image").Set("source",
-			stringsObject("type", "base64", "media_type", b.str("mimeType"), "data", b.str("data"))))
-	})
+	source := stringsObject("type", "base64", "media_type", b.str("mimeType"), "data", b.str("data"))
+	c.fail(b, "foreign-shape", "this is MCP's shape of an image; Claude takes the data under source").
+		mend("moved it there", func() { b.put(stringsObject("type", "image").Set("source", source)) })
 	return true
 }
 

@@ -31,7 +31,9 @@ func (c *checker) breakpoints() {
 	c.marker(c.root, "")
 	if explicit > 0 && len(c.markers) > explicit && c.markers[explicit-1].parent == c.lastSeen {
 		// Both mark the last block, so they are one breakpoint.
-		if last, top := c.markers[explicit-1], c.markers[explicit]; ttl(last) != ttl(top) {
+		last := c.markers[explicit-1]
+		top := c.markers[explicit]
+		if ttl(last) != ttl(top) {
 			c.fail(top, "cache-ttl", "the top-level ttl is %s, but the last block's is %s", ttl(top), ttl(last)).remove()
 		}
 		c.markers = c.markers[:explicit]

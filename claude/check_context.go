@@ -15,7 +15,9 @@ const (
 func (c *checker) contextFields() {
 	r := c.root
 	for i, edit := range r.at("context_management").at("edits").items() {
-		switch kind, trigger := undatedType(edit.str("type")), edit.at("trigger").at("value"); {
+		kind := undatedType(edit.str("type"))
+		trigger := edit.at("trigger").at("value")
+		switch {
 		case kind == "clear_thinking" && i > 0:
 			c.fail(edit, "context-edit", "the edit that clears thinking must come first")
 		case kind == "compact" && trigger.number() < compactTriggerMinimum:

@@ -163,16 +163,19 @@ func (c *checker) betaFields() {
 }
 
 func (c *checker) toolChoice(s *node) {
-	if !s.Is(jsontree.Object) || !c.is(s.at("type"), jsontree.String) || !c.oneOf(s.at("type"), "auto", "any", "tool",
-		"none") {
+	if !s.Is(jsontree.Object) {
+		return
+	}
+	validType := c.is(s.at("type"), jsontree.String) && c.oneOf(s.at("type"), "auto", "any", "tool", "none")
+	if !validType {
 		return
 	}
 	kind := s.str("type")
 	if !c.fields(s, kind+" choice") {
 		return
 	}
-	if serial := s.at("disable_parallel_tool_use"); serial.True() && slices.ContainsFunc(c.root.at("tools").items(),
-		callableFromCode) {
+	serial := s.at("disable_parallel_tool_use")
+	if serial.True() && slices.ContainsFunc(c.root.at("tools").items(), callableFromCode) {
 		c.fail(serial, "programmatic-tool", "disable_parallel_tool_use does not work with tools that code may call")
 	}
 	if kind != "any" && kind != "tool" {
@@ -180,7 +183,8 @@ func (c *checker) toolChoice(s *node) {
 	}
 	if c.model.ID != "" && !c.model.ForcedChoice {
 		c.report(c.model.guessed&guessedChoice == 0, s, "forced-choice",
-			`%s cannot be forced to call a tool; use "auto" and ask for the tool in the prompt, or use output_config.format for a typed answer`, c.model.ID)
+			`%s cannot be forced to call a tool; use "auto" and ask for the tool in the prompt, `+
+				"or use output_config.format for a typed answer", c.model.ID)
 	} else if c.root.Get("thinking").Get("type").Str() == "enabled" {
 		c.fail(s, "forced-choice",
 			`a tool cannot be forced while thinking is "enabled"; use "auto", or thinking that is adaptive or disabled`)

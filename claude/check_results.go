@@ -130,7 +130,8 @@ func (cm *callMatcher) serverCalls(asked, answer *mergedTurn) {
 	}
 	for _, call := range cm.pending() {
 		cm.removeServerCall(cm.fail(call, "server-call-pending",
-			"the server call %s has no result, and until it has, a user message may hold only tool results", excerpt(call.str("id"))))
+			"the server call %s has no result, and until it has, a user message may hold only tool results",
+			excerpt(call.str("id"))))
 	}
 }
 

@@ -160,7 +160,8 @@ func (c *checker) strictLimits() {
 	}
 	if spent.Optional > strictOptionalLimit || spent.Unions > strictUnionsLimit {
 		c.fail(c.root.at("output_config").at("format"), "strict-limit",
-			"a request's strict schemas may have %d optional and %d union-typed parameters", strictOptionalLimit, strictUnionsLimit)
+			"a request's strict schemas may have %d optional and %d union-typed parameters",
+			strictOptionalLimit, strictUnionsLimit)
 	}
 	// Whether deferred tools count is unconfirmed, so they come last and only warn.
 	for _, deferred := range []bool{false, true} {

@@ -52,7 +52,8 @@ func readPrompt(body *jsontree.Value) prompt {
 	for _, block := range blocksOf(body.Get("system")) {
 		add("system", block)
 	}
-	for _, setting := range []*jsontree.Value{body.Get("tool_choice"), body.Get("thinking"), body.Get("output_config").Get("effort")} {
+	effort := body.Get("output_config").Get("effort")
+	for _, setting := range []*jsontree.Value{body.Get("tool_choice"), body.Get("thinking"), effort} {
 		prefix = sum(prefix, setting.Bytes())
 	}
 	for _, m := range body.Get("messages").Elems() {

@@ -149,8 +149,9 @@ func (s *Server) admit(x *exchange, method string) Turn {
 	}
 	x.model, _ = claude.LookupModel(x.body.Get("model").Str())
 	x.prompt = readPrompt(x.body)
-	if n, limit := x.prompt.tokens(), x.model.ContextWindow; limit > 0 && n > limit && x.Path == messagesPath {
-		return refuse("prompt is too long: %d tokens > %d maximum", n, limit)
+	tokens := x.prompt.tokens()
+	if limit := x.model.ContextWindow; limit > 0 && tokens > limit && x.Path == messagesPath {
+		return refuse("prompt is too long: %d tokens > %d maximum", tokens, limit)
 	}
 	if err := s.verifyThinking(x); err != nil {
 		return refuse("%v", err)

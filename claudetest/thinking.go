@@ -108,7 +108,8 @@ func (s *Server) verifyThinking(x *exchange) error {
 				x.dropped = append(x.dropped, path)
 			default:
 				return fmt.Errorf(
-					"%s: The block is bound to a different conversation: the system prompt, the tools or an earlier message changed after it was produced", path)
+					"%s: The block is bound to a different conversation: "+
+						"the system prompt, the tools or an earlier message changed after it was produced", path)
 			}
 		}
 	}

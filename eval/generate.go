@@ -46,8 +46,8 @@ func (e *Evaluator) Generate(ctx context.Context, existing []Case) (cases []Case
 		var drafts struct {
 			Cases []struct{ Prompt, Expect string }
 		}
-		u, err := e.draft(ctx, fmt.Sprintf(generatePrompt, e.tools.define(group), e.tools.others(group), aims[i]),
-			generateForm, &drafts)
+		prompt := fmt.Sprintf(generatePrompt, e.tools.define(group), e.tools.others(group), aims[i])
+		u, err := e.draft(ctx, prompt, generateForm, &drafts)
 		used.add(u)
 		if err != nil {
 			return cases, used, err

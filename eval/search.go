@@ -75,8 +75,8 @@ func (b *batch) askCase(ctx context.Context, key string, messages *jsontree.Valu
 		if len(found.Items) == 0 {
 			return a, nil
 		}
-		messages = jsontree.NewArray(append(slices.Clip(messages.Items), message("assistant", said),
-			message("user", found))...)
+		messages = jsontree.NewArray(slices.Clone(messages.Items)...)
+		messages.Items = append(messages.Items, message("assistant", said), message("user", found))
 	}
 }
 

@@ -61,8 +61,9 @@ func (r *Report) caveats() (notes []string) {
 
 // String returns the usage on one line.
 func (u Usage) String() string {
+	input := u.InputTokens + u.CacheReadTokens + u.CacheWriteTokens
 	text := fmt.Sprintf("%s, %d tokens in (%d from the cache), %d out, about $%.2f",
-		plural(u.Requests, "request"), u.InputTokens+u.CacheReadTokens+u.CacheWriteTokens, u.CacheReadTokens, u.OutputTokens, u.Cost)
+		plural(u.Requests, "request"), input, u.CacheReadTokens, u.OutputTokens, u.Cost)
 	if u.Reused > 0 {
 		text += fmt.Sprintf("; %s kept from an earlier run", plural(u.Reused, "answer"))
 	}

@@ -41,8 +41,8 @@ func (f Finding) String() string {
 	if f.Line > 0 {
 		place += ":" + strconv.Itoa(f.Line)
 	}
-	parts := slices.DeleteFunc([]string{place, strings.TrimSpace(clip(f.Tool) + " " + clip(f.Path)), f.Message},
-		func(s string) bool { return s == "" })
+	subject := strings.TrimSpace(clip(f.Tool) + " " + clip(f.Path))
+	parts := slices.DeleteFunc([]string{place, subject, f.Message}, func(s string) bool { return s == "" })
 	return strings.Join(parts, ": ")
 }
 

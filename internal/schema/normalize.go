@@ -193,6 +193,9 @@ func typed(name string) *jsontree.Value {
 func isDefinitions(keyword string) bool { return keyword == "$defs" || keyword == "definitions" }
 
 func isAnnotation(keyword string) bool {
-	return slices.Contains([]string{"title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment"},
-		keyword)
+	switch keyword {
+	case "title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment":
+		return true
+	}
+	return false
 }

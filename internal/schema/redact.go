@@ -26,7 +26,8 @@ func (s *Schema) Redact(input *jsontree.Value) *jsontree.Value {
 	}
 	out := jsontree.NewString(redacted)
 	if v, err := s.validator(); err == nil {
-		_ = v.run(len(input.Bytes()), func() { out = v.redact(input, related(v.root), s.keys.original) }) // after an overrun, all stays hidden
+		// After an overrun, all stays hidden.
+		_ = v.run(len(input.Bytes()), func() { out = v.redact(input, related(v.root), s.keys.original) })
 	}
 	return out
 }

@@ -116,9 +116,8 @@ func (r *reporter) alternatives(path string, e *jsonschema.ValidationError) Faul
 		}
 		options[i] = "(" + cut.Short(faults.Error(), maxMessage/3) + ")"
 	}
-	return Faults{{path, cut.Short("fits none of the alternatives; mend one: "+strings.Join(slices.Compact(options),
-		" or "),
-		maxMessage)}}
+	message := "fits none of the alternatives; mend one: " + strings.Join(slices.Compact(options), " or ")
+	return Faults{{path, cut.Short(message, maxMessage)}}
 }
 
 // wrongType returns the error that says that the value at depth has the wrong type, if e is only that.

@@ -75,7 +75,8 @@ func largeRepeat(pattern string) bool {
 func strictRefusal(m jsontree.Member) string {
 	const prefix = "a strict schema does not support "
 	switch m.Key {
-	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "maxItems", "minContains", "maxContains", "oneOf":
+	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+		"maxItems", "minContains", "maxContains", "oneOf":
 		return prefix + m.Key
 	case "uniqueItems":
 		if m.Value.True() {

@@ -206,8 +206,8 @@ func (p *property) setFormat(format string) error {
 		case t == reflect.TypeFor[time.Time]() && format != "date-time":
 			return errors.New("a time.Time decodes only from a date-time; use a string, or a type with UnmarshalText")
 		case !slices.Contains(enforcedFormats, format):
-			return errors.New("this format cannot be enforced; use pattern, or one of " + strings.Join(enforcedFormats,
-				", "))
+			known := strings.Join(enforcedFormats, ", ")
+			return errors.New("this format cannot be enforced; use pattern, or one of " + known)
 		}
 	}
 	scalar.Set("format", jsontree.NewString(format))

@@ -69,8 +69,8 @@ func topics(service string, names []string, n int) string {
 	spellings := map[string]string{}
 	for _, name := range slices.Sorted(slices.Values(names)) {
 		for _, word := range words.All(name) {
-			if len(word) > 1 && len(word) <= maxWordBytes && !words.Stop(word) && !commonVerbs()[word] && !slices.Contains(own,
-				word) {
+			saysLittle := words.Stop(word) || commonVerbs()[word] || slices.Contains(own, word)
+			if len(word) > 1 && len(word) <= maxWordBytes && !saysLittle {
 				stem := words.Stem(word)
 				spellings[stem] = cmp.Or(spellings[stem], word)
 				counts[spellings[stem]]++

@@ -24,7 +24,8 @@ type Literal string
 type Pattern string
 
 // Schema returns a JSON Schema (draft 7, which editors know best) that accepts
-// whatever [Node.Decode] accepts for a T. The tag desc describes a key.
+// whatever [Node.Decode] accepts for a T. The tag desc describes a key. It follows
+// this package's lenient decoding, where schema.Infer follows encoding/json's.
 func Schema[T any]() *jsontree.Value { return anyOf(orNull(formsOf(reflect.TypeFor[T](), nil))) }
 
 // formsOf returns a schema for each way of writing a t. enum, if set, limits its texts.
@@ -82,8 +83,8 @@ func ownForms(own Forms, enum []string) (forms []*jsontree.Value) {
 
 func structForms(t reflect.Type) []*jsontree.Value {
 	properties := jsontree.NewObject()
-	forms := []*jsontree.Value{typed("object").Set("additionalProperties", jsontree.NewBool(false)).Set("properties",
-		properties)}
+	object := typed("object").Set("additionalProperties", jsontree.NewBool(false)).Set("properties", properties)
+	forms := []*jsontree.Value{object}
 	var required []string
 	for _, f := range keyedFields(t, nil) {
 		if keyOf(f) == "-" {
@@ -103,7 +104,7 @@ func structForms(t reflect.Type) []*jsontree.Value {
 		}
 	}
 	if required != nil {
-		forms[0].Set("required", texts(required))
+		object.Set("required", texts(required))
 	}
 	return forms
 }

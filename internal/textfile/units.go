@@ -68,7 +68,10 @@ func (d *Duration) DecodeNode(n Node) error {
 
 // Forms implements [Forms].
 func (*Duration) Forms() []any {
-	return []any{Pattern(`^\s*(0|(` + amountPattern + `([nuµNU]?[sS]|[mMhHdDsS][a-zA-Z]*) *)+)\s*$`), Literal(`{"type":"number","minimum":0,"maximum":0}`)}
+	return []any{
+		Pattern(`^\s*(0|(` + amountPattern + `([nuµNU]?[sS]|[mMhHdDsS][a-zA-Z]*) *)+)\s*$`),
+		Literal(`{"type":"number","minimum":0,"maximum":0}`),
+	}
 }
 
 // A Size is a number of bytes, written as 4096, 64KiB or 10MB.
@@ -100,7 +103,10 @@ func (s *Size) DecodeNode(n Node) error {
 
 // Forms implements [Forms].
 func (*Size) Forms() []any {
-	return []any{Pattern(`^` + amountPattern + anyCase(slices.Sorted(maps.Keys(sizeUnits()))...) + ` *$`), Literal(`{"type":"number","minimum":0}`)}
+	return []any{
+		Pattern(`^` + amountPattern + anyCase(slices.Sorted(maps.Keys(sizeUnits()))...) + ` *$`),
+		Literal(`{"type":"number","minimum":0}`),
+	}
 }
 
 // String returns the size in the largest unit that divides it.

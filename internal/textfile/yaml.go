@@ -110,8 +110,9 @@ func explainYAML(text []byte, err error) error {
 			"%w; put a colon and a space after each key, and indent text that goes on from the line above", err)
 	case strings.Contains(message, "expected ',' or"):
 		return fmt.Errorf("%w; inside [ ] and { }, put text that holds a brace, bracket or comma in quotes", err)
-	case strings.Contains(message, "alphabetic or numeric"), strings.Contains(message, "cannot start any token"), strings.Contains(message,
-		"unknown anchor"):
+	case strings.Contains(message, "alphabetic or numeric"),
+		strings.Contains(message, "cannot start any token"),
+		strings.Contains(message, "unknown anchor"):
 		return fmt.Errorf("%w; put text that starts with *, &, !, @, %% or ` in quotes", err)
 	case strings.Contains(message, "escape character"), strings.Contains(message, "hexdecimal"):
 		return fmt.Errorf("%w; put text that holds a backslash in single quotes", err)

@@ -108,8 +108,11 @@ func decode[T any](path string, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
+// A RankFunc returns the names of the best k tools for a query.
+type RankFunc = func(ctx context.Context, query string, k int) ([]string, error)
+
 // NDCG returns the mean nDCG@10 of rank over queries, in percent.
-func NDCG(ctx context.Context, queries []Query, rank func(ctx context.Context, query string, k int) ([]string, error)) (float64, error) {
+func NDCG(ctx context.Context, queries []Query, rank RankFunc) (float64, error) {
 	const k = 10
 	total := 0.0
 	for _, q := range queries {
