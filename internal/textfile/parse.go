@@ -70,9 +70,9 @@ const (
 	maxJSONValues = 3_000_000
 	maxYAMLValues = 1_500_000
 	// A YAML file may have freeYAMLValues, or one for each minYAMLValueBytes if that
-	// is more. Large real documents have one for every 25 to 50 bytes.
+	// is more, so that only a large document can take much memory.
 	freeYAMLValues    = 500_000
-	minYAMLValueBytes = 16
+	minYAMLValueBytes = 20
 )
 
 // checkJSONValues estimates the number of values by the marks that start one.

@@ -78,7 +78,7 @@ func TestParseNamesTheCause(t *testing.T) {
 		{"f.yaml", "a: [" + strings.Repeat("1,", freeYAMLValues) + "]", "limit of 500000 values"},
 		{"f.yaml", "a: [" + strings.Repeat("a: b,", freeYAMLValues/2) + "]", "limit of 500000 values"},
 		{"f.yaml", strings.Repeat("-\r", freeYAMLValues+1), "limit of 500000 values"},
-		{"f.yaml", strings.Repeat("- a line of twenty\n", maxYAMLValues+1), "limit of 1500000 values"},
+		{"f.yaml", strings.Repeat("- a line of twenty-six b.\n", maxYAMLValues+1), "limit of 1500000 values"},
 		{"f.json", "[" + strings.Repeat("1,", maxCommentedValues) + "]", "only in a file of at most 500000 values"},
 		{"f.json", "[" + strings.Repeat("1,", maxJSONValues) + "1]", "limit of 3000000 values"},
 		{"f.json", `{"a": "C:\Users"}`, "f.json:1: a text holds a line break, a tab or a lone backslash"},
