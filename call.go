@@ -72,6 +72,8 @@ type Call struct {
 	Door string // how the call came in, for policy and the audit trail
 	// Caller is set by Dispatch, from the context.
 	Caller Caller
+	// Content is set by Dispatch if the call reads a resource or a prompt.
+	Content *Content
 
 	// Untrusted says that content from a server or the web may have shaped the call.
 	Untrusted bool

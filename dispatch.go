@@ -63,6 +63,7 @@ func (c *Crib) receive(ctx context.Context, call Call) incoming {
 	if _, seen := c.untrustedScopes.Load(call.Scope()); seen {
 		call.Untrusted = true
 	}
+	call.Content = nil
 	call.handler = nil
 	call.host = &host{core: c.core, ctx: ctx}
 	return incoming{call: call, hasID: hasID, start: time.Now()}

@@ -82,6 +82,7 @@ func (p *Prompt) checkArguments(args map[string]string) *Error {
 func (o *contentOffer) receive(entry *Entry, input []byte, fetch Fetch) incoming {
 	in := o.crib.receive(o.ctx, Call{Tool: entry.Name, Input: input, Door: o.call.Door, Peer: fetch.Peer})
 	in.content = entry
+	in.call.Content = entry.Content
 	return in
 }
 

@@ -20,11 +20,17 @@ import (
 
 const (
 	mcpDoor     = "mcp"
-	mcpMethod   = "tools/call"
 	executeTool = "execute_tool"
+	// notRun is the outcome of a call that waits for approval, or could not be taken.
+	notRun = "not_run"
+
+	methodCall   = "tools/call"
+	methodRead   = "resources/read"
+	methodPrompt = "prompts/get"
 
 	keyTool    = attribute.Key("gen_ai.tool.name")
 	keyMethod  = attribute.Key("mcp.method.name")
+	keyContent = attribute.Key("toolcrib.content")
 	keyDoor    = attribute.Key("toolcrib.door")
 	keyOutcome = attribute.Key("toolcrib.outcome")
 )
@@ -32,33 +38,52 @@ const (
 // Observe is the value of toolcrib.Options.Observe. A call continues the trace in
 // its MCP _meta or else in its context, and HTTP tools and mounted servers are told of it.
 func (t *Telemetry) Observe(ctx context.Context, call *toolcrib.Call) (_ context.Context, end func(*toolcrib.AuditRecord)) {
-	name, opts := executeTool, []trace.SpanStartOption(nil)
+	var opts []trace.SpanStartOption
 	if call.Door == mcpDoor {
-		name = mcpMethod
-		ctx, opts = fromClient(ctx, call)
+		ctx, opts = continueClientTrace(ctx, call)
 	}
-	ctx, span := t.tracer.Start(ctx, name, opts...)
-	return passOn(ctx), func(record *toolcrib.AuditRecord) {
+	ctx, span := t.tracer.Start(ctx, operationOf(call), opts...)
+	return propagate(ctx), func(record *toolcrib.AuditRecord) {
 		if record != nil {
-			t.measure(ctx, record)
+			t.measure(ctx, call, record)
 		}
 		if span.IsRecording() {
-			t.describe(span, name, call, record)
+			t.describe(span, call, record)
 		}
 		span.End()
 	}
 }
 
+// methodOf returns the MCP method that a call has, or would have over MCP.
+func methodOf(call *toolcrib.Call) string {
+	switch {
+	case call.Content == nil:
+		return methodCall
+	case call.Content.Prompts:
+		return methodPrompt
+	}
+	return methodRead
+}
+
+// operationOf returns the start of the name of a call's span.
+func operationOf(call *toolcrib.Call) string {
+	if call.Content == nil && call.Door != mcpDoor {
+		return executeTool
+	}
+	return methodOf(call)
+}
+
 var asServer = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindServer)}
 
-// fromClient prefers the parent in _meta to that of the transport, which becomes a link.
-func fromClient(ctx context.Context, call *toolcrib.Call) (context.Context, []trace.SpanStartOption) {
+// continueClientTrace prefers the parent in _meta to that of the transport, which becomes a link.
+func continueClientTrace(ctx context.Context, call *toolcrib.Call) (context.Context, []trace.SpanStartOption) {
 	if !bytes.Contains(call.Wire.JSON, []byte(traceparent.ParentKey)) {
 		return ctx, asServer
 	}
-	meta, fields := gjson.ParseBytes(mcpwire.ClientOf(&call.Peer).Meta), propagation.MapCarrier{}
-	for _, key := range []string{traceparent.ParentKey, traceparent.StateKey} {
-		fields[key] = meta.Get(key).Str
+	meta := gjson.ParseBytes(mcpwire.ClientOf(&call.Peer).Meta)
+	fields := propagation.MapCarrier{
+		traceparent.ParentKey: meta.Get(traceparent.ParentKey).Str,
+		traceparent.StateKey:  meta.Get(traceparent.StateKey).Str,
 	}
 	transport := trace.LinkFromContext(ctx)
 	ctx = propagation.TraceContext{}.Extract(ctx, fields)
@@ -68,32 +93,38 @@ func fromClient(ctx context.Context, call *toolcrib.Call) (context.Context, []tr
 	return ctx, append(slices.Clip(asServer), trace.WithLinks(transport))
 }
 
-func (t *Telemetry) describe(span trace.Span, name string, call *toolcrib.Call, record *toolcrib.AuditRecord) {
+// describe gives a span its name and attributes. record is nil if the call has not ended.
+func (t *Telemetry) describe(span trace.Span, call *toolcrib.Call, record *toolcrib.AuditRecord) {
+	if record == nil {
+		record = &toolcrib.AuditRecord{Tool: cut.Short(call.Tool, keys.MaxID), Outcome: notRun}
+	} else if failed(record.Outcome) {
+		fail(span, record.Outcome)
+	}
+
 	attrs := make([]attribute.KeyValue, 0, 16)
 	add := func(key attribute.Key, value string) {
 		if value != "" {
 			attrs = append(attrs, key.String(cut.Short(value, keys.MaxID)))
 		}
 	}
-	add(keyOperation, executeTool)
-	add("gen_ai.tool.call.id", call.ID)
-	add(keyConversation, call.Run)
-	add(keyDoor, call.Door)
-	add("toolcrib.caller", call.Caller.ID)
-	if call.Door == mcpDoor {
-		add(keyMethod, mcpMethod)
-		add("mcp.protocol.version", mcpwire.ClientOf(&call.Peer).Version)
+	if call.Content != nil {
+		add(keyContent, record.Tool)
+	} else {
+		add(keyOperation, executeTool)
+		add("gen_ai.tool.call.id", call.ID)
 	}
-	if record == nil { // it waits for approval, or could not be taken
-		record = &toolcrib.AuditRecord{Tool: cut.Short(call.Tool, keys.MaxID), Outcome: "not_run"}
-	} else if failed(record.Outcome) {
-		fail(span, record.Outcome)
-	}
-	if !namesNoTool(record) {
-		span.SetName(name + " " + record.Tool)
+	if call.Content == nil && !isUnknownTool(record) {
+		span.SetName(operationOf(call) + " " + record.Tool)
 		add(keyTool, record.Tool)
 	}
+	if call.Door == mcpDoor {
+		add(keyMethod, methodOf(call))
+		add("mcp.protocol.version", mcpwire.ClientOf(&call.Peer).Version)
+	}
+	add(keyConversation, call.Run)
+	add(keyDoor, call.Door)
 	add(keyOutcome, record.Outcome)
+	add("toolcrib.caller", call.Caller.ID)
 	add("toolcrib.effect", string(record.Effect))
 	add("toolcrib.decision", string(record.Decision))
 	add("toolcrib.approval", record.Approval)
@@ -107,19 +138,19 @@ func failed(outcome string) bool {
 	return outcome != toolcrib.OutcomeOK && outcome != toolcrib.OutcomeQuestion
 }
 
-// namesNoTool reports whether the name is the caller's invention. Every tool has an effect.
-func namesNoTool(record *toolcrib.AuditRecord) bool {
-	return record.Effect == "" && record.Outcome != "not_run"
+// isUnknownTool reports whether the caller made the name up. Every real tool has an effect.
+func isUnknownTool(record *toolcrib.AuditRecord) bool {
+	return record.Effect == "" && record.Outcome != notRun
 }
 
-type callLabels struct{ tool, door, outcome string }
+type callLabels struct{ method, tool, door, outcome string }
 
-// callSeries are the attributes of the two metrics, which are costly to sort for each call.
+// callSeries caches the attributes of the two metrics, which are costly to sort for each call.
 type callSeries struct{ call, mcp []metric.RecordOption }
 
-func (t *Telemetry) measure(ctx context.Context, record *toolcrib.AuditRecord) {
-	labels := callLabels{record.Tool, record.Door, record.Outcome}
-	if namesNoTool(record) {
+func (t *Telemetry) measure(ctx context.Context, call *toolcrib.Call, record *toolcrib.AuditRecord) {
+	labels := callLabels{method: methodOf(call), tool: record.Tool, door: record.Door, outcome: record.Outcome}
+	if isUnknownTool(record) {
 		labels.tool = other
 	}
 	series := t.seriesOf(labels)
@@ -133,13 +164,22 @@ func (t *Telemetry) seriesOf(labels callLabels) *callSeries {
 	if series, ok := t.series.Load(labels); ok {
 		return series.(*callSeries)
 	}
-	labels.tool, labels.door = t.tools.admit(labels.tool), t.doors.admit(labels.door)
-	mcp := []attribute.KeyValue{keyOperation.String(executeTool), keyMethod.String(mcpMethod), keyTool.String(labels.tool)}
+	labels.tool = t.tools.bounded(labels.tool)
+	labels.door = t.doors.bounded(labels.door)
+
+	call := []attribute.KeyValue{keyDoor.String(labels.door), keyOutcome.String(labels.outcome)}
+	mcp := []attribute.KeyValue{keyMethod.String(labels.method)}
+	if labels.method == methodCall {
+		call = append(call, keyTool.String(labels.tool))
+		mcp = append(mcp, keyTool.String(labels.tool), keyOperation.String(executeTool))
+	} else {
+		call = append(call, keyMethod.String(labels.method), keyContent.String(labels.tool))
+	}
 	if failed(labels.outcome) {
 		mcp = append(mcp, keyError.String(labels.outcome))
 	}
 	series := &callSeries{
-		call: []metric.RecordOption{metric.WithAttributes(keyTool.String(labels.tool), keyDoor.String(labels.door), keyOutcome.String(labels.outcome))},
+		call: []metric.RecordOption{metric.WithAttributes(call...)},
 		mcp:  []metric.RecordOption{metric.WithAttributes(mcp...)},
 	}
 	t.series.Store(labels, series)

@@ -40,7 +40,8 @@ func (t *Telemetry) ClientOption() option.RequestOption {
 		case resp.StatusCode != http.StatusOK:
 			c.end(reply{failure: strconv.Itoa(resp.StatusCode)})
 		default:
-			resp.Body = &watchedBody{ReadCloser: resp.Body, done: c.end, stream: strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")}
+			stream := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+			resp.Body = &watchedBody{ReadCloser: resp.Body, stream: stream, done: c.end}
 		}
 		return resp, err
 	})
@@ -57,16 +58,21 @@ type chat struct {
 
 func (t *Telemetry) startChat(req *http.Request) *chat {
 	model := modelOf(req)
-	c := &chat{Telemetry: t, start: time.Now(), labels: []attribute.KeyValue{
-		keyOperation.String("chat"), provider, attribute.String("gen_ai.request.model", t.models.admit(cmp.Or(model, other))),
-	}}
-	c.ctx, c.span = t.tracer.Start(req.Context(), strings.TrimSpace("chat "+model), trace.WithSpanKind(trace.SpanKindClient),
-		trace.WithAttributes(c.labels...), trace.WithAttributes(attribute.String("server.address", req.URL.Hostname())))
-	c.ctx = passOn(c.ctx)
-	return c
+	labels := []attribute.KeyValue{
+		keyOperation.String("chat"),
+		provider,
+		attribute.String("gen_ai.request.model", t.models.bounded(cmp.Or(model, other))),
+	}
+	start := time.Now()
+	ctx, span := t.tracer.Start(req.Context(), strings.TrimSpace("chat "+model),
+		trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(labels...),
+		trace.WithAttributes(attribute.String("server.address", req.URL.Hostname())))
+	return &chat{Telemetry: t, ctx: propagate(ctx), span: span, start: start, labels: labels}
 }
 
-// modelOf reads only the start of a body, if the model is there, as it is in the loop's.
+// modelOf returns the model that a request names. The loop puts it first, so the
+// rest of the body is read only if the start does not have it.
 func modelOf(req *http.Request) string {
 	if req.GetBody == nil {
 		return ""
@@ -76,7 +82,7 @@ func modelOf(req *http.Request) string {
 		return ""
 	}
 	defer body.Close()
-	data, _ := io.ReadAll(io.LimitReader(body, 4<<10)) // it is in memory
+	data, _ := io.ReadAll(io.LimitReader(body, 4<<10)) // the body is in memory, and cannot fail
 	model := gjson.GetBytes(data, "model")
 	if !model.Exists() || !strings.HasSuffix(model.Raw, `"`) {
 		rest, _ := io.ReadAll(body)
@@ -87,15 +93,7 @@ func modelOf(req *http.Request) string {
 
 func (c *chat) end(r reply) {
 	if r.id != "" {
-		input := r.input + r.cacheRead + r.cacheWrite // the API's count leaves the cache out, and the convention's does not
-		for kind, count := range map[string]int64{"input": input, "output": r.output} {
-			c.tokens.Record(c.ctx, count, metric.WithAttributes(c.labels...), metric.WithAttributes(attribute.String("gen_ai.token.type", kind)))
-		}
-		c.span.SetAttributes(
-			attribute.String("gen_ai.response.id", r.id), attribute.String("gen_ai.response.model", r.model),
-			attribute.Int64("gen_ai.usage.input_tokens", input), attribute.Int64("gen_ai.usage.output_tokens", r.output),
-			attribute.Int64("gen_ai.usage.cache_read.input_tokens", r.cacheRead), attribute.Int64("gen_ai.usage.cache_write.input_tokens", r.cacheWrite),
-		)
+		c.recordUsage(r)
 	}
 	if r.failure == "" && r.stop == "" {
 		r.failure = "incomplete_stream"
@@ -108,4 +106,24 @@ func (c *chat) end(r reply) {
 	}
 	c.modelTime.Record(c.ctx, time.Since(c.start).Seconds(), metric.WithAttributes(c.labels...))
 	c.span.End()
+}
+
+func (c *chat) recordUsage(r reply) {
+	// The API's count of input tokens leaves the cache out, and the convention's does not.
+	input := r.input + r.cacheRead + r.cacheWrite
+	c.countTokens("input", input)
+	c.countTokens("output", r.output)
+	c.span.SetAttributes(
+		attribute.String("gen_ai.response.id", r.id),
+		attribute.String("gen_ai.response.model", r.model),
+		attribute.Int64("gen_ai.usage.input_tokens", input),
+		attribute.Int64("gen_ai.usage.output_tokens", r.output),
+		attribute.Int64("gen_ai.usage.cache_read.input_tokens", r.cacheRead),
+		attribute.Int64("gen_ai.usage.cache_write.input_tokens", r.cacheWrite),
+	)
+}
+
+func (c *chat) countTokens(kind string, count int64) {
+	tokenType := attribute.String("gen_ai.token.type", kind)
+	c.tokens.Record(c.ctx, count, metric.WithAttributes(c.labels...), metric.WithAttributes(tokenType))
 }

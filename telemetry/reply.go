@@ -11,12 +11,17 @@ import (
 	"github.com/toolcrib/toolcrib/internal/cut"
 )
 
-// maxKept is as much of an event, or of a reply that is not streamed, as is looked at.
+// maxKept is how much is read of one event, or of a reply that is not streamed.
 const maxKept = 4 << 20
 
 // A reply is what telemetry keeps of the model's answer.
 type reply struct {
-	id, model, stop, failure             string
+	id      string
+	model   string
+	stop    string // the stop reason
+	failure string // the kind of error
+
+	// The counts of tokens.
 	input, output, cacheRead, cacheWrite int64
 }
 
@@ -49,8 +54,9 @@ func (b *watchedBody) scan(data []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for part := range bytes.Lines(data) {
-		b.kept = append(b.kept, part[:min(len(part), maxKept-len(b.kept))]...)
-		if b.stream && part[len(part)-1] == '\n' {
+		room := maxKept - len(b.kept)
+		b.kept = append(b.kept, part[:min(len(part), room)]...)
+		if b.stream && bytes.HasSuffix(part, []byte("\n")) {
 			if event, ok := bytes.CutPrefix(b.kept, []byte("data:")); ok {
 				b.reply.add(event)
 			}
@@ -86,13 +92,21 @@ func (r *reply) add(data []byte) {
 	default:
 		return
 	}
-	r.id, r.model = cmp.Or(message.Get("id").Str, r.id), cmp.Or(message.Get("model").Str, r.model)
+	r.id = cmp.Or(message.Get("id").Str, r.id)
+	r.model = cmp.Or(message.Get("model").Str, r.model)
 	r.stop = cmp.Or(message.Get("stop_reason").Str, message.Get("delta.stop_reason").Str, r.stop)
-	for key, count := range map[string]*int64{
-		"input_tokens": &r.input, "output_tokens": &r.output, "cache_read_input_tokens": &r.cacheRead, "cache_creation_input_tokens": &r.cacheWrite,
-	} {
-		if n := message.Get("usage." + key); n.Type == gjson.Number { // each is a running total
-			*count = n.Int()
-		}
+
+	// Each count is a running total, which an event may leave out.
+	usage := message.Get("usage")
+	r.input = numberOr(usage.Get("input_tokens"), r.input)
+	r.output = numberOr(usage.Get("output_tokens"), r.output)
+	r.cacheRead = numberOr(usage.Get("cache_read_input_tokens"), r.cacheRead)
+	r.cacheWrite = numberOr(usage.Get("cache_creation_input_tokens"), r.cacheWrite)
+}
+
+func numberOr(value gjson.Result, otherwise int64) int64 {
+	if value.Type != gjson.Number {
+		return otherwise
 	}
+	return value.Int()
 }

@@ -9,7 +9,6 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"sync"
 
@@ -46,39 +45,61 @@ type Telemetry struct {
 	tracer trace.Tracer
 	inputs bool
 
-	toolTime, mcpTime, modelTime metric.Float64Histogram
-	tokens                       metric.Int64Histogram
-	tools, doors, models         vocabulary
-	series                       sync.Map // callLabels -> *callSeries
+	toolTime  metric.Float64Histogram
+	mcpTime   metric.Float64Histogram
+	modelTime metric.Float64Histogram
+	tokens    metric.Int64Histogram
+
+	tools  *labelValues
+	doors  *labelValues
+	models *labelValues
+	series sync.Map // callLabels -> *callSeries
 }
 
 // New returns a Telemetry. opts may be nil.
 func New(opts *Options) *Telemetry {
 	o := cmp.Or(opts, &Options{})
-	t := &Telemetry{
-		tracer: cmp.Or(o.TracerProvider, otel.GetTracerProvider()).Tracer(scope), inputs: o.Inputs,
-		tools: vocabulary{limit: 2000}, doors: vocabulary{limit: 20}, models: vocabulary{limit: 100},
-	}
 	meter := cmp.Or(o.MeterProvider, otel.GetMeterProvider()).Meter(scope)
-	var errs [4]error
-	seconds := func(name, about string) (metric.Float64Histogram, error) {
-		return meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(about),
-			metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300))
+	return &Telemetry{
+		tracer:    cmp.Or(o.TracerProvider, otel.GetTracerProvider()).Tracer(scope),
+		inputs:    o.Inputs,
+		toolTime:  durationHistogram(meter, "toolcrib.call.duration", "Calls through any door."),
+		mcpTime:   durationHistogram(meter, "mcp.server.operation.duration", "Calls, reads and prompts over MCP."),
+		modelTime: durationHistogram(meter, "gen_ai.client.operation.duration", "Requests to the model."),
+		tokens:    tokenHistogram(meter),
+		tools:     newLabelValues(2000),
+		doors:     newLabelValues(20),
+		models:    newLabelValues(100),
 	}
-	t.toolTime, errs[0] = seconds("toolcrib.call.duration", "Tool calls through any door.")
-	t.mcpTime, errs[1] = seconds("mcp.server.operation.duration", "Tool calls over MCP.")
-	t.modelTime, errs[2] = seconds("gen_ai.client.operation.duration", "Requests to the model.")
-	t.tokens, errs[3] = meter.Int64Histogram("gen_ai.client.token.usage", metric.WithUnit("{token}"), metric.WithDescription("Tokens of each request to the model."),
-		metric.WithExplicitBucketBoundaries(1, 4, 16, 64, 256, 1<<10, 1<<12, 1<<14, 1<<16, 1<<18, 1<<20, 1<<22, 1<<24, 1<<26))
-	if err := errors.Join(errs[:]...); err != nil {
-		otel.Handle(err) // the instruments work regardless
+}
+
+func durationHistogram(meter metric.Meter, name, description string) metric.Float64Histogram {
+	histogram, err := meter.Float64Histogram(name,
+		metric.WithUnit("s"),
+		metric.WithDescription(description),
+		metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300))
+	if err != nil {
+		otel.Handle(err) // the instrument works regardless
 	}
-	return t
+	return histogram
+}
+
+func tokenHistogram(meter metric.Meter) metric.Int64Histogram {
+	histogram, err := meter.Int64Histogram("gen_ai.client.token.usage",
+		metric.WithUnit("{token}"),
+		metric.WithDescription("Tokens of each request to the model."),
+		metric.WithExplicitBucketBoundaries(
+			1, 4, 16, 64, 256, 1<<10, 1<<12, 1<<14, 1<<16, 1<<18, 1<<20, 1<<22, 1<<24, 1<<26))
+	if err != nil {
+		otel.Handle(err) // the instrument works regardless
+	}
+	return histogram
 }
 
 // Run starts the span of a run, under which its model requests and tool calls fall.
 func (t *Telemetry) Run(ctx context.Context) (_ context.Context, end func(runID string, failed bool)) {
-	ctx, span := t.tracer.Start(ctx, "invoke_agent", trace.WithAttributes(keyOperation.String("invoke_agent"), provider))
+	const operation = "invoke_agent"
+	ctx, span := t.tracer.Start(ctx, operation, trace.WithAttributes(keyOperation.String(operation), provider))
 	return ctx, func(runID string, failed bool) {
 		if runID != "" {
 			span.SetAttributes(keyConversation.String(runID))
@@ -95,20 +116,24 @@ func (t *Telemetry) Run(ctx context.Context) (_ context.Context, end func(runID 
 func Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header["Traceparent"] != nil {
-			r = r.WithContext(propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header)))
+			ctx := propagation.TraceContext{}.Extract(r.Context(), propagation.HeaderCarrier(r.Header))
+			r = r.WithContext(ctx)
 		}
 		next.ServeHTTP(w, r)
 	})
 }
 
-// passOn has the requests that are made in ctx carry its trace context.
-func passOn(ctx context.Context) context.Context {
+// propagate makes the requests that are sent in ctx carry its trace context.
+func propagate(ctx context.Context) context.Context {
 	if !trace.SpanContextFromContext(ctx).IsValid() {
 		return ctx
 	}
 	fields := propagation.MapCarrier{}
 	propagation.TraceContext{}.Inject(ctx, fields)
-	return traceparent.With(ctx, traceparent.Fields{Parent: fields[traceparent.ParentKey], State: fields[traceparent.StateKey]})
+	return traceparent.With(ctx, traceparent.Fields{
+		Parent: fields[traceparent.ParentKey],
+		State:  fields[traceparent.StateKey],
+	})
 }
 
 // fail gives the kind of a failure and no message, which could quote content.
@@ -120,23 +145,25 @@ func fail(span trace.Span, kind string) {
 // other stands for any value that has no label of its own.
 const other = "_OTHER"
 
-// A vocabulary bounds the values of a label to the first that were seen.
-type vocabulary struct {
+// labelValues bounds the cardinality of a label, to the values that were seen first.
+type labelValues struct {
 	limit int
+
 	mu    sync.Mutex
 	known map[string]bool
 }
 
-func (v *vocabulary) admit(word string) string {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.known[word] {
-		return word
-	} else if len(v.known) == v.limit {
+func newLabelValues(limit int) *labelValues {
+	return &labelValues{limit: limit, known: map[string]bool{}}
+}
+
+// bounded returns value, or [other] if the label has too many values already.
+func (l *labelValues) bounded(value string) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.known[value] && len(l.known) == l.limit {
 		return other
-	} else if v.known == nil {
-		v.known = map[string]bool{}
 	}
-	v.known[word] = true
-	return word
+	l.known[value] = true
+	return value
 }

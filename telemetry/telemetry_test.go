@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -127,7 +128,7 @@ func TestInputsOnRequestAreMasked(t *testing.T) {
 func TestLabelsAreBounded(t *testing.T) {
 	r := newRig(t, false)
 	for i := range r.tools.limit + 500 {
-		r.measure(t.Context(), &toolcrib.AuditRecord{Tool: fmt.Sprint(i), Effect: toolcrib.Read, Outcome: "ok"})
+		r.measure(t.Context(), &toolcrib.Call{}, &toolcrib.AuditRecord{Tool: fmt.Sprint(i), Effect: toolcrib.Read, Outcome: "ok"})
 	}
 	kept := 0
 	for range r.series.Range {
@@ -218,4 +219,34 @@ func BenchmarkObserve(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestReadsAndPromptsHaveTheirOwnMethods(t *testing.T) {
+	r := newRig(t, false)
+	empty := func(context.Context, *toolcrib.Fetch) (toolcrib.Result, error) { return toolcrib.Result{}, nil }
+	tool := toolcrib.Func("resources", "Is a tool.", func(context.Context, struct{}) (string, error) { return "", nil })
+	crib, err := toolcrib.New(t.Context(), &toolcrib.Options{Observe: r.Observe}, tool.ReadOnly(),
+		toolcrib.Resource{URI: "notes://private", Name: "notes", Read: empty},
+		toolcrib.Prompt{Name: "review", Get: empty})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer crib.Close()
+	door := crib.Door("mcp")
+	_, readErr := door.ReadResource(t.Context(), toolcrib.Fetch{Name: "notes://private"})
+	_, promptErr := door.GetPrompt(t.Context(), toolcrib.Fetch{Name: "review"})
+	_, callErr := door.Dispatch(t.Context(), toolcrib.Call{Tool: "resources", Content: &toolcrib.Content{}})
+	if err := errors.Join(readErr, promptErr, callErr); err != nil {
+		t.Fatal(err)
+	}
+	holds(t, r.report(t),
+		"resources/read|Unset|mcp.method.name=resources/read,",
+		"prompts/get|Unset|mcp.method.name=prompts/get,",
+		"tools/call resources|Unset|gen_ai.operation.name=execute_tool,",
+		"mcp.server.operation.duration{mcp.method.name=resources/read} 1",
+		"mcp.server.operation.duration{mcp.method.name=prompts/get} 1",
+		"gen_ai.tool.name=resources,mcp.method.name=tools/call} 1",
+		"toolcrib.call.duration{gen_ai.tool.name=resources,toolcrib.door=mcp,toolcrib.outcome=ok} 1",
+		"toolcrib.call.duration{mcp.method.name=resources/read,toolcrib.content=resources,",
+		"!private")
 }
