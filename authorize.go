@@ -42,7 +42,10 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 		p.judgment = j.withDecision(Ask, string(OutcomeUnknown), unknownOutcomeReason)
 	}
 	if p.decision.Action == Ask {
-		grant, granted := findGrant(h.grants, j)
+		grant, granted, err := c.findGrant(ctx, h.grants, j)
+		if err != nil {
+			return admission{}, err
+		}
 		if !granted || len(earlier.unknown) > 0 {
 			if covered && slices.Equal(h.approval.value.Approvers, p.decision.Approvers) {
 				return waitFor(h.approval.value.Approval), nil
@@ -78,7 +81,8 @@ func (a *storedApproval) covers(p *permit) bool {
 		maps.EqualFunc(a.Facts, p.inspection.Facts, sameValues)
 }
 
-// spendApproval lets a call run as it was approved, unless policy has changed since.
+// spendApproval lets a call run as it was approved, unless policy or the approver's
+// rights have changed since.
 func (c *Crib) spendApproval(ctx context.Context, p *permit, approval stored[storedApproval]) (admission, error) {
 	a := &approval.value
 	approved := p.judgment
@@ -88,7 +92,11 @@ func (c *Crib) spendApproval(ctx context.Context, p *permit, approval stored[sto
 	if approved.refusal != nil {
 		return c.refuse(ctx, approved, collect(approval, Withdrawn))
 	}
-	if mayApprove(a.DecidedBy, p.call.Caller, approved.decision.Approvers) != nil {
+	holds, err := c.consentHolds(ctx, consent{by: a.DecidedBy, given: a.Decided}, approved)
+	if err != nil {
+		return admission{}, err
+	}
+	if !holds {
 		again := *p
 		again.judgment = p.withDecision(Ask, p.decision.Rule, p.decision.Reason)
 		again.decision.Approvers = approved.decision.Approvers

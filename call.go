@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/toolcrib/toolcrib/internal/namedtoken"
 )
 
 // LocalCaller is the id of the caller of a context that names none.
@@ -20,12 +22,13 @@ type Caller struct {
 }
 
 // Among reports whether names holds the caller's id, or "group:" and one of its groups.
+// "token:NAME" stands for whoever has that name, also if someone else had it before.
 func (c Caller) Among(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool {
 		if group, ok := strings.CutPrefix(name, "group:"); ok {
 			return slices.Contains(c.Groups, group)
 		}
-		return name == c.ID
+		return name == c.ID || name == namedtoken.InRules(c.ID)
 	})
 }
 

@@ -129,7 +129,7 @@ func (c *Crib) approve(ctx context.Context, approval stored[storedApproval], v V
 	if a.Status != Pending {
 		return Batch{}, a.errDecided()
 	}
-	if err := mayApprove(v.By, a.Caller, a.Approvers); err != nil {
+	if err := c.checkConsent(ctx, consent{by: v.By, given: time.Now()}, a.Caller, a.Approvers); err != nil {
 		return Batch{}, err
 	}
 	approved := a.decidedAs(Approved, v)

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/index"
 	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/namedtoken"
 )
 
 // A GrantSpan says how long a [Grant] lasts.
@@ -20,7 +22,8 @@ const (
 )
 
 // A Grant approves in advance one caller's calls to one tool. It lapses when the
-// tool's definition changes, and never lifts a denial or covers a call after an
+// tool's definition changes, or when its approver's named token is revoked or expires
+// and they have no other. It never lifts a denial, or covers a call after an
 // identical one had an unknown outcome.
 type Grant struct {
 	ID      string    `json:"id"`
@@ -85,13 +88,28 @@ func saveGrant(g Grant) Batch {
 }
 
 // findGrant returns a grant that covers the call.
-func findGrant(grants []stored[Grant], j *judgment) (Grant, bool) {
+func (c *core) findGrant(ctx context.Context, grants []stored[Grant], j *judgment) (_ Grant, found bool, _ error) {
 	for _, g := range grants {
-		if g.value.Digest == j.entry.Digest() && mayApprove(g.value.By, j.call.Caller, j.decision.Approvers) == nil {
-			return g.value, true
+		if g.value.Digest != j.entry.Digest() {
+			continue
+		}
+		holds, err := c.consentHolds(ctx, consentOfGrant(g), j)
+		if err != nil || holds {
+			return g.value, holds, err
 		}
 	}
-	return Grant{}, false
+	return Grant{}, false, nil
+}
+
+func consentOfGrant(stored stored[Grant]) consent {
+	g := stored.value
+	// Format 1, whose keys have no id, kept no trace of a revoked token.
+	ofFormat1 := stored.Key == keys.Grant.Key(g.Caller, g.Run, g.Tool)
+	return consent{
+		by:         g.By,
+		given:      g.Created,
+		needsToken: ofFormat1 && strings.HasPrefix(g.By.ID, namedtoken.TokenPrefix),
+	}
 }
 
 // Revoke removes a grant.

@@ -5,22 +5,20 @@
 // either or both to [Authenticator] for mcpserver.Options.Authenticate. A named
 // token's caller is "token:NAME" and an issuer's is "oidc:SUBJECT", so neither can
 // pass for the other, for a group or for the local caller.
+//
+// A name whose tokens have all been revoked is free for someone else, who is another
+// caller: see [Tokens.Create].
 package identity
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/mcpserver"
-)
-
-// The prefixes of callers' ids.
-const (
-	tokenPrefix = "token:"
-	oidcPrefix  = "oidc:"
 )
 
 // ErrInvalid is wrapped by the error about a token that is unknown, revoked,
@@ -45,35 +43,19 @@ func Authenticator(opts *Options) mcpserver.Authenticator {
 	o := *cmp.Or(opts, &Options{})
 	return func(r *http.Request) (mcpserver.Identity, error) {
 		who, err := o.identify(r)
-		switch {
-		case errors.Is(err, errNoToken):
-			err = o.refusal(http.StatusUnauthorized, "", `This server needs the header "Authorization: Bearer TOKEN".`)
-		case errors.Is(err, ErrInvalid):
-			err = o.refusal(http.StatusUnauthorized, "invalid_token", "Refused: "+err.Error()+".")
-		case errors.Is(err, ErrScope):
-			err = o.refusal(http.StatusForbidden, "insufficient_scope", "Refused: "+err.Error()+".")
-		case errors.Is(err, errNoRight):
-			err = &mcpserver.AuthError{Status: http.StatusForbidden, Message: "This token has no right to call tools."}
-		}
-		return who, err
+		return who, o.httpError(err)
 	}
 }
 
 var (
-	errNoToken = errors.New("no token")
-	errNoRight = errors.New("no right")
+	errNoBearer = errors.New("the request has no bearer token")
+	errNoRight  = errors.New("the token has no right to call")
 )
 
 func (o *Options) identify(r *http.Request) (mcpserver.Identity, error) {
 	secret := BearerToken(r)
-	if _, named := idOf(secret); named && o.Tokens != nil {
-		token, err := o.Tokens.Verify(r.Context(), secret)
-		if err != nil {
-			return mcpserver.Identity{}, err
-		} else if !token.Has(Call) {
-			return mcpserver.Identity{}, errNoRight
-		}
-		return mcpserver.Identity{Caller: token.Caller(), ClientApprovals: token.Has(Approve)}, nil
+	if IsNamed(secret) && o.Tokens != nil {
+		return o.Tokens.identify(r.Context(), secret)
 	}
 	if o.Other != nil {
 		who, err := o.Other(r)
@@ -83,12 +65,42 @@ func (o *Options) identify(r *http.Request) (mcpserver.Identity, error) {
 	}
 	switch {
 	case secret == "":
-		return mcpserver.Identity{}, errNoToken
+		return mcpserver.Identity{}, errNoBearer
 	case o.OAuth == nil:
 		return mcpserver.Identity{}, ErrInvalid
 	}
 	caller, err := o.OAuth.Verify(r.Context(), secret)
-	return mcpserver.Identity{Caller: caller, ClientApprovals: err == nil && o.OAuth.opts.ClientApprovals}, err
+	if err != nil {
+		return mcpserver.Identity{}, err
+	}
+	return mcpserver.Identity{Caller: caller, ClientApprovals: o.OAuth.opts.ClientApprovals}, nil
+}
+
+func (t *Tokens) identify(ctx context.Context, secret string) (mcpserver.Identity, error) {
+	token, err := t.Verify(ctx, secret)
+	if err != nil {
+		return mcpserver.Identity{}, err
+	}
+	if !token.Has(Call) {
+		return mcpserver.Identity{}, errNoRight
+	}
+	return mcpserver.Identity{Caller: token.Caller(), ClientApprovals: token.Has(Approve)}, nil
+}
+
+// httpError turns an error about the token into the refusal that its client gets.
+// It returns any other error, and nil, unchanged.
+func (o *Options) httpError(err error) error {
+	switch {
+	case errors.Is(err, errNoBearer):
+		return o.refusal(http.StatusUnauthorized, "", `This server needs the header "Authorization: Bearer TOKEN".`)
+	case errors.Is(err, ErrInvalid):
+		return o.refusal(http.StatusUnauthorized, "invalid_token", "Refused: "+err.Error()+".")
+	case errors.Is(err, ErrScope):
+		return o.refusal(http.StatusForbidden, "insufficient_scope", "Refused: "+err.Error()+".")
+	case errors.Is(err, errNoRight):
+		return &mcpserver.AuthError{Status: http.StatusForbidden, Message: "This token has no right to call tools."}
+	}
+	return err
 }
 
 // refusal has the challenge of RFC 6750, which with RFC 9728 tells a client where to sign in.
@@ -104,7 +116,8 @@ func (o *Options) refusal(status int, code, message string) error {
 		add("resource_metadata", o.OAuth.metadataURL)
 		add("scope", strings.Join(o.OAuth.opts.Scopes, " "))
 	}
-	return &mcpserver.AuthError{Status: status, Message: message, Challenge: strings.TrimSpace("Bearer " + strings.Join(params, ", "))}
+	challenge := strings.TrimSpace("Bearer " + strings.Join(params, ", "))
+	return &mcpserver.AuthError{Status: status, Message: message, Challenge: challenge}
 }
 
 // BearerToken returns the bearer token of a request, or "".

@@ -27,7 +27,8 @@ type team struct {
 	others []context.Context
 }
 
-func newTeam(t *testing.T) *team {
+// newEmptyTeam returns a team that has no callers yet.
+func newEmptyTeam(t *testing.T) *team {
 	m := &team{t: t}
 	rules, err := policy.New(policy.Set{Rules: []policy.Rule{
 		{Tools: []string{"refund"}, Then: toolcrib.Ask, Approvers: []string{"token:lee", "group:finance"}},
@@ -42,6 +43,11 @@ func newTeam(t *testing.T) *team {
 	}
 	t.Cleanup(func() { _ = m.Close() })
 	m.tokens = NewTokens(m.Store())
+	return m
+}
+
+func newTeam(t *testing.T) *team {
+	m := newEmptyTeam(t)
 	issuer, oauth, _ := startOAuth(t, nil)
 	shared := mcpserver.Bearer("the-shared-token", mcpserver.Identity{Caller: toolcrib.Caller{ID: toolcrib.LocalCaller}})
 	seen := map[string]bool{}
@@ -105,7 +111,7 @@ func TestApprovalsAreOneCallersAndNeedTheirApprovers(t *testing.T) {
 		if waiting == nil || waiting.ID == id {
 			t.Fatalf("%v used another's approval", toolcrib.CallerFrom(other))
 		}
-		if subject, ok := strings.CutPrefix(waiting.Caller.ID, oidcPrefix); ok {
+		if subject, ok := strings.CutPrefix(waiting.Caller.ID, "oidc:"); ok {
 			self := m.signIn(Token{Name: "lee", Subject: subject, Groups: []string{"finance"}})
 			if err := m.Decide(t.Context(), waiting.ID, toolcrib.Verdict{By: self, Approved: true}); !errors.Is(err, toolcrib.ErrNotApprover) {
 				t.Errorf("%s approved its own call: %v", self.ID, err)

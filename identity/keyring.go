@@ -16,15 +16,26 @@ import (
 )
 
 const (
-	keysFresh   = 5 * time.Minute // then they are fetched again, so that a withdrawn key stops counting
-	keysLast    = 24 * time.Hour  // while the issuer is down
-	fetchPause  = 2 * time.Second // so that bad tokens cannot be made to flood the issuer
-	fetchWithin = 10 * time.Second
-	maxDocument = 1 << 20
+	// keysFresh is the age at which keys are fetched again, so that a withdrawn key stops counting.
+	keysFresh = 5 * time.Minute
+	// keysUsable is how long the known keys are used while the issuer is down.
+	keysUsable = 24 * time.Hour
+	// fetchPause is the least time between fetches, so that bad tokens cannot flood the issuer.
+	fetchPause = 2 * time.Second
+
+	fetchTimeout = 10 * time.Second
+	maxDocument  = 1 << 20
 )
 
-// A keyring holds an issuer's keys. The library's own trusts a key until a token
-// fails, and then asks the issuer each time.
+var signingAlgorithms = []string{
+	oidc.RS256, oidc.RS384, oidc.RS512,
+	oidc.PS256, oidc.PS384, oidc.PS512,
+	oidc.ES256, oidc.ES384, oidc.ES512,
+	oidc.EdDSA,
+}
+
+// A keyring caches an issuer's keys. It replaces go-oidc's remote key set, which
+// trusts a withdrawn key until some token fails, and asks the issuer at every failure.
 type keyring struct {
 	issuer string
 	config oidc.Config
@@ -36,72 +47,97 @@ type keyring struct {
 }
 
 type keyState struct {
-	verifier       *oidc.IDTokenVerifier
-	fetched, tried time.Time
-	err            error // of the last try
+	verifier *oidc.IDTokenVerifier
+	fetched  time.Time // the last fetch that succeeded
+	tried    time.Time // the last fetch
+	err      error     // of the last fetch
 }
 
 func newKeyring(issuer, audience string, client *http.Client) *keyring {
-	k := &keyring{issuer: issuer, client: *cmp.Or(client, &http.Client{}), now: time.Now}
-	k.config = oidc.Config{ClientID: audience, SupportedSigningAlgs: []string{
-		oidc.RS256, oidc.RS384, oidc.RS512, oidc.PS256, oidc.PS384, oidc.PS512, oidc.ES256, oidc.ES384, oidc.ES512, oidc.EdDSA,
-	}}
+	k := &keyring{
+		issuer: issuer,
+		config: oidc.Config{ClientID: audience, SupportedSigningAlgs: signingAlgorithms},
+		client: *cmp.Or(client, &http.Client{}),
+		now:    time.Now,
+	}
 	k.client.Transport = guardedTransport{cmp.Or(k.client.Transport, http.DefaultTransport)}
 	k.state.Store(&keyState{})
 	return k
 }
 
 func (k *keyring) verify(ctx context.Context, raw string) (*oidc.IDToken, error) {
-	s := k.state.Load()
-	if age := k.now().Sub(s.fetched); age > keysLast || age > keysFresh && s.err == nil {
-		s = k.refresh()
-	} else if age > keysFresh && k.fetching.TryLock() { // nobody waits for an issuer that is known to be down
-		k.fetching.Unlock()
-		go k.refresh()
+	state := k.current()
+	if k.now().Sub(state.fetched) > keysUsable {
+		return nil, state.err
 	}
-	if k.now().Sub(s.fetched) > keysLast {
-		return nil, s.err
-	}
-	token, err := s.verifier.Verify(ctx, raw)
-	if err != nil && !expired(err) { // it may have a new key
-		if next := k.refresh(); next.verifier != s.verifier {
+	token, err := state.verifier.Verify(ctx, raw)
+	if err != nil && !isExpiry(err) {
+		// The issuer may have signed it with a new key.
+		if next := k.refresh(); next.verifier != state.verifier {
 			token, err = next.verifier.Verify(ctx, raw)
 		}
 	}
-	if expired(err) {
+	switch {
+	case isExpiry(err):
 		return nil, invalidf("it has expired")
-	} else if err != nil {
+	case err != nil:
 		return nil, invalidf("%.300s", err)
 	}
 	return token, nil
 }
 
-func expired(err error) bool {
+func isExpiry(err error) bool {
 	_, ok := errors.AsType[*oidc.TokenExpiredError](err)
 	return ok
+}
+
+// current returns the keys, which it fetches again if they are old. While the issuer
+// is known to be down and the old keys are usable, nobody waits for that.
+func (k *keyring) current() *keyState {
+	state := k.state.Load()
+	age := k.now().Sub(state.fetched)
+	switch {
+	case age <= keysFresh:
+		return state
+	case age > keysUsable || state.err == nil:
+		return k.refresh()
+	}
+	k.refreshInBackground()
+	return state
+}
+
+func (k *keyring) refreshInBackground() {
+	idle := k.fetching.TryLock()
+	if idle {
+		k.fetching.Unlock()
+		go k.refresh()
+	}
 }
 
 // refresh fetches the keys, unless that has just been tried.
 func (k *keyring) refresh() *keyState {
 	k.fetching.Lock()
 	defer k.fetching.Unlock()
-	s := *k.state.Load()
-	if k.now().Sub(s.tried) < fetchPause {
-		return &s
+	state := *k.state.Load()
+	if k.now().Sub(state.tried) < fetchPause {
+		return &state
 	}
 	keys, err := k.fetch()
-	if s.tried = k.now(); err == nil {
-		s.verifier, s.fetched, s.err = oidc.NewVerifier(k.issuer, keys, &k.config), s.tried, nil
+	state.tried = k.now()
+	if err != nil {
+		state.err = fmt.Errorf("the keys of %s could not be fetched: %.500s", k.issuer, err.Error())
 	} else {
-		s.err = fmt.Errorf("the keys of %s could not be fetched: %.500s", k.issuer, err.Error())
+		state.verifier = oidc.NewVerifier(k.issuer, keys, &k.config)
+		state.fetched = state.tried
+		state.err = nil
 	}
-	k.state.Store(&s)
-	return &s
+	k.state.Store(&state)
+	return &state
 }
 
 // fetch has a context of its own, since all requests share its outcome.
 func (k *keyring) fetch() (*oidc.StaticKeySet, error) {
-	ctx, cancel := context.WithTimeout(oidc.ClientContext(context.Background(), &k.client), fetchWithin)
+	ctx, cancel := context.WithTimeout(oidc.ClientContext(context.Background(), &k.client), fetchTimeout)
 	defer cancel()
 	provider, err := oidc.NewProvider(ctx, k.issuer)
 	if err != nil {
@@ -113,7 +149,11 @@ func (k *keyring) fetch() (*oidc.StaticKeySet, error) {
 	if err := provider.Claims(&metadata); err != nil {
 		return nil, err
 	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, metadata.Keys, nil)
+	return k.fetchKeySet(ctx, metadata.Keys)
+}
+
+func (k *keyring) fetchKeySet(ctx context.Context, url string) (*oidc.StaticKeySet, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -123,13 +163,17 @@ func (k *keyring) fetch() (*oidc.StaticKeySet, error) {
 	}
 	defer resp.Body.Close()
 	var document struct{ Keys []json.RawMessage }
-	if resp.StatusCode != http.StatusOK || json.NewDecoder(resp.Body).Decode(&document) != nil || document.Keys == nil {
-		return nil, fmt.Errorf("%s answered %s, with no key set", metadata.Keys, resp.Status)
+	err = json.NewDecoder(resp.Body).Decode(&document)
+	if resp.StatusCode != http.StatusOK || err != nil || document.Keys == nil {
+		return nil, fmt.Errorf("%s answered %s, with no key set", url, resp.Status)
 	}
 	keys := &oidc.StaticKeySet{}
 	for _, raw := range document.Keys {
 		var key jose.JSONWebKey
-		if key.UnmarshalJSON(raw) == nil && key.IsPublic() && key.Use != "enc" { // one of an unknown type spoils no other
+		if err := key.UnmarshalJSON(raw); err != nil {
+			continue // a key of an unknown type does not spoil the others
+		}
+		if key.IsPublic() && key.Use != "enc" {
 			keys.PublicKeys = append(keys.PublicKeys, key.Key)
 		}
 	}

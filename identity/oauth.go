@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/namedtoken"
 )
 
 // MetadataPath is where clients look for the handler of [OAuth.Metadata], with or
@@ -45,9 +46,10 @@ type OAuthOptions struct {
 // OAuth checks the JWT access tokens of one OpenID Connect issuer, as a resource
 // server. It is safe for concurrent use.
 type OAuth struct {
-	opts                  OAuthOptions
-	resource, metadataURL string
-	keys                  *keyring
+	opts        OAuthOptions
+	resource    string
+	metadataURL string
+	keys        *keyring
 }
 
 // NewOAuth returns the checker of the tokens that issuer gives out for resource,
@@ -63,7 +65,7 @@ func NewOAuth(issuer, resource string, opts *OAuthOptions) (*OAuth, error) {
 	}
 	o := &OAuth{opts: *cmp.Or(opts, &OAuthOptions{}), resource: resource}
 	for _, scope := range o.opts.Scopes {
-		if scope == "" || strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }) {
+		if !validScope(scope) {
 			return nil, fmt.Errorf("%q is not one scope, such as tools:call", scope)
 		}
 	}
@@ -72,13 +74,22 @@ func NewOAuth(issuer, resource string, opts *OAuthOptions) (*OAuth, error) {
 	return o, nil
 }
 
-// secureURL parses an address that nobody on the network can answer for.
+// validScope reports whether scope has only the characters that RFC 6749 allows in one.
+func validScope(scope string) bool {
+	forbidden := func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' }
+	return scope != "" && !strings.ContainsFunc(scope, forbidden)
+}
+
+// secureURL parses an address, which must use https unless it is on loopback.
 func secureURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.User != nil || u.Fragment != "" {
 		return nil, errors.New("is not a URL such as https://example.com/path")
 	}
-	if ip, _ := netip.ParseAddr(u.Hostname()); u.Scheme != "https" && (u.Scheme != "http" || !ip.IsLoopback() && u.Hostname() != "localhost") {
+	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address
+	onLoopback := ip.IsLoopback() || u.Hostname() == "localhost"
+	secure := u.Scheme == "https" || u.Scheme == "http" && onLoopback
+	if !secure {
 		return nil, fmt.Errorf("%s must use https, as it is not on loopback", u.Redacted())
 	}
 	return u, nil
@@ -88,8 +99,10 @@ func secureURL(address string) (*url.URL, error) {
 // which tells clients where to sign in. It is public.
 func (o *OAuth) Metadata() http.Handler {
 	return auth.ProtectedResourceMetadataHandler(&oauthex.ProtectedResourceMetadata{
-		Resource: o.resource, AuthorizationServers: []string{o.keys.issuer},
-		ScopesSupported: o.opts.Scopes, BearerMethodsSupported: []string{"header"},
+		Resource:               o.resource,
+		AuthorizationServers:   []string{o.keys.issuer},
+		ScopesSupported:        o.opts.Scopes,
+		BearerMethodsSupported: []string{"header"},
 	})
 }
 
@@ -101,14 +114,15 @@ func (o *OAuth) Verify(ctx context.Context, accessToken string) (toolcrib.Caller
 	token, err := o.keys.verify(ctx, accessToken)
 	if err != nil {
 		return toolcrib.Caller{}, err
-	} else if !soundSubject(token.Subject) {
+	}
+	if !validSubject(token.Subject) {
 		return toolcrib.Caller{}, invalidf("its subject is missing, too long or not printable")
 	}
 	claims, err := claimsOf(token)
 	if err != nil {
 		return toolcrib.Caller{}, err
 	}
-	granted := strings.Fields(strings.Join(append(texts(claims.Get("scope")), texts(claims.Get("scp"))...), " "))
+	granted := scopesOf(claims)
 	for _, scope := range o.opts.Scopes {
 		if !slices.Contains(granted, scope) {
 			return toolcrib.Caller{}, fmt.Errorf("%w: %s", ErrScope, scope)
@@ -118,13 +132,19 @@ func (o *OAuth) Verify(ctx context.Context, accessToken string) (toolcrib.Caller
 	if err != nil {
 		return toolcrib.Caller{}, err
 	}
-	return toolcrib.Caller{ID: oidcPrefix + token.Subject, Groups: groups}, nil
+	return toolcrib.Caller{ID: namedtoken.OIDCPrefix + token.Subject, Groups: groups}, nil
 }
 
 func claimsOf(token *oidc.IDToken) (gjson.Result, error) {
 	var raw json.RawMessage
 	err := token.Claims(&raw)
 	return gjson.ParseBytes(raw), err
+}
+
+// scopesOf reads both claims that issuers use. Each is a list, or one string with spaces.
+func scopesOf(claims gjson.Result) []string {
+	values := slices.Concat(stringsOf(claims.Get("scope")), stringsOf(claims.Get("scp")))
+	return strings.Fields(strings.Join(values, " "))
 }
 
 // groupsOf refuses a token whose groups cannot be read, since a rule may deny by group.
@@ -136,9 +156,11 @@ func groupsOf(claims gjson.Result, name string) ([]string, error) {
 			claim = claim.Get(gjson.Escape(key))
 		}
 	}
-	groups := texts(claim)
+	groups := stringsOf(claim)
+	// These two claims are how an issuer says that it has left the groups out.
+	leftOut := claims.Get("_claim_names").Get(gjson.Escape(name)).Exists() || claims.Get("hasgroups").Bool()
 	switch {
-	case !claim.Exists() && (claims.Get("_claim_names").Get(gjson.Escape(name)).Exists() || claims.Get("hasgroups").Bool()):
+	case !claim.Exists() && leftOut:
 		return nil, invalidf("the issuer has left out its groups, as there are too many")
 	case len(groups) != len(claim.Array()) || len(groups) > maxGroups:
 		return nil, invalidf("its claim %s is not a list of at most %d names", name, maxGroups)
@@ -146,8 +168,9 @@ func groupsOf(claims gjson.Result, name string) ([]string, error) {
 	return groups, nil
 }
 
-// texts returns the strings of a claim that is one, or a list.
-func texts(claim gjson.Result) (all []string) {
+// stringsOf returns the strings of a claim that is one string, or a list.
+func stringsOf(claim gjson.Result) []string {
+	var all []string
 	for _, item := range claim.Array() {
 		if item.Type == gjson.String {
 			all = append(all, item.Str)

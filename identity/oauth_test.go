@@ -128,7 +128,7 @@ func TestKeysRotate(t *testing.T) {
 	third := issuer.Token("42", resource, nil)
 	issuer.Down.Store(true)
 	after(keysFresh+1, third, http.StatusOK)
-	after(keysLast, third, http.StatusServiceUnavailable)
+	after(keysUsable, third, http.StatusServiceUnavailable)
 }
 
 func TestIssuerMustBeSecure(t *testing.T) {

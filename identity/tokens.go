@@ -32,11 +32,11 @@ var ErrNoToken = errors.New("no such token")
 type Tokens struct{ store toolcrib.Store }
 
 // NewTokens returns the tokens that are kept in store.
-func NewTokens(store toolcrib.Store) *Tokens { return &Tokens{store} }
+func NewTokens(store toolcrib.Store) *Tokens { return &Tokens{store: store} }
 
 type storedToken struct {
 	Token
-	Hash []byte `json:"hash"` // a fast hash will do, since secrets are random
+	Hash []byte `json:"hash,omitempty"` // a fast hash will do, since secrets are random
 }
 
 func hashOf(secret string) []byte {
@@ -57,26 +57,48 @@ func IsNamed(secret string) bool {
 	return ok
 }
 
-// Create stores a new token, whose ID and Created it sets. Only a hash of the
-// secret is kept, so it cannot be had again.
+// Create stores a new token, whose ID, Generation and Created it sets. Only a hash
+// of the secret is kept, so it cannot be had again.
+//
+// While the name has a token, even an expired one, the new token is the same
+// person's. Once all have been revoked it is a new person's, who is a new caller
+// and gets nothing of the earlier one's.
 func (t *Tokens) Create(ctx context.Context, token *Token) (secret string, err error) {
+	return t.create(ctx, token, newPerson)
+}
+
+// Reissue is like [Tokens.Create], for the person who last had the name, even if
+// all their tokens have been revoked.
+func (t *Tokens) Reissue(ctx context.Context, token *Token) (secret string, err error) {
+	return t.create(ctx, token, lastPerson)
+}
+
+func (t *Tokens) create(ctx context.Context, token *Token, ifFree recipient) (secret string, err error) {
 	if err := token.Validate(); err != nil {
 		return "", err
 	}
-	token.ID, token.Created = keys.NewID(idPrefix), time.Now().UTC()
-	secret = token.ID + "_" + rand.Text()
-	value, err := json.Marshal(storedToken{*token, hashOf(secret)})
+	token.Generation, err = t.generationFor(ctx, token, ifFree)
 	if err != nil {
 		return "", err
 	}
-	key := keys.Token.Key(token.ID)
-	if err := t.store.Commit(ctx, &toolcrib.Batch{
-		If:  []toolcrib.Condition{{Key: key}},
-		Put: []toolcrib.Record{{Key: key, Version: keys.NewVersion(), Value: value}},
-	}); err != nil {
+	token.ID = keys.NewID(idPrefix)
+	token.Created = time.Now().UTC()
+	secret = token.ID + "_" + rand.Text()
+
+	record, err := newRecord(keys.Token.Key(token.ID), storedToken{Token: *token, Hash: hashOf(secret)})
+	if err != nil {
+		return "", err
+	}
+	batch := &toolcrib.Batch{If: []toolcrib.Condition{{Key: record.Key}}, Put: []toolcrib.Record{record}}
+	if err := t.store.Commit(ctx, batch); err != nil {
 		return "", err
 	}
 	return secret, nil
+}
+
+func newRecord(key string, token storedToken) (toolcrib.Record, error) {
+	value, err := json.Marshal(token)
+	return toolcrib.Record{Key: key, Version: keys.NewVersion(), Value: value}, err
 }
 
 // Verify returns the token whose secret that is, or else [ErrInvalid].
@@ -104,30 +126,10 @@ func (t *Tokens) List(ctx context.Context) ([]Token, error) {
 	for i := range found {
 		tokens[i] = found[i].Token
 	}
-	slices.SortFunc(tokens, func(a, b Token) int { return cmp.Or(strings.Compare(a.Name, b.Name), a.Created.Compare(b.Created)) })
-	return tokens, err
-}
-
-// Revoke deletes the token with that id or secret, or all of that name, and returns them.
-func (t *Tokens) Revoke(ctx context.Context, nameOrID string) ([]Token, error) {
-	if id, ok := idOf(nameOrID); ok {
-		nameOrID = id
-	}
-	tokens, err := t.List(ctx)
-	if err != nil {
-		return nil, err
-	}
-	tokens = slices.DeleteFunc(tokens, func(token Token) bool {
-		return token.ID != nameOrID && token.Name != nameOrID && token.Caller().ID != nameOrID
+	slices.SortFunc(tokens, func(a, b Token) int {
+		return cmp.Or(strings.Compare(a.Name, b.Name), a.Created.Compare(b.Created))
 	})
-	if len(tokens) == 0 {
-		return nil, fmt.Errorf("%w: %.100q", ErrNoToken, nameOrID)
-	}
-	var batch toolcrib.Batch
-	for _, token := range tokens {
-		batch.Delete = append(batch.Delete, keys.Token.Key(token.ID))
-	}
-	return tokens, t.store.Commit(ctx, &batch)
+	return tokens, err
 }
 
 func (t *Tokens) read(ctx context.Context, prefix string) ([]storedToken, error) {

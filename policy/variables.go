@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/namedtoken"
 	"github.com/toolcrib/toolcrib/policy/internal/condition"
 )
 
@@ -102,7 +103,7 @@ func (s *scope) once(name string, build func() *jsontree.Value) *jsontree.Value 
 func (s *scope) caller() *jsontree.Value {
 	c := s.req.Caller
 	return jsontree.NewObject().
-		Set("id", jsontree.NewString(c.ID)).
+		Set("id", jsontree.NewString(namedtoken.InRules(c.ID))).
 		Set("client", jsontree.NewString(c.Client)).
 		Set("groups", texts(c.Groups))
 }

@@ -24,9 +24,13 @@ func Known(r *http.Request, names []string) bool {
 		return true
 	}
 	name := (&url.URL{Host: r.Host}).Hostname()
-	ip, _ := netip.ParseAddr(name)
-	return ip.IsLoopback() || strings.EqualFold(name, "localhost") ||
-		slices.ContainsFunc(names, func(host string) bool { return strings.EqualFold(host, name) || strings.EqualFold(host, r.Host) })
+	ip, _ := netip.ParseAddr(name) // a name gives the zero address
+	if ip.IsLoopback() || strings.EqualFold(name, "localhost") {
+		return true
+	}
+	return slices.ContainsFunc(names, func(known string) bool {
+		return strings.EqualFold(known, name) || strings.EqualFold(known, r.Host)
+	})
 }
 
 // BrowserVia is in the Via header of the plain HTTP requests that the browser

@@ -41,6 +41,7 @@ const (
 	Question  Space = "question" // caller, state: a suspended call
 	Rate      Space = "rate"     // caller, limit
 	Token     Space = "token"    // id: a named token, with the hash of its secret
+	Revoked   Space = "revoked"  // caller, id: a named token that was revoked, without the hash
 	Index     Space = "index"    // index, list, time, record: see package index
 )
 

@@ -31,9 +31,12 @@ func From(ctx context.Context) Fields {
 
 // SetHeader puts the context's fields in h, unless that has a trace context.
 func SetHeader(ctx context.Context, h http.Header) {
-	if f := From(ctx); f.Parent != "" && h.Get(ParentKey) == "" {
-		if h.Set(ParentKey, f.Parent); f.State != "" {
-			h.Set(StateKey, f.State)
-		}
+	f := From(ctx)
+	if f.Parent == "" || h.Get(ParentKey) != "" {
+		return
+	}
+	h.Set(ParentKey, f.Parent)
+	if f.State != "" {
+		h.Set(StateKey, f.State)
 	}
 }

@@ -4,7 +4,6 @@ package cribtest
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,7 +42,10 @@ func Open(t testing.TB, source toolcrib.Source) Tool {
 
 func (t Tool) call(in Input) (context.Context, toolcrib.Call) {
 	ctx := toolcrib.WithCaller(t.T.Context(), toolcrib.Caller{ID: t.Caller})
-	input, _ := json.Marshal(in)
+	input, err := json.Marshal(in)
+	if err != nil {
+		t.T.Error(err)
+	}
 	return ctx, toolcrib.Call{Tool: t.Crib.Tools(ctx)[0].Name, Input: input, Run: t.Run}
 }
 
@@ -90,7 +92,10 @@ func Write(t testing.TB, dir string, files map[string]string) {
 	t.Helper()
 	for name, content := range files {
 		name = filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o750), os.WriteFile(name, []byte(content), 0o600)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(name), 0o750); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

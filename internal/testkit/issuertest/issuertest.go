@@ -31,24 +31,30 @@ type Issuer struct {
 func Start() *Issuer {
 	i := &Issuer{}
 	i.Rotate()
-	i.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var document any = Claims{"issuer": i.URL, "jwks_uri": i.URL + "/keys"}
-		if i.Down.Load() {
-			http.Error(w, "down", http.StatusBadGateway)
-			return
-		} else if r.URL.Path == "/keys" {
-			i.Fetches.Add(1)
-			document = Claims{"keys": []any{Claims{"kty": "of the future"}, i.key.Load().Public()}}
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(document)
-	}))
+	i.Server = httptest.NewServer(http.HandlerFunc(i.serve))
 	return i
+}
+
+// serve answers with the key set at /keys, and with the issuer's metadata at any other path.
+func (i *Issuer) serve(w http.ResponseWriter, r *http.Request) {
+	if i.Down.Load() {
+		http.Error(w, "down", http.StatusBadGateway)
+		return
+	}
+	document := Claims{"issuer": i.URL, "jwks_uri": i.URL + "/keys"}
+	if r.URL.Path == "/keys" {
+		i.Fetches.Add(1)
+		unknownKey := Claims{"kty": "of the future"} // which clients must skip
+		document = Claims{"keys": []any{unknownKey, i.key.Load().Public()}}
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(document) // the client may have left
 }
 
 // Rotate replaces the key.
 func (i *Issuer) Rotate() {
-	i.key.Store(&jose.JSONWebKey{Key: must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), KeyID: rand.Text(), Use: "sig"})
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	i.key.Store(&jose.JSONWebKey{Key: key, KeyID: rand.Text(), Use: "sig"})
 }
 
 // Token returns a signed token that lasts an hour, unless extra says otherwise.
@@ -56,7 +62,9 @@ func (i *Issuer) Token(subject, audience string, extra Claims) string {
 	claims := Claims{"iss": i.URL, "sub": subject, "aud": audience, "exp": time.Now().Add(time.Hour).Unix()}
 	maps.Copy(claims, extra)
 	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: i.key.Load()}, nil))
-	return must(must(signer.Sign(must(json.Marshal(claims)))).CompactSerialize())
+	payload := must(json.Marshal(claims))
+	signed := must(signer.Sign(payload))
+	return must(signed.CompactSerialize())
 }
 
 func must[T any](value T, err error) T {

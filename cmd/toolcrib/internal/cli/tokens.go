@@ -43,7 +43,10 @@ Rights:
   metrics  read /metrics
 
 A token that calls tools cannot open the console. Give one person two tokens of the
-same name, so that they cannot approve their own calls.`,
+same name, so that they cannot approve their own calls.
+
+A name whose tokens have all been revoked goes to a new person, token:NAME~2, who has
+none of the earlier one's memory, runs or grants. --same-person prevents that.`,
 		Example: `  toolcrib tokens create dana --group support --expires 90d
   toolcrib tokens create lee --group finance --rights console`,
 	}
@@ -51,6 +54,7 @@ same name, so that they cannot approve their own calls.`,
 	format := formatFlag(cmd, "text", "json")
 	cmd.Flags().StringSliceVar(&token.Groups, "group", nil, "a `GROUP` of the caller, for policy; may repeat")
 	cmd.Flags().StringVar(&token.Subject, "subject", "", "sign in to the console as this `SUBJECT` of the OAuth issuer")
+	samePerson := cmd.Flags().Bool("same-person", false, "give it to whoever had the name last, though they were revoked")
 	rights := cmd.Flags().StringSlice("rights", []string{string(identity.Call)}, "what the token may do, as a `LIST`")
 	expires := cmd.Flags().String("expires", "",
 		"how long it lasts, as a `TIME` such as 12h or 90d (default: until revoked)")
@@ -70,7 +74,11 @@ same name, so that they cannot approve their own calls.`,
 			return usagef("%w", err)
 		}
 		return a.withStore(cmd.Context(), func(crib *config.Crib) error {
-			secret, err := crib.Tokens().Create(cmd.Context(), &token)
+			create := crib.Tokens().Create
+			if *samePerson {
+				create = crib.Tokens().Reissue
+			}
+			secret, err := create(cmd.Context(), &token)
 			if err != nil {
 				return err
 			}
