@@ -17,11 +17,11 @@ type Report struct {
 	// Faults are keyed by their place in the expression, so that the reports for
 	// several tools can be compared.
 	Faults map[int]string
-	// Optional are the fields that a valid input may lack, where nothing provides for that.
+	// Optional are the fields that a valid input may lack, and whose absence the condition does not handle.
 	Optional []string
 
-	twins    []string           // declared fields whose names differ only in letter case from another's
-	defaults map[ast.Node]value // what the schema says that an absent field means
+	caseVariants []string           // declared fields whose names differ only in letter case from another's
+	defaults     map[ast.Node]value // what the schema says that an absent field means
 }
 
 type checker struct {
@@ -33,9 +33,18 @@ type checker struct {
 
 // The functions, with what each takes first and what it gives.
 var functions = map[string]struct{ takes, gives kinds }{
-	"has": {anyKind, boolean}, "type": {anyKind, text}, "len": {text | list | object, number}, "abs": {number, number},
-	"lower": {text, text}, "upper": {text, text}, "trim": {text, text},
-	"any": {list, boolean}, "all": {list, boolean}, "none": {list, boolean}, "count": {list, number}, "sum": {list, number},
+	"has":   {anyKind, boolean},
+	"type":  {anyKind, text},
+	"len":   {text | list | object, number},
+	"abs":   {number, number},
+	"lower": {text, text},
+	"upper": {text, text},
+	"trim":  {text, text},
+	"any":   {list, boolean},
+	"all":   {list, boolean},
+	"none":  {list, boolean},
+	"count": {list, number},
+	"sum":   {list, number},
 }
 
 // Check looks for what could never be evaluated, or could never be meant.
@@ -49,7 +58,8 @@ func (c *Condition) Check(variables map[string]Type) Report {
 
 // require notes a fault unless ok. Every check of one expression calls it equally often.
 func (k *checker) require(ok bool, format string, args ...any) {
-	if k.place++; !ok {
+	k.place++
+	if !ok {
 		k.Faults[k.place] = fmt.Sprintf(format, args...)
 	}
 }
@@ -93,11 +103,14 @@ func (k *checker) check(node ast.Node) Type {
 		return Type{kinds: list}
 	case *ast.IdentifierNode:
 		t, ok := k.variables[n.Value]
-		if k.require(ok, "there is no %s%s", n, hint{n.Value, append(slices.Sorted(maps.Keys(k.variables)), "true", "false")}); ok {
+		known := append(slices.Sorted(maps.Keys(k.variables)), "true", "false")
+		k.require(ok, "there is no %s%s", n, hint{n.Value, known})
+		if ok {
 			return t
 		}
 	case *ast.PointerNode:
-		if k.require(n.Name == "", "%s is not supported", n); n.Name == "" {
+		k.require(n.Name == "", "%s is not supported", n)
+		if n.Name == "" {
 			return k.element
 		}
 	case *ast.ChainNode:
@@ -129,7 +142,7 @@ func (k *checker) member(n *ast.MemberNode) Type {
 	case *ast.StringNode:
 		of := k.want(n.Node, object)
 		t := k.field(n.Node, of, key.Value)
-		if fallback := t.fallback(); fallback != nil {
+		if fallback := t.defaultValue(); fallback != nil {
 			k.defaults[n] = fallback
 		} else if of.optional(key.Value) {
 			k.Optional = append(k.Optional, n.String())
@@ -148,7 +161,11 @@ func (k *checker) field(n ast.Node, of Type, name string) Type {
 	fields := of.fields()
 	k.require(ok, "%s has no field %q%s", n, name, hint{name, fields})
 	if slices.Contains(fields, name) {
-		k.twins = append(k.twins, slices.DeleteFunc(fields, func(f string) bool { return f == name || !strings.EqualFold(f, name) })...)
+		for _, field := range fields {
+			if field != name && strings.EqualFold(field, name) {
+				k.caseVariants = append(k.caseVariants, field)
+			}
+		}
 	}
 	return t
 }
@@ -199,7 +216,7 @@ func (k *checker) in(n *ast.BinaryNode) {
 	k.comparable(&ast.IdentifierNode{Value: "an item of " + n.Right.String()}, right.item(), n.Left, left)
 	if key, ok := n.Left.(*ast.StringNode); ok {
 		if right.kinds&list != 0 {
-			right = Type{}
+			right = Type{} // the text may be an item, so it need not name a field
 		}
 		k.field(n.Right, right, key.Value)
 	}
@@ -207,41 +224,54 @@ func (k *checker) in(n *ast.BinaryNode) {
 
 // comparable requires that a can be what b is.
 func (k *checker) comparable(a ast.Node, aType Type, b ast.Node, bType Type) {
-	k.require(aType.kinds&bType.kinds&^null != 0 || aType.kinds == null || bType.kinds == null, "%s is %s, but %s is %s", a, aType.kinds, b, bType.kinds)
+	shareKind := aType.kinds&bType.kinds&^null != 0
+	testsForNil := aType.kinds == null || bType.kinds == null
+	k.require(shareKind || testsForNil, "%s is %s, but %s is %s", a, aType.kinds, b, bType.kinds)
 	k.choice(a, aType, b)
 }
 
+// choice requires that b, if it is a literal text, is among those that a can be.
 func (k *checker) choice(a ast.Node, aType Type, b ast.Node) {
 	if literal, ok := b.(*ast.StringNode); ok {
 		choices := aType.choices()
-		k.require(choices == nil || slices.Contains(choices, literal.Value), "%s is never %s%s", a, b, hint{literal.Value, choices})
+		possible := choices == nil || slices.Contains(choices, literal.Value)
+		k.require(possible, "%s is never %s%s", a, b, hint{literal.Value, choices})
 	}
 }
 
 func (k *checker) call(n *ast.BuiltinNode) kinds {
 	f, known := functions[n.Name]
 	k.require(known, "there is no function %s%s", n.Name, hint{n.Name, slices.Sorted(maps.Keys(functions))})
-	counted := len(n.Arguments) == 1 || f.takes == list && len(n.Arguments) == 2
-	if k.require(counted || !known, "%s takes one argument", n.Name); !known || !counted {
+	argumentsFit := len(n.Arguments) == 1 || f.takes == list && len(n.Arguments) == 2
+	k.require(argumentsFit || !known, "%s takes one argument", n.Name)
+	if !known || !argumentsFit {
 		return anyKind
 	}
 	first := k.want(n.Arguments[0], f.takes)
-	if f.takes != list {
-		return f.gives
+	if f.takes == list {
+		k.aggregate(n, first.item())
 	}
-	outer, want := k.element, boolean
-	if k.element = first.item(); n.Name == "sum" {
-		want = number
-	}
-	if len(n.Arguments) == 2 {
-		k.want(body(n.Arguments[1]), want)
-	} else {
-		k.require(k.element.kinds&want != 0, "an item of %s is %s, not %s; give %s a second argument, or use len", n.Arguments[0], k.element.kinds, want, n.Name)
-	}
-	k.element = outer
 	return f.gives
 }
 
+// aggregate checks what any, all, none, count or sum makes of each item.
+func (k *checker) aggregate(n *ast.BuiltinNode, item Type) {
+	want := boolean
+	if n.Name == "sum" {
+		want = number
+	}
+	if len(n.Arguments) == 1 {
+		k.require(item.kinds&want != 0, "an item of %s is %s, not %s; give %s a second argument, or use len",
+			n.Arguments[0], item.kinds, want, n.Name)
+		return
+	}
+	outer := k.element
+	k.element = item
+	k.want(body(n.Arguments[1]), want)
+	k.element = outer
+}
+
+// body returns the expression of a second argument, with or without braces around it.
 func body(n ast.Node) ast.Node {
 	if predicate, ok := n.(*ast.PredicateNode); ok {
 		return predicate.Node

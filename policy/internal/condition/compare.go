@@ -12,11 +12,12 @@ import (
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-// A number that was calculated may have a fraction, such as 1/3, as its text.
 var zero = jsontree.NewNumber("0")
 
+// rational returns a number exactly. The text of a calculated one may be a fraction, such as 1/3.
 func (e *evaluation) rational(v value) *big.Rat {
-	if !e.spend(10 + len(v.Text)*len(v.Text)/256) {
+	e.spend(10 + len(v.Text)*len(v.Text)/256)
+	if e.err != nil {
 		return new(big.Rat)
 	}
 	r, ok := new(big.Rat).SetString(v.Text)
@@ -32,7 +33,9 @@ func (e *evaluation) calculate(operator string, a, b value) value {
 	if e.err != nil {
 		return nil
 	}
-	switch x, y := e.rational(a), e.rational(b); {
+	x := e.rational(a)
+	y := e.rational(b)
+	switch {
 	case operator == "+":
 		return jsontree.NewNumber(x.Add(x, y).RatString())
 	case operator == "-":
@@ -57,7 +60,7 @@ func (e *evaluation) compare(n ast.Node, a, b value) int {
 	case e.err != nil:
 		return 0
 	case a.Kind != b.Kind || a.Kind == jsontree.Object:
-		e.fail("%s compares %s with %s", n, kinds(1<<a.Kind), kinds(1<<b.Kind))
+		e.fail("%s compares %s with %s", n, kindOf(a), kindOf(b))
 		return 0
 	case a.Kind == jsontree.Array:
 		return slices.CompareFunc(a.Items, b.Items, func(a, b value) int { return e.compare(n, a, b) })
@@ -65,17 +68,28 @@ func (e *evaluation) compare(n ast.Node, a, b value) int {
 		e.spend(1 + min(len(a.Text), len(b.Text))/16)
 		return strings.Compare(a.Text, b.Text)
 	}
-	if x, err := strconv.ParseInt(a.Text, 10, 64); err == nil && e.spend(1) {
-		if y, err := strconv.ParseInt(b.Text, 10, 64); err == nil {
-			return cmp.Compare(x, y)
-		}
+	return e.compareNumbers(a, b)
+}
+
+func (e *evaluation) compareNumbers(a, b value) int {
+	x, errA := strconv.ParseInt(a.Text, 10, 64)
+	y, errB := strconv.ParseInt(b.Text, 10, 64)
+	if errA == nil && errB == nil {
+		e.spend(1)
+		return cmp.Compare(x, y)
 	}
 	return e.rational(a).Cmp(e.rational(b))
 }
 
 // satisfies reports whether an order of -1, 0 or 1 is one that an operator such as <= asks for.
 func satisfies(operator string, order int) bool {
-	return strings.Contains(operator, [...]string{"<", "=", ">"}[order+1])
+	switch {
+	case order < 0:
+		return strings.Contains(operator, "<")
+	case order > 0:
+		return strings.Contains(operator, ">")
+	}
+	return strings.Contains(operator, "=")
 }
 
 func (e *evaluation) equal(n ast.Node, a, b value) bool {
@@ -87,24 +101,33 @@ func (e *evaluation) equal(n ast.Node, a, b value) bool {
 
 // same is ==. Comparing with nil is a way to test for an absent field.
 func (e *evaluation) same(n *ast.BinaryNode) bool {
-	_, leftNil := n.Left.(*ast.NilNode)
-	if _, rightNil := n.Right.(*ast.NilNode); leftNil || rightNil {
+	if isNil(n.Left) || isNil(n.Right) {
 		return e.equal(n, e.eval(n.Left), e.eval(n.Right))
 	}
 	return e.equal(n, e.want(n.Left, anyKind), e.want(n.Right, anyKind))
 }
 
 func (e *evaluation) in(n ast.Node, v, among value) bool {
+	e.spend(len(among.Elems()))
 	switch {
-	case e.err != nil || !e.spend(len(among.Items)):
+	case e.err != nil:
 		return false
 	case among.Kind == jsontree.Object && v.Kind != jsontree.String:
-		e.fail("%s looks for a key that is %s", n, kinds(1<<v.Kind))
+		e.fail("%s looks for a key that is %s", n, kindOf(v))
 		return false
 	case among.Kind == jsontree.Object:
 		return e.lookup(n, among, v.Text) != nil
 	}
-	// A list of several kinds is searched among those of v's.
-	mixed := slices.ContainsFunc(among.Items, func(item value) bool { return item.Kind == v.Kind })
-	return slices.ContainsFunc(among.Items, func(item value) bool { return (!mixed || item.Kind == v.Kind) && e.equal(n, v, item) })
+	// Items of other kinds are skipped, unless there are only such: comparing with those is an error.
+	sameKind := func(item value) bool { return item.Kind == v.Kind }
+	skipOthers := slices.ContainsFunc(among.Items, sameKind)
+	for _, item := range among.Items {
+		if skipOthers && !sameKind(item) {
+			continue
+		}
+		if e.equal(n, v, item) {
+			return true
+		}
+	}
+	return false
 }

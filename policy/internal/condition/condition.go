@@ -44,21 +44,26 @@ func Parse(source string) (*Condition, error) {
 	tree, err := parser.Parse(source)
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		return nil, fmt.Errorf("%s, at character %d%s", located.Message, located.From+1, advice(located.Message))
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if tooLarge(tree.Node) {
 		return nil, fmt.Errorf("written out, it has more than the limit of %d parts", maxNodes)
 	}
 	c := &Condition{root: tree.Node, patterns: map[ast.Node]*regexp.Regexp{}}
-	ast.Walk(&c.root, visitor(func(node *ast.Node) { err = errors.Join(err, c.prepare(node)) }))
+	var errs []error
+	ast.Walk(&c.root, visitor(func(node *ast.Node) {
+		*node = normalize(*node)
+		errs = append(errs, c.prepare(node))
+	}))
 	c.canonical = c.root.String()
-	return c, err
+	return c, errors.Join(errs...)
 }
 
 // advice names the usual cause behind one of the parser's messages.
 func advice(message string) string {
-	for _, known := range [][2]string{
+	for _, known := range []struct{ inMessage, advice string }{
 		{"escape", "write a pattern between `backticks`, or double each backslash"},
 		{"U+201", "use straight quotes"},
 		{`Operator("=")`, "compare with =="},
@@ -66,8 +71,8 @@ func advice(message string) string {
 		{`Identifier("AND")`, "write and in lower case"},
 		{`Identifier("OR")`, "write or in lower case"},
 	} {
-		if strings.Contains(message, known[0]) {
-			return "; " + known[1]
+		if strings.Contains(message, known.inMessage) {
+			return "; " + known.advice
 		}
 	}
 	return ""
@@ -78,12 +83,13 @@ func advice(message string) string {
 func tooLarge(root ast.Node) (large bool) {
 	defer func() {
 		if large {
-			_ = recover() // the only way out of a walk
+			_ = recover() // ast.Walk can be stopped only by a panic
 		}
 	}()
 	nodes := 0
 	ast.Walk(&root, visitor(func(*ast.Node) {
-		if nodes++; nodes > maxNodes {
+		nodes++
+		if nodes > maxNodes {
 			large = true
 			panic(nodes)
 		}
@@ -95,24 +101,41 @@ type visitor func(*ast.Node)
 
 func (v visitor) Visit(node *ast.Node) { v(node) }
 
-// prepare gives each construct one spelling, and compiles patterns.
-func (c *Condition) prepare(node *ast.Node) (err error) {
-	if call, ok := (*node).(*ast.CallNode); ok {
-		switch callee := call.Callee.(type) {
-		case *ast.IdentifierNode:
-			*node = &ast.BuiltinNode{Name: callee.Value, Arguments: call.Arguments}
-		case *ast.MemberNode: // a.f(b) is f(a, b)
-			if name, ok := callee.Property.(*ast.StringNode); ok {
-				*node = &ast.BuiltinNode{Name: name.Value, Arguments: append([]ast.Node{callee.Node}, call.Arguments...)}
-			}
+// normalize gives each kind of call one spelling: a.f(b) becomes f(a, b), and
+// contains(a, b) becomes a contains b.
+func normalize(node ast.Node) ast.Node {
+	call, ok := asBuiltin(node)
+	if !ok {
+		return node
+	}
+	call.Name = cmp.Or(synonyms[call.Name], call.Name)
+	if len(call.Arguments) == 2 && slices.Contains(textTests, call.Name) {
+		return &ast.BinaryNode{Operator: call.Name, Left: call.Arguments[0], Right: call.Arguments[1]}
+	}
+	return call
+}
+
+// asBuiltin returns any call of a function by its name as a call of a built-in.
+func asBuiltin(node ast.Node) (*ast.BuiltinNode, bool) {
+	call, ok := node.(*ast.CallNode)
+	if !ok {
+		builtin, ok := node.(*ast.BuiltinNode)
+		return builtin, ok
+	}
+	switch callee := call.Callee.(type) {
+	case *ast.IdentifierNode:
+		return &ast.BuiltinNode{Name: callee.Value, Arguments: call.Arguments}, true
+	case *ast.MemberNode:
+		if name, ok := callee.Property.(*ast.StringNode); ok {
+			arguments := append([]ast.Node{callee.Node}, call.Arguments...)
+			return &ast.BuiltinNode{Name: name.Value, Arguments: arguments}, true
 		}
 	}
-	if call, ok := (*node).(*ast.BuiltinNode); ok {
-		call.Name = cmp.Or(synonyms[call.Name], call.Name)
-		if len(call.Arguments) == 2 && slices.Contains(textTests, call.Name) {
-			*node = &ast.BinaryNode{Operator: call.Name, Left: call.Arguments[0], Right: call.Arguments[1]}
-		}
-	}
+	return nil, false
+}
+
+// prepare notes the name of a variable, reads null as nil, and compiles a pattern.
+func (c *Condition) prepare(node *ast.Node) error {
 	switch n := (*node).(type) {
 	case *ast.IdentifierNode:
 		if n.Value == "null" {
@@ -120,16 +143,24 @@ func (c *Condition) prepare(node *ast.Node) (err error) {
 		}
 		c.names = append(c.names, n.Value)
 	case *ast.BinaryNode:
-		if n.Operator != "matches" {
-			return nil
+		if n.Operator == "matches" {
+			return c.compilePattern(n)
 		}
-		pattern, ok := n.Right.(*ast.StringNode)
-		if !ok {
-			return errors.New("matches needs a pattern in quotes")
-		}
-		c.patterns[n], err = regexp.Compile(pattern.Value)
 	}
-	return err
+	return nil
+}
+
+func (c *Condition) compilePattern(n *ast.BinaryNode) error {
+	pattern, ok := n.Right.(*ast.StringNode)
+	if !ok {
+		return errors.New("matches needs a pattern in quotes")
+	}
+	compiled, err := regexp.Compile(pattern.Value)
+	if err != nil {
+		return err
+	}
+	c.patterns[n] = compiled
+	return nil
 }
 
 // Uses reports whether the expression mentions any of the variables.
@@ -153,12 +184,7 @@ func (c *Condition) Compared(variable string) (texts []string) {
 		if !ok || !slices.Contains([]string{"==", "!=", "in"}, n.Operator) {
 			return
 		}
-		subject, others := n.Left, []ast.Node{n.Right}
-		if items, ok := n.Right.(*ast.ArrayNode); ok {
-			others = items.Nodes
-		} else if _, ok := n.Left.(*ast.StringNode); ok {
-			subject, others = n.Right, []ast.Node{n.Left}
-		}
+		subject, others := sidesOf(n)
 		for _, other := range others {
 			if literal, ok := other.(*ast.StringNode); ok && subject.String() == variable {
 				texts = append(texts, literal.Value)
@@ -168,16 +194,33 @@ func (c *Condition) Compared(variable string) (texts []string) {
 	return texts
 }
 
-// Guarded reports whether the expression anywhere provides for an absent value.
+// sidesOf returns what a test of equality or membership is about, and what that is compared with.
+func sidesOf(n *ast.BinaryNode) (subject ast.Node, others []ast.Node) {
+	if items, ok := n.Right.(*ast.ArrayNode); ok {
+		return n.Left, items.Nodes
+	}
+	if _, ok := n.Left.(*ast.StringNode); ok {
+		return n.Right, []ast.Node{n.Left}
+	}
+	return n.Left, []ast.Node{n.Right}
+}
+
+func isNil(n ast.Node) bool {
+	_, ok := n.(*ast.NilNode)
+	return ok
+}
+
+// Guarded reports whether the expression anywhere handles an absent value.
 func (c *Condition) Guarded() bool {
 	fields, _ := c.guarded()
 	return len(fields) > 0
 }
 
-// guarded returns the fields whose absence the expression provides for, with those
-// that hold them, and apart from them those that it may be looking for with "in".
+// guarded returns the fields whose absence the expression handles, together with their
+// parents. keys holds the fields that it may be testing for with "in".
 func (c *Condition) guarded() (fields, keys map[string]bool) {
-	fields, keys = map[string]bool{}, map[string]bool{}
+	fields = map[string]bool{}
+	keys = map[string]bool{}
 	var add func(ast.Node)
 	add = func(node ast.Node) {
 		fields[node.String()] = true
@@ -194,15 +237,15 @@ func (c *Condition) guarded() (fields, keys map[string]bool) {
 				add(n.Arguments[0])
 			}
 		case *ast.BinaryNode:
-			_, leftNil := n.Left.(*ast.NilNode)
-			_, rightNil := n.Right.(*ast.NilNode)
-			switch key, isText := n.Left.(*ast.StringNode); {
-			case leftNil:
+			key, isText := n.Left.(*ast.StringNode)
+			switch {
+			case isNil(n.Left):
 				add(n.Right)
-			case rightNil, n.Operator == "??":
+			case isNil(n.Right), n.Operator == "??":
 				add(n.Left)
 			case isText && n.Operator == "in":
-				keys[(&ast.MemberNode{Node: n.Right, Property: key}).String()] = true
+				field := &ast.MemberNode{Node: n.Right, Property: key}
+				keys[field.String()] = true
 			}
 		}
 	})

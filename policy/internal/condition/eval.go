@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/expr-lang/expr/ast"
 
@@ -64,14 +65,15 @@ func (e *evaluation) fail(format string, args ...any) value {
 	return nil
 }
 
-// spend counts steps, and reports whether the evaluation goes on.
-func (e *evaluation) spend(steps int) bool {
-	if e.steps += steps; e.steps > maxSteps && e.err == nil {
+// spend counts steps, and fails the evaluation if there are too many.
+func (e *evaluation) spend(steps int) {
+	e.steps += steps
+	if e.steps > maxSteps && e.err == nil {
 		e.err = errCost
 	}
-	return e.err == nil
 }
 
+// want evaluates a node that must be present and of one of the given kinds.
 func (e *evaluation) want(n ast.Node, want kinds) value {
 	v := e.eval(n)
 	if v == nil {
@@ -82,8 +84,8 @@ func (e *evaluation) want(n ast.Node, want kinds) value {
 		return nil
 	case v == nil:
 		return e.fail("%s is absent (test for that with has(%[1]s), or give a default with ??)", n)
-	case want&(1<<v.Kind) == 0:
-		return e.fail("%s is %s, not %s", n, kinds(1<<v.Kind), want)
+	case want&kindOf(v) == 0:
+		return e.fail("%s is %s, not %s", n, kindOf(v), want)
 	default:
 		return v
 	}
@@ -91,7 +93,8 @@ func (e *evaluation) want(n ast.Node, want kinds) value {
 
 // eval returns nil for what is absent.
 func (e *evaluation) eval(node ast.Node) (v value) {
-	if !e.spend(1) {
+	e.spend(1)
+	if e.err != nil {
 		return nil
 	}
 	switch n := node.(type) {
@@ -117,7 +120,8 @@ func (e *evaluation) eval(node ast.Node) (v value) {
 	case *ast.PointerNode:
 		return e.element
 	case *ast.ChainNode:
-		if v = e.eval(n.Node); v == nil {
+		v = e.eval(n.Node)
+		if v == nil {
 			return nullValue
 		}
 		return v
@@ -144,7 +148,8 @@ func (e *evaluation) eval(node ast.Node) (v value) {
 func absent(v value) bool { return v == nil || v.Kind == jsontree.Null }
 
 func (e *evaluation) member(n *ast.MemberNode) value {
-	of, key := e.eval(n.Node), e.want(n.Property, text|number)
+	of := e.eval(n.Node)
+	key := e.want(n.Property, text|number)
 	switch {
 	case e.err != nil || absent(of):
 		return nil
@@ -154,7 +159,8 @@ func (e *evaluation) member(n *ast.MemberNode) value {
 		i, err := strconv.Atoi(key.Text)
 		if err != nil {
 			return e.fail("%s is not an index", n.Property)
-		} else if i < 0 {
+		}
+		if i < 0 {
 			i += len(of.Items)
 		}
 		if i < 0 || i >= len(of.Items) {
@@ -162,19 +168,20 @@ func (e *evaluation) member(n *ast.MemberNode) value {
 		}
 		return of.Items[i]
 	}
-	return e.fail("%s is %s, which has no %s", n.Node, kinds(1<<of.Kind), n.Property)
+	return e.fail("%s is %s, which has no %s", n.Node, kindOf(of), n.Property)
 }
 
 // lookup refuses a key that differs only in letter case, since many handlers
 // would read it in place of the one that was judged.
 func (e *evaluation) lookup(n ast.Node, of value, key string) (found value) {
-	if !e.spend(len(of.Members) * (1 + len(key)/16)) {
+	e.spend(len(of.Members) * (1 + len(key)/16))
+	if e.err != nil {
 		return nil
 	}
 	for _, m := range of.Members {
 		if m.Key == key {
 			found = m.Value
-		} else if strings.EqualFold(m.Key, key) && !slices.Contains(e.report.twins, m.Key) {
+		} else if strings.EqualFold(m.Key, key) && !slices.Contains(e.report.caseVariants, m.Key) {
 			return e.fail("the input spells the key of %s in another letter case", n)
 		}
 	}
@@ -184,9 +191,9 @@ func (e *evaluation) lookup(n ast.Node, of value, key string) (found value) {
 func (e *evaluation) binary(n *ast.BinaryNode) value {
 	switch n.Operator {
 	case "&&", "and":
-		return e.either(false, n.Left, n.Right)
+		return e.logical(false, n.Left, n.Right)
 	case "||", "or":
-		return e.either(true, n.Left, n.Right)
+		return e.logical(true, n.Left, n.Right)
 	case "??":
 		if v := e.eval(n.Left); !absent(v) {
 			return v
@@ -200,45 +207,64 @@ func (e *evaluation) binary(n *ast.BinaryNode) value {
 	case "in":
 		return boolValue(e.in(n, e.want(n.Left, anyKind), e.want(n.Right, list|object)))
 	case "+":
-		left := e.want(n.Left, number|text)
-		if !left.Is(jsontree.String) {
-			return e.calculate("+", left, e.want(n.Right, number))
-		}
-		if right := e.want(n.Right, text).Str(); e.spend((len(left.Text) + len(right)) / 16) {
-			return jsontree.NewString(left.Text + right)
-		}
-		return nil
+		return e.plus(n)
 	case "-", "*", "/", "%":
 		return e.calculate(n.Operator, e.want(n.Left, number), e.want(n.Right, number))
 	}
-	s, part := e.want(n.Left, text).Str(), e.want(n.Right, text).Str()
+	return e.testText(n)
+}
+
+// plus adds two numbers, or joins two texts.
+func (e *evaluation) plus(n *ast.BinaryNode) value {
+	left := e.want(n.Left, number|text)
+	if !left.Is(jsontree.String) {
+		return e.calculate("+", left, e.want(n.Right, number))
+	}
+	right := e.want(n.Right, text).Str()
+	e.spend((len(left.Text) + len(right)) / 16)
+	if e.err != nil {
+		return nil
+	}
+	return jsontree.NewString(left.Text + right)
+}
+
+// testText evaluates one of textTests.
+func (e *evaluation) testText(n *ast.BinaryNode) value {
+	s := e.want(n.Left, text).Str()
+	part := e.want(n.Right, text).Str()
 	switch n.Operator {
 	case "startsWith":
-		return boolValue(e.spend(len(part)/16) && strings.HasPrefix(s, part))
+		e.spend(len(part) / 16)
+		return boolValue(e.err == nil && strings.HasPrefix(s, part))
 	case "endsWith":
-		return boolValue(e.spend(len(part)/16) && strings.HasSuffix(s, part))
+		e.spend(len(part) / 16)
+		return boolValue(e.err == nil && strings.HasSuffix(s, part))
 	case "contains":
-		return boolValue(e.spend(len(s)/16) && strings.Contains(s, part))
+		e.spend(len(s) / 16)
+		return boolValue(e.err == nil && strings.Contains(s, part))
 	case "matches":
-		return boolValue(e.spend(len(s)*(1+len(part)/64)/4) && e.patterns[n].MatchString(s))
+		e.spend(len(s) * (1 + len(part)/64) / 4)
+		return boolValue(e.err == nil && e.patterns[n].MatchString(s))
 	}
 	return e.fail("the operator %s is not supported", n.Operator)
 }
 
-// either is && or ||. The value that decides it does so even beside an unknown one.
-func (e *evaluation) either(decides bool, left, right ast.Node) value {
-	if v := e.want(left, boolean); e.err == nil && v.True() == decides {
-		return v
+// logical evaluates && or ||. An operand with the deciding value, which is false for &&
+// and true for ||, settles the result even if the other operand is unknown.
+func (e *evaluation) logical(deciding bool, left, right ast.Node) value {
+	first := e.want(left, boolean)
+	if e.err == nil && first.True() == deciding {
+		return first
 	}
-	unknown := errors.Is(e.err, ErrUnknown)
-	if unknown {
+	firstIsUnknown := errors.Is(e.err, ErrUnknown)
+	if firstIsUnknown {
 		e.err = nil
 	}
-	v := e.want(right, boolean)
-	if unknown && e.err == nil && v.True() != decides {
+	second := e.want(right, boolean)
+	if firstIsUnknown && e.err == nil && second.True() != deciding {
 		e.err = ErrUnknown
 	}
-	return v
+	return second
 }
 
 func (e *evaluation) call(n *ast.BuiltinNode) value {
@@ -246,14 +272,16 @@ func (e *evaluation) call(n *ast.BuiltinNode) value {
 		return boolValue(!absent(e.eval(n.Arguments[0])))
 	}
 	v := e.want(n.Arguments[0], functions[n.Name].takes)
-	if !e.spend(len(v.Str()) / 16) {
+	e.spend(len(v.Str()) / 16)
+	if e.err != nil {
 		return nil
 	}
 	switch n.Name {
 	case "type":
 		return jsontree.NewString(v.Kind.String())
 	case "len":
-		return jsontree.NewNumber(strconv.Itoa(len(v.Items) + len(v.Members) + len([]rune(v.Str()))))
+		length := len(v.Items) + len(v.Members) + utf8.RuneCountInString(v.Str()) // two of them are zero
+		return jsontree.NewNumber(strconv.Itoa(length))
 	case "abs":
 		return jsontree.NewNumber(strings.TrimPrefix(v.Text, "-"))
 	case "lower":
@@ -263,37 +291,65 @@ func (e *evaluation) call(n *ast.BuiltinNode) value {
 	case "trim":
 		return jsontree.NewString(strings.TrimSpace(v.Text))
 	}
-	return e.fold(n, v.Items)
+	return e.aggregate(n, v.Items)
 }
 
-// fold is any, all, none, count and sum.
-func (e *evaluation) fold(n *ast.BuiltinNode, items []value) value {
-	defer func(outer value) { e.element = outer }(e.element)
-	var each ast.Node = &ast.PointerNode{}
+// aggregate evaluates any, all, none, count and sum.
+func (e *evaluation) aggregate(n *ast.BuiltinNode, items []value) value {
+	outer := e.element
+	defer func() { e.element = outer }()
+	var each ast.Node = &ast.PointerNode{} // with no second argument, the item itself
 	if len(n.Arguments) == 2 {
 		each = body(n.Arguments[1])
 	}
-	total, count := zero, 0
-	for _, e.element = range items {
-		if n.Name == "sum" {
-			total = e.calculate("+", total, e.want(each, number))
-			continue
-		}
-		holds := e.want(each, boolean).True()
-		switch {
-		case e.err != nil:
-			return nil
-		case n.Name == "count" && holds:
-			count++
-		case n.Name != "count" && holds != (n.Name == "all"):
-			return boolValue(n.Name == "any")
-		}
-	}
 	switch n.Name {
 	case "sum":
-		return total
+		return e.sum(items, each)
 	case "count":
-		return jsontree.NewNumber(strconv.Itoa(count))
+		return e.count(items, each)
+	case "any":
+		return boolValue(e.some(items, each, true))
+	case "all":
+		return boolValue(!e.some(items, each, false))
 	}
-	return boolValue(n.Name != "any")
+	return boolValue(!e.some(items, each, true))
+}
+
+func (e *evaluation) sum(items []value, each ast.Node) value {
+	total := zero
+	for _, item := range items {
+		e.element = item
+		total = e.calculate("+", total, e.want(each, number))
+	}
+	return total
+}
+
+func (e *evaluation) count(items []value, each ast.Node) value {
+	count := 0
+	for _, item := range items {
+		e.element = item
+		holds := e.want(each, boolean).True()
+		if e.err != nil {
+			return nil
+		}
+		if holds {
+			count++
+		}
+	}
+	return jsontree.NewNumber(strconv.Itoa(count))
+}
+
+// some reports whether each gives wanted for some item. It stops at the first, or at an error.
+func (e *evaluation) some(items []value, each ast.Node, wanted bool) bool {
+	for _, item := range items {
+		e.element = item
+		holds := e.want(each, boolean).True()
+		if e.err != nil {
+			return false
+		}
+		if holds == wanted {
+			return true
+		}
+	}
+	return false
 }

@@ -23,12 +23,12 @@ type sample struct {
 type subject struct {
 	numbers []*big.Rat
 	samples []sample
-	now     sample
+	current sample // in the case that is being tried
 }
 
-// A logic is conditions as formulas over subjects. What it does not understand is
-// a subject of its own that may be true or false, so it can miss an implication
-// but never invents one.
+// A logic turns conditions into formulas over subjects. An expression that it does not
+// understand becomes a subject that may be true or false. So it can miss an
+// implication, but never invents one.
 type logic struct {
 	known    map[string]string
 	subjects map[string]*subject
@@ -51,19 +51,27 @@ func (c *Condition) Implies(others []*Condition, known map[string]string) bool {
 	cases := 1
 	for _, s := range l.order {
 		s.sampleNumbers()
-		if cases *= len(s.samples); cases > maxCases {
+		cases *= len(s.samples)
+		if cases > maxCases {
 			return false
 		}
 	}
 	for i := range cases {
-		for _, s := range l.order {
-			s.now, i = s.samples[i%len(s.samples)], i/len(s.samples)
-		}
+		l.selectCase(i)
 		if premise() && !anyHolds(conclusions) {
 			return false
 		}
 	}
 	return true
+}
+
+// selectCase gives each subject its sample in case i, which it reads as a number with
+// one digit for each subject.
+func (l *logic) selectCase(i int) {
+	for _, s := range l.order {
+		s.current = s.samples[i%len(s.samples)]
+		i /= len(s.samples)
+	}
 }
 
 // sampleNumbers takes each number that is compared with, and one on either side.
@@ -73,7 +81,9 @@ func (s *subject) sampleNumbers() {
 	for i, n := range s.numbers {
 		above := new(big.Rat).Add(n, big.NewRat(1, 1))
 		if i+1 < len(s.numbers) {
-			above.Add(n, s.numbers[i+1]).Quo(above, big.NewRat(2, 1))
+			// Halfway to the next.
+			above.Add(n, s.numbers[i+1])
+			above.Quo(above, big.NewRat(2, 1))
 		}
 		if i == 0 {
 			s.samples = append(s.samples, sample{number: new(big.Rat).Sub(n, big.NewRat(1, 1))})
@@ -88,7 +98,8 @@ func (l *logic) subject(kind string, n ast.Node, samples ...string) *subject {
 	s := l.subjects[key]
 	if s == nil {
 		s = &subject{}
-		l.subjects[key], l.order = s, append(l.order, s)
+		l.subjects[key] = s
+		l.order = append(l.order, s)
 	}
 	if fixed, ok := l.known[n.String()]; ok && kind == "text" {
 		samples = []string{fixed}
@@ -100,6 +111,9 @@ func (l *logic) subject(kind string, n ast.Node, samples ...string) *subject {
 	}
 	return s
 }
+
+// mirrored gives the operator that means the same with its operands swapped.
+var mirrored = map[string]string{"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}
 
 func (l *logic) formula(node ast.Node) func() bool {
 	switch n := node.(type) {
@@ -113,14 +127,14 @@ func (l *logic) formula(node ast.Node) func() bool {
 		if f := l.binary(n.Operator, n.Left, n.Right); f != nil {
 			return f
 		}
-		if mirror, ok := map[string]string{"==": "==", "!=": "!=", "<": ">", ">": "<", "<=": ">=", ">=": "<="}[n.Operator]; ok {
+		if mirror, ok := mirrored[n.Operator]; ok {
 			if f := l.binary(mirror, n.Right, n.Left); f != nil {
 				return f
 			}
 		}
 	}
 	s := l.subject("truth", node, "false", "true")
-	return func() bool { return s.now.text == "true" }
+	return func() bool { return s.current.text == "true" }
 }
 
 // mayBeNull reports whether an expression can give null, which equals neither true nor
@@ -161,42 +175,60 @@ func (l *logic) binary(operator string, left, right ast.Node) func() bool {
 	}
 	switch literal := right.(type) {
 	case *ast.ArrayNode:
-		var tests []func() bool
-		for _, item := range literal.Nodes {
-			if _, isText := item.(*ast.StringNode); operator != "in" || !isText && numberIn(item) == nil {
-				return nil
-			}
-			tests = append(tests, l.binary("==", left, item))
-		}
 		if operator == "in" {
-			return func() bool { return anyHolds(tests) }
+			return l.membership(left, literal)
 		}
 	case *ast.BoolNode:
-		if operator == "==" && mayBeNull(left) {
-			s := l.subject("truth", left, "false", "true", "null")
-			return func() bool { return s.now.text == literal.String() }
-		} else if operator == "==" {
-			f := l.formula(left)
-			return func() bool { return f() == literal.Value }
+		if operator == "==" {
+			return l.equalsBool(left, literal)
 		}
 	case *ast.StringNode:
 		if operator == "==" || operator == "startsWith" {
-			const other = "\xff" // which no text holds
-			s := l.subject("text", left, other, literal.Value, literal.Value+other)
-			return func() bool {
-				return s.now.text == literal.Value || operator == "startsWith" && strings.HasPrefix(s.now.text, literal.Value)
-			}
+			return l.testText(operator, left, literal.Value)
 		}
 	}
 	bound := numberIn(right)
-	if bound == nil || strings.Trim(operator, "<=>") != "" {
+	isComparison := strings.Trim(operator, "<=>") == ""
+	if bound == nil || !isComparison {
 		return nil
 	}
 	s := l.subject("number", left)
 	s.numbers = append(s.numbers, bound)
-	return func() bool { return satisfies(operator, s.now.number.Cmp(bound)) }
+	return func() bool { return satisfies(operator, s.current.number.Cmp(bound)) }
 }
 
+// membership returns nil unless every item is a literal text or number.
+func (l *logic) membership(left ast.Node, items *ast.ArrayNode) func() bool {
+	var tests []func() bool
+	for _, item := range items.Nodes {
+		if _, isText := item.(*ast.StringNode); !isText && numberIn(item) == nil {
+			return nil
+		}
+		tests = append(tests, l.binary("==", left, item))
+	}
+	return func() bool { return anyHolds(tests) }
+}
+
+func (l *logic) equalsBool(left ast.Node, literal *ast.BoolNode) func() bool {
+	if mayBeNull(left) {
+		s := l.subject("truth", left, "false", "true", "null")
+		return func() bool { return s.current.text == literal.String() }
+	}
+	holds := l.formula(left)
+	return func() bool { return holds() == literal.Value }
+}
+
+// testText returns the formula of == or startsWith.
+func (l *logic) testText(operator string, left ast.Node, literal string) func() bool {
+	const other = "\xff" // which no text holds
+	s := l.subject("text", left, other, literal, literal+other)
+	if operator == "startsWith" {
+		return func() bool { return strings.HasPrefix(s.current.text, literal) }
+	}
+	return func() bool { return s.current.text == literal }
+}
+
+// numberIn returns the value of a literal number, or nil.
 func numberIn(node ast.Node) *big.Rat {
 	switch n := node.(type) {
 	case *ast.IntegerNode:

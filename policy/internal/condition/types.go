@@ -23,8 +23,16 @@ const (
 )
 
 var kindNames = map[string]kinds{
-	"null": null, "boolean": boolean, "number": number, "integer": number, "string": text, "array": list, "object": object,
+	"null":    null,
+	"boolean": boolean,
+	"number":  number,
+	"integer": number,
+	"string":  text,
+	"array":   list,
+	"object":  object,
 }
+
+func kindOf(v *jsontree.Value) kinds { return 1 << v.Kind }
 
 func (k kinds) String() string {
 	var names []string
@@ -36,7 +44,7 @@ func (k kinds) String() string {
 	return strings.Join(names, " or ")
 }
 
-// A Type is what a JSON Schema says that a value may be. In doubt it says more.
+// A Type is what a JSON Schema says that a value may be. Where the schema is unclear, it admits more.
 type Type struct {
 	kinds kinds
 	root  *jsontree.Value
@@ -64,14 +72,16 @@ func (t *Type) add(s *jsontree.Value, seen map[*jsontree.Value]kinds) kinds {
 	if known, ok := seen[s]; ok || !s.Is(jsontree.Object) {
 		return known
 	}
-	seen[s], t.parts = anyKind, append(t.parts, s)
+	seen[s] = anyKind // what a reference back to s admits
+	t.parts = append(t.parts, s)
 	admits := kindNames[s.Get("type").Str()]
 	for _, name := range s.Get("type").Elems() {
 		admits |= kindNames[name.Str()]
 	}
 	admits = cmp.Or(admits, anyKind)
 	if pointer, ok := strings.CutPrefix(s.Get("$ref").Str(), "#"); ok {
-		admits &= cmp.Or(t.add(jsontree.Finder{}.At(t.root, unescape(pointer)), seen), anyKind)
+		target := jsontree.Finder{}.At(t.root, unescape(pointer))
+		admits &= cmp.Or(t.add(target, seen), anyKind)
 	}
 	for _, part := range s.Get("allOf").Elems() {
 		admits &= cmp.Or(t.add(part, seen), anyKind)
@@ -125,28 +135,38 @@ func (t Type) field(name string) (Type, bool) {
 		return t.of(declared...), true
 	}
 	fields := t.fields()
-	return t.of(others...), len(others) > 0 || len(fields) == 0 && !closed || slices.Contains(fields, name)
+	freeForm := len(fields) == 0 && !closed
+	required := slices.Contains(fields, name)
+	return t.of(others...), len(others) > 0 || freeForm || required
 }
 
 // optional reports whether an object declares a field, and no subschema requires it.
 func (t Type) optional(name string) bool {
-	return slices.Contains(t.fields(), name) && !slices.ContainsFunc(t.parts, func(part *jsontree.Value) bool {
-		return slices.ContainsFunc(part.Get("required").Elems(), func(required *jsontree.Value) bool { return required.Str() == name })
-	})
-}
-
-// fallback returns the default that the schema declares, or nil unless it has just one.
-func (t Type) fallback() (found *jsontree.Value) {
 	for _, part := range t.parts {
-		if v := part.Get("default"); v != nil && found != nil {
-			return nil
-		} else if v != nil {
-			found = v
+		for _, required := range part.Get("required").Elems() {
+			if required.Str() == name {
+				return false
+			}
 		}
 	}
-	return found
+	return slices.Contains(t.fields(), name)
 }
 
+// defaultValue returns the default that the schema declares, or nil unless it has just one.
+func (t Type) defaultValue() *jsontree.Value {
+	var defaults []*jsontree.Value
+	for _, part := range t.parts {
+		if v := part.Get("default"); v != nil {
+			defaults = append(defaults, v)
+		}
+	}
+	if len(defaults) != 1 {
+		return nil
+	}
+	return defaults[0]
+}
+
+// item returns the type of a list's items.
 func (t Type) item() Type {
 	var items []*jsontree.Value
 	for _, part := range t.parts {
@@ -165,7 +185,8 @@ func (t Type) choices() (texts []string) {
 		if value := part.Get("const"); value != nil {
 			values = []*jsontree.Value{value}
 		}
-		if values == nil && part.Get("$ref") == nil && part.Get("anyOf") == nil && part.Get("type").Str() != "null" {
+		delegates := part.Get("$ref") != nil || part.Get("anyOf") != nil
+		if values == nil && !delegates && part.Get("type").Str() != "null" {
 			return nil
 		}
 		for _, value := range values {
