@@ -22,8 +22,9 @@ import (
 
 var (
 	// A name is a credential's if one of its words ends in one of these, or is one of the next.
-	credentialEndings = strings.Fields("token secret password passwd passphrase apikey accesskey subscriptionkey credential credentials")
-	credentialWords   = strings.Fields("key auth authorization cookie pass pwd pat sig signature jwt bearer")
+	credentialEndings = strings.Fields(`token secret password passwd passphrase apikey accesskey subscriptionkey
+		credential credentials`)
+	credentialWords = strings.Fields("key auth authorization cookie pass pwd pat sig signature jwt bearer")
 	// settingWords end names such as TOKEN_URL, whose values only describe a credential or identify something.
 	settingWords = strings.Fields(`url uri endpoint host file path dir sock type mode method name region id ids
 		user username email provider scheme header prefix algorithm issuer audience scope scopes domain
@@ -68,7 +69,8 @@ func NamesSetting(name string) bool {
 
 var (
 	issuedKey = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|hf_|npm_|eyJ)[\w.+/=-]{16,}$|PRIVATE KEY-----`)
+		return regexp.MustCompile(`^(?:[sr]k[-_]|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|hf_|npm_|eyJ)[\w.+/=-]{16,}$` +
+			`|PRIVATE KEY-----`)
 	})
 	longRun = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[A-Za-z0-9]{16,}`) })
 	// kindChange finds where letters and digits meet, which is rare in a name and common in random text.
@@ -90,14 +92,14 @@ func LooksLikeKey(value string) bool {
 
 var (
 	// oneWord matches up to the length of "elasticsearch". Generated passwords of letters alone are longer.
-	oneWord     = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:\pL\p{Ll}{0,12}|\p{Lu}{1,13})$`) })
-	unspeakable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[bcdfghjklmnpqrstvwxz]{6}`) })
+	oneWord      = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:\pL\p{Ll}{0,12}|\p{Lu}{1,13})$`) })
+	consonantRun = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[bcdfghjklmnpqrstvwxz]{6}`) })
 )
 
 // IsOrdinary reports whether a value is likely to occur in text that has nothing to
 // do with it: it is very short, or one word.
 func IsOrdinary(value string) bool {
-	return len(value) < mask.MinLength || oneWord().MatchString(value) && !unspeakable().MatchString(value)
+	return len(value) < mask.MinLength || oneWord().MatchString(value) && !consonantRun().MatchString(value)
 }
 
 // IsPath tells a path, or a list of them, from a base64 key that starts with a slash.

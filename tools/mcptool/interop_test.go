@@ -100,7 +100,7 @@ func TestInteropFastMCPOverHTTP(t *testing.T) {
 			t.Parallel()
 			addr := mcptest.FreeAddress(t)
 			var crib *toolcrib.Crib
-			for range 2 {
+			for _, restarted := range []bool{false, true} {
 				server, err := proc.Start(proc.Spec{
 					Argv: []string{os.Getenv("TOOLCRIB_MCP_PYTHON"), "testdata/fastmcp_server.py"},
 					Env: map[string]string{
@@ -115,6 +115,9 @@ func TestInteropFastMCPOverHTTP(t *testing.T) {
 					crib = open(t, mcptool.URL("s", "http://"+addr+path))
 				}
 				eventually(t, "it is mounted", func() bool { return problems(crib) == "" })
+				if restarted { // add is a write, and its session is gone
+					wantRestartNotice(t, call(t, crib, "s_add", `{"a":1,"b":2}`))
+				}
 				wantText(t, call(t, crib, "s_add", `{"a":1,"b":2}`), "3")
 				server.Kill()
 			}

@@ -164,7 +164,9 @@ func (op *operation) chooseSecurity() []placedCredential {
 }
 
 // send adds the credentials to a request and makes the call.
-func (op *operation) send(ctx context.Context, req *httpcall.Request, harmless bool, mask clip.MaskFunc) (toolcrib.Result, error) {
+func (op *operation) send(
+	ctx context.Context, req *httpcall.Request, harmless bool, mask clip.MaskFunc,
+) (toolcrib.Result, error) {
 	var token string
 	for _, s := range op.security {
 		switch {
