@@ -96,7 +96,6 @@ linters:
             - {pkg: database/sql, desc: the root package knows no wire format or database}
             - {pkg: github.com/toolcrib/toolcrib/internal/mcpwire, desc: the root package knows no wire format or database}
             - {pkg: github.com/toolcrib/toolcrib/internal/textfile, desc: the root package knows no wire format or database}
-            - {pkg: github.com/toolcrib/toolcrib/internal/textfile/internal/yamltree, desc: the root package knows no wire format or database}
         below-the-command:
           files: [$all, "!**/cmd/**"]
           deny:
