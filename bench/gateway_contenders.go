@@ -91,7 +91,8 @@ func ourArgv(dir, binary string, echo []string) ([]string, error) {
 func supergatewayArgv(dir string, echo []string) ([]string, error) {
 	script, err := exec.LookPath("supergateway")
 	if err != nil {
-		return nil, errors.New("supergateway is not on PATH; set TOOLCRIB_CI_CACHE to a folder and source .ci/install.d/mcp.sh")
+		return nil, errors.New("supergateway is not on PATH; " +
+			"set TOOLCRIB_CI_CACHE to a folder and source .ci/install.d/mcp.sh")
 	}
 	preload := filepath.Join(dir, "loopback.cjs")
 	if err := os.WriteFile(preload, []byte(loopbackOnly), 0o600); err != nil {

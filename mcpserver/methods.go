@@ -98,7 +98,8 @@ func (x *exchange) ping(context.Context) (json.RawMessage, error) { return empty
 func (x *exchange) setLogLevel(context.Context) (json.RawMessage, error) {
 	i := slices.Index(mcpwire.LogLevels, x.params.Get("level").Str)
 	if i < 0 {
-		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "The level must be one of %s.", strings.Join(mcpwire.LogLevels, ", "))
+		return nil, rpcErrorf(mcpwire.CodeInvalidParams,
+			"The level must be one of %s.", strings.Join(mcpwire.LogLevels, ", "))
 	}
 	x.session.setLogLevel(mcpwire.LogLevels[i])
 	return emptyResult, nil
