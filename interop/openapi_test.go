@@ -135,7 +135,7 @@ type generator struct {
 func (g generator) value(s *jsontree.Value, depth int) *jsontree.Value {
 	pick := func(list *jsontree.Value) *jsontree.Value { return list.Items[g.IntN(len(list.Items))] }
 	if ref := s.Get("$ref").Str(); ref != "" {
-		return g.value(jsontree.Finder{}.At(g.root, ref), depth)
+		return g.value(jsontree.Finder{}.At(g.root, strings.TrimPrefix(ref, "#")), depth)
 	}
 	if c := s.Get("const"); c != nil {
 		return c

@@ -54,7 +54,8 @@ func newSite(t *testing.T, yaml string) *site {
 	t.Setenv("XDG_STATE_HOME", filepath.Join(s.dir, "state"))
 	cribtest.Write(t, s.dir, map[string]string{config.FileName: yaml})
 	s.startConsole()
-	cfg, err := config.Load([]string{filepath.Join(s.dir, config.FileName)}, nil)
+	t.Chdir(s.dir) // so that rules are shown with a short path
+	cfg, err := config.Load([]string{config.FileName}, nil)
 	must(t, err)
 	s.crib, err = cfg.Open(t.Context(), &config.OpenOptions{Logger: slog.New(slog.NewTextHandler(t.Output(), nil))})
 	must(t, err)
