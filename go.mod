@@ -89,7 +89,6 @@ require (
 	github.com/joho/godotenv v1.5.1
 	github.com/pkg/browser v0.0.0-20240102092130-5ac0b6a4141c
 	github.com/prometheus/client_golang v1.25.0
-	github.com/tidwall/match v1.1.1
 	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp v1.48.0
 	go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp v1.48.0
@@ -101,3 +100,5 @@ require (
 	golang.org/x/sync v0.25.0
 	mvdan.cc/sh/v3 v3.15.0
 )
+
+require github.com/tidwall/match v1.1.1 // indirect
