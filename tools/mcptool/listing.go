@@ -193,7 +193,10 @@ func (l *lister) mount(tool toolcrib.Tool, own string, definition json.RawMessag
 		writes:     tool.Effect != toolcrib.Read,
 		retried:    tool.IsIdempotent,
 	}
-	tool.Acquire = mounted.acquire
+	// A plain read is neither claimed nor retried, so the handler's own check is enough for it.
+	if mounted.writes || mounted.retried {
+		tool.Acquire = mounted.acquire
+	}
 	tool.Handler = mounted.handle
 	if override.Select == nil {
 		return tool, nil
