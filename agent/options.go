@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/search"
 )
 
@@ -154,7 +155,7 @@ func (o *Options) contextTokens(modelID string) int {
 // pageSize returns how many bytes of a cut result the model reads at once.
 func (o *Options) pageSize() int {
 	const minPage = 16 // so that every page holds a whole character
-	return max(cmp.Or(o.MaxResultSize, claude.DefaultMaxText), minPage)
+	return max(cmp.Or(o.MaxResultSize, claudewire.DefaultMaxText), minPage)
 }
 
 // connector returns the connector of that name. If there is none, the result has only the name.

@@ -118,7 +118,7 @@ func (a *Agent) renderRemoteTools(model string, mode SearchMode, entries []*tool
 			return remoteTools{}, err
 		}
 		if hasTools := connector.Include == nil || len(connector.Include) > 0; hasTools {
-			remote.definitions = append(remote.definitions, connector.Toolset())
+			remote.definitions = append(remote.definitions, connectorToolset(connector))
 			remote.connectors = append(remote.connectors, storedForm(connector))
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib/agent/internal/wire"
-	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -88,7 +87,7 @@ func (r *request) betas(fields *jsontree.Value) []string {
 		return strings.HasPrefix(beta, "mcp-client-")
 	})
 	if len(r.setup.Connectors) > 0 && !hasConnectorBeta {
-		betas = append(betas, claude.ConnectorBeta)
+		betas = append(betas, betaConnector)
 	}
 	if r.compact {
 		betas = append(betas, betaCompact)
@@ -192,7 +191,7 @@ func (r *request) addConnectors(fields *jsontree.Value) {
 	var servers []*jsontree.Value
 	for _, stored := range r.setup.Connectors {
 		connector, _ := r.opts.connector(stored.Name) // preflight has found it
-		servers = append(servers, wire.Tree(connector.Server()))
+		servers = append(servers, connectorServer(connector))
 	}
 	if len(servers) > 0 {
 		fields.Set("mcp_servers", jsontree.NewArray(servers...))

@@ -15,6 +15,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -74,7 +75,7 @@ func incomplete(cause error) error {
 // messageEvents yields the events that a whole message would have been streamed as.
 func messageEvents(body io.Reader, contentType string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		data, err := io.ReadAll(io.LimitReader(body, claude.MaxRequestBytes)) // a longer one could not be sent back
+		data, err := io.ReadAll(io.LimitReader(body, claudewire.MaxRequestBytes)) // a longer one could not be sent back
 		if err != nil {
 			yield(nil, incomplete(err))
 			return

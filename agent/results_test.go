@@ -132,7 +132,7 @@ func TestConnectorsFollowPolicy(t *testing.T) {
 		ct.RawBlock(`{"type":"mcp_tool_result","tool_use_id":"mcptoolu_1","is_error":false,"content":[{"type":"text","text":"x"}]}`), ct.Text("ok")))
 	r.with(opts, rules(policy.Rule{Tools: []string{"kb_wipe"}, Then: toolcrib.Deny}))
 	r.equal(r.events(agent.EventServerResult)[0].Call.Tool, "kb_find")
-	r.has(string(r.request(0).Body)+fmt.Sprint(r.request(0).Betas()), `"configs":{"wipe":{"enabled":false}}`, "connector-token", claude.ConnectorBeta, "bm25")
+	r.has(string(r.request(0).Body)+fmt.Sprint(r.request(0).Betas()), `"configs":{"wipe":{"enabled":false}}`, "connector-token", "mcp-client-2026-11-21", "bm25")
 	records, _ := r.crib.Store().Get(t.Context(), "")
 	r.equal(slices.ContainsFunc(records, func(r toolcrib.Record) bool { return bytes.Contains(r.Value, []byte("connector-token")) }), false)
 

@@ -10,12 +10,10 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
-
-// MaxRequestBytes is the largest body that the API takes.
-const MaxRequestBytes = 32 << 20
 
 // maxFindings bounds the errors of one body, and its warnings.
 const maxFindings = 100_000
@@ -37,7 +35,7 @@ type CheckOptions struct {
 // know. An unknown model is allowed. opts may be nil.
 func Check(body []byte, opts *CheckOptions) Findings {
 	c := newChecker(opts)
-	if root := c.parse(body, MaxRequestBytes, maxValues); root != nil {
+	if root := c.parse(body, claudewire.MaxRequestBytes, maxValues); root != nil {
 		c.request(root, len(body))
 	}
 	return c.findings()
@@ -47,7 +45,7 @@ func Check(body []byte, opts *CheckOptions) Findings {
 // start with "tools". The model may be empty.
 func CheckTools(tools []byte, model string) Findings {
 	c := newChecker(nil)
-	if list := c.parse(tools, MaxRepairBytes, jsontree.MaxValues); list != nil {
+	if list := c.parse(tools, claudewire.MaxRepairBytes, jsontree.MaxValues); list != nil {
 		c.begin(jsontree.NewObject().Set("tools", list), model)
 		c.toolList(c.root.at("tools"))
 		c.strictLimits()
@@ -149,7 +147,8 @@ func (c *checker) parse(data []byte, byteLimit, valueLimit int) *jsontree.Value 
 }
 
 func (c *checker) tooLarge(size int) {
-	c.fail(nil, "request-too-large", "the body is %d bytes, and the API takes at most %d MB", size, MaxRequestBytes>>20)
+	c.fail(nil, "request-too-large",
+		"the body is %d bytes, and the API takes at most %d MB", size, claudewire.MaxRequestBytes>>20)
 }
 
 func (c *checker) fail(s *node, rule, format string, args ...any) *violation {

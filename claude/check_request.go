@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -20,7 +21,7 @@ func (c *checker) request(body *jsontree.Value, size int) {
 	if !c.is(r, jsontree.Object) {
 		return
 	}
-	if size > MaxRequestBytes {
+	if size > claudewire.MaxRequestBytes {
 		c.tooLarge(size)
 	}
 	// Bedrock and Vertex take the model in the URL, and the betas in the body.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -226,7 +227,7 @@ func TestCheckRules(t *testing.T) {
 		})
 	}
 	manual := string(fileBytes(t, "../docs/reference/check.md"))
-	for _, rule := range claude.Rules() {
+	for _, rule := range claudewire.Rules() {
 		if !covered[rule.Name] {
 			t.Errorf("no case shows %s", rule.Name)
 		}
@@ -245,7 +246,7 @@ func TestCheckUnreadableBodies(t *testing.T) {
 		"":              "invalid-json",
 		`{"a":1,"a":2}`: "invalid-json",
 		`[]`:            "wrong-type",
-		strings.Repeat(" ", claude.MaxRequestBytes+1): "request-too-large",
+		strings.Repeat(" ", claudewire.MaxRequestBytes+1): "request-too-large",
 	} {
 		if got := claude.Check([]byte(body), nil); len(got) != 1 || got[0].Rule != rule {
 			t.Errorf("%.20q: got %v, want %s", body, got, rule)

@@ -4,16 +4,12 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
-const (
-	// MaxRepairBytes is the largest body that [Repair] reads. It is above the API's
-	// limit, since scaling images can bring a body under that.
-	MaxRepairBytes = 4 * MaxRequestBytes
-	// One mend can uncover another: removing a block may leave its message empty.
-	maxRepairPasses = 16
-)
+// One mend can uncover another: removing a block may leave its message empty.
+const maxRepairPasses = 16
 
 // Repair mends what [Check] finds, where that does not change what the request
 // asks for. Each change has the rule and the path of its fault in the given body,
@@ -28,7 +24,7 @@ const (
 // a change are removed, since the API would refuse them.
 func Repair(body []byte, opts *CheckOptions) (fixed []byte, changes Findings, err error) {
 	c := newChecker(opts)
-	root := c.parse(body, MaxRepairBytes, maxValues)
+	root := c.parse(body, claudewire.MaxRepairBytes, maxValues)
 	if root == nil {
 		return nil, nil, c.findings().Err()
 	}

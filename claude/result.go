@@ -10,20 +10,20 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 const (
-	// DefaultMaxText is the most text of one result that the model reads at once, in bytes.
-	DefaultMaxText = 50_000
 	fitAttachments = 20 // images and PDFs in one result
 	blockOverhead  = 24 // what a block costs besides its text, so that many small ones are bounded too
 )
 
 // Fit turns results into blocks that the API accepts. The zero value is ready.
 type Fit struct {
-	// MaxText overrides DefaultMaxText.
+	// MaxText is the most text of one result that the model reads at once, in
+	// bytes. The default is 50,000.
 	MaxText int
 	// Keep, if set, is given the text that is cut from a result, and returns a
 	// sentence that tells the model how to get it.
@@ -93,7 +93,7 @@ func (f Fit) allowed(call *Block, result *toolcrib.Result, blocks []toolcrib.Blo
 	return blocks
 }
 
-func (f Fit) limit() int { return cmp.Or(f.MaxText, DefaultMaxText) }
+func (f Fit) limit() int { return cmp.Or(f.MaxText, claudewire.DefaultMaxText) }
 
 // content encodes the blocks within the limits on text and attachments.
 func (f Fit) content(blocks []toolcrib.Block) (content []*jsontree.Value) {

@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -49,9 +48,6 @@ type Skill struct {
 	Version string `json:"version,omitempty"`
 }
 
-// ConnectorBeta is the beta that a request with a [Connector] needs.
-const ConnectorBeta = "mcp-client-2026-11-21"
-
 // A Connector is a public MCP server that the API calls itself. Its calls run at
 // Anthropic, so nobody can approve one.
 type Connector struct {
@@ -62,42 +58,6 @@ type Connector struct {
 	Include, Exclude []string
 	// DeferLoading leaves its tools out of context until the API's own search finds them.
 	DeferLoading bool
-}
-
-// Server returns the connector's entry in mcp_servers.
-func (c Connector) Server() json.RawMessage {
-	server := stringsObject("type", "url", "name", c.Name, "url", c.URL)
-	if c.Token != "" {
-		server.Set("authorization_token", jsontree.NewString(c.Token))
-	}
-	return server.Bytes()
-}
-
-// Toolset returns the connector's entry in tools.
-func (c Connector) Toolset() json.RawMessage {
-	enabled := func(on bool) *jsontree.Value { return jsontree.NewObject().Set("enabled", jsontree.NewBool(on)) }
-	var defaults *jsontree.Value
-	if c.Include != nil {
-		defaults = enabled(false)
-	}
-	if c.DeferLoading {
-		defaults = cmp.Or(defaults, jsontree.NewObject()).Set("defer_loading", jsontree.NewBool(true))
-	}
-	configs := jsontree.NewObject()
-	for _, name := range c.Include {
-		configs.Set(name, enabled(true))
-	}
-	for _, name := range c.Exclude {
-		configs.Set(name, enabled(false))
-	}
-	toolset := stringsObject("type", "mcp_toolset", "mcp_server_name", c.Name)
-	if defaults != nil {
-		toolset.Set("default_config", defaults)
-	}
-	if len(configs.Members) > 0 {
-		toolset.Set("configs", configs)
-	}
-	return toolset.Bytes()
 }
 
 // A ServerResult is the outcome of a call that ran at Anthropic.

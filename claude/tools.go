@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/schema"
 )
@@ -57,7 +58,7 @@ func Render(entries []*toolcrib.Entry, opts *RenderOptions) *Toolbox {
 			declared, _ = jsontree.Parse(wire) // one that does not parse is a plain tool
 		}
 		dated := declared.Get("type").Str()
-		member := declared.Get(memberKey).Str()
+		member := declared.Get(claudewire.MemberKey).Str()
 		switch {
 		case dated == "" || dated == "custom" || member != "" && known && !model.Toolsets:
 			r.box.Tools = append(r.box.Tools, r.custom(e))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/testkit/shareddata"
 )
 
@@ -74,9 +75,9 @@ func TestStrictStaysWithinTheRequestsLimits(t *testing.T) {
 
 func TestDatedTypesAndToolsets(t *testing.T) {
 	tools := []toolcrib.Tool{
-		{Name: "editor", Wire: claude.Declare(`{"type":"text_editor_20250728","name":"str_replace_based_edit_tool"}`)},
-		{Name: "browser_find", Wire: claude.DeclareMember("browser_toolset_20260801", "find")},
-		{Name: "browser_read_console", Wire: claude.DeclareMember("browser_toolset_20260801", "read_console")},
+		{Name: "editor", Wire: claudewire.Declare(`{"type":"text_editor_20250728","name":"str_replace_based_edit_tool"}`)},
+		{Name: "browser_find", Wire: claudewire.DeclareMember("browser_toolset_20260801", "find")},
+		{Name: "browser_read_console", Wire: claudewire.DeclareMember("browser_toolset_20260801", "read_console")},
 	}
 	box := rendered(t, claude.DefaultModel, tools...)
 	configs := gjson.GetBytes(box.JSON(), "1.configs")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/retry"
 )
@@ -48,7 +49,7 @@ type exchange struct {
 func (x *exchange) streams() bool { return x.body.Get("stream").True() }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	body, err := io.ReadAll(io.LimitReader(r.Body, claude.MaxRequestBytes+1))
+	body, err := io.ReadAll(io.LimitReader(r.Body, claudewire.MaxRequestBytes+1))
 	if err != nil {
 		return // the client has gone
 	}
@@ -117,7 +118,7 @@ func (s *Server) admit(x *exchange, method string) Turn {
 			Message: "claudetest serves only POST " + messagesPath + " and " + countPath,
 		}
 	}
-	if len(x.Body) > claude.MaxRequestBytes {
+	if len(x.Body) > claudewire.MaxRequestBytes {
 		return Turn{Status: http.StatusRequestEntityTooLarge}
 	}
 	opts := &claude.CheckOptions{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -51,7 +52,7 @@ func apiRules() []Rule {
 		"strict-limit":   "Keep strict for the tools that need it most.",
 	}
 	rules := []Rule{loadRule}
-	for _, r := range claude.Rules() {
+	for _, r := range claudewire.Rules() {
 		if r.Tools {
 			rules = append(rules, Rule{
 				Name:     r.Name,

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
@@ -34,7 +34,7 @@ func Definitions(tools []*toolcrib.Entry) []Definition {
 
 // toolsetOf returns the type of the toolset that a tool is a member of, or "".
 func toolsetOf(e *toolcrib.Entry) string {
-	if declared, _ := jsontree.Parse(e.Wire.In(claude.Protocol)); declared.Get("member") != nil {
+	if declared, _ := jsontree.Parse(e.Wire.In(claudewire.Protocol)); declared.Get(claudewire.MemberKey) != nil {
 		return declared.Get("type").Str()
 	}
 	return ""

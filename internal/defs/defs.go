@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/reach"
@@ -147,7 +147,7 @@ func (d Def) Tool() toolcrib.Tool {
 		tool, _ = mcpwire.ParseTool(v.Bytes()) // the Crib reports a missing name
 	case d.Builtin(): // a custom tool gets no Wire, or it would be sent unmended
 		tool.Name = cmp.Or(tool.Name, v.Get("mcp_server_name").Str(), v.Get("type").Str())
-		tool.Wire = claude.Declare(string(v.Bytes()))
+		tool.Wire = claudewire.Declare(string(v.Bytes()))
 	}
 	tool.IsStrict = v.Get("strict").True()
 	tool.Handler = refuse

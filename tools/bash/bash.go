@@ -24,7 +24,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/sandbox"
@@ -95,7 +95,7 @@ func (s *source) List(context.Context) (toolcrib.Listing, error) {
 	tool.Untrusted = s.opts.Network
 	tool.Timeout = s.opts.Timeout + 10*time.Second // ours comes first, and keeps the output so far
 	tool.Revision = fmt.Sprint(s.protect.Workspace, s.read, s.opts.Network, s.opts.NoSandbox)
-	tool.Wire = claude.Declare(`{"type":"bash_20250124","name":"bash"}`)
+	tool.Wire = claudewire.Declare(`{"type":"bash_20250124","name":"bash"}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
 

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 )
@@ -70,7 +70,7 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	if s.opts.MaxCharacters > 0 {
 		limit = fmt.Sprintf(`,"max_characters":%d`, s.opts.MaxCharacters)
 	}
-	tool.Wire = claude.Declare(`{"type":"text_editor_20250728","name":"str_replace_based_edit_tool"` + limit + `}`)
+	tool.Wire = claudewire.Declare(`{"type":"text_editor_20250728","name":"str_replace_based_edit_tool"` + limit + `}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
 

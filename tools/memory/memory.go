@@ -17,7 +17,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/files"
 	"github.com/toolcrib/toolcrib/internal/protect"
 )
@@ -69,7 +69,7 @@ func (s *source) List(context.Context) (_ toolcrib.Listing, err error) {
 	tool.Default = toolcrib.Allow
 	tool.Inspect = inspect
 	tool.OrderKey = "memory"
-	tool.Wire = claude.Declare(`{"type":"memory_20250818","name":"memory"}`)
+	tool.Wire = claudewire.Declare(`{"type":"memory_20250818","name":"memory"}`)
 	return toolcrib.Listing{Tools: []toolcrib.Tool{tool}}, nil
 }
 

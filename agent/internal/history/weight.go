@@ -9,19 +9,19 @@ import (
 	"slices"
 
 	"github.com/toolcrib/toolcrib/agent/internal/wire"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/media"
 )
 
 // What one request may hold on every model and route.
 const (
-	maxPictures = 100                            // images and PDF pages
-	maxBytes    = claude.MaxRequestBytes - 1<<20 // of the messages and the setup; the rest is for other fields
+	maxPictures = 100                                // images and PDF pages
+	maxBytes    = claudewire.MaxRequestBytes - 1<<20 // of the messages and the setup; the rest is for other fields
 )
 
 // longText is the size in bytes above which a text counts as an attachment.
-const longText = 2 * claude.DefaultMaxText
+const longText = 2 * claudewire.DefaultMaxText
 
 // A Weight is what messages count against the limits of a request.
 type Weight struct {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
-	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 )
 
 // A Member is one action of a toolset, on a session S with an input I.
@@ -46,7 +46,7 @@ func (t *Toolset[S, I]) Listing() (listing toolcrib.Listing) {
 		tool.Revision = t.Revision
 		tool.Timeout = t.Timeout
 		tool.Acquire = t.Sessions.pool.AcquireForCall
-		tool.Wire = claude.DeclareMember(t.Type, m.Name)
+		tool.Wire = claudewire.DeclareMember(t.Type, m.Name)
 		if m.Inspect != nil {
 			tool.Inspect = m.inspect
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/claude"
+	"github.com/toolcrib/toolcrib/internal/claudewire"
 	"github.com/toolcrib/toolcrib/internal/term"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -41,7 +42,7 @@ status is 1 if an error is found or, with --fix, remains.`,
 		if !regexp.MustCompile(`^(\d{4}-\d\d-\d\d)?$`).MatchString(opts.APIVersion) {
 			return usagef("--api-version takes a date, such as 2023-06-01")
 		}
-		body, err := textfile.Read(args[0], a.input(cmd.Context()), claude.MaxRepairBytes)
+		body, err := textfile.Read(args[0], a.input(cmd.Context()), claudewire.MaxRepairBytes)
 		if err != nil {
 			return err
 		}

@@ -1,13 +1,13 @@
-package claude
+package claudewire
 
-// A Rule is one kind of [Finding].
+// A Rule is one kind of claude.Finding.
 type Rule struct {
 	Name    string
 	Summary string
 	Tools   bool // it can concern tool definitions or tool_choice
 }
 
-// Rules lists every rule that [Check], [CheckTools] and [Repair] can name.
+// Rules lists every rule that package claude's Check, CheckTools and Repair can name.
 func Rules() []Rule {
 	return []Rule{
 		{"invalid-json", "The body is one JSON value, with no repeated key.", true},
