@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/tools/bash"
@@ -117,7 +118,7 @@ func openMemory(b *build) error {
 	}
 	dir, err := b.expandPath(s.Dir)
 	if dir == "" && err == nil {
-		dir, err = statePath()
+		dir, err = configpath.StateDir()
 		dir = filepath.Join(dir, "memory", fmt.Sprintf("%.8x", sha256.Sum256([]byte(from.path))))
 	}
 	b.protect(dir + string(filepath.Separator))

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/proc"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -17,7 +18,7 @@ import (
 // not read, and those that they only may not change. Files that people commit
 // stay readable if they can, or git would fail in a workspace that holds them.
 func (b *build) offLimits() (hidden, readOnly []string) {
-	state, _ := statePath()
+	state, _ := configpath.StateDir()
 	for _, path := range b.protected {
 		ext := filepath.Ext(path)
 		isConfiguration := slices.Contains(b.Files(), path) || ext == ".yaml" || ext == ".yml" || ext == ".json"

@@ -13,11 +13,12 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
-// FileName is the usual name of a configuration file.
-const FileName = "toolcrib.yaml"
+// FileName is the usual name of a configuration file: toolcrib.yaml.
+const FileName = configpath.FileName
 
 const maxFileSize = 16 * textfile.MiB
 
@@ -55,7 +56,7 @@ func Load(paths []string, opts *Options) (*Config, error) {
 		c.lookupEnv = os.LookupEnv
 	}
 	var errs []error
-	if dir, err := userDir(); o.User && err == nil {
+	if dir, err := configpath.UserDir(); o.User && err == nil {
 		c.protected = append(c.protected, dir)
 		errs = append(errs, c.find(dir, userScope))
 	}
@@ -69,20 +70,9 @@ func Load(paths []string, opts *Options) (*Config, error) {
 	return c, c.faults
 }
 
-// FilesIn returns the configuration files in a folder: toolcrib.yaml, .yml or .json.
-func FilesIn(dir string) (found []string) {
-	for _, name := range []string{FileName, "toolcrib.yml", "toolcrib.json"} {
-		path := filepath.Join(dir, name)
-		if _, err := os.Lstat(path); err == nil {
-			found = append(found, path)
-		}
-	}
-	return found
-}
-
 // find adds the file of a folder, if it has one.
 func (c *Config) find(dir string, s scope) error {
-	found := FilesIn(dir)
+	found := configpath.FilesIn(dir)
 	switch len(found) {
 	case 0:
 		return nil

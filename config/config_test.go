@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
@@ -134,7 +135,7 @@ func TestNearestFileWins(t *testing.T) {
 	entry := func(name, from string) string {
 		return fmt.Sprintf("  - {name: %s, description: %s, http: 'http://127.0.0.1:1/'}\n", name, from)
 	}
-	user, err := userDir()
+	user, err := configpath.UserDir()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib/identity"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 )
 
 const consoleTokenFile = "console-token"
@@ -74,7 +75,7 @@ func (c *Config) findToken(setting func(*file) text, name string) (Token, error)
 		value = strings.TrimSpace(value)
 		return Token{Value: value}, written.at.Wrap(checkToken(value))
 	}
-	dir, err := statePath()
+	dir, err := configpath.StateDir()
 	if err != nil {
 		return Token{}, err
 	}
@@ -86,7 +87,7 @@ func (c *Config) findToken(setting func(*file) text, name string) (Token, error)
 // keptToken is findToken, and generates the token if there is none.
 func (c *Config) keptToken(setting func(*file) text, name string) (Token, error) {
 	if written, _ := nearestSet(c.files, setting); !written.set() {
-		if _, err := StateDir(); err != nil {
+		if _, err := configpath.MakeStateDir(); err != nil {
 			return Token{}, err
 		}
 	}

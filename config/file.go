@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -78,3 +79,11 @@ func nearestSet[T comparable](files []*file, get func(*file) T) (value T, from *
 const extensionPrefix = "x-"
 
 func isExtension(m jsontree.Member) bool { return strings.HasPrefix(m.Key, extensionPrefix) }
+
+// absolute returns path as it is understood in the folder dir.
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

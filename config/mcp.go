@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
@@ -141,7 +142,7 @@ func (b *build) server(m mount, lock *mcptool.Lock) (*mcptool.Server, error) {
 	}
 	opts.Logger = b.options.Logger
 	opts.Secrets = slices.Clone(b.options.Secrets)
-	opts.StateDir, _ = statePath() // with no home folder, nothing is kept
+	opts.StateDir, _ = configpath.StateDir() // with no home folder, nothing is kept
 	if !filepath.IsAbs(opts.StateDir) {
 		opts.StateDir = ""
 	}
@@ -179,7 +180,7 @@ func (c *Config) Login(ctx context.Context, name string, open func(ctx context.C
 	if !m.URL.set() {
 		return false, m.At.Errorf("the server is a local program; only one with a url has a sign-in")
 	}
-	if _, err := StateDir(); err != nil {
+	if _, err := configpath.MakeStateDir(); err != nil {
 		return false, err
 	}
 	server, err := c.newBuild(nil).server(m, nil)

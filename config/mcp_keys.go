@@ -8,13 +8,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
 // keysPath returns the private file with the keys that were kept out of the
 // configuration file at path when it was imported.
 func keysPath(path string) (string, error) {
-	state, err := statePath()
+	state, err := configpath.StateDir()
 	dir, _ := filepath.EvalSymlinks(filepath.Dir(path))
 	name := fmt.Sprintf("%.16x.json", sha256.Sum256([]byte(filepath.Join(dir, filepath.Base(path)))))
 	return filepath.Join(state, "mcp", "keys", name), err

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/mask"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -74,7 +75,7 @@ func (c *Config) newBuild(opts *OpenOptions) *build {
 	b.options.Logger = cmp.Or(b.open.Logger, slog.Default())
 	b.open.Logger = b.masker.Logger(b.options.Logger)
 	b.protect(slices.Concat(c.protected, c.Files())...)
-	if dir, err := statePath(); err == nil {
+	if dir, err := configpath.StateDir(); err == nil {
 		b.protect(dir)
 	}
 	return b

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 )
 
 func TestNoInputMayNameAnOwnFile(t *testing.T) {
@@ -27,7 +28,7 @@ tools:
 	if err != nil {
 		t.Fatal(err)
 	}
-	state, _ := statePath()
+	state, _ := configpath.StateDir()
 	for file, wantDenied := range map[string]bool{
 		"state.db":                          true,
 		"state.db-wal":                      true,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/policy"
 	"github.com/toolcrib/toolcrib/store"
 )
@@ -76,7 +77,7 @@ func (b *build) storeAddress() (string, error) {
 // defaultStore gives each set of files a store of its own, so that one project's
 // approval or grant never lets another's call run.
 func (b *build) defaultStore() (string, error) {
-	dir, err := statePath()
+	dir, err := configpath.StateDir()
 	if err != nil {
 		return "", fmt.Errorf("there is no folder for the store; set store, or XDG_STATE_HOME: %w", err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/eval"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 )
 
 func init() { register(evalCommand) }
@@ -237,7 +238,7 @@ func (j *evalJob) explainStop(report *eval.Report, stopped error) error {
 
 // journal names the file of kept answers for these cases at this endpoint.
 func (j *evalJob) journal() (string, error) {
-	dir, err := config.StateDir()
+	dir, err := configpath.MakeStateDir()
 	if err != nil {
 		return "", err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/term"
 )
 
@@ -62,7 +63,7 @@ func (a *app) initPath() (string, error) {
 	case len(a.configs) == 1:
 		return a.configs[0], nil
 	}
-	if found := config.FilesIn("."); len(found) > 0 {
+	if found := configpath.FilesIn("."); len(found) > 0 {
 		return "", errExists(found[0])
 	}
 	return config.FileName, nil

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
@@ -33,7 +33,7 @@ func (a *app) liveDefinitions(ctx context.Context, o *origin) ([]defs.Def, error
 	opts.Logger = a.log
 	name := "server"
 	if o.url != "" {
-		opts.StateDir, _ = config.StateDir() // without it there is no stored sign-in to use
+		opts.StateDir, _ = configpath.MakeStateDir() // without it there is no stored sign-in to use
 	} else {
 		name = filepath.Base(o.command[0])
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
+	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/mcpserver"
 )
 
@@ -71,7 +72,7 @@ func (a *app) serveStdio(ctx context.Context, flags serveFlags) error {
 	}
 	if len(cfg.Files()) == 0 {
 		example := "FILE"
-		if here := config.FilesIn("."); len(here) > 0 {
+		if here := configpath.FilesIn("."); len(here) > 0 {
 			example = shellQuote(absolute(here[0]))
 		}
 		return usagef("serve on stdio reads no file from the folder that a client starts it in; "+
@@ -119,7 +120,7 @@ func (s *service) warnOfLongNames(crib *config.Crib) {
 func (a *app) newService(flags serveFlags, project string) *service {
 	loader := &app{configs: slices.Clone(a.configs)}
 	if len(a.configs) == 0 && project != "" {
-		a.configs = config.FilesIn(project)
+		a.configs = configpath.FilesIn(project)
 	}
 	for i, path := range a.configs {
 		a.configs[i] = absolute(path)
