@@ -134,6 +134,7 @@ func TestDeadlinesAndCancellation(t *testing.T) {
 			return dispatch(ctx, t, crib, call(tool, ""))
 		}
 		wantKind(t, cancelled("read", nil), toolcrib.TransientFailure, "cancelled")
+		wantText(t, cancelled("read", toolcrib.ErrDraining), "done")
 		if r := cancelled("write", nil); r.Text() != "done" {
 			t.Errorf("a write whose caller went away gave %q", r.Text())
 		}

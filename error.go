@@ -67,6 +67,9 @@ var (
 	// ErrAbort is the cause of a cancelled context that stops even a call that is not
 	// a read; its outcome is then unknown. Any other cancellation lets it finish.
 	ErrAbort = errors.New("the caller aborted the call")
+	// ErrDraining is the cause of a cancelled context that keeps a waiting call from
+	// starting, and lets one that has started finish, even a read.
+	ErrDraining = errors.New("no more calls are started")
 	// ErrBadState is the cause of the failure of a call whose Peer.State is
 	// unknown, spent, expired or another call's.
 	ErrBadState = errors.New("the request state is not valid for this request")

@@ -67,7 +67,7 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 		case <-t.done:
 		case <-running.Done():
 		case <-ctx.Done():
-			if !p.writes() || errors.Is(context.Cause(ctx), ErrAbort) {
+			if p.stopsFor(context.Cause(ctx)) {
 				cancel()
 			}
 		}
@@ -86,6 +86,14 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 			return result
 		}
 	}
+}
+
+// stopsFor reports whether a running call stops when its caller's context ends for that cause.
+func (p *permit) stopsFor(cause error) bool {
+	if p.writes() {
+		return errors.Is(cause, ErrAbort)
+	}
+	return !errors.Is(cause, ErrDraining)
 }
 
 // explainFailure returns what the model is told of a handler's error. harmless says

@@ -14,7 +14,8 @@ type body struct {
 
 // join returns the parts as one slice, which is valid until the next call.
 func (b *body) join(parts [][]byte) []byte {
-	same, sameSize := 0, 0
+	same := 0
+	sameSize := 0
 	// Equal returns at once for the same memory.
 	for same < min(len(parts), len(b.parts)) && bytes.Equal(parts[same], b.parts[same]) {
 		sameSize += len(parts[same])

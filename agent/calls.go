@@ -118,7 +118,8 @@ func (t *toolTurn) unanswered() []int {
 
 // call returns call i for the Crib. Its id does not depend on the API's, which can repeat.
 func (t *toolTurn) call(i int) toolcrib.Call {
-	head, block := &t.run.head, &t.calls[i]
+	head := &t.run.head
+	block := &t.calls[i]
 	call := toolcrib.Call{
 		ID:        fmt.Sprintf("call_%s_%d_%d", head.Nonce, head.Turns, i),
 		Tool:      t.run.setup.cribName(block),
@@ -207,7 +208,8 @@ func distinctApprovals(approvals []*toolcrib.Approval) []toolcrib.Approval {
 // refuseIfNotOffered refuses a call to a tool that Options.Offer keeps from the
 // caller. It also refuses one that the run was never offered, whoever resumes it.
 func (t *toolTurn) refuseIfNotOffered(ctx context.Context, call *claude.Block) *toolcrib.Error {
-	a, setup := t.agent, t.run.setup
+	a := t.agent
+	setup := t.run.setup
 	name := setup.cribName(call)
 	if setup.isOwnTool(name) {
 		return nil
@@ -265,7 +267,9 @@ func (t *toolTurn) answer(i int, result *toolcrib.Result) {
 
 // accept notes what the result of call i means for the run, and encodes it for the model.
 func (t *toolTurn) accept(i int, result *toolcrib.Result) []byte {
-	head, setup, call := &t.run.head, t.run.setup, &t.calls[i]
+	head := &t.run.head
+	setup := t.run.setup
+	call := &t.calls[i]
 	tool := setup.cribName(call)
 	head.Untrusted = head.Untrusted || result.Untrusted
 	if result.Err != nil {

@@ -65,7 +65,8 @@ func (w contextWindow) shrinkAfterOverflow(ctx context.Context) bool {
 // shrink has the API summarize the run or, failing that, clear its old results.
 // It reports whether the next request will be smaller.
 func (w contextWindow) shrink(ctx context.Context) bool {
-	run, head := w.run, &w.run.head
+	run := w.run
+	head := &w.run.head
 	if w.opts.Context == ContextEdit {
 		return w.startEditing()
 	}

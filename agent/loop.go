@@ -140,7 +140,8 @@ func (l *loop) resume(ctx context.Context) error {
 
 // receive stores a user's message, once it is sure that the API would take it.
 func (l *loop) receive(ctx context.Context, m *Message) error {
-	run, head := l.run, &l.run.head
+	run := l.run
+	head := &l.run.head
 	messages, err := l.agent.prepare(ctx, run, m)
 	if err != nil {
 		return err
@@ -161,7 +162,8 @@ func (l *loop) receive(ctx context.Context, m *Message) error {
 
 // abandonTask closes whatever the last message left open, so that a new one can follow.
 func (l *loop) abandonTask(ctx context.Context) error {
-	run, head := l.run, &l.run.head
+	run := l.run
+	head := &l.run.head
 	if head.Next == stepTools {
 		err := l.agent.withdrawCalls(ctx, run, "This call did not run: the user sent a new message first.")
 		if err != nil {
@@ -191,7 +193,8 @@ func (l *loop) step(ctx context.Context) error {
 
 // nextState does the work of a step. The state that it returns is valid beside an error too.
 func (l *loop) nextState(ctx context.Context) (state, error) {
-	head, opts := &l.run.head, &l.agent.opts
+	head := &l.run.head
+	opts := &l.agent.opts
 	maxTurns := cmp.Or(opts.MaxTurns, defaultMaxTurns)
 	switch {
 	case head.Next == stepTools:

@@ -99,7 +99,8 @@ func (r *response) nextState(hasCalls bool) state {
 
 // keep appends a reply to the conversation, and returns the state that follows it.
 func (t *modelTurn) keep(ctx context.Context, response *response) state {
-	run, head := t.run, &t.run.head
+	run := t.run
+	head := &t.run.head
 	blocks := response.blocksToKeep()
 	if len(blocks) > 0 {
 		if t.announcement != nil {

@@ -57,7 +57,8 @@ func (l *loop) askModel(ctx context.Context) (state, error) {
 
 // prepareHistory changes whatever in the conversation the API would no longer take.
 func (t *modelTurn) prepareHistory(ctx context.Context) error {
-	run, head := t.run, &t.run.head
+	run := t.run
+	head := &t.run.head
 	if recoverConnectorCalls(run) {
 		dropOpenServerCalls(run, "A server tool's call was left unfinished by a lost reply, and was removed.")
 		run.history.Interrupt()

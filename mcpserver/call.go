@@ -38,37 +38,28 @@ func (x *exchange) dispatch(ctx context.Context, peer toolcrib.Peer) (toolcrib.R
 		ConfirmsDelivery: true,
 		Peer:             peer,
 	}
-	result, err := x.server.onCurrent(func(b *backend) (toolcrib.Result, error) {
-		target, unwrapped := b.unwrap(ctx, call)
-		ctx, cancel := x.untilStopping(ctx, b, target)
-		defer cancel()
-		if unwrapped {
+	result, err := x.onCurrent(ctx, func(ctx context.Context, b *backend) (toolcrib.Result, error) {
+		if target, unwrapped := b.unwrap(ctx, call); unwrapped {
 			return b.callThrough(ctx, call.Tool, target)
 		}
 		return b.view.Dispatch(ctx, call)
 	})
-	if errors.Is(err, context.Canceled) && x.stopping.Err() != nil {
-		return toolcrib.Result{}, errShuttingDown
-	}
 	x.outcome = result
 	return result, err
 }
 
-// untilStopping returns a context that also ends at shutdown, which keeps a waiting
-// write from starting and lets a running one finish. A read is exempt, since the end
-// of its context would stop it halfway.
-func (x *exchange) untilStopping(ctx context.Context, b *backend, call toolcrib.Call) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(x.stopping, func() {
-		_, request, err := b.view.Explain(ctx, call)
-		if isRead := err == nil && request.Effect == toolcrib.Read; !isRead {
-			cancel()
-		}
-	})
-	return ctx, func() {
-		stop()
-		cancel()
+// onCurrent takes a step on the current Crib. At shutdown, a step that still waits
+// does not start, and one that has started finishes.
+func (x *exchange) onCurrent(ctx context.Context, take func(context.Context, *backend) (toolcrib.Result, error)) (toolcrib.Result, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop := context.AfterFunc(x.stopping, func() { cancel(toolcrib.ErrDraining) })
+	defer stop()
+	result, err := x.server.onCurrent(func(b *backend) (toolcrib.Result, error) { return take(ctx, b) })
+	if errors.Is(err, context.Canceled) && x.stopping.Err() != nil {
+		return toolcrib.Result{}, errShuttingDown
 	}
+	return result, err
 }
 
 func (x *exchange) readResource(ctx context.Context) (json.RawMessage, error) {
@@ -98,7 +89,7 @@ type fetchMethod func(toolcrib.Door, context.Context, toolcrib.Fetch) (toolcrib.
 // every failure is an error.
 func (x *exchange) fetch(ctx context.Context, get fetchMethod, args map[string]string) (toolcrib.Result, error) {
 	result, err := x.run(ctx, func(ctx context.Context, peer toolcrib.Peer) (toolcrib.Result, error) {
-		return x.server.onCurrent(func(b *backend) (toolcrib.Result, error) {
+		return x.onCurrent(ctx, func(ctx context.Context, b *backend) (toolcrib.Result, error) {
 			return get(b.crib, ctx, toolcrib.Fetch{Name: x.name, Args: args, Peer: peer})
 		})
 	})

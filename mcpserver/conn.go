@@ -31,7 +31,7 @@ type conn struct {
 	header   http.Header // nil on stdio
 	// out carries messages ahead of a response. It is nil if the client takes none.
 	out sender
-	// stopping ends at shutdown. A write that has not started by then never does.
+	// stopping ends at shutdown. A call that has not started by then never does.
 	stopping context.Context
 	// closing ends with stopping, or earlier if the input ends. Every wait for a person ends then.
 	closing context.Context

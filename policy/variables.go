@@ -12,7 +12,7 @@ import (
 )
 
 // factNames are the facts of the built-in tools, which need no "facts." before them.
-var factNames = []string{"programs", "writes", "paths", "hosts"}
+var factNames = []string{"programs", "writes", "folder", "paths", "hosts"}
 
 func typeOf(schema string) condition.Type {
 	tree, _ := jsontree.Parse([]byte(schema)) // it is ours, or was checked

@@ -37,15 +37,30 @@ func (m *Masker) Add(secrets ...string) {
 	defer m.mu.Unlock()
 	forms := slices.Clone(m.all())
 	for _, s := range secrets {
-		if s = strings.TrimSpace(s); len(s) >= MinLength {
-			quoted := jsontree.AppendString(nil, s)
-			inJSON := string(quoted[1 : len(quoted)-1])
-			forms = append(forms, s, url.QueryEscape(s), url.PathEscape(s), inJSON, strings.ReplaceAll(inJSON, "/", `\/`))
-		}
+		forms = append(forms, formsOf(strings.TrimSpace(s))...)
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	forms = slices.Compact(forms)
 	m.forms.Store(&forms)
+}
+
+// minKeyLine is the shortest line of a secret that is masked by itself.
+const minKeyLine = 20
+
+func formsOf(secret string) []string {
+	if len(secret) < MinLength {
+		return nil
+	}
+	quoted := jsontree.AppendString(nil, secret)
+	inJSON := string(quoted[1 : len(quoted)-1])
+	forms := []string{secret, url.QueryEscape(secret), url.PathEscape(secret), inJSON, strings.ReplaceAll(inJSON, "/", `\/`)}
+	// A private key is often shown a line at a time, or with line numbers.
+	for line := range strings.Lines(secret) {
+		if line = strings.TrimSpace(line); len(line) >= minKeyLine && !strings.Contains(line, " ") {
+			forms = append(forms, line)
+		}
+	}
+	return forms
 }
 
 func (m *Masker) all() []string {
@@ -65,7 +80,47 @@ func (m *Masker) String(s string) string {
 			s = strings.ReplaceAll(s, form, Text)
 		}
 	}
+	if m.Empty() {
+		return s
+	}
+	for _, mark := range cutMarks {
+		s = m.maskBefore(mark, s)
+	}
 	return s
+}
+
+// cutMarks are what stands where a text was cut.
+var cutMarks = []string{"…", "\n[Cut at "}
+
+// maskBefore hides the start of a secret whose rest was cut off at mark.
+func (m *Masker) maskBefore(mark, s string) string {
+	if !strings.Contains(s, mark) {
+		return s
+	}
+	parts := strings.Split(s, mark)
+	for i, part := range parts[:len(parts)-1] {
+		for _, form := range m.all() {
+			if kept, found := withoutStartOf(form, part); found {
+				parts[i] = kept + Text
+				break
+			}
+		}
+	}
+	return strings.Join(parts, mark)
+}
+
+// withoutStartOf cuts from the end of s the longest start of form, of at least MinLength bytes.
+func withoutStartOf(form, s string) (kept string, found bool) {
+	for from := max(len(s)-len(form), 0); ; from++ {
+		next := strings.Index(s[from:], form[:MinLength])
+		if next < 0 {
+			return s, false
+		}
+		from += next
+		if strings.HasPrefix(form, s[from:]) {
+			return s[:from], true
+		}
+	}
 }
 
 // common lists the bytes of usual text, the most frequent first.
@@ -77,10 +132,12 @@ func probe(form string, size int) string {
 	if size < 4096 {
 		return form
 	}
-	start, rarest := 0, uint(0)
+	var start int
+	var rarest uint
 	for i := range len(form) - MinLength + 1 {
 		if rarity := uint(strings.IndexByte(common, form[i])); rarity > rarest { //nolint:gosec // -1 is meant to become the largest
-			start, rarest = i, rarity
+			start = i
+			rarest = rarity
 		}
 	}
 	return form[start:]
@@ -118,6 +175,9 @@ func (m *Masker) mayHold(data []byte) bool {
 	forms := m.all()
 	if len(forms) == 0 {
 		return false
+	}
+	if bytes.Contains(data, []byte("…")) || bytes.Contains(data, []byte(`\n[Cut at `)) {
+		return true
 	}
 	for rest := data; ; {
 		i := bytes.IndexByte(rest, '\\')

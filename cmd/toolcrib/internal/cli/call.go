@@ -53,7 +53,7 @@ approved, the same call runs it.`,
 			if err != nil {
 				return err
 			}
-			call := toolcrib.Call{Tool: args[0], Input: input, Door: callDoor}
+			call := toolcrib.Call{Tool: args[0], Input: input, Door: callDoor, ConfirmsDelivery: true}
 			if *explain {
 				return a.explainCall(ctx, crib.Crib, call, *format)
 			}
@@ -62,6 +62,7 @@ approved, the same call runs it.`,
 			if err != nil {
 				return err
 			}
+			defer crib.Door(callDoor).Delivered(result) // it is printed even after an interrupt
 			return a.printCallResult(&result, args, *format)
 		})
 	}
