@@ -32,6 +32,11 @@ func (c Caller) Among(names []string) bool {
 	})
 }
 
+// isLeftOutOf reports whether an OnlyFor list is set and lacks the caller.
+func (c Caller) isLeftOutOf(onlyFor []string) bool {
+	return len(onlyFor) > 0 && !slices.Contains(onlyFor, c.ID)
+}
+
 type (
 	callerKey struct{}
 	callKey   struct{}

@@ -124,7 +124,7 @@ func (c *core) publish(cat *catalog) {
 	}
 	change := Change{
 		Tools: !slices.EqualFunc(old.entries, cat.entries, func(a, b *Entry) bool {
-			return a == b || a.Name == b.Name && a.Digest() == b.Digest() && slices.Equal(a.Wire.JSON, b.Wire.JSON)
+			return a == b || a.offersSameAs(b)
 		}),
 		Resources: !slices.EqualFunc(old.resources, cat.resources, Resource.same),
 		Prompts:   !slices.EqualFunc(old.prompts, cat.prompts, Prompt.same),
@@ -139,7 +139,7 @@ func (c *core) changed(s *sourceState, change Change) {
 	if change.URI != "" {
 		cat := cmp.Or(c.catalog.Load(), &catalog{}) // there is none until the first listing ends
 		for _, uri := range cat.urisOf(s, change.URI) {
-			c.notifyWatchers(Change{URI: uri})
+			c.notifyWatchers(Change{URI: uri, Caller: change.Caller})
 		}
 		return
 	}

@@ -198,15 +198,14 @@ func (c *core) noteUnstored(what string, err error) {
 
 // Tools returns the tools that the context's caller is offered, sorted by name.
 func (c *Crib) Tools(ctx context.Context) []*Entry {
-	tools := c.AllTools()
-	if hider, ok := c.opts.Policy.(Hider); ok {
-		caller := CallerFrom(ctx)
-		tools = slices.DeleteFunc(tools, func(e *Entry) bool { return hider.Hides(caller, c.door, e) })
-	}
-	return tools
+	caller := CallerFrom(ctx)
+	hider, hides := c.opts.Policy.(Hider)
+	return slices.DeleteFunc(c.AllTools(), func(e *Entry) bool {
+		return caller.isLeftOutOf(e.OnlyFor) || hides && hider.Hides(caller, c.door, e)
+	})
 }
 
-// AllTools is like [Crib.Tools], with those that policy hides.
+// AllTools is like [Crib.Tools], with those that the caller is not offered.
 func (c *Crib) AllTools() []*Entry { return slices.Clone(c.catalog.Load().entries) }
 
 // Tool returns the tool of that name, offered or not, or nil.

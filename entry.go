@@ -144,3 +144,10 @@ func shortHash(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16])
 }
+
+func (e *Entry) offersSameAs(other *Entry) bool {
+	return e.Name == other.Name &&
+		e.Digest() == other.Digest() &&
+		slices.Equal(e.Wire.JSON, other.Wire.JSON) &&
+		slices.Equal(e.OnlyFor, other.OnlyFor)
+}

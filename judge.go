@@ -33,6 +33,9 @@ func (c *Crib) judge(ctx context.Context, in incoming, input []byte) *judgment {
 	if j.entry == nil {
 		j.entry = c.Tool(in.call.Tool)
 	}
+	if j.entry != nil && in.call.Caller.isLeftOutOf(j.entry.OnlyFor) {
+		j.entry = nil
+	}
 	if j.entry == nil {
 		return j.refused(c.unknownTool(ctx, in.call.Tool))
 	}

@@ -17,14 +17,16 @@ import (
 func (c *Crib) Resources(ctx context.Context) []Resource {
 	offer := c.newContentOffer(ctx)
 	return slices.DeleteFunc(slices.Clone(offer.cat.resources), func(r Resource) bool {
-		return r.Unlisted || !offer.hasResource(&r, r.ownURI)
+		return r.Unlisted || offer.call.Caller.isLeftOutOf(r.OnlyFor) || !offer.hasResource(&r, r.ownURI)
 	})
 }
 
 // Prompts is like [Crib.Resources] for prompts. Where two have one name, the later has it as SERVICE_NAME.
 func (c *Crib) Prompts(ctx context.Context) []Prompt {
 	offer := c.newContentOffer(ctx)
-	return slices.DeleteFunc(slices.Clone(offer.cat.prompts), func(p Prompt) bool { return !offer.hasPrompt(&p) })
+	return slices.DeleteFunc(slices.Clone(offer.cat.prompts), func(p Prompt) bool {
+		return offer.call.Caller.isLeftOutOf(p.OnlyFor) || !offer.hasPrompt(&p)
+	})
 }
 
 // Resource returns the resource that serves uri to the context's caller, with the

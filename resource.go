@@ -23,7 +23,8 @@ type Resource struct {
 	// Unlisted keeps a resource out of listings. It is tried after all others.
 	Unlisted bool
 
-	Service   string // as in Tool
+	Service   string   // as in Tool
+	OnlyFor   []string // the ids of the only callers to whom it is listed, if set
 	Untrusted bool
 	Wire      Wire
 
@@ -41,7 +42,8 @@ type Prompt struct {
 	Get         FetchFunc
 	Complete    CompleteFunc // optional: suggests values for an argument
 
-	Service   string // as in Tool
+	Service   string   // as in Tool
+	OnlyFor   []string // the ids of the only callers to whom it is listed, if set
 	Untrusted bool
 	Wire      Wire
 
@@ -83,12 +85,12 @@ func (r Resource) IsTemplate() bool { return r.template != nil }
 
 func (r Resource) same(o Resource) bool {
 	return r.URI == o.URI && r.Name == o.Name && r.Title == o.Title && r.Description == o.Description &&
-		r.MIMEType == o.MIMEType && slices.Equal(r.Wire.JSON, o.Wire.JSON)
+		r.MIMEType == o.MIMEType && slices.Equal(r.OnlyFor, o.OnlyFor) && slices.Equal(r.Wire.JSON, o.Wire.JSON)
 }
 
 func (p Prompt) same(o Prompt) bool {
 	return p.Name == o.Name && p.Title == o.Title && p.Description == o.Description &&
-		slices.Equal(p.Arguments, o.Arguments) && slices.Equal(p.Wire.JSON, o.Wire.JSON)
+		slices.Equal(p.Arguments, o.Arguments) && slices.Equal(p.OnlyFor, o.OnlyFor) && slices.Equal(p.Wire.JSON, o.Wire.JSON)
 }
 
 // Content marks an [Entry] that is no tool. Reading a resource or a prompt takes

@@ -61,6 +61,8 @@ type Watcher interface {
 // no URI, of the listing.
 type Change struct {
 	URI string
+	// Caller, if set, is the id of the only caller who may hear of the change to URI.
+	Caller string
 	// Which lists differ. The Crib sets these; a Watcher need not.
 	Tools, Resources, Prompts bool
 }

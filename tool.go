@@ -56,6 +56,9 @@ type Tool struct {
 
 	// Service names the server or API that the tool comes from.
 	Service string
+	// OnlyFor, if set, holds the ids of the only callers for whom the tool exists, as
+	// when a server has added it in one caller's session.
+	OnlyFor []string
 	// Foreign marks a tool that someone else wrote. Its name and schema are
 	// adapted instead of refused, and its reads are not retried.
 	Foreign bool

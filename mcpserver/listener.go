@@ -90,7 +90,8 @@ func (l *listener) note(change toolcrib.Change) {
 	if change.Prompts && l.lists.Prompts {
 		l.enqueueLocked(notice{method: "notifications/prompts/list_changed"})
 	}
-	if l.subscriptions[change.URI] != nil {
+	concernsCaller := change.Caller == "" || change.Caller == l.caller.ID
+	if concernsCaller && l.subscriptions[change.URI] != nil {
 		l.enqueueLocked(notice{method: "notifications/resources/updated", uri: change.URI})
 	}
 }

@@ -80,3 +80,13 @@ func TestClientThatStopsReadingDelaysNobody(t *testing.T) {
 		equal(t, receive(t, updated), wiki.uri())
 	}
 }
+
+func TestAnUpdateForOneCallerReachesNoOther(t *testing.T) {
+	private := &document{service: "private"}
+	public := &document{service: "public"}
+	s := serve(t, newCrib(t, toolcrib.Options{}, private, public), mcpserver.Options{})
+	updated := s.follow("stdio", private, public)
+	private.notify(toolcrib.Change{URI: private.uri(), Caller: "someone else"})
+	public.notify(toolcrib.Change{URI: public.uri(), Caller: toolcrib.LocalCaller})
+	equal(t, receive(t, updated), public.uri())
+}

@@ -23,6 +23,7 @@ func init() { programs["notepad"] = notepad }
 
 // notepad serves one request at a time, and keeps the text of the last write in
 // memory. It lists that text as a resource. args[0] is a file that counts its starts.
+// With a second argument, it also lists a tool that is named after the text.
 func notepad(args []string) {
 	starts, _ := os.OpenFile(args[0], os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	fmt.Fprintln(starts, "start")
@@ -44,6 +45,12 @@ func notepad(args []string) {
 				fmt.Println(`{"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"note://blank"}}`)
 			}
 			reply(`{"content":[{"type":"text","text":"` + note + `"}]}`)
+		case "tools/list":
+			tools := `{"name":"read","annotations":{"readOnlyHint":true}},{"name":"write"}`
+			if len(args) > 1 && note != "blank" {
+				tools += `,{"name":"open_` + note + `"}`
+			}
+			reply(`{"tools":[` + tools + `]}`)
 		case "resources/list":
 			reply(`{"resources":[{"uri":"note://` + note + `","name":"note"}]}`)
 		default:
@@ -94,6 +101,23 @@ func TestOneUserCostsOneProcess(t *testing.T) {
 	if starts() != 1 {
 		t.Errorf("%d starts", starts())
 	}
+	if offered := crib.Resources(as(t, "bob")); len(offered) > 0 {
+		t.Errorf("bob is offered %s", offered[0].URI)
+	}
+}
+
+func TestWhatAServerAddsForOneCallerIsTheirsAlone(t *testing.T) {
+	t.Parallel()
+	opts, _ := newNotepad(t)
+	opts.Command = append(opts.Command, "with tools")
+	crib := mount(t, opts)
+	callAs(t, crib, "alice", "s_write", order{Text: "diary"})
+	eventually(t, "alice has the new tool", func() bool { return len(crib.Tools(as(t, "alice"))) == 3 })
+	wantText(t, callAs(t, crib, "alice", "s_open_diary", order{}), "diary")
+	if offered := crib.Tools(as(t, "bob")); len(offered) != 2 {
+		t.Errorf("bob is offered %d tools", len(offered))
+	}
+	wantFailure(t, callAs(t, crib, "bob", "s_open_diary", order{}), toolcrib.NotFound)
 }
 
 func TestASharedServerHasOneProcess(t *testing.T) {

@@ -33,6 +33,7 @@ func (l *lister) addPrompts() {
 		t := target{method: "prompts/get", name: own, harmless: true, parse: mcpwire.ParsePromptResult}
 		p.Name = s.prefixed(own, byName)
 		p.Service = s.name
+		p.OnlyFor = l.audiences.onlyFor(def)
 		p.Get = func(ctx context.Context, fetch *toolcrib.Fetch) (toolcrib.Result, error) {
 			return s.fetch(ctx, t, textObject(fetch.Args), &fetch.Peer)
 		}
@@ -63,6 +64,7 @@ func (l *lister) addResources() {
 			continue
 		}
 		r.Complete = l.completer(mcpwire.Object{}.String("type", "ref/resource").String("uri", r.URI).Close())
+		r.OnlyFor = l.audiences.onlyFor(def)
 		add(r)
 		// A result may link to a resource that no list has. Its scheme says whose it is.
 		if scheme, _, ok := strings.Cut(r.URI, ":"); ok && !schemes[scheme] && !strings.Contains(scheme, "{") {

@@ -28,8 +28,9 @@ import (
 type lister struct {
 	*Server
 	*catalog
-	withheld map[string]string // why, by the tool's own name
-	out      toolcrib.Listing
+	withheld  map[string]string // why, by the tool's own name
+	audiences audiences
+	out       toolcrib.Listing
 }
 
 func (l *lister) problem(tool, format string, args ...any) {
@@ -39,7 +40,7 @@ func (l *lister) problem(tool, format string, args ...any) {
 
 // listing returns what the server offers. One that is down offers what it last did.
 func (s *Server) listing(st status) toolcrib.Listing {
-	l := &lister{Server: s, catalog: st.catalog}
+	l := &lister{Server: s, catalog: st.catalog, audiences: st.audiences}
 	if st.catalog != nil {
 		l.withheld = s.withhold(st.catalog)
 	} else if lock := s.opts.Lock; lock != nil {
@@ -121,6 +122,7 @@ func (l *lister) addTools() {
 		}
 		tool.Name = l.prefixed(own, byName)
 		tool.Effect = effects[own]
+		tool.OnlyFor = l.audiences.onlyFor(byName[own])
 		if mounted, err := l.mount(tool, own, byName[own]); err != nil {
 			l.problem(own, "left out: %v", err)
 		} else {

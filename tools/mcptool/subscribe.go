@@ -51,7 +51,7 @@ func (in *instance) watches(uri string) bool {
 }
 
 func (in *instance) announceUpdate(uri string) {
-	in.upstream.announce(toolcrib.Change{URI: uri})
+	in.upstream.announce(toolcrib.Change{URI: uri, Caller: in.upstream.ownerOf(in)})
 }
 
 func (in *instance) addWatcher(ctx context.Context, conn *connection, uri string) error {

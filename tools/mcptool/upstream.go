@@ -38,7 +38,8 @@ type upstream struct {
 	servers   map[*Server]func(toolcrib.Change) // that use it, with their watchers; empty once closed
 	instances []*instance
 	spare     *instance
-	catalog   *catalog // what is offered to all callers; it outlasts the instance that listed it
+	catalog   *catalog // what is offered; it outlasts the instance that listed it
+	common    *catalog // the last that was listed before any caller could have changed it
 	named     bool     // a caller other than the local one has had an instance
 	secrets   []string
 }
@@ -186,8 +187,14 @@ func (u *upstream) awaitCatalog(ctx context.Context) {
 	}
 }
 
-// speaksForAll reports whether what an instance lists and announces may be shown
-// to every caller: it has no owner, or its owner is the only user there has been.
+func (u *upstream) ownerOf(in *instance) string {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return in.owner
+}
+
+// speaksForAll reports whether an instance's lists are the ones to offer: it has
+// no owner, or its owner is the only user there has been.
 func (u *upstream) speaksForAll(in *instance) bool {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -203,6 +210,9 @@ func (u *upstream) publish(in *instance, conn *connection, listed *catalog) {
 	if !conn.used.Load() || u.speaksForAll(in) {
 		u.mu.Lock()
 		u.catalog = listed
+		if !conn.used.Load() || in.owner == "" {
+			u.common = listed
+		}
 		u.mu.Unlock()
 		return
 	}
@@ -213,16 +223,17 @@ func (u *upstream) publish(in *instance, conn *connection, listed *catalog) {
 
 // A status sums up all instances at one moment.
 type status struct {
-	state   string   // as Server.State gives it
-	catalog *catalog // nil until the server has been listed
-	err     error    // why the state is "down"
-	stderr  string   // a clause that quotes a child that is still starting
+	state     string   // as Server.State gives it
+	catalog   *catalog // nil until the server has been listed
+	audiences audiences
+	err       error  // why the state is "down"
+	stderr    string // a clause that quotes a child that is still starting
 }
 
 func (u *upstream) status() status {
 	u.mu.Lock()
 	instances := slices.Clone(u.instances)
-	sum := status{state: "idle", catalog: u.catalog}
+	sum := status{state: "idle", catalog: u.catalog, audiences: newAudiences(u.common)}
 	u.mu.Unlock()
 	var up bool
 	for _, in := range instances {
@@ -230,6 +241,7 @@ func (u *upstream) status() status {
 		up = up || st.up()
 		if st.live != nil && sum.catalog != nil {
 			sum.catalog = sum.catalog.withToolsOf(st.live)
+			sum.audiences.add(u.ownerOf(in), st.live)
 		}
 		if st.tried() {
 			sum.state = "down"

@@ -12,8 +12,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/config"
-	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 

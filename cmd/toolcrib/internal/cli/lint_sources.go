@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/toolcrib/toolcrib/internal/defs"
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/lint"

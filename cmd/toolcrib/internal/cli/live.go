@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib/cmd/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/configpath"
-	"github.com/toolcrib/toolcrib/internal/defs"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
