@@ -11,7 +11,7 @@ type outcome int
 
 const (
 	run      outcome = iota // it may take effect: all that lets it is stored
-	wait                    // it waits for an approval
+	wait                    // it waits for an approval, or for its result from elsewhere
 	replay                  // it has ended before, and gets that result
 	refuse                  // it does not run
 	tryAgain                // what it was judged on may have changed
@@ -40,6 +40,8 @@ type permit struct {
 
 	// spends is what must be stored before the call runs, such as that its approval is used up.
 	spends Batch
+	// reclaims says that the call goes on after a wait, so spends replaces its claim.
+	reclaims bool
 	// execution is set once the call is claimed. Most reads never are.
 	execution *execution
 }
@@ -50,9 +52,18 @@ func (c *Crib) admit(ctx context.Context, j *judgment, room *reservation) (admis
 	if err != nil {
 		return admission{}, err
 	}
+	a, err := c.weigh(ctx, j, h)
+	if err != nil || a.outcome != run {
+		return a, err
+	}
+	return c.begin(ctx, a.permit, room)
+}
+
+// weigh is admit up to the point where a call is found fit to run. Nothing of its permit is stored yet.
+func (c *Crib) weigh(ctx context.Context, j *judgment, h history) (admission, error) {
 	switch {
 	case h.claim.exists():
-		return c.replayClaim(ctx, j, h.claim)
+		return c.continueClaim(ctx, j, h.claim)
 	case h.approval.exists() && h.approval.value.overdue():
 		return admission{outcome: tryAgain}, c.expire(ctx, h.approval)
 	case h.approval.exists() && !h.approval.value.open():
@@ -61,18 +72,11 @@ func (c *Crib) admit(ctx context.Context, j *judgment, room *reservation) (admis
 		return c.refuseJudged(ctx, j, h)
 	case h.sawMaskedSecret:
 		return c.refuseJudged(ctx, j.refused(placeholderRefusal(j.entry)), h)
+	case j.call.State != "":
+		return c.authorizeAnswer(ctx, j, h)
+	default:
+		return c.authorize(ctx, j, h)
 	}
-
-	var a admission
-	if j.call.State != "" {
-		a, err = c.authorizeAnswer(ctx, j, h)
-	} else {
-		a, err = c.authorize(ctx, j, h)
-	}
-	if err != nil || a.outcome != run {
-		return a, err
-	}
-	return c.begin(ctx, a.permit, room)
 }
 
 // begin finds room for an authorized call, and then stores in one batch all that
@@ -84,6 +88,17 @@ func (c *Crib) begin(ctx context.Context, p *permit, room *reservation) (admissi
 	}
 	if err != nil || waited {
 		return admission{outcome: tryAgain}, err
+	}
+
+	if p.mayDefer() {
+		waiting, err := externalIndex.Count(ctx, c, openInScope(p.call.Scope()), maxWaitingExternal)
+		if err != nil {
+			return admission{}, err
+		}
+		if waiting == maxWaitingExternal {
+			why := failure(TransientFailure, "%s was not run: %d calls already wait for their results.", p.entry.Name, waiting)
+			return c.turnAway(ctx, p, p.refused(why))
+		}
 	}
 
 	batch := p.spends
@@ -102,7 +117,7 @@ func (c *Crib) begin(ctx context.Context, p *permit, room *reservation) (admissi
 
 	// A read with an id is claimed too if it spends an approval, since it could not ask again.
 	spendsApproval := len(p.spends.If) > 0
-	if p.writes() || spendsApproval && p.hasID {
+	if p.writes() || p.mayDefer() || spendsApproval && p.hasID {
 		return c.claim(ctx, p, batch)
 	}
 	batch.Lazy = !spendsApproval

@@ -23,9 +23,9 @@ const (
 	noticeGrace = time.Second
 )
 
-// AnnounceAgain is for the function in Options.OnApproval to call, with its context,
-// when it could not announce the approval. It is then told of the approval again, in
-// this process or another, while the approval is pending: after 15 seconds at first,
+// AnnounceAgain is for the function in Options.OnApproval or OnExternal to call, with
+// its context, when it could not make its announcement. It is then told again, in this
+// process or another, while the approval or call waits: after 15 seconds at first,
 // and at least every 10 minutes.
 func AnnounceAgain(ctx context.Context) {
 	if again, ok := ctx.Value(announceAgainKey{}).(*atomic.Bool); ok {
@@ -35,26 +35,37 @@ func AnnounceAgain(ctx context.Context) {
 
 type announceAgainKey struct{}
 
-// A notice says that an approval is still to be announced. It is stored with the
-// approval, so a crash cannot lose it.
+// A notice says that an approval or an external call is still to be announced. It is
+// stored with its subject, so a crash cannot lose it.
 type notice struct {
-	Approval string    `json:"approval"`
+	Approval string    `json:"approval,omitempty"` // its id
+	External string    `json:"external,omitempty"` // its key
 	Created  time.Time `json:"created"`
 }
 
 // nextRecord returns the notice's record, under the time at which the next attempt is due.
 func (n notice) nextRecord() Record {
 	wait := min(max(time.Since(n.Created)/10, minNoticeWait), maxNoticeWait)
-	return newRecord(keys.Notice.Key(keys.Time(time.Now().Add(wait)), n.Approval), n, time.Time{})
+	return newRecord(keys.Notice.Key(keys.Time(time.Now().Add(wait)), keys.NewID("")), n, time.Time{})
 }
 
-// announce tells OnApproval of an approval, and deletes the notice if that has worked.
-func (c *core) announce(ctx context.Context, a *storedApproval, noticeKey string) {
+func (c *core) announceApproval(ctx context.Context, a *storedApproval, noticeKey string) {
 	masked := a.Approval
 	masked.Input = a.Draft.Input
 	masked.Facts = a.Draft.Facts
+	c.announce(ctx, noticeKey, func(ctx context.Context) { c.opts.OnApproval(ctx, masked) })
+}
+
+func (c *core) announceExternal(ctx context.Context, x *storedExternal, noticeKey string) {
+	masked := x.public()
+	masked.Input = x.Draft.Input
+	c.announce(ctx, noticeKey, func(ctx context.Context) { c.opts.OnExternal(ctx, masked) })
+}
+
+// announce calls tell, and deletes the notice unless tell asks to be called again.
+func (c *core) announce(ctx context.Context, noticeKey string, tell func(context.Context)) {
 	var again atomic.Bool
-	c.opts.OnApproval(context.WithValue(ctx, announceAgainKey{}, &again), masked)
+	tell(context.WithValue(ctx, announceAgainKey{}, &again))
 	if !again.Load() {
 		c.deleteNotice(ctx, noticeKey)
 	}
@@ -101,17 +112,33 @@ func (c *core) retryDueNotices(ctx context.Context) (more bool) {
 		if c.store.Commit(ctx, takeOver) != nil {
 			return false
 		}
-		attempts.Go(func() { c.retryNotice(ctx, n.value.Approval, next.Key) })
+		attempts.Go(func() { c.retryNotice(ctx, n.value, next.Key) })
 	}
 	return len(notices) == noticeBatch
 }
 
-func (c *core) retryNotice(ctx context.Context, approvalID, noticeKey string) {
-	a, err := c.findApproval(ctx, approvalID)
+// retryNotice announces a notice's subject if that still waits. It leaves the notice
+// as it is if the store fails, or if only another process has a function to tell.
+func (c *core) retryNotice(ctx context.Context, n notice, noticeKey string) {
+	if n.External != "" {
+		x, err := getOne[storedExternal](ctx, c.store, n.External)
+		switch {
+		case err != nil:
+			return
+		case x.value.Status != ExternalWaiting || x.value.overdue():
+			c.deleteNotice(ctx, noticeKey)
+		case c.opts.OnExternal != nil:
+			c.announceExternal(ctx, &x.value, noticeKey)
+		}
+		return
+	}
+	a, err := c.findApproval(ctx, n.Approval)
 	switch {
-	case err == nil && a.value.Status == Pending:
-		c.announce(ctx, &a.value, noticeKey)
-	case err == nil || errors.Is(err, ErrNoApproval):
+	case err != nil && !errors.Is(err, ErrNoApproval):
+		return
+	case a.value.Status != Pending:
 		c.deleteNotice(ctx, noticeKey)
+	case c.opts.OnApproval != nil:
+		c.announceApproval(ctx, &a.value, noticeKey)
 	}
 }

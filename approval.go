@@ -66,19 +66,29 @@ func (c *Crib) Approval(ctx context.Context, id string) (Approval, error) {
 
 // Await returns an approval once it is no longer pending, whichever process decides it.
 func (c *Crib) Await(ctx context.Context, id string) (Approval, error) {
+	var approval Approval
+	err := c.poll(ctx, func() (done bool, err error) {
+		approval, err = c.Approval(ctx, id)
+		return approval.Status != Pending, err
+	})
+	return approval, err
+}
+
+// poll calls check until it is done or fails: at intervals, and at once after each
+// decision or completion in this process.
+func (c *core) poll(ctx context.Context, check func() (done bool, err error)) error {
 	for {
 		c.mu.Lock()
 		decided := c.decided
 		c.mu.Unlock()
-		a, err := c.Approval(ctx, id)
-		if err != nil || a.Status != Pending {
-			return a, err
+		if done, err := check(); done || err != nil {
+			return err
 		}
 		select {
 		case <-decided:
 		case <-time.After(awaitPoll):
 		case <-ctx.Done():
-			return a, ctx.Err()
+			return ctx.Err()
 		}
 	}
 }

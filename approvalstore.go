@@ -48,31 +48,12 @@ var approvalIndex = &index.Index[stored[storedApproval]]{
 	Entries: func(a stored[storedApproval]) []index.Entry { return a.value.entries() },
 }
 
-func approvalsWith(status ApprovalStatus) index.List { return index.ListOf("status", string(status)) }
-
-func approvalsOfCaller(caller string, status ApprovalStatus) index.List {
-	return index.ListOf("caller", caller, string(status))
-}
-
-func approvalsOfTool(tool string, status ApprovalStatus) index.List {
-	return index.ListOf("tool", tool, string(status))
-}
-
-func openInScope(scope Scope) index.List { return index.ListOf("open", scope.Caller, scope.Run) }
-
-// openByExpiry is sorted by when approvals expire. All other lists are by when they were made.
-var openByExpiry = index.ListOf("expiry")
+func (a *storedApproval) scope() Scope { return Scope{Caller: a.Caller.ID, Run: a.Run} }
 
 func (a *storedApproval) entries() []index.Entry {
-	entries := []index.Entry{
-		{List: approvalsWith(a.Status), Time: a.Created},
-		{List: approvalsOfCaller(a.Caller.ID, a.Status), Time: a.Created},
-		{List: approvalsOfTool(a.Tool, a.Status), Time: a.Created},
-	}
+	entries := statusEntries(string(a.Status), a.Caller.ID, a.Tool, a.Created)
 	if a.open() {
-		entries = append(entries,
-			index.Entry{List: openInScope(Scope{Caller: a.Caller.ID, Run: a.Run}), Time: a.Created},
-			index.Entry{List: openByExpiry, Time: a.Expires})
+		entries = append(entries, openEntries(a.scope(), a.Created, a.Expires)...)
 	}
 	return entries
 }
@@ -145,9 +126,17 @@ func (c *core) expire(ctx context.Context, approval stored[storedApproval]) erro
 	return unlessConflict(c.store.Commit(ctx, &batch))
 }
 
+// expireOverdue ends all approvals and external calls whose time is up.
 func (c *core) expireOverdue(ctx context.Context) error {
-	overdue := index.Query[stored[storedApproval]]{Lists: []index.List{openByExpiry}, Oldest: true, Until: time.Now()}
-	return approvalIndex.All(ctx, c, overdue, func(a stored[storedApproval]) error { return c.expire(ctx, a) })
+	err := approvalIndex.All(ctx, c, overdueNow[stored[storedApproval]](), func(a stored[storedApproval]) error {
+		return c.expire(ctx, a)
+	})
+	if err != nil {
+		return err
+	}
+	return externalIndex.All(ctx, c, overdueNow[stored[storedExternal]](), func(x stored[storedExternal]) error {
+		return c.expireExternal(ctx, x)
+	})
 }
 
 // findApproval returns the approval with that id, as it stands now.

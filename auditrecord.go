@@ -48,13 +48,18 @@ func (c *Crib) draftRecord(p *permit) AuditRecord {
 
 // auditRecord returns the audit record of a call with that result.
 func (c *Crib) auditRecord(p *permit, result Result) AuditRecord {
-	record := c.draftRecord(p)
-	record.Duration = time.Since(p.start)
+	return c.draftRecord(p).withOutcome(result, time.Now(), result.Err != nil && p.hasSecretFields())
+}
+
+// withOutcome completes a draft. If the input has secret fields, an error's message
+// is left out, since it may quote one.
+func (record AuditRecord) withOutcome(result Result, ended time.Time, hasSecretFields bool) AuditRecord {
+	record.Duration = ended.Sub(record.Time)
 	record.Size, record.Digest = result.measure()
 	switch {
 	case result.Err != nil:
 		record.Outcome = string(result.Err.Kind)
-		if !p.hasSecretFields() { // the message may quote one
+		if !hasSecretFields {
 			record.Error = cut.Short(result.Err.Message, maxAuditError)
 		}
 	case !result.Done():

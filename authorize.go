@@ -29,6 +29,9 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 	if err != nil {
 		return admission{}, err
 	}
+	if earlier.external.exists() {
+		return c.continueExternal(ctx, j, earlier.external.value.External, earlier.external.Condition)
+	}
 	if earlier.undelivered.exists() {
 		return c.redeliver(ctx, j, earlier.undelivered)
 	}
@@ -153,7 +156,7 @@ func (c *Crib) requestApproval(ctx context.Context, p *permit, outdated stored[s
 	}
 	a, err := c.commitAdmission(ctx, p.judgment, batch, waitFor(approval.Approval))
 	if err == nil && a.outcome == wait && announces {
-		c.busy.Go(func() { c.announce(context.WithoutCancel(ctx), approval, noticeRecord.Key) })
+		c.busy.Go(func() { c.announceApproval(context.WithoutCancel(ctx), approval, noticeRecord.Key) })
 	}
 	return a, err
 }

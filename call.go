@@ -57,6 +57,12 @@ func CallerFrom(ctx context.Context) Caller {
 	return caller
 }
 
+// givenCaller returns the id of the context's caller, if it names one.
+func givenCaller(ctx context.Context) (id string, given bool) {
+	caller, _ := ctx.Value(callerKey{}).(Caller)
+	return caller.ID, caller.ID != ""
+}
+
 // CallFrom returns the call that a handler's context belongs to, or nil. The
 // call's ID serves as an idempotency key.
 func CallFrom(ctx context.Context) *Call {
@@ -95,6 +101,9 @@ type Call struct {
 	// or [Door.Undelivered] once it has tried to send it. Until then the result of a
 	// write without an ID stays in the store, in case its client has to ask again.
 	ConfirmsDelivery bool
+	// DefersQuestions says that the door has no client at hand to ask. If the call has
+	// an ID, a form that one of the user's own tools asks for then makes it an [ExternalCall].
+	DefersQuestions bool
 
 	Peer
 
@@ -119,8 +128,9 @@ type Peer struct {
 
 // Progress says how far a call has come. Done must increase; Total may be zero.
 type Progress struct {
-	Done, Total float64
-	Message     string
+	Done    float64 `json:"done"`
+	Total   float64 `json:"total,omitempty"`
+	Message string  `json:"message,omitempty"`
 }
 
 // Report passes progress on, if anyone listens.

@@ -12,8 +12,10 @@ const claimTTL = 24 * time.Hour
 
 // A claim says that the call with some id has started, and later how it ended.
 type claim struct {
-	Execution string  `json:"flight,omitempty"` // its key
-	Result    *Result `json:"result,omitempty"`
+	Execution string      `json:"flight,omitempty"`   // its key
+	External  string      `json:"external,omitempty"` // the key of what it has become
+	Paused    *suspension `json:"paused,omitempty"`   // it waits for a call that it made
+	Result    *Result     `json:"result,omitempty"`
 }
 
 func claimKey(call *Call) string { return keys.Claim.Key(call.Caller.ID, call.Run, call.ID) }
@@ -37,8 +39,10 @@ func (c *Crib) claim(ctx context.Context, p *permit, batch Batch) (admission, er
 	e := newExecution(ctx, key)
 	draft := c.draftRecord(p)
 	batch.Put = append(batch.Put, e.runningRecord(&draft))
-	if p.hasID {
+	if p.hasID && !p.reclaims {
 		batch.If = append(batch.If, Condition{Key: claimKey(&p.call)})
+	}
+	if p.hasID {
 		batch.Put = append(batch.Put, claimRecord(&p.call, claim{Execution: key}))
 	}
 
@@ -54,10 +58,15 @@ func (c *Crib) claim(ctx context.Context, p *permit, batch Batch) (admission, er
 	return a, nil
 }
 
-// replayClaim answers a call whose id has been claimed before.
-func (c *core) replayClaim(ctx context.Context, j *judgment, first stored[claim]) (admission, error) {
-	if first.value.Result != nil {
+// continueClaim says what becomes of a call whose id has been claimed before.
+func (c *Crib) continueClaim(ctx context.Context, j *judgment, first stored[claim]) (admission, error) {
+	switch {
+	case first.value.Result != nil:
 		return replayed(*first.value.Result), nil
+	case first.value.External != "":
+		return c.continueExternal(ctx, j, first.value.External, first.Condition)
+	case first.value.Paused != nil:
+		return c.resumeClaimed(ctx, j, *first.value.Paused, Wire{}, first.Condition)
 	}
 	waiting, cancel := c.whileDuplicateMayRun(ctx, j)
 	defer cancel()
@@ -67,6 +76,10 @@ func (c *core) replayClaim(ctx context.Context, j *judgment, first stored[claim]
 	now, err := getOne[claim](ctx, c.store, first.Key)
 	if err != nil || now.Version != first.Version {
 		return admission{outcome: tryAgain}, err
+	}
+	if j.refusal == nil && j.entry.IsIdempotent {
+		startOver := Batch{If: []Condition{first.Condition}, Delete: []string{first.Key}}
+		return c.commitAdmission(ctx, j, startOver, admission{outcome: tryAgain})
 	}
 	lost := failure(OutcomeUnknown, "The process that ran this call stopped before its outcome was recorded. It was not run again.")
 	return replayed(Result{Err: lost}), nil

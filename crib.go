@@ -48,6 +48,8 @@ type Options struct {
 	// runs in the background, and Close waits for it. If the process dies first, or
 	// the function calls [AnnounceAgain], it is told again.
 	OnApproval func(ctx context.Context, approval Approval)
+	// OnExternal is the same for each new external call.
+	OnExternal func(ctx context.Context, call ExternalCall)
 	// Observe is told when Dispatch begins. The call goes on in the context that
 	// it returns, and end gets the audit record, or nil if the call has not ended.
 	Observe func(ctx context.Context, call *Call) (_ context.Context, end func(*AuditRecord))
@@ -106,7 +108,7 @@ func New(ctx context.Context, opts *Options, sources ...Source) (*Crib, error) {
 	if err := c.addSources(ctx, sources); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
-	if c.opts.OnApproval != nil {
+	if c.opts.OnApproval != nil || c.opts.OnExternal != nil {
 		c.busy.Go(c.retryNotices)
 	}
 	return c, nil

@@ -11,8 +11,8 @@ import (
 )
 
 // Dispatch takes one call along the whole path. Every failure of the call is a
-// Result, and so is a wait for approval: dispatch the call again once that is
-// decided.
+// Result, and so is a wait for approval or for a result from elsewhere: dispatch the
+// call again once that has come.
 //
 // An error means that the call could not be taken: the store failed, the Crib is
 // closed, the fence broke, or ctx ended first. Nothing that is not a read has
@@ -24,10 +24,12 @@ func (c *Crib) Dispatch(ctx context.Context, call Call) (Result, error) {
 }
 
 // Withdraw ends a call with an ID with the error why, without running it, and
-// withdraws its approval. If the call has already started, Withdraw returns its outcome.
+// withdraws its approval. If the call has already started, Withdraw returns its outcome,
+// and cancels it first if it is external.
 func (d Door) Withdraw(ctx context.Context, call Call, why Error) (Result, error) {
 	in := d.receive(ctx, call)
 	in.refusal = &why
+	in.withdrawn = true
 	return d.dispatch(ctx, in)
 }
 
@@ -50,6 +52,8 @@ type incoming struct {
 	content *Entry
 	// refusal, if set, ends the call whatever policy says.
 	refusal *Error
+	// withdrawn says that nobody wants the call any more, even if it has become external.
+	withdrawn bool
 }
 
 // receive completes a call with what its context and its door know.
@@ -64,6 +68,7 @@ func (c *Crib) receive(ctx context.Context, call Call) incoming {
 		call.Untrusted = true
 	}
 	call.Content = nil
+	call.DefersQuestions = call.DefersQuestions && hasID
 	call.handler = nil
 	call.host = &host{core: c.core, ctx: ctx}
 	return incoming{call: call, hasID: hasID, start: time.Now()}

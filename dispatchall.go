@@ -59,8 +59,8 @@ func (d Door) dispatchInOrder(ctx context.Context, calls []Call, s *sequence, do
 		if err != nil {
 			return err
 		}
-		if result.Pending != nil {
-			// The later calls wait behind the same approval.
+		if result.Pending != nil || result.Deferred != nil {
+			// The later calls wait behind this one.
 			for _, waiting := range s.indexes[n:] {
 				done(waiting, result)
 			}

@@ -25,6 +25,8 @@ type duplicates struct {
 	unknown []string
 	// undelivered is one whose result never reached the caller.
 	undelivered stored[executionState]
+	// external is one that has become an external call.
+	external stored[executionState]
 }
 
 // awaitDuplicates waits for the identical calls that could bear on this one: those
@@ -49,8 +51,14 @@ func (c *core) awaitDuplicates(ctx context.Context, j *judgment, keys []string) 
 		switch {
 		case !e.exists():
 			continue
+		case e.value.External != "" && !j.hasID:
+			return duplicates{external: e}, nil
+		case e.value.External != "":
+			continue
 		case result != nil && !j.hasID && time.Since(e.value.Ended) < claimTTL:
 			return duplicates{undelivered: e}, nil
+		case !j.writes() || j.entry.IsIdempotent:
+			continue
 		case result == nil || result.failedWith(OutcomeUnknown):
 			found.unknown = append(found.unknown, key)
 		}

@@ -88,7 +88,7 @@ func (e *Entry) check(nameLimit int) error {
 		return fmt.Errorf("default %q is not allow, ask or deny", e.Default)
 	case !slices.Contains([]Reach{Direct, FromCode, DirectOrCode}, e.AllowedCallers):
 		return fmt.Errorf("allowed callers %q is not direct, code or both", e.AllowedCallers)
-	case e.Timeout < 0:
+	case e.Timeout < 0, e.MaxDeferral < 0:
 		return errors.New("its timeout is negative")
 	case !e.Foreign && len(e.OutputSchema) > 0 && !json.Valid(e.OutputSchema):
 		return errors.New("its output schema is not JSON")

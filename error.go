@@ -80,3 +80,5 @@ var (
 	// ErrClosed reports the use of a Crib after Close.
 	ErrClosed = errors.New("the crib is closed")
 )
+
+var errNotDeferring = errors.New("the handler returned Defer, and its tool is not marked with Deferring")

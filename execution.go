@@ -20,17 +20,19 @@ const (
 )
 
 // An executionState is the record of a call whose outcome its caller does not know.
-// It is found by the call's fingerprint, and is in one of three states:
+// It is found by the call's fingerprint, and is in one of four states:
 //
 //   - running: it has a Draft
+//   - external, and without an id: it has the key of the external call
 //   - ended, but not known to have reached the caller: it has a Result
-//   - ended with an unknown outcome: it has neither
+//   - ended with an unknown outcome: it has none of these
 type executionState struct {
 	// Alive is until when a process is known to be running or delivering the call.
-	Alive  time.Time    `json:"alive,omitzero"`
-	Draft  *AuditRecord `json:"draft,omitempty"` // for whoever finds that process dead
-	Result *Result      `json:"result,omitempty"`
-	Ended  time.Time    `json:"ended,omitzero"`
+	Alive    time.Time    `json:"alive,omitzero"`
+	Draft    *AuditRecord `json:"draft,omitempty"` // for whoever finds that process dead
+	External string       `json:"external,omitempty"`
+	Result   *Result      `json:"result,omitempty"`
+	Ended    time.Time    `json:"ended,omitzero"`
 }
 
 func (s *executionState) running() bool { return s.Draft != nil }

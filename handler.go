@@ -16,15 +16,16 @@ import (
 // text of an [*Error]; any other error, or a panic, is logged and the model gets
 // only a reference to it.
 //
-// A handler may dispatch other calls. If one of them waits for approval, a read
-// can return that Result: its own call then waits, and starts over afterwards.
-// A write cannot start over, so its call fails with [OutcomeUnknown].
+// A handler may dispatch other calls. If one of them waits, a read or an idempotent
+// tool can return that Result: its own call then waits, and starts over afterwards.
+// Any other write cannot start over, so its call fails with [OutcomeUnknown].
 type Handler func(ctx context.Context, call *Call) (Result, error)
 
 // Middleware wraps the running step of every call, whatever its source: those of
 // tools, and the reads of resources and prompts (see [Content]). It runs after
 // policy and approval, within the call's deadline, and again for each retry. What
 // it returns is masked and recorded, and is all that anyone gets to see.
+// An external call passes it twice: when it is deferred, and with its result.
 //
 // It must pass next the call that it got, or a copy of it.
 type Middleware func(next Handler) Handler

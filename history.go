@@ -27,9 +27,10 @@ func (c *core) readHistory(ctx context.Context, j *judgment) (history, error) {
 	var h history
 	valid := j.refusal == nil
 	writes := valid && j.writes()
+	defers := valid && j.mayDefer()
 	asks := valid && j.decision.Action == Ask
 	continues := valid && j.call.State != ""
-	if writes || asks || continues || valid && j.hasID {
+	if writes || defers || asks || continues || valid && j.hasID {
 		h.fingerprint = j.fingerprint()
 	}
 
@@ -41,7 +42,7 @@ func (c *core) readHistory(ctx context.Context, j *judgment) (history, error) {
 	if j.hasID || writes || asks {
 		prefixes = append(prefixes, askedKey(j, h.fingerprint))
 	}
-	if writes && !j.entry.IsIdempotent {
+	if writes && !j.entry.IsIdempotent || defers {
 		prefixes = append(prefixes, keys.Execution.Key(caller, j.call.Run, h.fingerprint))
 	}
 	if writes && holdsPlaceholder(j.call.Input) {

@@ -2,8 +2,6 @@ package toolcrib
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/index"
@@ -38,29 +36,17 @@ var approvalStatuses = []ApprovalStatus{Pending, Approved, Denied, Spent, Expire
 // ListApprovals returns one page of the approvals of all callers. An approval is
 // listed until 30 days after the time at which it would have expired.
 func (c *Crib) ListApprovals(ctx context.Context, query ApprovalQuery) (Page[Approval], error) {
-	statuses := approvalStatuses
-	if query.Status != "" {
-		if !slices.Contains(approvalStatuses, query.Status) {
-			return Page[Approval]{}, fmt.Errorf("%w: the status %q is not one of %v", ErrBadQuery, query.Status, approvalStatuses)
-		}
-		statuses = []ApprovalStatus{query.Status}
+	lists, err := statusLists(approvalStatuses, query.Status, query.Caller, query.Tool)
+	if err != nil {
+		return Page[Approval]{}, err
 	}
 	q := index.Query[stored[storedApproval]]{
+		Lists:  lists,
 		Since:  query.Since,
 		Until:  query.Until,
 		Oldest: query.Oldest,
 		Cursor: query.Cursor,
 		Limit:  query.Limit,
-	}
-	for _, status := range statuses {
-		switch {
-		case query.Caller != "":
-			q.Lists = append(q.Lists, approvalsOfCaller(query.Caller, status))
-		case query.Tool != "":
-			q.Lists = append(q.Lists, approvalsOfTool(query.Tool, status))
-		default:
-			q.Lists = append(q.Lists, approvalsWith(status))
-		}
 	}
 	if query.Caller != "" && query.Tool != "" {
 		q.Keep = func(a stored[storedApproval]) bool { return a.value.Tool == query.Tool }
@@ -83,6 +69,42 @@ func (c *Crib) Approvals(ctx context.Context) ([]Approval, error) {
 	return allPages(func(cursor string) (Page[Approval], error) {
 		return c.ListApprovals(ctx, ApprovalQuery{Status: Pending, Oldest: true, Cursor: cursor})
 	})
+}
+
+// An ExternalQuery selects the external calls that match all of its set fields.
+type ExternalQuery struct {
+	Status ExternalStatus
+	Caller string
+	Tool   string
+
+	Oldest bool   // oldest first, in place of newest first
+	Cursor string // the Next of the page before
+	Limit  int    // by default 100, at most 1,000
+}
+
+var externalStatuses = []ExternalStatus{ExternalWaiting, ExternalCompleted, ExternalCancelled, ExternalExpired}
+
+// ListExternal returns one page of the external calls of all callers. A call is
+// listed until 30 days after it has ended.
+func (c *Crib) ListExternal(ctx context.Context, query ExternalQuery) (Page[ExternalCall], error) {
+	lists, err := statusLists(externalStatuses, query.Status, query.Caller, query.Tool)
+	if err != nil {
+		return Page[ExternalCall]{}, err
+	}
+	q := index.Query[stored[storedExternal]]{Lists: lists, Oldest: query.Oldest, Cursor: query.Cursor, Limit: query.Limit}
+	if query.Caller != "" && query.Tool != "" {
+		q.Keep = func(x stored[storedExternal]) bool { return x.value.Tool == query.Tool }
+	}
+
+	if err := c.expireOverdue(ctx); err != nil {
+		return Page[ExternalCall]{}, err
+	}
+	found, next, err := externalIndex.Page(ctx, c, q)
+	page := Page[ExternalCall]{Items: make([]ExternalCall, len(found)), Next: next}
+	for i, x := range found {
+		page.Items[i] = x.value.public()
+	}
+	return page, err
 }
 
 // A GrantQuery selects the grants that match all of its set fields.

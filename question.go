@@ -16,7 +16,7 @@ const questionTTL = 15 * time.Minute
 type suspension struct {
 	Fingerprint string    `json:"fingerprint"`
 	State       string    `json:"state"` // the handler's
-	Expires     time.Time `json:"expires"`
+	Expires     time.Time `json:"expires,omitzero"`
 	// What let the call start, so that it is not asked for again.
 	Digest   string          `json:"digest,omitempty"`
 	Edited   json.RawMessage `json:"edited,omitempty"`
@@ -24,13 +24,11 @@ type suspension struct {
 	Approver string          `json:"approver,omitempty"`
 }
 
-// suspend returns a handler's question as the client sees it, and the record by
-// which the call goes on.
-func suspend(p *permit, question *Question) (*Question, Record) {
+// suspensionOf returns what lets a call go on later, with that state of its handler.
+func suspensionOf(p *permit, state string) suspension {
 	s := suspension{
 		Fingerprint: p.madeAs,
-		State:       question.State,
-		Expires:     time.Now().Add(questionTTL),
+		State:       state,
 		Digest:      p.entry.Digest(),
 		Approval:    p.approval,
 		Approver:    p.approver,
@@ -41,6 +39,14 @@ func suspend(p *permit, question *Question) (*Question, Record) {
 	if p.edited {
 		s.Edited = p.call.Input
 	}
+	return s
+}
+
+// suspend returns a handler's question as the client sees it, and the record by
+// which the call goes on.
+func suspend(p *permit, question *Question) (*Question, Record) {
+	s := suspensionOf(p, question.State)
+	s.Expires = time.Now().Add(questionTTL)
 	token := rand.Text()
 	record := newRecord(keys.Question.Key(p.call.Caller.ID, token), s, s.Expires)
 	return &Question{Requests: question.Requests, State: token}, record
@@ -61,7 +67,11 @@ func (c *Crib) authorizeAnswer(ctx context.Context, j *judgment, h history) (adm
 		return c.refuse(ctx, j.refused(badState()), Batch{})
 	}
 
-	spends := Batch{If: []Condition{found.Condition}, Delete: []string{found.Key}}
+	return c.resumeSuspended(ctx, j, s, Batch{If: []Condition{found.Condition}, Delete: []string{found.Key}})
+}
+
+// resumeSuspended lets a call go on under the approval that it had, unless policy now denies it.
+func (c *Crib) resumeSuspended(ctx context.Context, j *judgment, s suspension, spends Batch) (admission, error) {
 	running := *j
 	if s.Edited != nil {
 		running = *c.judge(ctx, j.incoming, s.Edited)
@@ -72,7 +82,7 @@ func (c *Crib) authorizeAnswer(ctx context.Context, j *judgment, h history) (adm
 	running.decision.Limits = nil // the call was counted when it began
 	return admission{outcome: run, permit: &permit{
 		judgment: &running,
-		madeAs:   h.fingerprint,
+		madeAs:   s.Fingerprint,
 		approval: s.Approval,
 		approver: s.Approver,
 		edited:   s.Edited != nil,

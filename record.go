@@ -16,13 +16,21 @@ const closePatience = 10 * time.Second
 // record stores the outcome of a call that has run.
 func (c *Crib) record(ctx context.Context, p *permit, result Result) (ending, error) {
 	var batch Batch
+	if p.call.host.maskedSecret.Load() {
+		batch.Put = append(batch.Put, maskedRecord(p.call.Scope()))
+	}
+	if result.deferredByHandler() || result.Question != nil && p.call.DefersQuestions {
+		if external, ok := c.asExternal(p, result); ok {
+			return c.recordExternal(ctx, p, external, batch)
+		}
+	}
+	if result.waitsForOther() && p.hasID {
+		return c.recordPause(ctx, p, result, batch)
+	}
 	if result.Question != nil {
 		question, suspension := suspend(p, result.Question)
 		result.Question = question
 		batch.Put = append(batch.Put, suspension)
-	}
-	if p.call.host.maskedSecret.Load() {
-		batch.Put = append(batch.Put, maskedRecord(p.call.Scope()))
 	}
 	record := c.auditRecord(p, result)
 	if p.execution != nil {

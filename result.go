@@ -7,7 +7,7 @@ import (
 )
 
 // A Result is the outcome of a call. The call is done, well or with Err, unless
-// Pending or Question is set.
+// Pending, Deferred or Question is set.
 type Result struct {
 	Content []Block `json:"content,omitempty"`
 	// Structured is the result as JSON. The model reads it when Content has no text.
@@ -19,6 +19,9 @@ type Result struct {
 
 	// Pending is the approval that the call waits for, or waits behind.
 	Pending *Approval `json:"pending,omitempty"`
+	// Deferred is the external call that this call has become, or waits behind.
+	// Dispatch the call again once that has ended.
+	Deferred *ExternalCall `json:"deferred,omitempty"`
 	// Question is what the tool needs from the client before it can go on.
 	Question *Question `json:"question,omitempty"`
 	// Untrusted says that the content comes from a server or the web.
@@ -39,7 +42,7 @@ type Question struct {
 func TextResult(text string) Result { return Result{Content: []Block{Text(text)}} }
 
 // Done reports whether the call has ended.
-func (r Result) Done() bool { return r.Pending == nil && r.Question == nil }
+func (r Result) Done() bool { return r.Pending == nil && r.Deferred == nil && r.Question == nil }
 
 // Blocks returns all that a model should read: the error, the content, and the
 // structured result unless the content already has text.
@@ -72,4 +75,8 @@ func (r Result) withNote(note string) Result {
 	r.Content = append([]Block{Text(note)}, blocks...)
 	r.Wire = Wire{}
 	return r
+}
+
+func (r Result) withEditNote(maskedInput []byte) Result {
+	return r.withNote("A person edited the input before approving this call. It ran with: " + string(maskedInput))
 }

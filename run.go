@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/elicit"
 	"github.com/toolcrib/toolcrib/internal/keys"
 	"github.com/toolcrib/toolcrib/internal/retry"
 )
@@ -20,16 +21,14 @@ func (c *Crib) run(ctx context.Context, p *permit, room *reservation) Result {
 		return Result{Err: failure(TransientFailure, "%s was not run: its caller had left.", p.entry.Name)}
 	}
 	result := c.runHandler(ctx, p, room)
-	if result.Pending != nil && p.writes() {
-		result = Result{Err: failure(OutcomeUnknown,
-			"%s stopped partway, because a call that it made needs the approval %s.", p.entry.Name, result.Pending.ID)}
+	if why := c.checkWait(p, result); why != nil {
+		result = Result{Err: why}
 	}
 	result = c.clean(result.withoutStaleWires(), p.call.host)
 	result.Untrusted = result.Untrusted || p.entry.Untrusted
 	c.noteUntrusted(&p.call, result)
-	if p.edited {
-		input := c.auditInput(p.entry, p.input, p.call.Input)
-		result = result.withNote("A person edited the input before approving this call. It ran with: " + string(input))
+	if p.edited && result.Done() {
+		result = result.withEditNote(c.auditInput(p.entry, p.input, p.call.Input))
 	}
 	return result
 }
@@ -48,6 +47,10 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 	call := p.call
 	call.Peer = c.maskedPeer(call.Peer)
 	call.State = p.state
+	// Another author's tool may wait for its answer in a process that will be gone by then.
+	if call.DefersQuestions && !p.entry.Foreign {
+		call.Wire = Wire{Protocol: elicit.Protocol, JSON: []byte(elicit.FormClient)}
+	}
 	if call.handler == nil {
 		call.handler = p.entry.Handler
 	}

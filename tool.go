@@ -49,6 +49,8 @@ type Tool struct {
 	IsStrict       bool
 	AllowedCallers Reach
 	Timeout        time.Duration // zero means Options.Timeout
+	// MaxDeferral, if set, lets the handler return [Defer], and is how long the call then waits.
+	MaxDeferral time.Duration
 
 	Keywords     []string // further words that a search should find the tool by
 	Queries      []string // requests that the tool answers, for the same purpose

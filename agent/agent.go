@@ -60,7 +60,7 @@ func New(client anthropic.Client, crib *toolcrib.Crib, opts *Options) *Agent {
 //
 // A pause, for approval or at a limit, is no error: see [Run.Status]. Beside an
 // error the Run is nil only if nothing was stored. If the run was waiting, its
-// approvals are withdrawn and the model is told that those calls did not run.
+// approvals are withdrawn and its external calls cancelled, and the model is told.
 func (a *Agent) Send(ctx context.Context, id, text string) (*Run, error) {
 	return a.SendMessage(ctx, id, &Message{Text: text})
 }

@@ -64,8 +64,8 @@ func (a *Agent) runCalls(ctx context.Context, run *openRun) (state, error) {
 	}
 
 	open := turn.unanswered()
-	results, pending, err := turn.dispatch(ctx, crib, open)
-	run.head.Pending = pending
+	results, waits, err := turn.dispatch(ctx, crib, open)
+	run.head.noteWaits(waits)
 	if len(results) == len(open) {
 		turn.close(results)
 		return needsModel, err
@@ -76,7 +76,7 @@ func (a *Agent) runCalls(ctx context.Context, run *openRun) (state, error) {
 	if err != nil {
 		return needsTools, err
 	}
-	return needsApproval, nil
+	return waiting, nil
 }
 
 // withdrawCalls closes a run's open turn without starting any of its calls.
@@ -91,7 +91,7 @@ func (a *Agent) withdrawCalls(ctx context.Context, run *openRun, reason string) 
 	if err != nil {
 		return err
 	}
-	run.head.Pending = nil
+	run.head.noteWaits(nil)
 	turn.close(nil)
 	return nil
 }
@@ -121,14 +121,15 @@ func (t *toolTurn) call(i int) toolcrib.Call {
 	head := &t.run.head
 	block := &t.calls[i]
 	call := toolcrib.Call{
-		ID:        fmt.Sprintf("call_%s_%d_%d", head.Nonce, head.Turns, i),
-		Tool:      t.run.setup.cribName(block),
-		Input:     block.Input,
-		Run:       head.ID,
-		Door:      door,
-		Untrusted: head.Untrusted,
-		FromCode:  block.Caller != "",
-		Fence:     new(t.run.lease.fence()),
+		ID:              fmt.Sprintf("call_%s_%d_%d", head.Nonce, head.Turns, i),
+		Tool:            t.run.setup.cribName(block),
+		Input:           block.Input,
+		Run:             head.ID,
+		Door:            door,
+		Untrusted:       head.Untrusted,
+		FromCode:        block.Caller != "",
+		DefersQuestions: true,
+		Fence:           new(t.run.lease.fence()),
 	}
 	if call.FromCode {
 		call.Expires = head.Replied.Add(codeTimeout)
@@ -141,11 +142,11 @@ func eventCall(call toolcrib.Call) *Call {
 }
 
 // dispatch runs the calls with the given indexes. It returns the encoded results of
-// those that have ended, by index, and the approvals that others wait for. Both are
+// those that have ended, by index, and the results that say what the others wait for. Both are
 // valid beside an error.
 func (t *toolTurn) dispatch(
 	ctx context.Context, crib toolcrib.Door, indexes []int,
-) (results map[int][]byte, pending []toolcrib.Approval, err error) {
+) (results map[int][]byte, waits []toolcrib.Result, err error) {
 	calls := make([]toolcrib.Call, len(indexes))
 	for n, i := range indexes {
 		calls[n] = t.call(i)
@@ -171,19 +172,20 @@ func (t *toolTurn) dispatch(
 	}()
 
 	results = map[int][]byte{}
-	approvals := make([]*toolcrib.Approval, len(calls))
+	waits = make([]toolcrib.Result, len(calls))
 	for o := range outcomes {
 		result := withoutQuestion(o.result)
 		t.run.emit(Event{Type: EventResult, Call: eventCall(calls[o.n]), Result: &result, Duration: o.took})
-		approvals[o.n] = result.Pending
 		if result.Done() {
 			results[indexes[o.n]] = t.accept(indexes[o.n], &result)
+		} else {
+			waits[o.n] = result
 		}
 	}
-	return results, distinctApprovals(approvals), dispatchErr
+	return results, waits, dispatchErr
 }
 
-// withoutQuestion turns a tool's question, which the loop cannot pass on, into an error.
+// withoutQuestion turns a tool's question that is not a form, and so cannot wait, into an error.
 func withoutQuestion(result toolcrib.Result) toolcrib.Result {
 	if result.Question == nil {
 		return result
@@ -192,17 +194,21 @@ func withoutQuestion(result toolcrib.Result) toolcrib.Result {
 	return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.Internal, Message: message}}
 }
 
-// distinctApprovals returns each approval once, since several calls can wait for the same.
-func distinctApprovals(approvals []*toolcrib.Approval) []toolcrib.Approval {
-	var distinct []toolcrib.Approval
+// noteWaits records what the run waits for. Several calls can wait for the same thing.
+func (h *head) noteWaits(results []toolcrib.Result) {
+	h.Pending = nil
+	h.Deferred = nil
 	seen := map[string]bool{}
-	for _, approval := range approvals {
-		if approval != nil && !seen[approval.ID] {
+	for _, result := range results {
+		if approval := result.Pending; approval != nil && !seen[approval.ID] {
 			seen[approval.ID] = true
-			distinct = append(distinct, *approval)
+			h.Pending = append(h.Pending, *approval)
+		}
+		if call := result.Deferred; call != nil && !seen[call.ID] {
+			seen[call.ID] = true
+			h.Deferred = append(h.Deferred, *call)
 		}
 	}
-	return distinct
 }
 
 // refuseIfNotOffered refuses a call to a tool that Options.Offer keeps from the

@@ -10,7 +10,7 @@ import (
 )
 
 // Delete removes a run of the caller in ctx, with its stored results and grants,
-// and withdraws its approvals. The audit trail keeps its calls.
+// withdraws its approvals and cancels its external calls. The audit trail keeps its calls.
 func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
 	run, err := loadHead(ctx, crib.Store(), id)
 	if err != nil {
@@ -23,7 +23,7 @@ func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
 }
 
 // Prune deletes the runs of all callers that were last changed before a time, as
-// [Delete] does. It leaves those that are running or wait for a pending approval.
+// [Delete] does. It leaves those that are running or still wait for an approval or a call.
 // It returns how many it has deleted, also beside an error.
 func Prune(ctx context.Context, crib *toolcrib.Crib, before time.Time) (int, error) {
 	if before.IsZero() {
@@ -65,8 +65,8 @@ func pruneRun(ctx context.Context, crib *toolcrib.Crib, listed *Run, before time
 	if !run.exists() || !run.head.Updated.Before(before) {
 		return false, nil
 	}
-	pending, err := stillPending(ctx, crib, run.head.Pending)
-	if err != nil || len(pending) > 0 {
+	current, err := withCurrentWaits(ctx, crib, run.saved)
+	if err != nil || len(current.Pending)+len(current.Deferred) > 0 {
 		return false, err
 	}
 	err = deleteRun(ctx, crib.Door(door), run)

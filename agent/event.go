@@ -20,7 +20,7 @@ const (
 	EventDiscard      EventType = "discard"
 	EventTurn         EventType = "turn"          // a reply was kept: StopReason, Usage
 	EventCall         EventType = "call"          // a call is dispatched: Call
-	EventResult       EventType = "result"        // it ended or waits for approval: Call, Result, Duration
+	EventResult       EventType = "result"        // it ended or waits: Call, Result, Duration
 	EventServerCall   EventType = "server_call"   // a tool runs at Anthropic: Call
 	EventServerResult EventType = "server_result" // Call, ServerResult
 	EventNotice       EventType = "notice"        // the history was compacted or mended: Text

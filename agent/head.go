@@ -100,10 +100,10 @@ type state struct {
 
 // The states that need no reason.
 var (
-	needsModel    = state{status: Active, next: stepModel}
-	needsTools    = state{status: Active, next: stepTools}
-	needsApproval = state{status: Waiting, next: stepTools}
-	answered      = state{status: Done, next: stepNone}
+	needsModel = state{status: Active, next: stepModel}
+	needsTools = state{status: Active, next: stepTools}
+	waiting    = state{status: Waiting, next: stepTools}
+	answered   = state{status: Done, next: stepNone}
 )
 
 // enter is the only function that changes the status of a run.
@@ -122,6 +122,7 @@ func (h *head) limited(format string, args ...any) state {
 func (h *head) snapshot() *Run {
 	run := h.Run
 	run.Pending = append([]toolcrib.Approval{}, h.Pending...)
+	run.Deferred = append([]toolcrib.ExternalCall{}, h.Deferred...)
 	run.schema = h.Task.Schema
 	return &run
 }

@@ -18,7 +18,7 @@ type Status string
 // The statuses. Resume goes on with a run in any but Done, if it has work left.
 const (
 	Done      Status = "done"      // the model has answered
-	Waiting   Status = "waiting"   // for the approvals in Pending
+	Waiting   Status = "waiting"   // for the approvals in Pending, and the calls in Deferred
 	Active    Status = "active"    // more is to do: it is running, or was cancelled, failed or crashed
 	Limited   Status = "limited"   // by MaxTurns, MaxTotalTokens or MaxDuration
 	Truncated Status = "truncated" // the reply ran into max_tokens or the context window
@@ -46,6 +46,8 @@ type Run struct {
 	// Text is that of the model's latest turn since the last message.
 	Text    string              `json:"text"`
 	Pending []toolcrib.Approval `json:"pending"`
+	// Deferred are the calls that wait for their results, or for their user's answers.
+	Deferred []toolcrib.ExternalCall `json:"deferred"`
 
 	StopReason   string          `json:"stop_reason,omitempty"`
 	StopSequence string          `json:"stop_sequence,omitempty"`
@@ -61,8 +63,8 @@ type Run struct {
 	schema json.RawMessage
 }
 
-// Load returns a run of the caller in ctx. Its Pending holds only the approvals
-// that are still undecided.
+// Load returns a run of the caller in ctx. Its Pending and Deferred hold only what
+// still waits.
 func Load(ctx context.Context, crib *toolcrib.Crib, id string) (*Run, error) {
 	records, err := crib.Store().Get(ctx, keys.Run.Key(toolcrib.CallerFrom(ctx).ID, id))
 	if err != nil {
@@ -75,12 +77,28 @@ func Load(ctx context.Context, crib *toolcrib.Crib, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run := h.snapshot()
-	run.Pending, err = stillPending(ctx, crib, run.Pending)
+	return withCurrentWaits(ctx, crib, h.snapshot())
+}
+
+// withCurrentWaits returns a run without the approvals and calls that have ended since it stopped.
+func withCurrentWaits(ctx context.Context, crib *toolcrib.Crib, stopped *Run) (*Run, error) {
+	pending, err := stillPending(ctx, crib, stopped.Pending)
 	if err != nil {
 		return nil, err
 	}
-	return run, nil
+	run := *stopped
+	run.Pending = pending
+	run.Deferred = []toolcrib.ExternalCall{}
+	for _, call := range stopped.Deferred {
+		current, err := crib.ExternalCall(toolcrib.WithCaller(ctx, toolcrib.Caller{ID: call.Caller}), call.ID)
+		if err != nil && !errors.Is(err, toolcrib.ErrNoCall) {
+			return nil, err
+		}
+		if current.Status == toolcrib.ExternalWaiting {
+			run.Deferred = append(run.Deferred, current)
+		}
+	}
+	return &run, nil
 }
 
 // stillPending returns those of a run's approvals that nobody has decided since it stopped.

@@ -20,7 +20,7 @@ type policySection struct {
 	Unmatched string       `json:"unmatched" enum:"default,deny" desc:"With deny, only calls that a rule allows or asks about can run."`
 	Approvals struct {
 		TTL     textfile.Duration `json:"ttl" desc:"How long an approval lasts. Default 7d."`
-		Webhook *approvalWebhook  `json:"webhook" desc:"A URL, or url and headers, that is told of each pending approval."`
+		Webhook *approvalWebhook  `json:"webhook" desc:"A URL, or url and headers, that is told of each pending approval and external call."`
 	} `json:"approvals" desc:"How calls wait for a person."`
 }
 
@@ -168,6 +168,11 @@ func openApprovals(b *build) error {
 	if err := errors.Join(urlErr, err); err != nil {
 		return err
 	}
-	b.options.OnApproval, err = webhook.New(address, &webhook.Options{Headers: headers, Logger: b.open.Logger})
+	opts := &webhook.Options{Headers: headers, Logger: b.open.Logger}
+	b.options.OnApproval, err = webhook.New(address, opts)
+	if err != nil {
+		return hook.URL.at.Wrap(err)
+	}
+	b.options.OnExternal, err = webhook.NewExternal(address, opts)
 	return hook.URL.at.Wrap(err)
 }

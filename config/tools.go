@@ -28,7 +28,7 @@ type toolEntry struct {
 	Ask            bool              `json:"ask" desc:"Makes each call wait for approval."`
 	Idempotent     bool              `json:"idempotent" desc:"Running a call twice does what running it once does, so it may be retried."`
 	Strict         bool              `json:"strict" desc:"Has the API enforce the schema while sampling."`
-	Timeout        textfile.Duration `json:"timeout" desc:"The deadline of a call."`
+	Timeout        textfile.Duration `json:"timeout" desc:"The deadline of a call. For an external tool, how long it waits for its result; default 1d."`
 	InputSchema    *jsontree.Value   `json:"input_schema" desc:"The JSON Schema of the input. Without it the tool takes none."`
 	OutputSchema   json.RawMessage   `json:"output_schema" desc:"The JSON Schema of a structured result, for MCP clients."`
 	InputExamples  []json.RawMessage `json:"input_examples" desc:"Valid inputs, which the model sees."`
@@ -37,6 +37,8 @@ type toolEntry struct {
 	Queries        textfile.Strings  `json:"queries" desc:"Requests that the tool answers, for search."`
 	AlwaysLoaded   bool              `json:"always_loaded" desc:"Keeps the definition in context when tool search is on."`
 	AllowedCallers textfile.Strings  `json:"allowed_callers" desc:"Who may call the tool: direct, code or both. Default direct."`
+
+	External bool `json:"external" desc:"In place of http or command: each call waits until toolcrib complete gives its result."`
 
 	httpSection
 	commandSection
@@ -57,8 +59,10 @@ func checkTools(f *file) error {
 		switch {
 		case web && command:
 			errs = append(errs, e.At.Errorf("tool %q has both http and command; keep one", e.Name))
-		case !web && !command:
-			errs = append(errs, e.At.Errorf("tool %q needs http or command, to say what a call does", e.Name))
+		case e.External && (web || command):
+			errs = append(errs, e.At.Key("external").Errorf("tool %q is external, so toolcrib does not run it; leave out http and command", e.Name))
+		case !web && !command && !e.External:
+			errs = append(errs, e.At.Errorf("tool %q needs http or command, or external: true, to say what a call does", e.Name))
 		}
 		_, err := e.reach()
 		errs = append(errs, err, checkTimeout(e.At, e.Timeout))
@@ -127,12 +131,21 @@ func (e *toolEntry) tool(b *build) (toolcrib.Tool, error) {
 	bind := commandTool
 	if e.At.Key("http").Set() {
 		bind = httpTool
+	} else if e.External {
+		bind = externalTool
 	}
 	tool, err = bind(b, e, tool)
 	if err != nil {
 		return tool, err
 	}
 	return selectTool(b, e, tool)
+}
+
+func externalTool(_ *build, _ *toolEntry, tool toolcrib.Tool) (toolcrib.Tool, error) {
+	deadline := tool.Timeout
+	tool.Timeout = 0
+	tool.Handler = toolcrib.External(tool.Name, "", "").Handler
+	return tool.Deferring(deadline), nil
 }
 
 func (e *toolEntry) reach() (toolcrib.Reach, error) {

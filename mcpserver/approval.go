@@ -40,8 +40,9 @@ type dialogAnswer struct {
 	action   string
 }
 
-// runWithApproval runs a step, and again once an approval that it needs is decided.
-// If nobody decides in time, the result is an error that says how to approve.
+// runWithApproval runs a step, and again once an approval that it needs is decided
+// or its result has come from elsewhere. If that takes too long, the result is an error
+// that says how to go on.
 func (x *exchange) runWithApproval(ctx context.Context, peer toolcrib.Peer, attempt step) (toolcrib.Result, error) {
 	var answer dialogAnswer
 	if id, ok := strings.CutPrefix(peer.State, approvalState); ok {
@@ -56,13 +57,19 @@ func (x *exchange) runWithApproval(ctx context.Context, peer toolcrib.Peer, atte
 	var holdUntil time.Time
 	for {
 		result, err := attempt(ctx, peer)
-		if err != nil || result.Pending == nil {
+		if err != nil || result.Pending == nil && result.Deferred == nil {
 			return result, err
 		}
-		approval := result.Pending
 		if holdUntil.IsZero() {
 			holdUntil = time.Now().Add(x.server.opts().Hold)
 		}
+		if call := result.Deferred; call != nil {
+			if !x.holdExternal(ctx, call, holdUntil) {
+				return resultNotReady(call), nil
+			}
+			continue
+		}
+		approval := result.Pending
 		mayAsk := x.mayAsk(approval)
 		// An answer counts only for the approval that this very request waits for.
 		answered := answer.approval == approval.ID && answer.action != ""
@@ -145,6 +152,14 @@ func (x *exchange) decide(ctx context.Context, a *toolcrib.Approval, action stri
 
 // hold waits for anyone to decide an approval, and reports whether someone has.
 func (x *exchange) hold(ctx context.Context, a *toolcrib.Approval, deadline time.Time) bool {
+	return x.holdFor(ctx, deadline, func(ctx context.Context) error {
+		_, err := x.server.crib().Await(ctx, a.ID)
+		return err
+	})
+}
+
+// holdFor reports whether await succeeds before the deadline, and while the client is there.
+func (x *exchange) holdFor(ctx context.Context, deadline time.Time, await func(context.Context) error) bool {
 	if !time.Now().Before(deadline) {
 		return false
 	}
@@ -152,8 +167,7 @@ func (x *exchange) hold(ctx context.Context, a *toolcrib.Approval, deadline time
 	defer stop()
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	_, err := x.server.crib().Await(ctx, a.ID)
-	return err == nil
+	return await(ctx) == nil
 }
 
 // holdWithDialog is like hold, and asks a legacy client's user meanwhile.

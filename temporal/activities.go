@@ -29,8 +29,10 @@ func (a activities) step(ctx context.Context, r ref) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, a.failure(r, err)
 	}
-	return Outcome{Status: run.Status, Pending: len(run.Pending)}, nil
+	return Outcome{Status: run.Status, Pending: waitsOf(run)}, nil
 }
+
+func waitsOf(run *agent.Run) int { return len(run.Pending) + len(run.Deferred) }
 
 // sendHeartbeats tells Temporal that the activity in ctx is alive, until ctx ends.
 func sendHeartbeats(ctx context.Context) {
@@ -45,15 +47,15 @@ func sendHeartbeats(ctx context.Context) {
 	}
 }
 
-// decided fails, to be tried again, while all of the run's approvals are pending.
+// decided fails, to be tried again, while none of what the run waits for has come.
 func (a activities) decided(ctx context.Context, r ref, pending int) error {
 	run, err := agent.Load(r.asCaller(ctx), a.crib, r.Run)
 	if err != nil {
 		return a.failure(r, err)
 	}
-	if run.Status == agent.Waiting && len(run.Pending) == pending {
+	if run.Status == agent.Waiting && waitsOf(run) == pending {
 		options := temporal.ApplicationErrorOptions{Category: temporal.ApplicationErrorCategoryBenign}
-		return temporal.NewApplicationErrorWithOptions("waiting for approval", "Waiting", options)
+		return temporal.NewApplicationErrorWithOptions("the run still waits", "Waiting", options)
 	}
 	return nil
 }

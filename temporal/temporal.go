@@ -31,7 +31,7 @@ const (
 // An Outcome is the result of a workflow. Read the answer with agent.Load.
 type Outcome struct {
 	Status  agent.Status `json:"status"`
-	Pending int          `json:"pending,omitempty"` // how many approvals a waiting run has
+	Pending int          `json:"pending,omitempty"` // how many approvals and external calls a run waits for
 }
 
 // A ref names a run.

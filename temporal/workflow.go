@@ -26,7 +26,7 @@ var decidedOptions = workflow.ActivityOptions{
 	RetryPolicy:         &temporal.RetryPolicy{BackoffCoefficient: 1.5, MaximumInterval: 30 * time.Second},
 }
 
-// drive repeats the agent's step until the run stops for anything but approval.
+// drive repeats the agent's step until the run stops for anything but a wait.
 func drive(ctx workflow.Context, r ref) (Outcome, error) {
 	wake := workflow.GetSignalChannel(ctx, wakeSignal)
 	stepCtx := workflow.WithActivityOptions(ctx, stepOptions)
@@ -49,7 +49,7 @@ func drive(ctx workflow.Context, r ref) (Outcome, error) {
 	return Outcome{}, workflow.NewContinueAsNewError(ctx, workflowName, r)
 }
 
-// awaitDecision returns once one of a run's pending approvals is decided, or the workflow is woken.
+// awaitDecision returns once one of a run's approvals or external calls has ended, or the workflow is woken.
 func awaitDecision(ctx workflow.Context, r ref, pending int, wake workflow.ReceiveChannel) {
 	polling, stop := workflow.WithCancel(workflow.WithActivityOptions(ctx, decidedOptions))
 	defer stop()

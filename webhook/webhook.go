@@ -1,4 +1,4 @@
-// Package webhook announces pending approvals over HTTP, so that a chat service or
+// Package webhook announces pending approvals and external calls over HTTP, so that a chat service or
 // a ticket system can bring them to a person.
 //
 // Give what [New] returns to toolcrib.Options.OnApproval. The [Event] holds the
@@ -36,9 +36,10 @@ type Options struct {
 
 // An Event is the body of a request.
 type Event struct {
-	Type     string            `json:"type"` // "approval.pending"
-	Text     string            `json:"text"` // one line, for a chat service
-	Approval toolcrib.Approval `json:"approval"`
+	Type     string                `json:"type"` // "approval.pending" or "call.deferred"
+	Text     string                `json:"text"` // one line for a chat service, with nothing that a model wrote
+	Approval toolcrib.Approval     `json:"approval,omitzero"`
+	Call     toolcrib.ExternalCall `json:"call,omitzero"`
 }
 
 // New returns a function for [toolcrib.Options.OnApproval] that posts an [Event]
@@ -46,6 +47,31 @@ type Event struct {
 // logged, and it is posted again for as long as the approval is pending. The
 // approval's id is the request's Idempotency-Key. opts may be nil.
 func New(address string, opts *Options) (func(context.Context, toolcrib.Approval), error) {
+	w, err := newWebhook(address, opts)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, a toolcrib.Approval) {
+		text := fmt.Sprintf("A call to %s waits for approval: %s", a.Tool, a.ID)
+		w.announce(ctx, a.ID, Event{Type: "approval.pending", Text: text, Approval: a})
+	}, nil
+}
+
+// NewExternal is like [New] for [toolcrib.Options.OnExternal].
+func NewExternal(address string, opts *Options) (func(context.Context, toolcrib.ExternalCall), error) {
+	w, err := newWebhook(address, opts)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, call toolcrib.ExternalCall) {
+		// One call can ask several questions, each of which is a new event.
+		id := fmt.Sprintf("%s-%d", url.PathEscape(call.ID), call.Created.UnixNano())
+		text := fmt.Sprintf("A call to %s waits for its result.", call.Tool)
+		w.announce(ctx, id, Event{Type: "call.deferred", Text: text, Call: call})
+	}, nil
+}
+
+func newWebhook(address string, opts *Options) (*webhook, error) {
 	// Messages leave the address out, since its path is often the credential.
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -59,7 +85,7 @@ func New(address string, opts *Options) (func(context.Context, toolcrib.Approval
 		log:     cmp.Or(o.Logger, slog.Default()),
 	}
 	w.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return w.announce, nil
+	return w, nil
 }
 
 type webhook struct {
@@ -69,17 +95,15 @@ type webhook struct {
 	log     *slog.Logger
 }
 
-func (w *webhook) announce(ctx context.Context, approval toolcrib.Approval) {
-	if err := w.deliver(ctx, approval); err != nil {
-		w.log.Warn("the webhook has not been told of an approval yet", "approval", approval.ID, "error", err)
+func (w *webhook) announce(ctx context.Context, id string, event Event) {
+	if err := w.deliver(ctx, id, event); err != nil {
+		w.log.Warn("the webhook has not been told yet", "event", event.Type, "id", id, "error", err)
 		toolcrib.AnnounceAgain(ctx)
 	}
 }
 
-func (w *webhook) deliver(ctx context.Context, a toolcrib.Approval) error {
-	// The text holds nothing that a model wrote, so a chat service finds no markup in it.
-	text := fmt.Sprintf("A call to %s waits for approval: %s", a.Tool, a.ID)
-	body, err := jsontree.Marshal(Event{Type: "approval.pending", Text: text, Approval: a})
+func (w *webhook) deliver(ctx context.Context, id string, event Event) error {
+	body, err := jsontree.Marshal(event)
 	if err != nil {
 		return err
 	}
@@ -88,7 +112,7 @@ func (w *webhook) deliver(ctx context.Context, a toolcrib.Approval) error {
 	deadline, _ := ctx.Deadline()
 	backoff := retry.Backoff{First: 200 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		err := w.post(ctx, a.ID, body)
+		err := w.post(ctx, id, body)
 		if err == nil || attempt == attempts {
 			return err
 		}

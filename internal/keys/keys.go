@@ -37,7 +37,8 @@ const (
 	Memo      Space = "memo"     // caller, run, name: what a tool remembers
 	Masked    Space = "masked"   // caller, run: a secret was masked in a result
 	Approval  Space = "approval" // id
-	Notice    Space = "notice"   // due time, approval: an announcement that is still to be made
+	External  Space = "external" // call, caller, run: a call that takes effect elsewhere
+	Notice    Space = "notice"   // due time, subject: an announcement that is still to be made
 	Question  Space = "question" // caller, state: a suspended call
 	Rate      Space = "rate"     // caller, limit
 	Token     Space = "token"    // id: a named token, with the hash of its secret

@@ -101,8 +101,10 @@ func TestOneUserCostsOneProcess(t *testing.T) {
 	if starts() != 1 {
 		t.Errorf("%d starts", starts())
 	}
-	if offered := crib.Resources(as(t, "bob")); len(offered) > 0 {
-		t.Errorf("bob is offered %s", offered[0].URI)
+	for _, offered := range crib.Resources(as(t, "bob")) {
+		if offered.URI == "note://diary" {
+			t.Error("bob is offered what the first user wrote")
+		}
 	}
 }
 

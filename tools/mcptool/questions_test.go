@@ -156,11 +156,13 @@ func TestASharedServersQuestionMustNameItsCall(t *testing.T) {
 	wantText(t, result, accepted("asker"))
 }
 
-func TestAnAbandonedQuestionReachesNobody(t *testing.T) {
+// The asker may or may not see the question before the result, but the bystander never does.
+func TestAnAbandonedQuestionReachesNobodyElse(t *testing.T) {
 	t.Parallel()
 	crib := mount(t, fake())
 	defer bystander(t, crib)()
-	wantText(t, dispatch(as(t, "asker"), t, crib, asking("s_write", order{Ask: []string{"private"}, Abandon: true, Text: "gone"})), "gone")
+	result, _ := converse(as(t, "asker"), t, crib, asking("s_write", order{Ask: []string{"private"}, Abandon: true, Text: "gone"}))
+	wantText(t, result, "gone")
 }
 
 func TestOthersGoOnWhileAQuestionIsOpen(t *testing.T) {

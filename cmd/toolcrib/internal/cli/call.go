@@ -112,12 +112,13 @@ func takesNoInput(tool *toolcrib.Entry) bool {
 
 // callOutput is the documented form of call --format json.
 type callOutput struct {
-	Status     string              `json:"status"`
-	Text       string              `json:"text"`
-	Content    []toolcrib.Block    `json:"content"`
-	Structured json.RawMessage     `json:"structured,omitempty"`
-	Error      *toolcrib.Error     `json:"error,omitempty"`
-	Pending    []toolcrib.Approval `json:"pending,omitempty"`
+	Status     string                  `json:"status"`
+	Text       string                  `json:"text"`
+	Content    []toolcrib.Block        `json:"content"`
+	Structured json.RawMessage         `json:"structured,omitempty"`
+	Error      *toolcrib.Error         `json:"error,omitempty"`
+	Pending    []toolcrib.Approval     `json:"pending,omitempty"`
+	Deferred   []toolcrib.ExternalCall `json:"deferred,omitempty"`
 }
 
 func newCallOutput(result *toolcrib.Result) callOutput {
@@ -132,6 +133,9 @@ func newCallOutput(result *toolcrib.Result) callOutput {
 	case result.Pending != nil:
 		out.Status = "pending"
 		out.Pending = []toolcrib.Approval{*result.Pending}
+	case result.Deferred != nil:
+		out.Status = "deferred"
+		out.Deferred = []toolcrib.ExternalCall{*result.Deferred}
 	case result.Err != nil:
 		out.Status = "error"
 		out.Text = result.Text()
@@ -153,7 +157,11 @@ func (a *app) printCallResult(result *toolcrib.Result, args []string, format str
 	}
 	out := newCallOutput(result)
 	if result.Pending != nil {
-		a.printPending(out.Pending, a.repeatCallLine(args, result.Pending))
+		a.printPending(out.Pending, a.repeatCallLine(args, result.Pending.Input))
+	}
+	if result.Deferred != nil {
+		a.printDeferred(out.Deferred)
+		a.printPending(nil, a.repeatCallLine(args, result.Deferred.Input))
 	}
 	if format == "json" {
 		if err := a.stdout.json(out); err != nil {
@@ -163,7 +171,7 @@ func (a *app) printCallResult(result *toolcrib.Result, args []string, format str
 		a.stdout.text(out.Text)
 	}
 	switch {
-	case result.Pending != nil:
+	case result.Pending != nil, result.Deferred != nil:
 		return errPending
 	case result.Err != nil:
 		return errFailed
@@ -171,11 +179,11 @@ func (a *app) printCallResult(result *toolcrib.Result, args []string, format str
 	return nil
 }
 
-// repeatCallLine returns the command that makes a call again once it is approved.
-func (a *app) repeatCallLine(args []string, approval *toolcrib.Approval) string {
+// repeatCallLine returns the command that makes a call again once its wait is over.
+func (a *app) repeatCallLine(args []string, input json.RawMessage) string {
 	line := a.commandLine(append([]string{"call"}, args...)...)
 	stdinNamed := args[len(args)-1] == textfile.Stdin
-	stdinImplied := len(args) == 1 && string(approval.Input) != "{}"
+	stdinImplied := len(args) == 1 && string(input) != "{}"
 	if stdinNamed || stdinImplied {
 		line += "  # with the same input on stdin"
 	}

@@ -56,7 +56,7 @@ func (a *app) root() *cobra.Command {
 		Long: `toolcrib gives Claude tools. Define a tool once, in toolcrib.yaml: every call then
 passes validation, policy, approval and audit, in the Claude loop and over MCP.
 
-Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 waiting for approval.`,
+Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 waiting for approval or a result.`,
 		Example: `  toolcrib init
   toolcrib call get_time
   toolcrib run "What time is it?"

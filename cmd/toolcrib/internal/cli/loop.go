@@ -40,7 +40,7 @@ func loopFlags(a *app, cmd *cobra.Command) *loop {
 	cmd.Flags().StringVar(&l.script, "script", "", "play the model's part from this `FILE`, with no key or network")
 	cmd.Flags().StringVar(&l.model, "model", "", "the model's `ID`")
 	cmd.Flags().IntVar(&l.maxTurns, "max-turns", 0, "stop after `N` replies of the model (default 100)")
-	cmd.Flags().BoolVar(&l.wait, "wait", false, "wait for approvals to be decided elsewhere, and then go on")
+	cmd.Flags().BoolVar(&l.wait, "wait", false, "wait for approvals and results to come from elsewhere, and then go on")
 	return l
 }
 
@@ -98,7 +98,7 @@ func (l *loop) advance(ctx context.Context, message *agent.Message) (err error) 
 		if err != nil || run.Status != agent.Waiting {
 			return l.conclude(run, err)
 		}
-		decided, err := l.seekDecisions(ctx, run.Pending)
+		decided, err := l.seekDecisions(ctx, run)
 		if err != nil {
 			return fmt.Errorf("%w\nOnce it is decided, go on with:\n  %s", err, l.resumeLine(run, l.repeatedFlags()...))
 		}
@@ -108,24 +108,34 @@ func (l *loop) advance(ctx context.Context, message *agent.Message) (err error) 
 	}
 }
 
-// seekDecisions waits for approvals under --wait, or else asks the person at the
-// terminal, if there is one. It reports whether none of them is pending any more.
-func (l *loop) seekDecisions(ctx context.Context, pending []toolcrib.Approval) (decided bool, err error) {
+// seekDecisions waits for approvals and results under --wait, or else asks the person
+// at the terminal for the approvals. It reports whether the run can go on.
+func (l *loop) seekDecisions(ctx context.Context, run *agent.Run) (decided bool, err error) {
 	if l.wait {
-		err := l.awaitAll(ctx, pending)
+		err := l.awaitAll(ctx, run)
 		return err == nil, err
 	}
-	if !l.interactive() || *l.format != "text" {
+	if !l.interactive() || *l.format != "text" || len(run.Pending) == 0 {
 		return false, nil
 	}
-	return l.askAll(ctx, pending), nil
+	return l.askAll(ctx, run.Pending), nil
 }
 
-// awaitAll returns once each approval is decided or has expired.
-func (l *loop) awaitAll(ctx context.Context, pending []toolcrib.Approval) error {
-	l.printPending(pending, "")
-	for _, approval := range pending {
+// awaitAll returns once each approval is decided or has expired. With no approvals,
+// it returns once each external call has ended: an approved call need not wait for those.
+func (l *loop) awaitAll(ctx context.Context, run *agent.Run) error {
+	l.printDeferred(run.Deferred)
+	l.printPending(run.Pending, "")
+	for _, approval := range run.Pending {
 		if _, err := l.crib.Await(ctx, approval.ID); err != nil {
+			return err
+		}
+	}
+	if len(run.Pending) > 0 {
+		return nil
+	}
+	for _, call := range run.Deferred {
+		if _, err := l.crib.AwaitExternal(ctx, call.ID); err != nil {
 			return err
 		}
 	}
@@ -195,6 +205,7 @@ func (l *loop) conclude(run *agent.Run, err error) error {
 	case run.Status == agent.Done:
 		return nil
 	case run.Status == agent.Waiting:
+		l.printDeferred(run.Deferred)
 		l.printPending(run.Pending, resume)
 		return errPending
 	}

@@ -41,6 +41,22 @@ func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 	}
 }
 
+// printDeferred tells the user how to complete external calls.
+func (a *app) printDeferred(calls []toolcrib.ExternalCall) {
+	out := a.stderr
+	for _, call := range calls {
+		input := term.JSON(cut.Short(string(call.Input), maxShownInput))
+		if call.Form == nil {
+			out.printf("%s %s %s\n", out.color.Yellow("Waiting for a result:"), term.Line(call.Tool), input)
+			out.printf("  %s\n", a.commandLine("complete", call.ID, "RESULT"))
+			continue
+		}
+		out.printf("%s %s %s\n", out.color.Yellow("Waiting for an answer:"), term.Line(call.Tool), input)
+		out.printf("  %s\n  %s\n", term.Line(call.Form.Message), out.color.Dim(term.JSON(string(call.Form.Schema))))
+		out.printf("  %s\n", a.commandLine("complete", call.ID, "ANSWER"))
+	}
+}
+
 // commandLine returns a toolcrib command with this one's -c flags, fit to paste into a shell.
 func (a *app) commandLine(args ...string) string {
 	words := []string{"toolcrib"}

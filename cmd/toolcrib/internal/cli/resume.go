@@ -12,9 +12,9 @@ func resumeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "resume RUN",
 		Short: "Go on with a stored run",
-		Long: `Go on with a run that waited for approval, reached a limit or was interrupted,
-with the tools and system prompt that it started with. To add a message to a run,
-use: toolcrib run --id RUN PROMPT`,
+		Long: `Go on with a run that waited for approval or a result, reached a limit or was
+interrupted, with the tools and system prompt that it started with. To add a
+message to a run, use: toolcrib run --id RUN PROMPT`,
 		Example: "  toolcrib resume ticket-42\n  toolcrib resume ticket-42 --wait",
 		Args:    cobra.ExactArgs(1),
 	}

@@ -129,7 +129,7 @@ func (l *loop) fetchAll(ctx context.Context, fetches []fetchFunc) ([]toolcrib.Re
 		if len(pending) == 0 {
 			return results, nil
 		}
-		decided, err := l.seekDecisions(ctx, pending)
+		decided, err := l.seekDecisions(ctx, &agent.Run{Pending: pending})
 		if err != nil {
 			return nil, err
 		}

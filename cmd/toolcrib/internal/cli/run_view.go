@@ -68,6 +68,8 @@ func (v *runView) showResult(e agent.Event) {
 		v.showCall(color.Red("✗"), e.Call, took, e.Result.Err.Error())
 	case e.Result.Pending != nil:
 		v.showCall(color.Yellow("?"), e.Call, took, "needs approval")
+	case e.Result.Deferred != nil:
+		v.showCall(color.Yellow("?"), e.Call, took, "waits for its result")
 	default:
 		v.showCall(color.Green("✓"), e.Call, took, e.Result.Text())
 	}

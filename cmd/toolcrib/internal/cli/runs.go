@@ -111,7 +111,8 @@ func runsShowCommand(a *app) *cobra.Command {
 				a.stdout.printf("%s\n%s\n\n", label, term.Safe(strings.TrimRight(step.Text, "\r\n")))
 			}
 			a.stdout.printf("%s · %s\n", run.Status, usageLine(run))
-			if len(run.Pending) > 0 {
+			if len(run.Pending)+len(run.Deferred) > 0 {
+				a.printDeferred(run.Deferred)
 				a.printPending(run.Pending, a.resumeLine(run))
 			}
 			return nil

@@ -38,6 +38,9 @@ func newResultView(result toolcrib.Result, took time.Duration) *resultView {
 	}
 	if result.Err != nil {
 		view.Outcome = string(result.Err.Kind)
+	} else if result.Deferred != nil {
+		view.Outcome = string(toolcrib.ExternalWaiting)
+		view.Text = "The call has started as " + result.Deferred.ID + ", and waits for its result. Make it again to get that."
 	} else if result.Question != nil {
 		view.Outcome = toolcrib.OutcomeQuestion
 		view.Text = "The tool asks its client a question, which only an MCP client can answer."
