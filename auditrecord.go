@@ -78,7 +78,13 @@ func (j *judgment) hasSecretFields() bool {
 func (r Result) measure() (size int, digest string) {
 	hash := sha256.New()
 	for _, b := range r.Blocks() {
-		hash.Write([]byte(b.Text))
+		// A large text is hashed in pieces, so that it is never copied whole.
+		var piece [1024]byte
+		for text := b.Text; text != ""; {
+			n := copy(piece[:], text)
+			hash.Write(piece[:n])
+			text = text[n:]
+		}
 		hash.Write(b.Data)
 		size += len(b.Text) + len(b.Data)
 	}

@@ -47,7 +47,8 @@ func chain(middleware []Middleware) Handler {
 
 // An AcquireFunc waits until a tool has what one call needs to itself, such as its
 // caller's shell. It runs once the call is allowed, before the call is claimed and
-// before its deadline starts. Afterwards the call is judged again.
+// before its deadline starts. If it has had to wait, or the tool has Inspect, the call is
+// then judged again.
 //
 // ctx covers only the wait. The handler gets the values of the context that is
 // returned. release is called once the handler has returned, or if it never runs.

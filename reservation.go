@@ -11,6 +11,9 @@ import (
 // maxAcquireWait is how long a call waits for its tool's Acquire, beyond one time-out of the tool.
 const maxAcquireWait = 10 * time.Minute
 
+// noticeableWait is the wait after which a call is judged again.
+const noticeableWait = 50 * time.Millisecond
+
 // A reservation is the room that one call holds in order to run: what its tool
 // acquires, such as a shell, and then one of the Crib's slots.
 type reservation struct {
@@ -37,10 +40,12 @@ func (r *reservation) take(ctx context.Context, j *judgment) (waited bool, err e
 	r.taken = true
 	r.values = ctx
 	if j.entry.Acquire != nil {
-		waited = true
+		start := time.Now()
 		if err := r.acquireTool(ctx, j); err != nil {
-			return waited, err
+			return true, err
 		}
+		// What a tool inspects can change in an instant, as another call gives up the shell.
+		waited = j.entry.Inspect != nil || time.Since(start) > noticeableWait
 	}
 	timeout := r.core.timeoutOf(j.entry)
 	r.deadline = time.Now().Add(timeout)

@@ -83,21 +83,18 @@ func (m *Masker) String(s string) string {
 	if m.Empty() {
 		return s
 	}
-	for _, mark := range cutMarks {
-		s = m.maskBefore(mark, s)
-	}
-	return s
+	return m.maskCutOff(s)
 }
 
-// cutMarks are what stands where a text was cut.
-var cutMarks = []string{"…", "\n[Cut at "}
+// cutMark stands where a text was cut.
+const cutMark = "…"
 
-// maskBefore hides the start of a secret whose rest was cut off at mark.
-func (m *Masker) maskBefore(mark, s string) string {
-	if !strings.Contains(s, mark) {
+// maskCutOff hides the start of each secret whose rest was cut off.
+func (m *Masker) maskCutOff(s string) string {
+	if !strings.Contains(s, cutMark) {
 		return s
 	}
-	parts := strings.Split(s, mark)
+	parts := strings.Split(s, cutMark)
 	for i, part := range parts[:len(parts)-1] {
 		for _, form := range m.all() {
 			if kept, found := withoutStartOf(form, part); found {
@@ -106,7 +103,7 @@ func (m *Masker) maskBefore(mark, s string) string {
 			}
 		}
 	}
-	return strings.Join(parts, mark)
+	return strings.Join(parts, cutMark)
 }
 
 // withoutStartOf cuts from the end of s the longest start of form, of at least MinLength bytes.
@@ -176,7 +173,7 @@ func (m *Masker) mayHold(data []byte) bool {
 	if len(forms) == 0 {
 		return false
 	}
-	if bytes.Contains(data, []byte("…")) || bytes.Contains(data, []byte(`\n[Cut at `)) {
+	if bytes.Contains(data, []byte(cutMark)) {
 		return true
 	}
 	for rest := data; ; {

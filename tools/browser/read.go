@@ -23,7 +23,7 @@ func bounded(text, advice string) string {
 	if len(text) <= maxText {
 		return text
 	}
-	return fmt.Sprintf("%s\n[Cut at %d bytes. %s]", cut.Head(text, maxText), maxText, advice)
+	return fmt.Sprintf("%s\n[Cut at %d bytes. %s]", cut.Short(text, maxText), maxText, advice)
 }
 
 func (n *node) detail(name, value string) {
