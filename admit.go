@@ -29,22 +29,28 @@ type admission struct {
 type permit struct {
 	*judgment // of the input that runs
 
-	// madeAs is the fingerprint of the call as it was made. A read that needs no history has none.
-	madeAs   string
-	approval string // the id of the approval or grant that lets it run
-	approver string
-	edited   bool   // the approver changed the input
-	state    string // the handler's, if the call goes on after a question
-	// resolves holds the keys of identical calls with an unknown outcome, of which the approver was told.
-	resolves []string
+	// sentFingerprint is the fingerprint of the call as it was made. A read that needs no history has none.
+	sentFingerprint string
+	approval        string // the id of the approval or grant that lets it run
+	approver        string
+	edited          bool   // the approver changed the input
+	state           string // the handler's, if the call goes on after a question
+	// shownUnknown holds the keys of identical calls with an unknown outcome, of which the approver was told.
+	shownUnknown []string
 
 	// spends is what must be stored before the call runs, such as that its approval is used up.
 	spends Batch
 	// reclaims says that the call goes on after a wait, so spends replaces its claim.
 	reclaims bool
+	// draft is the call's audit record without its outcome, if the call is claimed.
+	draft *AuditRecord
 	// execution is set once the call is claimed. Most reads never are.
 	execution *execution
 }
+
+// spendsSomething reports whether the call uses up what it cannot get again by
+// itself: an approval, or the answer to a question.
+func (p *permit) spendsSomething() bool { return len(p.spends.If) > 0 }
 
 // admit decides what becomes of a judged call, given what the store knows of it.
 func (c *Crib) admit(ctx context.Context, j *judgment, room *reservation) (admission, error) {
@@ -115,12 +121,12 @@ func (c *Crib) begin(ctx context.Context, p *permit, room *reservation) (admissi
 		batch.add(counts)
 	}
 
-	// A read with an id is claimed too if it spends an approval, since it could not ask again.
-	spendsApproval := len(p.spends.If) > 0
-	if p.writes() || p.mayDefer() || spendsApproval && p.hasID {
+	// A read with an id is claimed too if it uses up an approval. Repeating it then
+	// gives the stored result, where it would otherwise need a second approval.
+	if p.writes() || p.mayDefer() || p.spendsSomething() && p.hasID {
 		return c.claim(ctx, p, batch)
 	}
-	batch.Lazy = !spendsApproval
+	batch.Lazy = !p.spendsSomething()
 	return c.commitAdmission(ctx, p.judgment, batch, admission{outcome: run, permit: p})
 }
 
@@ -144,7 +150,7 @@ func (c *Crib) refuseJudged(ctx context.Context, j *judgment, h history) (admiss
 		masked.call.Input = h.approval.value.Draft.Input
 		j = &masked
 	}
-	return c.refuse(ctx, j, collect(h.approval, Withdrawn))
+	return c.refuse(ctx, j, collection(h.approval, Withdrawn))
 }
 
 // refuse ends a call with its judgment's refusal, and stores batch with its audit record.

@@ -89,8 +89,8 @@ func saveUnderID(before, after *storedApproval) (Batch, Record) {
 	return batch, record
 }
 
-// collect returns the batch by which a call is done with its approval, which ends in that status.
-func collect(approval stored[storedApproval], status ApprovalStatus) Batch {
+// collection returns the batch by which a call is done with its approval, which ends in that status.
+func collection(approval stored[storedApproval], status ApprovalStatus) Batch {
 	ended := approval.value
 	ended.Status = status
 	batch := saveCollected(&approval.value, &ended)
@@ -98,9 +98,9 @@ func collect(approval stored[storedApproval], status ApprovalStatus) Batch {
 	return batch
 }
 
-// refuseApproval returns the batch that stores a denied or expired approval. Its call
+// endWithoutRunning returns the batch that stores a denied or expired approval. Its call
 // is audited now, since it may never come back to hear of it.
-func (c *core) refuseApproval(before stored[storedApproval], after *storedApproval) Batch {
+func (c *core) endWithoutRunning(before stored[storedApproval], after *storedApproval) Batch {
 	var batch Batch
 	if after.Status == Expired && after.Call == "" {
 		batch = saveCollected(&before.value, after) // the same input may simply ask again
@@ -121,7 +121,7 @@ func (c *core) refuseApproval(before stored[storedApproval], after *storedApprov
 func (c *core) expire(ctx context.Context, approval stored[storedApproval]) error {
 	expired := approval.value
 	expired.Status = Expired
-	batch := c.refuseApproval(approval, &expired)
+	batch := c.endWithoutRunning(approval, &expired)
 	batch.Lazy = true // if it is lost, the approval is overdue again
 	return unlessConflict(c.store.Commit(ctx, &batch))
 }

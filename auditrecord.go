@@ -23,6 +23,9 @@ const (
 
 // draftRecord returns a call's audit record, short of its outcome.
 func (c *Crib) draftRecord(p *permit) AuditRecord {
+	if p.draft != nil {
+		return *p.draft
+	}
 	entry := p.entry
 	if entry == nil {
 		// A misspelt tool's input holds the secrets of the tool that was meant.

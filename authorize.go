@@ -35,11 +35,11 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 	if earlier.undelivered.exists() {
 		return c.redeliver(ctx, j, earlier.undelivered)
 	}
-	p := &permit{judgment: j, madeAs: h.fingerprint, resolves: earlier.unknown}
+	p := &permit{judgment: j, sentFingerprint: h.fingerprint, shownUnknown: earlier.unknown}
 
 	covered := h.approval.exists() && h.approval.value.covers(p)
 	if covered && h.approval.value.Status == Approved {
-		return c.spendApproval(ctx, p, h.approval)
+		return c.permitByApproval(ctx, p, h.approval)
 	}
 	if len(earlier.unknown) > 0 {
 		p.judgment = j.withDecision(Ask, string(OutcomeUnknown), unknownOutcomeReason)
@@ -59,7 +59,7 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 		p.approver = grant.By.ID
 	}
 	if h.approval.exists() {
-		p.spends = collect(h.approval, Withdrawn) // nobody needs to decide it any more
+		p.spends = collection(h.approval, Withdrawn) // nobody needs to decide it any more
 	}
 	return admission{outcome: run, permit: p}, nil
 }
@@ -71,7 +71,7 @@ func waitFor(approval Approval) admission {
 // covers reports whether the approver was shown this very call: the same tool,
 // input and facts, and every identical call whose outcome is unknown.
 func (a *storedApproval) covers(p *permit) bool {
-	for _, key := range p.resolves {
+	for _, key := range p.shownUnknown {
 		if !slices.Contains(a.Unknown, key) {
 			return false
 		}
@@ -80,20 +80,20 @@ func (a *storedApproval) covers(p *permit) bool {
 		return slices.Equal(slices.Sorted(slices.Values(x)), slices.Sorted(slices.Values(y)))
 	}
 	return a.Digest == p.entry.Digest() &&
-		a.Fingerprint == p.madeAs &&
+		a.Fingerprint == p.sentFingerprint &&
 		maps.EqualFunc(a.Facts, p.inspection.Facts, sameValues)
 }
 
-// spendApproval lets a call run as it was approved, unless policy or the approver's
+// permitByApproval lets a call run as it was approved, unless policy or the approver's
 // rights have changed since.
-func (c *Crib) spendApproval(ctx context.Context, p *permit, approval stored[storedApproval]) (admission, error) {
+func (c *Crib) permitByApproval(ctx context.Context, p *permit, approval stored[storedApproval]) (admission, error) {
 	a := &approval.value
 	approved := p.judgment
 	if a.Edited != nil {
 		approved = c.judge(ctx, p.incoming, a.Edited)
 	}
 	if approved.refusal != nil {
-		return c.refuse(ctx, approved, collect(approval, Withdrawn))
+		return c.refuse(ctx, approved, collection(approval, Withdrawn))
 	}
 	holds, err := c.consentHolds(ctx, consent{by: a.DecidedBy, given: a.Decided}, approved)
 	if err != nil {
@@ -106,13 +106,13 @@ func (c *Crib) spendApproval(ctx context.Context, p *permit, approval stored[sto
 		return c.requestApproval(ctx, &again, approval)
 	}
 	return admission{outcome: run, permit: &permit{
-		judgment: approved.withDecision(Ask, a.Rule, a.Reason),
-		madeAs:   p.madeAs,
-		resolves: p.resolves,
-		approval: a.ID,
-		approver: a.DecidedBy.ID,
-		edited:   a.Edited != nil,
-		spends:   collect(approval, Spent),
+		judgment:        approved.withDecision(Ask, a.Rule, a.Reason),
+		sentFingerprint: p.sentFingerprint,
+		shownUnknown:    p.shownUnknown,
+		approval:        a.ID,
+		approver:        a.DecidedBy.ID,
+		edited:          a.Edited != nil,
+		spends:          collection(approval, Spent),
 	}}, nil
 }
 
@@ -120,7 +120,7 @@ func (c *Crib) spendApproval(ctx context.Context, p *permit, approval stored[sto
 // which is audited already. A call with an id gets the same answer if it comes again.
 func (c *core) reportRefusedApproval(ctx context.Context, j *judgment, approval stored[storedApproval]) (admission, error) {
 	result := c.clean(Result{Err: approval.value.refusal()}, j.call.host)
-	batch := collect(approval, approval.value.Status)
+	batch := collection(approval, approval.value.Status)
 	if j.hasID {
 		batch.Put = append(batch.Put, claimRecord(&j.call, claim{Result: &result}))
 	}
@@ -132,7 +132,7 @@ func (c *Crib) requestApproval(ctx context.Context, p *permit, outdated stored[s
 	approval := c.newApproval(p)
 	var batch Batch
 	if outdated.exists() {
-		batch = collect(outdated, Withdrawn)
+		batch = collection(outdated, Withdrawn)
 	} else {
 		full, err := c.tooManyPending(ctx, p.call.Scope())
 		if err != nil {
@@ -183,9 +183,9 @@ func (c *Crib) newApproval(p *permit) *storedApproval {
 			Created:   now,
 			Expires:   now.Add(c.opts.ApprovalTTL),
 		},
-		Key:         askedKey(p.judgment, p.madeAs),
-		Fingerprint: p.madeAs,
-		Unknown:     p.resolves,
+		Key:         askedKey(p.judgment, p.sentFingerprint),
+		Fingerprint: p.sentFingerprint,
+		Unknown:     p.shownUnknown,
 		Draft:       c.draftRecord(p),
 	}
 	if p.hasID {

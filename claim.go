@@ -27,11 +27,12 @@ func claimRecord(call *Call, value claim) Record {
 	return newRecord(claimKey(call), value, time.Now().Add(claimTTL))
 }
 
-// claim stores batch together with the fact that the call is about to take effect.
+// claim stores batch together with the fact that the call is about to take effect: its
+// execution and, if it has an id, a claim on that id.
 // From then on, no process runs it again without a person's word.
 func (c *Crib) claim(ctx context.Context, p *permit, batch Batch) (admission, error) {
 	// A client without ids retries with the input that it sent, not with an edited one.
-	fingerprint := p.madeAs
+	fingerprint := p.sentFingerprint
 	if p.edited && p.hasID {
 		fingerprint = p.fingerprint()
 	}
@@ -48,6 +49,7 @@ func (c *Crib) claim(ctx context.Context, p *permit, batch Batch) (admission, er
 
 	claimed := *p
 	claimed.execution = e
+	claimed.draft = &draft
 	c.executions.Store(key, e)
 	a, err := c.commitAdmission(ctx, p.judgment, batch, admission{outcome: run, permit: &claimed})
 	if err != nil || a.outcome != run {
@@ -62,6 +64,7 @@ func (c *Crib) claim(ctx context.Context, p *permit, batch Batch) (admission, er
 func (c *Crib) continueClaim(ctx context.Context, j *judgment, first stored[claim]) (admission, error) {
 	switch {
 	case first.value.Result != nil:
+		c.noteUntrusted(&j.call, *first.value.Result)
 		return replayed(*first.value.Result), nil
 	case first.value.External != "":
 		return c.continueExternal(ctx, j, first.value.External, first.Condition)

@@ -22,7 +22,7 @@ const maxResult = 32 << 20
 func (c *core) clean(r Result, h *host) Result {
 	r.delivery = nil // it may be that of a call which the handler made
 	if !r.wellFormed() {
-		return Result{Err: c.internalError("The tool", errors.New("its result holds raw JSON that is not valid"))}
+		return Result{Err: c.internalError("The tool", errMalformed)}
 	}
 	if r.Err != nil {
 		err := *r.Err
@@ -89,6 +89,20 @@ func (r Result) wellFormed() bool {
 	return isEmptyOrJSON(r.Structured)
 }
 
+// storable returns a clean result if it can be stored, and else a failure. Unlike
+// wellFormed it trusts no source, since a write's outcome must not be lost.
+func (c *core) storable(r Result) Result {
+	unwired := r
+	unwired.Wire = Wire{}
+	valid := len(r.Wire.JSON) == 0 || isEmptyOrJSON(r.Wire.JSON) && unwired.wellFormed()
+	if !valid {
+		return Result{Err: c.internalError("The tool", errMalformed)}
+	}
+	return r
+}
+
+var errMalformed = errors.New("its result holds raw JSON that is not valid")
+
 func isEmptyOrJSON(raw []byte) bool {
 	return len(raw) == 0 || jsontext.Value(raw).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
@@ -133,8 +147,12 @@ const maskedTTL = 30 * 24 * time.Hour
 
 func maskedKey(scope Scope) string { return keys.Masked.Key(scope.Caller, scope.Run) }
 
-func maskedRecord(scope Scope) Record {
-	return newRecord(maskedKey(scope), true, time.Now().Add(maskedTTL))
+// maskedNote returns the batch by which a scope remembers that a secret was masked, if one was.
+func (h *host) maskedNote(scope Scope) Batch {
+	if !h.maskedSecret.Load() {
+		return Batch{}
+	}
+	return Batch{Put: []Record{newRecord(maskedKey(scope), true, time.Now().Add(maskedTTL))}}
 }
 
 func holdsPlaceholder(input []byte) bool { return bytes.Contains(input, []byte(mask.Text)) }

@@ -115,7 +115,7 @@ func (c *core) deny(ctx context.Context, approval stored[storedApproval], v Verd
 			return Batch{}, err
 		}
 	}
-	batch := c.refuseApproval(approval, a.decidedAs(Denied, v))
+	batch := c.endWithoutRunning(approval, a.decidedAs(Denied, v))
 	if a.Grant == "" {
 		return batch, nil
 	}

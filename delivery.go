@@ -113,6 +113,7 @@ func (c *core) redeliver(ctx context.Context, j *judgment, first stored[executio
 	e := newExecution(ctx, first.Key)
 	d := c.newDelivery(e, result, first.value.Ended)
 	batch := Batch{If: []Condition{first.Condition}, Put: []Record{d.record}, Lazy: true}
+	batch.add(j.call.host.maskedNote(j.call.Scope()))
 	a, err := c.commitAdmission(ctx, j, batch, replayed(result))
 	if err != nil || a.outcome != replay {
 		return a, err

@@ -232,3 +232,13 @@ func TestAnAnnouncementOutlastsItsReceiverAndItsProcess(t *testing.T) {
 		}
 	})
 }
+
+func TestAWriteWithAMalformedResultIsStillRecorded(t *testing.T) {
+	crib := newCrib(t, nil, toolcrib.Raw("t", "", "", func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
+		return toolcrib.TextResult("done").WithWire(toolcrib.Wire{Protocol: "p", JSON: []byte("{")}), nil
+	}))
+	wantKind(t, dispatch(t.Context(), t, crib, toolcrib.Call{Tool: "t", ID: "a"}), toolcrib.Internal)
+	if records := audit(t, crib); len(records) != 1 {
+		t.Errorf("the trail has %+v", records)
+	}
+}

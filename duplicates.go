@@ -40,7 +40,7 @@ func (c *core) awaitDuplicates(ctx context.Context, j *judgment, keys []string) 
 	defer cancel()
 	for _, key := range keys {
 		// A call with an id is no retry of a call with another.
-		if first, local := c.localExecution(key); local && (j.hasID || first.hasCaller(ctx, j.start)) {
+		if first, local := c.localExecution(key); local && (j.hasID || !first.waitForCallerToLeave(ctx, j.start)) {
 			continue
 		}
 		e, err := c.awaitSettled(ctx, key)
@@ -66,26 +66,27 @@ func (c *core) awaitDuplicates(ctx context.Context, j *judgment, keys []string) 
 	return found, nil
 }
 
-// hasCaller reports whether someone still waits for the call, and so an identical
-// one that arrived at that time is no retry of it.
-func (e *execution) hasCaller(ctx context.Context, arrived time.Time) bool {
+// waitForCallerToLeave gives the call's caller a moment to be seen leaving, now that
+// an identical call has arrived. It reports false if the caller is still there, so
+// that the new call is no retry, and true if the new call must await this one's end.
+func (e *execution) waitForCallerToLeave(ctx context.Context, arrived time.Time) bool {
 	select {
 	case <-e.callerGone:
-		return false
+		return true
 	default:
 	}
 	age := arrived.Sub(e.started)
 	if age < minRetryAge {
-		return true
+		return false
 	}
 	select {
 	case <-time.After(time.Until(arrived.Add(min(age, maxRetryWait)))):
-		return true
+		return false
 	case <-e.callerGone:
 	case <-e.settled:
 	case <-ctx.Done():
 	}
-	return false
+	return true
 }
 
 // whileDuplicateMayRun returns a context that ends once an identical call must have

@@ -65,6 +65,9 @@ type Form struct {
 // Defer returns the result by which a handler says that the real one will come
 // later, through [Crib.Complete] with the id of its call. state is kept with the
 // call. The tool must be marked with [Tool.Deferring].
+//
+// Complete waits for the handler to return, so a handler that already has the result
+// returns that instead.
 func Defer(state string) Result {
 	return Result{Deferred: &ExternalCall{State: state}}
 }
@@ -148,6 +151,13 @@ func (c *Crib) Cancel(ctx context.Context, id string) error {
 // ReportProgress stores how far an external call has come. An [ErrCallEnded] tells
 // whoever carries it out that nobody waits for it any more.
 func (c *Crib) ReportProgress(ctx context.Context, id string, progress Progress) error {
+	// A handler that waited for its own call to become external would never return.
+	if own := CallFrom(ctx); own != nil && own.ID == id {
+		if call, err := c.readExternal(ctx, id); err != nil || !call.exists() {
+			own.Report(progress)
+			return err
+		}
+	}
 	progress.Message = cut.Short(c.masker.String(progress.Message), maxProgressMessage)
 	return c.changeExternal(ctx, id, func(call stored[storedExternal]) (Batch, error) {
 		if err := call.value.checkWaiting(); err != nil {

@@ -155,3 +155,44 @@ func TestAPausedCallSpendsNoSecondApproval(t *testing.T) {
 		t.Errorf("the trail has %+v", records)
 	}
 }
+
+func TestACallThatCannotGoOnNeverStartsAnew(t *testing.T) {
+	starts := 0
+	const requests = `{"q":{"method":"elicitation/create","params":{"message":"Sure?","requestedSchema":{"type":"object"}}}}`
+	asking := toolcrib.Raw("order", "Orders.", "", func(context.Context, *toolcrib.Call) (toolcrib.Result, error) {
+		starts++
+		return toolcrib.Result{Question: &toolcrib.Question{Requests: toolcrib.Wire{Protocol: "mcp", JSON: []byte(requests)}}}, nil
+	})
+	opts := &toolcrib.Options{Store: toolcrib.NewMemoryStore()}
+	c := toolcrib.Call{Tool: "order", ID: "a", DefersQuestions: true}
+	deferred(t, dispatch(t.Context(), t, newCrib(t, opts, asking), c))
+
+	asking.Description = "Orders something else."
+	changed := newCrib(t, opts, asking)
+	complete(t, changed, "a", "{}")
+	for range 2 {
+		wantKind(t, dispatch(t.Context(), t, changed, c), toolcrib.OutcomeUnknown, "definition changed")
+	}
+	if starts != 1 {
+		t.Errorf("the handler started %d times", starts)
+	}
+}
+
+func TestAnUncollectedUnknownOutcomeStillMakesARepeatAsk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := toolcrib.NewMemoryStore()
+		crib := newCrib(t, &toolcrib.Options{Store: store}, toolcrib.External("sign", "", ""))
+		if err := crib.Cancel(t.Context(), deferred(t, dispatch(t.Context(), t, crib, call("sign", ""))).ID); err != nil {
+			t.Fatal(err)
+		}
+		pending(t, dispatch(t.Context(), t, crib, toolcrib.Call{Tool: "sign", ID: "another"}))
+	})
+}
+
+func TestAHandlerCanReportProgressBeforeItDefers(t *testing.T) {
+	var crib *toolcrib.Crib
+	crib = newCrib(t, nil, toolcrib.Raw("job", "", "", func(ctx context.Context, c *toolcrib.Call) (toolcrib.Result, error) {
+		return toolcrib.Defer(""), crib.ReportProgress(ctx, c.ID, toolcrib.Progress{Done: 1})
+	}).Deferring(0))
+	deferred(t, dispatch(t.Context(), t, crib, call("job", "")))
+}

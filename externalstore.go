@@ -99,13 +99,11 @@ func saveExternal(before, after *storedExternal) Batch {
 // endExternal returns the batch that gives a waiting call its result, and audits it.
 func (c *core) endExternal(ctx context.Context, before stored[storedExternal], after storedExternal, status ExternalStatus, result Result) Batch {
 	h := &host{core: c, ctx: ctx}
-	result = c.clean(result.withoutStaleWires(), h)
+	result = c.storable(c.clean(result.withoutStaleWires(), h))
 	result.Untrusted = result.Untrusted || after.Untrusted
 	after.Result = &result
 	batch := endedAs(before, after, status, result)
-	if h.maskedSecret.Load() {
-		batch.Put = append(batch.Put, maskedRecord(after.scope()))
-	}
+	batch.add(h.maskedNote(after.scope()))
 	if after.UnknownKey != "" && result.failedWith(OutcomeUnknown) {
 		batch.Put = append(batch.Put, unknownOutcomeRecord(after.UnknownKey))
 	}

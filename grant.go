@@ -139,7 +139,8 @@ func (c *core) removeGrant(ctx context.Context, id string) (Batch, error) {
 	batch.If = []Condition{grant.Condition}
 	batch.Delete = append(batch.Delete, grant.Key)
 
-	// A key of format 1 has no id, so it is a prefix of the tool's later grants, which stay.
+	// A grant from a store of format 1 has no id in its key. That key is therefore a prefix
+	// of those of the tool's later grants, which must stay.
 	under, err := c.store.Get(ctx, grant.Key)
 	for _, later := range under {
 		if later.Key != grant.Key {

@@ -55,7 +55,7 @@ func chain(middleware []Middleware) Handler {
 // The model reads the text of an [*Error].
 type AcquireFunc func(ctx context.Context, call *Call) (values context.Context, release func(), err error)
 
-// A host is the Crib as one call's tool may use it.
+// A host is what a Call needs of its Crib, in order to mask text and keep memos.
 type host struct {
 	core *core
 	ctx  context.Context

@@ -54,7 +54,7 @@ func (c *Crib) judge(ctx context.Context, in incoming, input []byte) *judgment {
 	}
 	j.inspection = inspection
 
-	j.decision = c.decide(ctx, j)
+	j.decision = c.decisionOn(ctx, j)
 	switch j.decision.Action {
 	case Deny:
 		reason := cmp.Or(j.decision.Reason, "policy denies this call.")
@@ -149,8 +149,8 @@ func (c *core) inspect(entry *Entry, call Call) (inspection Inspection, refusal 
 	return inspection, nil
 }
 
-// decide returns the decision on a valid call. Its action is Allow, Ask or Deny.
-func (c *core) decide(ctx context.Context, j *judgment) Decision {
+// decisionOn returns the decision on a valid call. Its action is Allow, Ask or Deny.
+func (c *core) decisionOn(ctx context.Context, j *judgment) Decision {
 	switch {
 	case j.call.FromCode && j.entry.AllowedCallers == Direct:
 		return Decision{Action: Deny, Rule: "allowed_callers", Reason: "it cannot be called from code; call it directly"}

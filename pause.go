@@ -74,7 +74,7 @@ func (c *Crib) asExternal(p *permit, result Result) (*storedExternal, bool) {
 	if !p.call.Expires.IsZero() && p.call.Expires.Before(x.Expires) {
 		x.Expires = p.call.Expires.UTC()
 	}
-	if p.hasID && p.writes() && !p.entry.IsIdempotent {
+	if p.writes() && !p.entry.IsIdempotent {
 		x.UnknownKey = keys.Execution.Key(x.Caller, x.Run, p.fingerprint(), keys.NewID(""))
 	}
 	return x, true
@@ -113,14 +113,14 @@ func (c *Crib) recordPause(ctx context.Context, p *permit, result Result, batch 
 func (c *core) storeWait(ctx context.Context, p *permit, batch Batch, stored func()) error {
 	e := p.execution
 	if e == nil {
-		if err := c.store.Commit(ctx, &batch); err != nil {
+		if err := c.store.Commit(context.WithoutCancel(ctx), &batch); err != nil {
 			return err
 		}
 		stored()
 		return nil
 	}
 	e.stopBeats()
-	batch.Delete = slices.Concat(batch.Delete, p.resolves, []string{e.Key})
+	batch.Delete = slices.Concat(batch.Delete, p.shownUnknown, []string{e.Key})
 	c.storeOutcome(p, batch, func() {
 		c.forget(e)
 		stored()
@@ -157,9 +157,7 @@ func (c *Crib) continueExternal(ctx context.Context, j *judgment, key string, po
 	}
 	c.noteUntrusted(&j.call, result)
 	batch := Batch{If: []Condition{pointer}, Put: []Record{claimRecord(&j.call, claim{Result: &result})}, Lazy: true}
-	if j.call.host.maskedSecret.Load() {
-		batch.Put = append(batch.Put, maskedRecord(x.scope()))
-	}
+	batch.add(j.call.host.maskedNote(x.scope()))
 	return c.commitAdmission(ctx, j, batch, replayed(result))
 }
 
@@ -175,7 +173,7 @@ func (c *Crib) collectResult(ctx context.Context, j *judgment, x *storedExternal
 	if err != nil {
 		result = Result{Err: c.explainFailure(running, x.Tool, err, x.Draft.Effect == Read)}
 	}
-	result = c.clean(result.withoutStaleWires(), call.host)
+	result = c.storable(c.clean(result.withoutStaleWires(), call.host))
 	result.Untrusted = result.Untrusted || x.Result.Untrusted
 	if x.Suspension.Edited != nil {
 		result = result.withEditNote(x.Draft.Input)
@@ -185,15 +183,20 @@ func (c *Crib) collectResult(ctx context.Context, j *judgment, x *storedExternal
 
 // resumeClaimed lets a call with an id run again from its start, as it was admitted before.
 func (c *Crib) resumeClaimed(ctx context.Context, j *judgment, s suspension, answers Wire, claimed Condition) (admission, error) {
-	spends := Batch{If: []Condition{claimed}, Delete: []string{claimed.Key}}
-	if j.refusal == nil && s.Digest != j.entry.Digest() {
-		j = j.refused(failure(OutcomeUnknown, "%s did not go on, because its definition changed while it waited.", j.entry.Name))
-	}
-	answered := *j
+	answered := *c.judgeResumed(ctx, j, s)
 	answered.call.Answers = answers
-	a, err := c.resumeSuspended(ctx, &answered, s, spends)
-	if a.outcome == run && err == nil {
-		a.permit.reclaims = true
+	if answered.refusal == nil && s.Digest != j.entry.Digest() {
+		answered.refusal = failure(OutcomeUnknown, "%s did not go on, because its definition changed while it waited.", j.entry.Name)
 	}
-	return a, err
+	batch := Batch{If: []Condition{claimed}}
+	if answered.refusal != nil {
+		// The call has begun, so its id must never start it anew.
+		result := c.clean(Result{Err: answered.refusal}, j.call.host)
+		batch.Put = []Record{claimRecord(&j.call, claim{Result: &result})}
+		return c.refuse(ctx, &answered, batch)
+	}
+	batch.Delete = []string{claimed.Key}
+	p := resumedPermit(answered, s, batch)
+	p.reclaims = true
+	return admission{outcome: run, permit: p}, nil
 }

@@ -27,7 +27,7 @@ type suspension struct {
 // suspensionOf returns what lets a call go on later, with that state of its handler.
 func suspensionOf(p *permit, state string) suspension {
 	s := suspension{
-		Fingerprint: p.madeAs,
+		Fingerprint: p.sentFingerprint,
 		State:       state,
 		Digest:      p.entry.Digest(),
 		Approval:    p.approval,
@@ -67,28 +67,34 @@ func (c *Crib) authorizeAnswer(ctx context.Context, j *judgment, h history) (adm
 		return c.refuse(ctx, j.refused(badState()), Batch{})
 	}
 
-	return c.resumeSuspended(ctx, j, s, Batch{If: []Condition{found.Condition}, Delete: []string{found.Key}})
+	spends := Batch{If: []Condition{found.Condition}, Delete: []string{found.Key}}
+	j = c.judgeResumed(ctx, j, s)
+	if j.refusal != nil {
+		return c.refuse(ctx, j, spends)
+	}
+	return admission{outcome: run, permit: resumedPermit(*j, s, spends)}, nil
 }
 
-// resumeSuspended lets a call go on under the approval that it had, unless policy now denies it.
-func (c *Crib) resumeSuspended(ctx context.Context, j *judgment, s suspension, spends Batch) (admission, error) {
-	running := *j
-	if s.Edited != nil {
-		running = *c.judge(ctx, j.incoming, s.Edited)
+// judgeResumed returns the judgment of the input that a suspended call ran with.
+func (c *Crib) judgeResumed(ctx context.Context, j *judgment, s suspension) *judgment {
+	if s.Edited == nil {
+		return j
 	}
-	if running.refusal != nil {
-		return c.refuse(ctx, &running, spends)
+	return c.judge(ctx, j.incoming, s.Edited)
+}
+
+// resumedPermit lets a call go on under the approval that it had.
+func resumedPermit(j judgment, s suspension, spends Batch) *permit {
+	j.decision.Limits = nil // the call was counted when it began
+	return &permit{
+		judgment:        &j,
+		sentFingerprint: s.Fingerprint,
+		approval:        s.Approval,
+		approver:        s.Approver,
+		edited:          s.Edited != nil,
+		state:           s.State,
+		spends:          spends,
 	}
-	running.decision.Limits = nil // the call was counted when it began
-	return admission{outcome: run, permit: &permit{
-		judgment: &running,
-		madeAs:   s.Fingerprint,
-		approval: s.Approval,
-		approver: s.Approver,
-		edited:   s.Edited != nil,
-		state:    s.State,
-		spends:   spends,
-	}}, nil
 }
 
 func badState() *Error {

@@ -15,10 +15,7 @@ const closePatience = 10 * time.Second
 
 // record stores the outcome of a call that has run.
 func (c *Crib) record(ctx context.Context, p *permit, result Result) (ending, error) {
-	var batch Batch
-	if p.call.host.maskedSecret.Load() {
-		batch.Put = append(batch.Put, maskedRecord(p.call.Scope()))
-	}
+	batch := p.call.host.maskedNote(p.call.Scope())
 	if result.deferredByHandler() || result.Question != nil && p.call.DefersQuestions {
 		if external, ok := c.asExternal(p, result); ok {
 			return c.recordExternal(ctx, p, external, batch)
@@ -38,14 +35,14 @@ func (c *Crib) record(ctx context.Context, p *permit, result Result) (ending, er
 		return ending{result: c.recordClaimed(ctx, p, result, batch), record: &record}, nil
 	}
 
-	if !batch.empty() {
-		batch.Lazy = true
-		if err := c.store.Commit(ctx, &batch); err != nil {
-			return ending{}, err
-		}
-	}
 	if err := c.queue.add(record); err != nil {
 		return ending{}, err
+	}
+	if !batch.empty() {
+		batch.Lazy = true
+		if err := c.store.Commit(context.WithoutCancel(ctx), &batch); err != nil {
+			return ending{}, err
+		}
 	}
 	return ending{result: result, record: &record}, nil
 }
@@ -57,7 +54,7 @@ func (c *Crib) record(ctx context.Context, p *permit, result Result) (ending, er
 func (c *core) recordClaimed(ctx context.Context, p *permit, result Result, batch Batch) Result {
 	e := p.execution
 	e.stopBeats()
-	batch.Delete = append(slices.Clone(p.resolves), e.Key)
+	batch.Delete = append(slices.Clone(p.shownUnknown), e.Key)
 	if p.hasID && result.Done() {
 		batch.Put = append(batch.Put, claimRecord(&p.call, claim{Result: &result}))
 	} else if p.hasID {
@@ -99,12 +96,12 @@ func (c *core) storeOutcome(p *permit, batch Batch, done func()) {
 
 	ctx := context.Background()
 	batch.If = []Condition{p.execution.Condition}
-	unsure := false // an attempt has failed, and may have been applied all the same
+	mayBeApplied := false // a commit can report an error and have been applied all the same
 	c.keepTrying("the outcome of a call to "+p.entry.Name, func() error {
 		for {
 			err := c.store.Commit(ctx, &batch)
 			if !errors.Is(err, ErrConflict) {
-				unsure = unsure || err != nil
+				mayBeApplied = mayBeApplied || err != nil
 				return err
 			}
 			now, err := getOne[executionState](ctx, c.store, p.execution.Key)
@@ -113,8 +110,8 @@ func (c *core) storeOutcome(p *permit, batch Batch, done func()) {
 			}
 			isOurs := func(r Record) bool { return r.Key == now.Key && r.Version == now.Version }
 			markedLost := now.exists() && now.value.Result == nil && !slices.ContainsFunc(batch.Put, isOurs)
-			if unsure && !markedLost {
-				return nil
+			if mayBeApplied && !markedLost {
+				return nil // the conflict is with that earlier attempt
 			}
 			// Another process took this one for dead. The true outcome replaces its guess.
 			batch.If = []Condition{now.Condition}

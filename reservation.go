@@ -35,6 +35,10 @@ type reservation struct {
 // taken a while. An [*Error] is for the model: the call was turned away.
 func (r *reservation) take(ctx context.Context, j *judgment) (waited bool, err error) {
 	if r.taken {
+		// The call may since have waited for an identical one. It still gets half of its time.
+		if earliest := time.Now().Add(r.core.timeoutOf(j.entry) / 2); r.deadline.Before(earliest) {
+			r.deadline = earliest
+		}
 		return false, nil
 	}
 	r.taken = true

@@ -17,7 +17,7 @@ const maxAttempts = 3
 // run runs an admitted call, and returns its result as it may be handed on.
 func (c *Crib) run(ctx context.Context, p *permit, room *reservation) Result {
 	// The caller left while the claim was being stored. Its retry may have missed the claim, and be running.
-	if p.execution != nil && !p.hasID && len(p.spends.If) == 0 && ctx.Err() != nil {
+	if p.execution != nil && !p.hasID && !p.spendsSomething() && ctx.Err() != nil {
 		return Result{Err: failure(TransientFailure, "%s was not run: its caller had left.", p.entry.Name)}
 	}
 	result := c.runHandler(ctx, p, room)
@@ -25,6 +25,9 @@ func (c *Crib) run(ctx context.Context, p *permit, room *reservation) Result {
 		result = Result{Err: why}
 	}
 	result = c.clean(result.withoutStaleWires(), p.call.host)
+	if p.execution != nil {
+		result = c.storable(result)
+	}
 	result.Untrusted = result.Untrusted || p.entry.Untrusted
 	c.noteUntrusted(&p.call, result)
 	if p.edited && result.Done() {

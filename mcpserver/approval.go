@@ -65,7 +65,7 @@ func (x *exchange) runWithApproval(ctx context.Context, peer toolcrib.Peer, atte
 		}
 		if call := result.Deferred; call != nil {
 			if !x.holdExternal(ctx, call, holdUntil) {
-				return resultNotReady(call), nil
+				return x.resultNotReady(call), nil
 			}
 			continue
 		}

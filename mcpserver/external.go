@@ -17,10 +17,10 @@ func (x *exchange) holdExternal(ctx context.Context, call *toolcrib.ExternalCall
 }
 
 // resultNotReady returns the result of a request whose external call still waits.
-func resultNotReady(call *toolcrib.ExternalCall) toolcrib.Result {
+func (x *exchange) resultNotReady(call *toolcrib.ExternalCall) toolcrib.Result {
 	message := fmt.Sprintf("result_not_ready: %s has started as %s, and has no result yet.", call.Tool, call.ID)
 	if call.Progress != nil && call.Progress.Message != "" {
-		message += " Its progress: " + call.Progress.Message
+		message += " Its progress: " + x.server.crib().Mask(call.Progress.Message)
 	}
 	message += "\nRepeat this call later, with the same input, to get the result. It will not start again."
 	return toolcrib.Result{Err: &toolcrib.Error{Kind: toolcrib.TransientFailure, Message: message, Verbatim: true}}

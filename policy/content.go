@@ -3,6 +3,7 @@ package policy
 import (
 	"net/url"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,28 +38,49 @@ func (r *rule) matchesContent(call *scope) (bool, error) {
 	// A server may take another spelling of a URI for the same resource. So a rule
 	// that restricts matches every spelling, and one that allows only the plain one.
 	uri := input.Get("uri").Str()
+	bare := withoutQuery(uri)
 	if r.Then == toolcrib.Allow {
-		return matchesAny(r.Resources, uri) && !hasDotSegment(uri), nil
+		return matchesAny(r.Resources, uri) && !hasDotSegment(uri) && !hasDotSegment(bare), nil
 	}
+	spellings := []string{plainURI(uri), plainURI(bare)}
 	return slices.ContainsFunc(r.Resources, func(pattern string) bool {
-		return glob.Match(pattern, uri) || glob.Match(plainURI(pattern), plainURI(uri))
+		plain := plainURI(pattern)
+		return glob.Match(pattern, uri) || glob.Match(plain, spellings[0]) || glob.Match(plain, spellings[1])
 	}), nil
+}
+
+func withoutQuery(uri string) string {
+	if end := strings.IndexAny(uri, "?#"); end >= 0 {
+		return uri[:end]
+	}
+	return uri
 }
 
 func hasDotSegment(uri string) bool {
 	return slices.Contains(strings.Split(unescapeURI(uri), "/"), "..")
 }
 
+var (
+	escape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	// Browsers' parsers, which many servers use, drop tabs and line ends and take a backslash for a slash.
+	leniencies = strings.NewReplacer("\t", "", "\r", "", "\n", "", `\`, "/")
+)
+
+// unescapeURI decodes each valid escape, so that a malformed one cannot hide the others.
 func unescapeURI(uri string) string {
-	if unescaped, err := url.PathUnescape(uri); err == nil {
-		uri = unescaped
-	}
-	return strings.ReplaceAll(uri, `\`, "/")
+	uri = escape.ReplaceAllStringFunc(leniencies.Replace(strings.TrimSpace(uri)), func(code string) string {
+		character, _ := url.PathUnescape(code) // the pattern admits only valid ones
+		return character
+	})
+	return leniencies.Replace(uri)
 }
 
 // plainURI returns a URI in lower case and without escapes, dot segments or repeated slashes.
 func plainURI(uri string) string {
-	scheme, rest, _ := strings.Cut(strings.ToLower(unescapeURI(uri)), ":")
+	scheme, rest, hasScheme := strings.Cut(strings.ToLower(unescapeURI(uri)), ":")
+	if !hasScheme {
+		return scheme // a pattern such as *.env
+	}
 	if scheme == "file" {
 		rest = strings.TrimPrefix(rest, "//localhost/")
 	}

@@ -82,14 +82,15 @@ func TestRulesForResourcesAndPrompts(t *testing.T) {
 }
 
 func TestEverySpellingOfADeniedURI(t *testing.T) {
-	denying := mounted(t, policy.Set{Rules: []policy.Rule{{Resources: []string{"file:///hr/*"}, Then: toolcrib.Deny}}})
+	denying := mounted(t, policy.Set{Rules: []policy.Rule{{Resources: []string{"file:///hr/*", "*.env"}, Then: toolcrib.Deny}}})
 	allowing := mounted(t, policy.Set{DenyUnmatched: true, Rules: []policy.Rule{
 		{Tools: []string{"files_read"}, Then: toolcrib.Allow},
 		{Resources: []string{"file:///docs/*"}, Then: toolcrib.Allow},
 	}})
 	for _, uri := range []string{
 		"file:///docs/../hr/pay", "file:///docs/%2e%2e/hr/pay", "file:///%68r/pay", "FILE:///HR/pay", "file:////hr/./pay",
-		"file://localhost/hr/pay", "file:/hr/pay", "files+file:///hr/pay",
+		"file://localhost/hr/pay", "file:/hr/pay", "files+file:///hr/pay", "file:///docs/%2e%2e/hr/pay#%", "file:///docs/.\t./hr/pay",
+		"file:///app/%2Eenv", "file:///app/.ENV?x",
 	} {
 		for _, crib := range []*toolcrib.Crib{denying, allowing} {
 			if got := actionOf(crib.ReadResource(t.Context(), toolcrib.Fetch{Name: uri})); got != "deny" {

@@ -1,9 +1,9 @@
 package mask
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -20,16 +20,22 @@ var pagingWords = []string{"page", "paging", "pagination", "next", "prev", "cont
 
 // IsSecretName reports whether a field's name says that it holds a credential.
 func IsSecretName(name string) bool {
-	bare := strings.Map(func(r rune) rune {
-		if strings.ContainsRune("_-. ", r) {
-			return -1
+	// This runs for every key of every input, so it avoids allocating.
+	bare := make([]byte, 0, 64)
+	for _, c := range []byte(name) {
+		switch {
+		case 'A' <= c && c <= 'Z':
+			bare = append(bare, c-'A'+'a')
+		case c != '_' && c != '-' && c != '.' && c != ' ':
+			bare = append(bare, c)
 		}
-		return r
-	}, strings.ToLower(name))
-	if strings.HasSuffix(bare, "token") && slices.ContainsFunc(pagingWords, func(word string) bool { return strings.Contains(bare, word) }) {
+	}
+	endsWith := func(ending string) bool { return bytes.HasSuffix(bare, []byte(ending)) }
+	contains := func(word string) bool { return bytes.Contains(bare, []byte(word)) }
+	if endsWith("token") && slices.ContainsFunc(pagingWords, contains) {
 		return false
 	}
-	return slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(bare, ending) })
+	return slices.ContainsFunc(secretEndings, endsWith)
 }
 
 // Fields returns value with [Text] in place of each field that is named like a

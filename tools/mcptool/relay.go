@@ -33,6 +33,9 @@ type mountedTool struct {
 	retried    bool // the Crib repeats a call after a transient failure
 }
 
+// instanceKey is that of the instance which a call has acquired, in its handler's context.
+type instanceKey struct{ upstream *upstream }
+
 // acquire waits for the caller's instance, and refuses a call that must not run on
 // it. That happens before the call is claimed, so a refusal spends no approval.
 func (t *mountedTool) acquire(ctx context.Context, call *toolcrib.Call) (context.Context, func(), error) {
@@ -47,7 +50,7 @@ func (t *mountedTool) acquire(ctx context.Context, call *toolcrib.Call) (context
 		release()
 		return nil, nil, err
 	}
-	return ctx, release, nil
+	return context.WithValue(ctx, instanceKey{t.server.upstream}, in), release, nil
 }
 
 func (t *mountedTool) check(call *toolcrib.Call, st state, final bool) error {
@@ -60,7 +63,11 @@ func (t *mountedTool) check(call *toolcrib.Call, st state, final bool) error {
 func (t *mountedTool) handle(ctx context.Context, call *toolcrib.Call) (result toolcrib.Result, err error) {
 	s := t.server
 	var last *connection // that may have got the call
-	err = s.upstream.use(ctx, t.target, func(st state) (err error) {
+	use := s.upstream.use
+	if in, acquired := ctx.Value(instanceKey{s.upstream}).(*instance); acquired {
+		use = in.use
+	}
+	err = use(ctx, t.target, func(st state) (err error) {
 		// The connection may have been replaced since acquire.
 		if err := t.check(call, st, !t.retried); err != nil {
 			return err

@@ -9,8 +9,7 @@ import (
 
 // waitForPlace returns once the slot has a place in the pool. The matching releasePlace must follow.
 func (p *Pool[T]) waitForPlace(ctx context.Context, s *slot[T]) error {
-	ctx, cancel := context.WithTimeout(ctx, placeTimeout)
-	defer cancel()
+	giveUp := time.Now().Add(placeTimeout)
 	for {
 		p.mu.Lock()
 		taken := p.takePlace(s)
@@ -21,13 +20,15 @@ func (p *Pool[T]) waitForPlace(ctx context.Context, s *slot[T]) error {
 		}
 		select {
 		case <-freed:
+			continue
 		case <-p.life.Done():
 			return toolcrib.ErrClosed
 		case <-ctx.Done():
-			return toolcrib.Errorf(toolcrib.TransientFailure,
-				"No %s is free, so the call was not run: the limit is %d at once, and %d in use by one caller.",
-				p.opts.Name, p.opts.Max, p.callerShare())
+		case <-time.After(time.Until(giveUp)):
 		}
+		return toolcrib.Errorf(toolcrib.TransientFailure,
+			"No %s is free, so the call was not run: the limit is %d at once, and %d in use by one caller.",
+			p.opts.Name, p.opts.Max, p.callerShare())
 	}
 }
 

@@ -4,25 +4,37 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
+// By default, Go collects garbage whenever the heap has doubled. With our small heap
+// that takes a quarter of a command's start, and a fifth of a busy gateway's time.
+// So the heap may always grow by minHeapGrowth first.
 const (
+	minHeapGrowth  = 16 << 20
 	usualGCPercent = 100
-	startGCPercent = 400 // puts the first collection at 16 MB, not 4
+	maxGCPercent   = 400 // puts the first collection at 16 MB, not 4
 )
 
-func init() { delayCollection() }
-
-// delayCollection lets a command start without collecting garbage, which would take
-// a quarter of that time and free little. After the first collection all is as usual.
-func delayCollection() {
-	if os.Getenv("GOGC") != "" {
-		return
+func init() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(maxGCPercent)
+		adjustAfterCollection(maxGCPercent)
 	}
-	debug.SetGCPercent(startGCPercent)
-	runtime.AddCleanup(new([64]byte), func(int) {
-		if current := debug.SetGCPercent(usualGCPercent); current != startGCPercent {
-			debug.SetGCPercent(current) // a command has chosen its own
+}
+
+// adjustAfterCollection fits the percentage to the live heap after each collection.
+// It stops once a command has chosen another percentage than the last.
+func adjustAfterCollection(last int) {
+	runtime.AddCleanup(new([64]byte), func(last int) {
+		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+		metrics.Read(live)
+		wanted := 100 * minHeapGrowth / max(live[0].Value.Uint64(), 1)
+		next := int(min(max(wanted, usualGCPercent), maxGCPercent))
+		if current := debug.SetGCPercent(next); current != last {
+			debug.SetGCPercent(current)
+			return
 		}
-	}, 0)
+		adjustAfterCollection(next)
+	}, last)
 }
