@@ -12,7 +12,9 @@ import (
 const (
 	auditDelay = 100 * time.Millisecond // the longest that a record waits for a batch
 	auditRetry = time.Second            // the wait after the store has refused a batch
-	auditBatch = 512                    // the most that wait before a caller writes them
+	// auditBacklog is the most that wait before calls do too. It is well above what a busy
+	// gateway adds during auditDelay, so that calls go on while a batch is written.
+	auditBacklog = 2048
 )
 
 // An auditQueue writes, in batches, the records of calls that changed nothing.
@@ -47,7 +49,7 @@ func (q *auditQueue) add(record AuditRecord) error {
 func (q *auditQueue) full() bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.waiting) >= auditBatch
+	return len(q.waiting) >= auditBacklog
 }
 
 // schedule makes sure that a flush will come. q.mu is held.

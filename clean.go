@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/toolcrib/toolcrib/internal/cut"
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/keys"
 	"github.com/toolcrib/toolcrib/internal/mask"
 )
@@ -103,9 +102,7 @@ func (c *core) storable(r Result) Result {
 
 var errMalformed = errors.New("its result holds raw JSON that is not valid")
 
-func isEmptyOrJSON(raw []byte) bool {
-	return len(raw) == 0 || jsontext.Value(raw).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-}
+func isEmptyOrJSON(raw []byte) bool { return len(raw) == 0 || jsontree.Valid(raw) }
 
 func (r Result) capped() Result {
 	size := len(r.Structured)

@@ -68,7 +68,7 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 	retries := p.entry.IsIdempotent || !p.writes() && !p.entry.Foreign
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		t := startTask(func() (Result, error) { return c.handler(running, &call) })
+		t := startTask(running, c.handler, &call)
 		select {
 		case <-t.done:
 		case <-running.Done():

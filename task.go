@@ -16,14 +16,14 @@ var (
 	errLeftBehind = errors.New("the handler has not returned")
 )
 
-// A task is a user's function on a goroutine of its own, so that it can be left behind.
+// A task is a handler on a goroutine of its own, so that it can be left behind.
 type task struct {
 	done   chan struct{}
 	result Result
 	err    error
 }
 
-func startTask(fn func() (Result, error)) *task {
+func startTask(ctx context.Context, handler Handler, call *Call) *task {
 	t := &task{done: make(chan struct{}), err: errGoexit}
 	go func() {
 		defer close(t.done)
@@ -32,12 +32,12 @@ func startTask(fn func() (Result, error)) *task {
 				t.err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 			}
 		}()
-		t.result, t.err = fn()
+		t.result, t.err = handler(ctx, call)
 	}()
 	return t
 }
 
-// wait returns what the function returned, or errLeftBehind if it outlasts ctx.
+// wait returns what the handler returned, or errLeftBehind if it outlasts ctx.
 func (t *task) wait(ctx context.Context) (Result, error) {
 	select {
 	case <-t.done:

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -86,7 +85,7 @@ func (a *Assembler) Add(data []byte) (Delta, error) {
 		}
 	}
 	event := gjson.ParseBytes(data)
-	if !jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+	if !jsontree.Valid(data) {
 		return Delta{}, incompleteStream("an event is not JSON")
 	}
 	var kind string

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -25,7 +24,7 @@ type message struct {
 // parseJSON validates data, which gjson does not. A repeated key in a call's
 // arguments is left for Dispatch to refuse.
 func parseJSON(data []byte) (gjson.Result, bool) {
-	if !jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) {
+	if !jsontree.Valid(data) {
 		return gjson.Result{}, false
 	}
 	return gjson.ParseBytes(data), true

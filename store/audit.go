@@ -32,7 +32,7 @@ func newAuditRow(r *toolcrib.AuditRecord) (auditRow, error) {
 		return auditRow{}, err
 	}
 	input := r.Input
-	if len(input) > 0 && !json.Valid(input) {
+	if len(input) > 0 && !jsontree.Valid(input) {
 		input = jsontree.AppendString(nil, string(input))
 	}
 	return auditRow{Record: string(record), Input: strings.ToValidUTF8(string(input), "\uFFFD")}, nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
@@ -112,10 +113,32 @@ func writeChange(w *writeConn, c *change, firstSeq int64) error {
 			return err
 		}
 	}
-	for i, r := range c.Audit {
-		if _, err := w.exec(sqliteAudit, firstSeq+int64(i), r.Record, r.Input); err != nil {
+	return writeAudit(w, c.Audit, firstSeq)
+}
+
+// auditRowsAtOnce is how many rows the statement sqliteAuditMany inserts. A busy
+// gateway writes hundreds in a batch, and most of a row's cost is its statement's.
+const auditRowsAtOnce = 16
+
+var sqliteAuditMany = sqliteAudit + strings.Repeat(", (?, ?, ?)", auditRowsAtOnce-1)
+
+func writeAudit(w *writeConn, rows []auditRow, seq int64) error {
+	for len(rows) > 0 {
+		statement := sqliteAudit
+		count := 1
+		if len(rows) >= auditRowsAtOnce {
+			statement = sqliteAuditMany
+			count = auditRowsAtOnce
+		}
+		args := make([]any, 0, 3*count)
+		for _, row := range rows[:count] {
+			args = append(args, seq, row.Record, row.Input)
+			seq++
+		}
+		if _, err := w.exec(statement, args...); err != nil {
 			return err
 		}
+		rows = rows[count:]
 	}
 	return nil
 }

@@ -31,9 +31,6 @@ type fields struct {
 	whole []byte
 }
 
-// block reads a content block.
-func (r *reader) block() toolcrib.Block { return r.fields(true).block() }
-
 // fields reads an object. Only a content block may embed a resource, which bounds the recursion.
 func (r *reader) fields(mayEmbed bool) fields {
 	var f fields
@@ -69,11 +66,14 @@ func (r *reader) fields(mayEmbed bool) fields {
 
 // block returns the fields as a content block. One that is not understood is opaque.
 func (f fields) block() toolcrib.Block {
+	if f.blockType == "text" && isString(f.text) {
+		return toolcrib.Text(unquote(f.text))
+	}
+	return f.nonTextBlock()
+}
+
+func (f *fields) nonTextBlock() toolcrib.Block {
 	switch f.blockType {
-	case "text":
-		if isString(f.text) {
-			return toolcrib.Text(unquote(f.text))
-		}
 	case "image", "audio":
 		if data, ok := f.decodeData(); ok && len(data) > 0 {
 			return toolcrib.Block{Type: toolcrib.BlockType(f.blockType), Data: data, MIMEType: f.mimeType}

@@ -19,7 +19,7 @@ func ParseCallResult(raw []byte) (toolcrib.Result, error) {
 		switch key {
 		case "content":
 			for range in.items {
-				r.Content = append(r.Content, in.block())
+				r.Content = append(r.Content, in.fields(true).block())
 			}
 		case "structuredContent":
 			if value := in.value(); string(value) != "null" {
@@ -86,7 +86,7 @@ func (r *reader) promptMessage() toolcrib.Block {
 	for key := range r.members {
 		switch key {
 		case "content":
-			block = r.block()
+			block = r.fields(true).block()
 		case "role":
 			role = unquote(r.value())
 		default:

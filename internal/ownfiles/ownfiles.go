@@ -86,6 +86,9 @@ func (g *Guard) isPlainWord(name, inFolder string) bool {
 	if strings.ContainsAny(name, `/\`) || slices.ContainsFunc(g.paths, isOwnName) {
 		return false
 	}
+	if strings.Contains(name, "\n") {
+		return true // prose, and no name that someone gave to a link
+	}
 	_, err := os.Lstat(inFolder)
 	return err != nil
 }

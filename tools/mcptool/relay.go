@@ -102,12 +102,9 @@ func (s *Server) fetch(ctx context.Context, t target, arguments json.RawMessage,
 	return result, err
 }
 
-// relay makes one request on behalf of the context's caller.
-func (u *upstream) relay(
-	ctx context.Context, conn *connection, t target, arguments json.RawMessage, peer *toolcrib.Peer,
-) (toolcrib.Result, error) {
+func (conn *connection) send(ctx context.Context, t *target, arguments json.RawMessage, peer *toolcrib.Peer) (json.RawMessage, error) {
 	conn.used.Store(true)
-	raw, err := conn.Relay(ctx, &mcpclient.Request{
+	return conn.Relay(ctx, &mcpclient.Request{
 		Method:    t.method,
 		Name:      t.name,
 		Arguments: arguments,
@@ -115,6 +112,13 @@ func (u *upstream) relay(
 		Peer:      peer,
 		Caller:    toolcrib.CallerFrom(ctx).ID,
 	})
+}
+
+// relay makes one request on behalf of the context's caller.
+func (u *upstream) relay(
+	ctx context.Context, conn *connection, t target, arguments json.RawMessage, peer *toolcrib.Peer,
+) (toolcrib.Result, error) {
+	raw, err := conn.send(ctx, &t, arguments, peer)
 	var result toolcrib.Result
 	if err == nil {
 		result, err = t.parse(raw)

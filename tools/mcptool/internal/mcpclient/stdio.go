@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
@@ -63,24 +64,58 @@ func (s *stdio) readLoop() {
 }
 
 // writeLoop is apart from the callers, so that a child that stops reading cannot hold them.
+// maxBatchBytes is the size past which no further message joins a write.
+const maxBatchBytes = 64 << 10
+
 func (s *stdio) writeLoop() {
 	for {
 		select {
-		case w := <-s.writes:
-			n, err := s.child.Stdin.Write(w.line)
-			if err != nil {
-				// The child's last answers are read before anything is failed.
-				select {
-				case <-s.conn.Done():
-				case <-time.After(stopGrace):
-					s.conn.fail(s.ending("it closed its input"))
-				}
-				err = &Failure{Err: s.conn.Err(), Unsent: n < len(w.line)-1}
-			}
-			w.done <- err
+		case first := <-s.writes:
+			s.writeBatch(s.withWaiting(first))
 		case <-s.conn.Done():
 			return
 		}
+	}
+}
+
+// withWaiting returns first and the writes that wait behind it. Under load, one system
+// call for several messages saves much of our time and of the child's.
+func (s *stdio) withWaiting(first write) []write {
+	runtime.Gosched() // lets calls that are about to send get that far
+	batch := []write{first}
+	for size := len(first.line); size < maxBatchBytes; {
+		select {
+		case next := <-s.writes:
+			batch = append(batch, next)
+			size += len(next.line)
+		default:
+			return batch
+		}
+	}
+	return batch
+}
+
+func (s *stdio) writeBatch(batch []write) {
+	data := batch[0].line
+	for _, w := range batch[1:] {
+		data = append(data, w.line...)
+	}
+	written, err := s.child.Stdin.Write(data)
+	if err != nil {
+		// The child's last answers are read before anything is failed.
+		select {
+		case <-s.conn.Done():
+		case <-time.After(stopGrace):
+			s.conn.fail(s.ending("it closed its input"))
+		}
+	}
+	for _, w := range batch {
+		if written >= len(w.line) {
+			w.done <- nil
+		} else {
+			w.done <- &Failure{Err: s.conn.Err(), Unsent: written < len(w.line)-1}
+		}
+		written -= len(w.line)
 	}
 }
 
