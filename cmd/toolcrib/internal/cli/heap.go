@@ -11,7 +11,7 @@ import (
 // that takes a quarter of a command's start, and a fifth of a busy gateway's time.
 // So the heap may always grow by minHeapGrowth first.
 const (
-	minHeapGrowth  = 16 << 20
+	minHeapGrowth  = 12 << 20
 	usualGCPercent = 100
 	maxGCPercent   = 400 // puts the first collection at 16 MB, not 4
 )
