@@ -112,7 +112,8 @@ func benchInterfaces(ctx context.Context, r *report) error {
 }
 
 func timeTrial(ctx context.Context, r *report, p *project, t *trial) (cells []any, err error) {
-	if p.dir, err = os.MkdirTemp(r.dir, ""); err != nil {
+	p.dir, err = os.MkdirTemp(r.dir, "")
+	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(p.dir)

@@ -67,7 +67,10 @@ func callFeatures(api string) []feature {
 		return object{"builtins": object{name: settings}, "policy": []object{{"tool": "*", "then": "allow"}}}
 	}
 	refused := func(kind toolcrib.Kind) func(*trial) {
-		return func(t *trial) { t.want, t.status = string(kind), 1 }
+		return func(t *trial) {
+			t.want = string(kind)
+			t.status = 1
+		}
 	}
 	inWorkspace := func(s size) func(*trial) {
 		return func(t *trial) { t.files = map[string]string{"work/note.txt": s.text()} }
@@ -93,7 +96,10 @@ func callFeatures(api string) []feature {
 		{name: "OpenAPI with select", setUp: func(s size) trial {
 			return calling(fmt.Sprint(s.count, " operations and rows"), "shop_list0", object{"n": s.count},
 				object{"openapi": object{"shop": object{"spec": "shop.json", "base_url": api, "select": object{"list0": []string{"id", "status"}}}}},
-			).with(func(t *trial) { t.files, t.want = map[string]string{"shop.json": shopSpec(s.count)}, "late" })
+			).with(func(t *trial) {
+				t.files = map[string]string{"shop.json": shopSpec(s.count)}
+				t.want = "late"
+			})
 		}},
 		{name: "skill", setUp: func(s size) trial {
 			return calling(fmt.Sprint(s.count, " skills"), "read_skill", object{"name": "skill-0"}, object{"skills": []string{"skills"}}).with(func(t *trial) {

@@ -43,7 +43,8 @@ func (p *project) write(t *trial) error {
 
 func (p *project) command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, p.binary, append([]string{"-c", "toolcrib.json"}, args...)...)
-	cmd.Dir, cmd.Env = p.dir, p.env
+	cmd.Dir = p.dir
+	cmd.Env = p.env
 	return cmd
 }
 
@@ -61,7 +62,8 @@ func openLibrary(ctx context.Context, p *project, t *trial) (job, func() error, 
 	if err != nil {
 		return nil, nil, err
 	}
-	if p.crib, err = cfg.Open(ctx, nil); err != nil {
+	p.crib, err = cfg.Open(ctx, nil)
+	if err != nil {
 		return nil, nil, err
 	}
 	if t.prepare != nil {
@@ -82,7 +84,8 @@ func openCommand(ctx context.Context, p *project, t *trial) (job, func() error, 
 	return func() ([]byte, error) {
 		var stderr bytes.Buffer
 		cmd := p.command(ctx, t.args...)
-		cmd.Stdin, cmd.Stderr = bytes.NewReader(t.stdin), &stderr
+		cmd.Stdin = bytes.NewReader(t.stdin)
+		cmd.Stderr = &stderr
 		out, err := cmd.Output()
 		if cmd.ProcessState.ExitCode() != t.status {
 			return nil, fmt.Errorf("%v: %.500s%.500s", err, &stderr, out)
@@ -93,7 +96,8 @@ func openCommand(ctx context.Context, p *project, t *trial) (job, func() error, 
 
 // message returns a maker of the trial's request, each time with a new id.
 func (t *trial) message() func() string {
-	id, params := 0, encode(t.params)
+	id := 0
+	params := encode(t.params)
 	return func() string {
 		id++
 		return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, id, t.method, params)

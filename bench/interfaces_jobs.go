@@ -36,7 +36,8 @@ func manyTools(api string, n int) object {
 
 func jobFeatures(api, modelURL string) []feature {
 	overTools := func(s size, t trial) trial {
-		t.label, t.config = fmt.Sprint(s.count, " tools"), manyTools(api, s.count)
+		t.label = fmt.Sprint(s.count, " tools")
+		t.config = manyTools(api, s.count)
 		return t
 	}
 	const query = "overdue invoices in the north"

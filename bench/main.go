@@ -79,7 +79,8 @@ func compare(names []string) (status int) {
 	for _, name := range names {
 		fmt.Printf("\n%s: %s\n", name, comparisons[name].about)
 		r := &report{scratch: scratch}
-		if r.dir, err = os.MkdirTemp(scratch, name); err == nil {
+		r.dir, err = os.MkdirTemp(scratch, name)
+		if err == nil {
 			err = comparisons[name].run(ctx, r)
 		}
 		r.print()

@@ -18,7 +18,8 @@ type cost struct{ cpu, wall time.Duration }
 // measure returns the mean cost of n calls of work.
 func measure(n int, work func() error) (cost, error) {
 	runtime.GC()
-	cpu, start := cpuTime(), time.Now()
+	cpu := cpuTime()
+	start := time.Now()
 	for range n {
 		if err := work(); err != nil {
 			return cost{}, err

@@ -53,7 +53,8 @@ func (r *report) check(what string, got any, want string, met bool) {
 	}
 	verdict := "pass"
 	if !met {
-		verdict, r.missed = "FAIL", true
+		verdict = "FAIL"
+		r.missed = true
 	}
 	r.targets.Row(what, show(got), want, verdict)
 }
