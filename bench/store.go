@@ -93,10 +93,14 @@ func storeCalls(ctx context.Context, crib *toolcrib.Crib, tool string, n int) er
 	return nil
 }
 
-// forgetfulStore drops what it is given.
+// forgetfulStore keeps no audit trail.
 type forgetfulStore struct{ toolcrib.Store }
 
-func (forgetfulStore) Commit(context.Context, *toolcrib.Batch) error { return nil }
+func (s forgetfulStore) Commit(ctx context.Context, batch *toolcrib.Batch) error {
+	withoutAudit := *batch
+	withoutAudit.Audit = nil
+	return s.Store.Commit(ctx, &withoutAudit)
+}
 
 // readCost returns the mean cost of a read, with its share of writing the audit trail.
 func readCost(ctx context.Context, crib *toolcrib.Crib) (cost, error) {
