@@ -68,7 +68,7 @@ func TestAJobThatEndsBeforeItsHandlerHasReturned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var crib *toolcrib.Crib
 		crib = newCrib(t, nil, toolcrib.Raw("job", "", "", func(_ context.Context, c *toolcrib.Call) (toolcrib.Result, error) {
-			go complete(t, crib, c.ID, "done")
+			go func() { _ = crib.Complete(t.Context(), c.ID, toolcrib.TextResult("done")) }()
 			time.Sleep(time.Second)
 			return toolcrib.Defer("job 7"), nil
 		}).ReadOnly().Deferring(0))

@@ -24,36 +24,8 @@ type history struct {
 // readHistory reads a call's history in one trip to the store. An allowed read
 // without an id needs none.
 func (c *core) readHistory(ctx context.Context, j *judgment) (history, error) {
-	var h history
-	valid := j.refusal == nil
-	writes := valid && j.writes()
-	defers := valid && j.mayDefer()
-	asks := valid && j.decision.Action == Ask
-	continues := valid && j.call.State != ""
-	if writes || defers || asks || continues || valid && j.hasID {
-		h.fingerprint = j.fingerprint()
-	}
-
-	caller := j.call.Caller.ID
-	var prefixes []string
-	if j.hasID {
-		prefixes = append(prefixes, claimKey(&j.call))
-	}
-	if j.hasID || writes || asks {
-		prefixes = append(prefixes, askedKey(j, h.fingerprint))
-	}
-	if writes && !j.entry.IsIdempotent || defers {
-		prefixes = append(prefixes, keys.Execution.Key(caller, j.call.Run, h.fingerprint))
-	}
-	if writes && holdsPlaceholder(j.call.Input) {
-		prefixes = append(prefixes, maskedKey(j.call.Scope()))
-	}
-	if asks {
-		prefixes = append(prefixes, keys.Grant.Key(caller, "", j.entry.Name))
-	}
-	if asks && j.call.Run != "" {
-		prefixes = append(prefixes, keys.Grant.Key(caller, j.call.Run, j.entry.Name))
-	}
+	fingerprint, prefixes := historyKeys(j)
+	h := history{fingerprint: fingerprint}
 	if len(prefixes) == 0 {
 		return h, nil
 	}
@@ -78,6 +50,40 @@ func (c *core) readHistory(ctx context.Context, j *judgment) (history, error) {
 		return history{}, ErrFenced
 	}
 	return h, nil
+}
+
+// historyKeys returns the prefixes of the records that bear on a call, and its
+// fingerprint if it needs one.
+func historyKeys(j *judgment) (fingerprint string, prefixes []string) {
+	valid := j.refusal == nil
+	writes := valid && j.writes()
+	defers := valid && j.mayDefer()
+	asks := valid && j.decision.Action == Ask
+	continues := valid && j.call.State != ""
+	if writes || defers || asks || continues || valid && j.hasID {
+		fingerprint = j.fingerprint()
+	}
+
+	caller := j.call.Caller.ID
+	if j.hasID {
+		prefixes = append(prefixes, claimKey(&j.call))
+	}
+	if j.hasID || writes || asks {
+		prefixes = append(prefixes, askedKey(j, fingerprint))
+	}
+	if writes && !j.entry.IsIdempotent || defers {
+		prefixes = append(prefixes, keys.Execution.Key(caller, j.call.Run, fingerprint))
+	}
+	if writes && holdsPlaceholder(j.call.Input) {
+		prefixes = append(prefixes, maskedKey(j.call.Scope()))
+	}
+	if asks {
+		prefixes = append(prefixes, keys.Grant.Key(caller, "", j.entry.Name))
+	}
+	if asks && j.call.Run != "" {
+		prefixes = append(prefixes, keys.Grant.Key(caller, j.call.Run, j.entry.Name))
+	}
+	return fingerprint, prefixes
 }
 
 func (h *history) add(r Record) (err error) {

@@ -48,9 +48,6 @@ func (c *Crib) ListApprovals(ctx context.Context, query ApprovalQuery) (Page[App
 		Cursor: query.Cursor,
 		Limit:  query.Limit,
 	}
-	if query.Caller != "" && query.Tool != "" {
-		q.Keep = func(a stored[storedApproval]) bool { return a.value.Tool == query.Tool }
-	}
 
 	if err := c.expireOverdue(ctx); err != nil {
 		return Page[Approval]{}, err
@@ -92,9 +89,6 @@ func (c *Crib) ListExternal(ctx context.Context, query ExternalQuery) (Page[Exte
 		return Page[ExternalCall]{}, err
 	}
 	q := index.Query[stored[storedExternal]]{Lists: lists, Oldest: query.Oldest, Cursor: query.Cursor, Limit: query.Limit}
-	if query.Caller != "" && query.Tool != "" {
-		q.Keep = func(x stored[storedExternal]) bool { return x.value.Tool == query.Tool }
-	}
 
 	if err := c.expireOverdue(ctx); err != nil {
 		return Page[ExternalCall]{}, err

@@ -135,7 +135,7 @@ func TestAnApprovalHoldsOnlyForTheFactsThatWereShown(t *testing.T) {
 		for _, c := range []toolcrib.Call{first, second} {
 			decide(t, crib, pending(t, dispatch(t.Context(), t, crib, c)), toolcrib.Approve("boss"))
 		}
-		go dispatch(t.Context(), t, crib, first)
+		go func() { _, _ = crib.Dispatch(t.Context(), first) }()
 		synctest.Wait()
 		// The folder changes while the second call waits for the tool.
 		again := dispatch(t.Context(), t, crib, second)

@@ -16,6 +16,10 @@ func ofCaller(caller, status string) index.List { return index.ListOf("caller", 
 
 func ofTool(tool, status string) index.List { return index.ListOf("tool", tool, status) }
 
+func ofCallerAndTool(caller, tool, status string) index.List {
+	return index.ListOf("caller and tool", caller, tool, status)
+}
+
 func openInScope(scope Scope) index.List { return index.ListOf("open", scope.Caller, scope.Run) }
 
 // openByExpiry is sorted by when its items expire. All other lists are by when they were made.
@@ -26,6 +30,7 @@ func statusEntries(status, caller, tool string, created time.Time) []index.Entry
 		{List: withStatus(status), Time: created},
 		{List: ofCaller(caller, status), Time: created},
 		{List: ofTool(tool, status), Time: created},
+		{List: ofCallerAndTool(caller, tool, status), Time: created},
 	}
 }
 
@@ -34,7 +39,7 @@ func openEntries(scope Scope, created, expires time.Time) []index.Entry {
 	return []index.Entry{{List: openInScope(scope), Time: created}, {List: openByExpiry, Time: expires}}
 }
 
-// statusLists returns the shortest lists that hold all matches of a filter, whose parts may be unset.
+// statusLists returns the lists that hold the matches of a filter, whose parts may be unset.
 func statusLists[S ~string](all []S, wanted S, caller, tool string) ([]index.List, error) {
 	if wanted != "" && !slices.Contains(all, wanted) {
 		return nil, fmt.Errorf("%w: the status %q is not one of %v", ErrBadQuery, wanted, all)
@@ -44,6 +49,8 @@ func statusLists[S ~string](all []S, wanted S, caller, tool string) ([]index.Lis
 		switch {
 		case !matches(wanted, status):
 			continue
+		case caller != "" && tool != "":
+			lists = append(lists, ofCallerAndTool(caller, tool, string(status)))
 		case caller != "":
 			lists = append(lists, ofCaller(caller, string(status)))
 		case tool != "":

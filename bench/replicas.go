@@ -82,7 +82,7 @@ func writeReplicaConfig(path, store string) error {
 	echo := helperArgv("mcp-echo")
 	config, err := json.Marshal(map[string]any{
 		"store":      store,
-		"mcpServers": map[string]any{"echo": map[string]any{"command": echo[0], "args": echo[1:], "prefix": ""}},
+		"mcpServers": map[string]any{"echo": map[string]any{"command": echo[0], "args": echo[1:], "prefix": "", "stateless": true}},
 		"policy":     []map[string]string{{"tool": "record", "then": "allow"}},
 	})
 	if err != nil {

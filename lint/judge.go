@@ -65,11 +65,7 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 		return same
 	case !narrower && (coversNames || sameSummary(a, b)):
 		return same
-	case !apart && (a.rewords(b, onlyA) || b.rewords(a, onlyB)):
-		return same
-	case !apart && shared && len(onlyB) == 0 && a.addsNothingTo(b, onlyA):
-		return same
-	case !apart && shared && len(onlyA) == 0 && b.addsNothingTo(a, onlyB):
+	case !apart && (a.repeats(b, onlyA, onlyB, shared) || b.repeats(a, onlyB, onlyA, shared)):
 		return same
 	}
 	otherNamespaces := apart && len(a.namespace) > 0 && len(b.namespace) > 0
@@ -81,6 +77,12 @@ func judgeObjects(a, b *profile, likeness float64) verdict {
 		return counterpart
 	}
 	return distinct
+}
+
+// repeats reports whether a tool is the other under a reworded or longer name. own and
+// others are the words that only one name has, and shared says that both have some.
+func (f *profile) repeats(other *profile, own, others []string, shared bool) bool {
+	return f.rewords(other, own) || shared && len(others) == 0 && f.addsNothingTo(other, own)
 }
 
 // addsNothingTo reports whether nothing explains the extra words of a name, as

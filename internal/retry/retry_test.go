@@ -10,8 +10,8 @@ import (
 func TestBackoffDoublesUpToItsMaximum(t *testing.T) {
 	backoff := Backoff{First: time.Second, Max: 5 * time.Second}
 	for range 2 {
-		for _, seconds := range []time.Duration{1, 2, 4, 5, 5} {
-			ceiling := seconds * time.Second
+		for _, seconds := range []int{1, 2, 4, 5, 5} {
+			ceiling := time.Duration(seconds) * time.Second
 			if wait := backoff.Next(); wait < ceiling/2 || wait > ceiling {
 				t.Errorf("got %v; want between %v and %v", wait, ceiling/2, ceiling)
 			}

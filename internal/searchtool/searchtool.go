@@ -57,7 +57,7 @@ func (in Input) Find(ctx context.Context, ranker Ranker, tools []*toolcrib.Entry
 	for i, tool := range ranked[:min(len(ranked), limit)] {
 		if size := len(tool.Name) + len(tool.Description) + len(tool.InputSchema); i == 0 || size <= room {
 			found = append(found, tool)
-			room = room - size
+			room -= size
 		}
 	}
 	return found, nil

@@ -107,7 +107,7 @@ func (s *session) tap(ctx context.Context, chords [][]screen.Key) error {
 			return err
 		}
 		keys = keys[len(chord):]
-		ready = ready - len(chord)
+		ready -= len(chord)
 	}
 	return nil
 }

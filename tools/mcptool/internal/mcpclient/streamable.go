@@ -217,7 +217,7 @@ func (s *streamable) followStandalone(onOpen func()) {
 		if at.id != "" {
 			header.Set("Last-Event-Id", at.id)
 		}
-		resp, err := s.do(c.ctx, http.MethodGet, header, nil) //nolint:bodyclose // readStandalone closes it
+		resp, err := s.do(c.ctx, http.MethodGet, header, nil) // readStandalone closes its body
 		failure, _ := errors.AsType[*Failure](err)
 		wasOpen := !brokeAt.IsZero()
 		switch {
