@@ -37,6 +37,16 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 	}
 	p := &permit{judgment: j, sentFingerprint: h.fingerprint, shownUnknown: earlier.unknown}
 
+	if h.approval.exists() && j.call.Run != "" && h.approval.value.lacksFactsOf(j) {
+		// A tool that kept state in this run did not say so then, and has lost it since.
+		calls, err := c.store.Audit(ctx, AuditQuery{Caller: j.call.Caller.ID, Run: j.call.Run, Tool: j.entry.Name, Limit: 1})
+		if err != nil {
+			return admission{}, err
+		}
+		if len(calls) > 0 {
+			return c.refuseJudged(ctx, j.refused(lostStateRefusal(j.entry)), h)
+		}
+	}
 	covered := h.approval.exists() && h.approval.value.covers(p)
 	if covered && h.approval.value.Status == Approved {
 		return c.permitByApproval(ctx, p, h.approval)
@@ -82,6 +92,24 @@ func (a *storedApproval) covers(p *permit) bool {
 	return a.Digest == p.entry.Digest() &&
 		a.Fingerprint == p.sentFingerprint &&
 		maps.EqualFunc(a.Facts, p.inspection.Facts, sameValues)
+}
+
+// lacksFactsOf reports whether the tool now reports a kind of fact that it did not
+// when the approval was asked for, such as the folder of a shell.
+func (a *storedApproval) lacksFactsOf(j *judgment) bool {
+	for name, values := range j.inspection.Facts {
+		if _, known := a.Facts[name]; !known && len(values) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func lostStateRefusal(entry *Entry) *Error {
+	why := failure(NotFound, "%s was not run: it has changed while this call waited, and what earlier calls set up in it, "+
+		"such as a folder or variables, may be gone. Check that, and then call again.", entry.Name)
+	why.Verbatim = true
+	return why
 }
 
 // permitByApproval lets a call run as it was approved, unless policy or the approver's

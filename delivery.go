@@ -2,6 +2,7 @@ package toolcrib
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,8 +35,8 @@ type delivery struct {
 	once     sync.Once
 }
 
-func (c *core) newDelivery(e *execution, result Result, ended time.Time) *delivery {
-	state := executionState{Alive: time.Now().Add(heartbeat.TTL), Result: &result, Ended: ended}
+func (c *core) newDelivery(e *execution, state executionState) *delivery {
+	state.Alive = time.Now().Add(heartbeat.TTL)
 	return &delivery{
 		core:      c,
 		execution: e,
@@ -111,7 +112,7 @@ func (d *delivery) store(arrived bool) {
 func (c *core) redeliver(ctx context.Context, j *judgment, first stored[executionState]) (admission, error) {
 	result := *first.value.Result
 	e := newExecution(ctx, first.Key)
-	d := c.newDelivery(e, result, first.value.Ended)
+	d := c.newDelivery(e, first.value)
 	batch := Batch{If: []Condition{first.Condition}, Put: []Record{d.record}, Lazy: true}
 	batch.add(j.call.host.maskedNote(j.call.Scope()))
 	a, err := c.commitAdmission(ctx, j, batch, replayed(result))
@@ -120,10 +121,19 @@ func (c *core) redeliver(ctx context.Context, j *judgment, first stored[executio
 	}
 	close(d.stored)
 	c.executions.Store(e.Key, e)
-	if time.Since(first.value.Ended) > staleAfter {
+	if time.Since(first.value.Ended) > staleAfter || c.mayHaveWrittenSince(ctx, &j.call, first.value.Started) {
 		result = result.withNote("This call was not run again. An identical one ended at " +
 			first.value.Ended.UTC().Format(time.RFC3339) + ", and its result never reached you. Here it is. Call again to run it anew.")
 	}
 	c.noteUntrusted(&j.call, result)
 	return replayed(d.start(ctx, &j.call, result)), nil
+}
+
+// mayHaveWrittenSince reports whether the caller has begun another write after a time.
+// What an earlier call returned may then no longer be so. In doubt it reports true.
+func (c *core) mayHaveWrittenSince(ctx context.Context, call *Call, since time.Time) bool {
+	const mostLookedAt = 1000
+	records, err := c.store.Audit(ctx, AuditQuery{Caller: call.Caller.ID, Run: call.Run, Since: since, Limit: mostLookedAt})
+	isLaterWrite := func(r AuditRecord) bool { return r.Time.After(since) && r.Effect != Read && r.Decision != Deny }
+	return err != nil || len(records) == mostLookedAt || slices.ContainsFunc(records, isLaterWrite)
 }

@@ -89,6 +89,21 @@ func TestWhatIsNoRetry(t *testing.T) {
 	})
 }
 
+func TestARetryAfterAnotherWriteIsToldThatItDidNotRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var k till
+		crib := newCrib(t, nil, k.tool(), simple("cd", func(context.Context) (string, error) { return "", nil }))
+		abandon(t, crib, time.Second)
+		time.Sleep(2 * time.Second)
+		dispatch(t.Context(), t, crib, call("cd", ""))
+		got := dispatch(t.Context(), t, crib, call("pay", "")).Text()
+		if !strings.Contains(got, "not run again") || !strings.HasSuffix(got, "payment 1") {
+			t.Errorf("got %q", got)
+		}
+		wantText(t, dispatch(t.Context(), t, crib, call("pay", "")), "payment 2")
+	})
+}
+
 func TestARetryNeedsNoSecondApproval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var k till

@@ -32,6 +32,7 @@ type executionState struct {
 	Draft    *AuditRecord `json:"draft,omitempty"` // for whoever finds that process dead
 	External string       `json:"external,omitempty"`
 	Result   *Result      `json:"result,omitempty"`
+	Started  time.Time    `json:"started,omitzero"`
 	Ended    time.Time    `json:"ended,omitzero"`
 }
 

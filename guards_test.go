@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/protect"
 )
 
 func TestOwnFilesAreRefusedHoweverTheyAreSpelt(t *testing.T) {
@@ -135,5 +136,62 @@ func TestTheTrailHasAScopesCallsInOrder(t *testing.T) {
 	}
 	if got := strings.Join(order, " "); got != "read write none write read" {
 		t.Errorf("the trail has %s", got)
+	}
+}
+
+func TestAWaitingCallDoesNotRunInAToolThatHasLostItsState(t *testing.T) {
+	var s spy
+	opts := &toolcrib.Options{Store: toolcrib.NewMemoryStore()}
+	shell := toolcrib.Raw("shell", "", `{"type":"object"}`, s.handle).Ask()
+	old := newCrib(t, opts, shell)
+	enter := toolcrib.Call{Tool: "shell", Run: "used", ID: "1"}
+	decide(t, old, pending(t, dispatch(t.Context(), t, old, enter)), toolcrib.Approve("boss"))
+	dispatch(t.Context(), t, old, enter)
+	second := toolcrib.Call{Tool: "shell", Run: "used", ID: "2"}
+	first := toolcrib.Call{Tool: "shell", Run: "unused", ID: "1"}
+	decide(t, old, pending(t, dispatch(t.Context(), t, old, second)), toolcrib.Approve("boss"))
+	decide(t, old, pending(t, dispatch(t.Context(), t, old, first)), toolcrib.Approve("boss"))
+
+	shell.Inspect = func(*toolcrib.Call) (toolcrib.Inspection, error) {
+		return toolcrib.Inspection{Facts: toolcrib.Facts{"folder": {"."}}}, nil
+	}
+	upgraded := newCrib(t, opts, shell)
+	wantKind(t, dispatch(t.Context(), t, upgraded, second), toolcrib.NotFound, "may be gone")
+	pending(t, dispatch(t.Context(), t, upgraded, first))
+}
+
+func TestWhatTheFieldOfAnOwnFileMeans(t *testing.T) {
+	dir := t.TempDir()
+	var s spy
+	tool := toolcrib.Raw("change", "", `{"type":"object"}`, s.handle)
+	tool.Folders = []string{dir}
+	if err := os.Mkdir(filepath.Join(dir, "data"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	workspaces := &protect.List{Workspace: filepath.Join(dir, "work")}
+	anns, err := workspaces.ForCaller("ann")
+	if err != nil {
+		t.Fatal(err)
+	}
+	notes := fmt.Sprintf(`{"path":%q}`, filepath.Join(anns.Workspace, "notes.txt"))
+	protected := []string{filepath.Join(dir, "data", "state.db"), filepath.Join(dir, "toolcrib.yaml"), workspaces.Callers()}
+	crib := newCrib(t, &toolcrib.Options{Protected: protected}, tool)
+	for input, refused := range map[string]bool{
+		`{"source":"data","destination":"old"}`:             true,
+		`{"source":"notes","destination":"data"}`:           false,
+		`{"source":"."}`:                                    false,
+		`{"label":"data"}`:                                  false,
+		`{"path":".gitignore","content":"data/state.db\n"}`: false,
+		`{"edits":[{"newText":"toolcrib.yaml"}]}`:           false,
+		`{"content":{"path":"toolcrib.yaml"}}`:              true,
+		`{"text_file":"toolcrib.yaml"}`:                     true,
+		notes:                                               true,
+	} {
+		if r := dispatch(as(t.Context(), "bob"), t, crib, call("change", input)); (r.Err != nil) != refused {
+			t.Errorf("%s gives %v", input, r.Err)
+		}
+	}
+	if r := dispatch(as(t.Context(), "ann"), t, crib, call("change", notes)); r.Err != nil {
+		t.Errorf("the owner is refused: %v", r.Err)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/nearest"
+	"github.com/toolcrib/toolcrib/internal/ownfiles"
 )
 
 // maxInput is the size of the largest input.
@@ -157,8 +158,14 @@ func (c *core) decisionOn(ctx context.Context, j *judgment) Decision {
 	case !j.call.FromCode && j.entry.AllowedCallers == FromCode && j.call.Run != "":
 		return Decision{Action: Deny, Rule: "allowed_callers", Reason: "it can be called only from code"}
 	}
-	if path, found := c.ownFiles.Find(j.input, j.entry.Folders); found {
-		reason := fmt.Sprintf("%q is one of toolcrib's own files, which no tool may be given.", cut.Short(path, 200))
+	use := ownfiles.Use{
+		Caller:   j.call.Caller.ID,
+		Folders:  j.entry.Folders,
+		Writes:   j.writes(),
+		Destroys: j.inspection.Effect == Destructive,
+	}
+	if path, found := c.ownFiles.Find(j.input, use); found {
+		reason := fmt.Sprintf("%q leads to toolcrib's own files or another caller's, which no tool may be given.", cut.Short(path, 200))
 		return Decision{Action: Deny, Rule: "own files", Reason: reason}
 	}
 	decision := c.askPolicy(ctx, j)

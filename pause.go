@@ -152,7 +152,7 @@ func (c *Crib) continueExternal(ctx context.Context, j *judgment, key string, po
 
 	result := c.collectResult(ctx, j, x)
 	if !j.hasID {
-		state := executionState{Result: &result, Ended: time.Now()}
+		state := executionState{Result: &result, Started: time.Now(), Ended: time.Now()}
 		return c.redeliver(ctx, j, stored[executionState]{Condition: pointer, value: state})
 	}
 	c.noteUntrusted(&j.call, result)

@@ -74,7 +74,7 @@ func (c *core) recordClaimed(ctx context.Context, p *permit, result Result, batc
 		c.storeOutcome(p, batch, func() { c.forget(e) })
 		return result
 	}
-	d := c.newDelivery(e, result, time.Now())
+	d := c.newDelivery(e, executionState{Result: &result, Started: p.draft.Time, Ended: time.Now()})
 	batch.Put = append(batch.Put, d.record)
 	c.storeOutcome(p, batch, func() { close(d.stored) })
 	return d.start(ctx, &p.call, result)

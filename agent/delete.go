@@ -23,7 +23,7 @@ func Delete(ctx context.Context, crib *toolcrib.Crib, id string) error {
 }
 
 // Prune deletes the runs of all callers that were last changed before a time, as
-// [Delete] does. It leaves those that are running or still wait for an approval or a call.
+// [Delete] does. It leaves those that are running or have waited for an approval or a call since.
 // It returns how many it has deleted, also beside an error.
 func Prune(ctx context.Context, crib *toolcrib.Crib, before time.Time) (int, error) {
 	if before.IsZero() {
@@ -65,8 +65,8 @@ func pruneRun(ctx context.Context, crib *toolcrib.Crib, listed *Run, before time
 	if !run.exists() || !run.head.Updated.Before(before) {
 		return false, nil
 	}
-	current, err := withCurrentWaits(ctx, crib, run.saved)
-	if err != nil || len(current.Pending)+len(current.Deferred) > 0 {
+	waited, err := waitedSince(ctx, crib, run.saved, before)
+	if err != nil || waited {
 		return false, err
 	}
 	err = deleteRun(ctx, crib.Door(door), run)
@@ -74,6 +74,30 @@ func pruneRun(ctx context.Context, crib *toolcrib.Crib, listed *Run, before time
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// waitedSince reports whether a run still waits, or a wait of its ended at or after
+// a time. Its head does not show that until the run is resumed.
+func waitedSince(ctx context.Context, crib *toolcrib.Crib, run *Run, since time.Time) (bool, error) {
+	for _, asked := range run.Pending {
+		approval, err := crib.Approval(ctx, asked.ID)
+		if err != nil && !errors.Is(err, toolcrib.ErrNoApproval) {
+			return false, err
+		}
+		if approval.Status == toolcrib.Pending || !approval.Decided.Before(since) {
+			return true, nil
+		}
+	}
+	for _, deferred := range run.Deferred {
+		call, err := crib.ExternalCall(ctx, deferred.ID)
+		if err != nil && !errors.Is(err, toolcrib.ErrNoCall) {
+			return false, err
+		}
+		if call.Status == toolcrib.ExternalWaiting || !call.Ended.Before(since) {
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // deleteRun deletes a run whose head is loaded, unless it has changed since.

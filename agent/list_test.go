@@ -160,6 +160,16 @@ func TestPrune(t *testing.T) {
 	r.equal(fmt.Sprint(len(logs), err), "0 <nil>")
 }
 
+func TestPruneKeepsARunThatWasApprovedSince(t *testing.T) {
+	r := newRig(t, nil, ct.Reply(use("pay", "a")))
+	r.with(nil, nil, r.tool("pay").Ask())
+	run := r.expect(agent.Waiting)(r.Send(t.Context(), "run", "Go."))
+	cutoff := tick()
+	r.must(r.crib.Decide(t.Context(), run.Pending[0].ID, toolcrib.Approve("boss")))
+	count, err := agent.Prune(t.Context(), r.crib, cutoff)
+	r.equal(fmt.Sprint(count, err), "0 <nil>")
+}
+
 func TestPruneKeepsARunThatTookAStepSince(t *testing.T) {
 	r := newRig(t, nil, ct.Reply(use("put", "a")))
 	r.expect(agent.Active)(r.Step(t.Context(), "run", &agent.Message{Text: "Go."}))

@@ -103,7 +103,9 @@ func (b *build) workspace(from *file) (string, error) {
 	if from.scope == userScope { // that file's folder is protected, so no workspace can lie in it
 		from = b.files[len(b.files)-1]
 	}
-	return cmp.Or(dir, filepath.Join(from.dir, "work")), err
+	dir = cmp.Or(dir, filepath.Join(from.dir, "work"))
+	b.workspaces = append(b.workspaces, dir)
+	return dir, err
 }
 
 func (b *build) sharedWorkspace() bool {

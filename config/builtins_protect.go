@@ -11,6 +11,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/credential"
 	"github.com/toolcrib/toolcrib/internal/proc"
+	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
 
@@ -51,6 +52,12 @@ func (b *build) ownFiles() []string {
 	paths := slices.Clone(b.protected)
 	for _, f := range b.files {
 		paths = append(paths, f.lockPath()) // it would govern a server that is added later
+	}
+	for _, dir := range b.workspaces {
+		// A mounted server may see the folder that holds every caller's files.
+		if real, _, err := protect.Resolve(dir); err == nil && !b.sharedWorkspace() {
+			paths = append(paths, (&protect.List{Workspace: real}).Callers())
+		}
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		return !filepath.IsAbs(path) || slices.Contains(b.documents, path)

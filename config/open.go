@@ -59,6 +59,7 @@ type build struct {
 	protected   []string
 	after       []func(context.Context) error
 	masker      *mask.Masker
+	workspaces  []string                 // those of the built-in tools
 	secrets     map[string]bool          // the texts in options.Secrets
 	credentials []string                 // as they were given, even those that cannot be masked by themselves
 	written     map[string]textfile.Node // the entries of tools by name, once a mistake needs them

@@ -87,10 +87,9 @@ func (b *build) secretsOfURL(pieces []piece) {
 	authority, _, _ := strings.Cut(address, "/")
 	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 		user, password, _ := strings.Cut(authority[:at], ":")
-		host, _, _ := strings.Cut(authority[at+1:], ":")
 		if password != "" && !strings.HasPrefix(password, "{") {
 			b.credentials = append(b.credentials, password)
-			b.maskTexts(credential.PasswordForms(user, password, host)...)
+			b.maskTexts(credential.PasswordForms(password)...)
 		} else if strings.HasPrefix(scheme, "http") || credential.LooksLikeKey(user) { // a token in the user's place
 			b.secretInURL("", user)
 		}

@@ -1,13 +1,12 @@
 // Package credential decides which settings are secrets, and what to mask of them.
 //
 // A setting is a credential by its name or by its look. Masking must not spoil
-// results, so a credential that is an ordinary word is masked only together with
-// the text around it.
+// results, so a credential that is an ordinary word is masked only where it
+// stands as one.
 package credential
 
 import (
 	"encoding/base64"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -151,16 +150,11 @@ func Forms(name, value string) []string {
 	case token == "" || !IsOrdinary(token):
 		return forms
 	case scheme != "":
-		return append(forms, scheme+" "+token)
-	case name == "" || isSwitch(token):
+		return append(forms, mask.Word(scheme+" ", token))
+	case isSwitch(token):
 		return forms
 	}
-	for _, spelling := range []string{name, strings.ToLower(name), http.CanonicalHeaderKey(name)} {
-		for _, between := range []string{"=", ": ", `":"`, `": "`} {
-			forms = append(forms, spelling+between+token)
-		}
-	}
-	return forms
+	return append(forms, mask.Word(name, token))
 }
 
 // isSwitch reports whether a value only turns something on or off, as in AUTH=none.
@@ -169,7 +163,7 @@ func isSwitch(value string) bool {
 }
 
 // PasswordForms returns the texts to mask for the password of a URL, as written there.
-func PasswordForms(user, password, host string) []string {
+func PasswordForms(password string) []string {
 	plain, err := url.PathUnescape(password)
 	if err != nil {
 		plain = password
@@ -178,7 +172,7 @@ func PasswordForms(user, password, host string) []string {
 	case password == "":
 		return nil
 	case IsOrdinary(plain):
-		return []string{user + ":" + password + "@" + host}
+		return []string{mask.Word("", password)}
 	}
 	return []string{password, plain}
 }

@@ -44,17 +44,27 @@ func TestAWordIsMaskedOnlyWhereItIsACredential(t *testing.T) {
 	masker.Add(credential.Forms("PGPASSWORD", "postgres")...)
 	masker.Add(credential.Forms("X-API-Key", "development")...)
 	masker.Add(credential.Forms("APP_PASSWORD", "qwhbtrelkmnavxyz")...)
-	masker.Add(credential.PasswordForms("app", "admin", "db")...)
+	masker.Add(credential.PasswordForms("admin")...)
 	for text, want := range map[string]string{
 		"image: postgres, for development by the admin": "image: postgres, for development by the admin",
-		"PGPASSWORD=postgres psql":                      "[secret] psql",
-		"x-api-key: development":                        "[secret]",
-		"postgres://app:admin@db/app":                   "postgres://[secret]/app",
+		"PGPASSWORD=postgres psql":                      "PGPASSWORD=[secret] psql",
+		`DB_PASSWORD="postgres"`:                        `DB_PASSWORD="[secret]"`,
+		"password = 'postgres'":                         "password = '[secret]'",
+		`{"PGPASSWORD":"postgres"}`:                     `{"PGPASSWORD":"[secret]"}`,
+		"--password postgres --user postgres":           "--password [secret] --user postgres",
+		"password: postgresql":                          "password: postgresql",
+		"the password postgres is weak":                 "the password postgres is weak",
+		"x-api-key: development":                        "x-api-key: [secret]",
+		"postgres://app:admin@db/app":                   "postgres://app:[secret]@db/app",
 		"it is qwhbtrelkmnavxyz":                        "it is [secret]",
 	} {
 		if got := masker.String(text); got != want {
 			t.Errorf("%q became %q, want %q", text, got, want)
 		}
+	}
+	const want = `{"image":"postgres","env":{"PGPASSWORD": "[secret]"},"words":["password","postgres"]}`
+	if got := masker.JSON([]byte(strings.Replace(want, "[secret]", "postgres", 1))); string(got) != want {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -26,6 +26,7 @@ const (
 type Masker struct {
 	mu    sync.Mutex
 	forms atomic.Pointer[[]string] // longest first, so that no secret leaves part of another
+	words atomic.Pointer[[]word]
 }
 
 // Add makes the masker hide these secrets too, also as URLs and JSON spell them.
@@ -36,9 +37,16 @@ func (m *Masker) Add(secrets ...string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	forms := slices.Clone(m.all())
+	words := slices.Clone(m.allWords())
 	for _, s := range secrets {
-		forms = append(forms, formsOf(strings.TrimSpace(s))...)
+		w, isWord := parseWord(s)
+		if !isWord {
+			forms = append(forms, formsOf(strings.TrimSpace(s))...)
+		} else if !slices.Contains(words, w) {
+			words = append(words, w)
+		}
 	}
+	m.words.Store(&words)
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	forms = slices.Compact(forms)
 	m.forms.Store(&forms)
@@ -70,8 +78,15 @@ func (m *Masker) all() []string {
 	return nil
 }
 
+func (m *Masker) allWords() []word {
+	if words := m.words.Load(); words != nil {
+		return *words
+	}
+	return nil
+}
+
 // Empty reports whether there is nothing to hide.
-func (m *Masker) Empty() bool { return len(m.all()) == 0 }
+func (m *Masker) Empty() bool { return len(m.all())+len(m.allWords()) == 0 }
 
 // String returns s without the secrets.
 func (m *Masker) String(s string) string {
@@ -79,6 +94,9 @@ func (m *Masker) String(s string) string {
 		if strings.Contains(s, probe(form, len(s))) {
 			s = strings.ReplaceAll(s, form, Text)
 		}
+	}
+	for _, w := range m.allWords() {
+		s = w.mask(s)
 	}
 	if m.Empty() {
 		return s
@@ -147,6 +165,7 @@ func (m *Masker) JSON(data []byte) []byte {
 		return data
 	}
 	var out []byte
+	var previous string // the key, if the next token is its value
 	copied := 0
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	for {
@@ -159,7 +178,13 @@ func (m *Masker) JSON(data []byte) []byte {
 			continue
 		}
 		text := tok.String()
-		if masked := m.String(text); masked != text {
+		masked := m.String(text)
+		isValue := bytes.HasPrefix(bytes.TrimLeft(data[before:], " \t\r\n"), []byte(":"))
+		if isValue && slices.ContainsFunc(m.allWords(), func(w word) bool { return w.text == text && w.isValueOf(previous) }) {
+			masked = Text
+		}
+		previous = text
+		if masked != text {
 			start := len(data) - len(bytes.TrimLeft(data[before:], " \t\r\n,:"))
 			out = jsontree.AppendString(append(out, data[copied:start]...), masked)
 			copied = int(dec.InputOffset())
@@ -169,6 +194,9 @@ func (m *Masker) JSON(data []byte) []byte {
 
 // mayHold rules out most JSON without decoding it.
 func (m *Masker) mayHold(data []byte) bool {
+	if slices.ContainsFunc(m.allWords(), func(w word) bool { return bytes.Contains(data, []byte(w.text)) }) {
+		return true
+	}
 	forms := m.all()
 	if len(forms) == 0 {
 		return false
@@ -194,6 +222,11 @@ func (m *Masker) Bytes(data []byte) []byte {
 	for _, form := range m.all() {
 		if bytes.Contains(data, []byte(form)) {
 			data = bytes.ReplaceAll(data, []byte(form), []byte(Text))
+		}
+	}
+	for _, w := range m.allWords() {
+		if bytes.Contains(data, []byte(w.text)) {
+			data = []byte(w.mask(string(data)))
 		}
 	}
 	return data

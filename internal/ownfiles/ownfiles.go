@@ -1,6 +1,6 @@
 // Package ownfiles finds the paths in a tool's input that lead to toolcrib's own
 // files. A tool that someone else wrote may take any text for a path, so every
-// text is tried as one.
+// text is tried as one, unless its field is named as prose.
 package ownfiles
 
 import (
@@ -35,43 +35,63 @@ func New(names []string) (*Guard, error) {
 	return g, nil
 }
 
+// A Use is what is known of the call that an input belongs to.
+type Use struct {
+	Caller string
+	// Folders are those in which a relative path is tried.
+	Folders  []string
+	Writes   bool
+	Destroys bool
+}
+
 // Find returns a text in input, a value or a key, that names an own file or
-// something in an own folder. A relative path is tried in each of folders.
-func (g *Guard) Find(input *jsontree.Value, folders []string) (text string, found bool) {
+// something in an own folder, or a folder that would take one with it.
+func (g *Guard) Find(input *jsontree.Value, use Use) (text string, found bool) {
 	if len(g.paths) == 0 {
 		return "", false
 	}
-	if input.Is(jsontree.String) {
-		return input.Text, g.names(input.Text, folders)
+	return g.findIn("", input, use)
+}
+
+func (g *Guard) findIn(field string, value *jsontree.Value, use Use) (text string, found bool) {
+	if value.Is(jsontree.String) {
+		return value.Text, g.names(field, value.Text, use)
 	}
-	for _, item := range input.Elems() {
-		if text, found := g.Find(item, folders); found {
+	for _, item := range value.Elems() {
+		if text, found := g.findIn(field, item, use); found {
 			return text, true
 		}
 	}
-	for _, member := range input.Fields() {
+	for _, member := range value.Fields() {
 		// Some tools take a map from paths to contents. A plain word is a field's name.
-		if strings.ContainsAny(member.Key, `./\`) && g.names(member.Key, folders) {
+		if strings.ContainsAny(member.Key, `./\`) && g.names("", member.Key, use) {
 			return member.Key, true
 		}
-		if text, found := g.Find(member.Value, folders); found {
+		if text, found := g.findIn(member.Key, member.Value, use); found {
 			return text, true
 		}
 	}
 	return "", false
 }
 
-func (g *Guard) names(text string, folders []string) bool {
+func (g *Guard) names(field, text string, use Use) bool {
+	isOwn := func(path string) bool {
+		real, exists := realPath(path)
+		if real == "" {
+			return false
+		}
+		return g.reaches(real, exists, use) && !isProse(field) || g.holdsOwn(real, use.Folders) && use.removes(field)
+	}
 	for _, path := range spellings(text) {
 		if filepath.IsAbs(path) {
-			if g.reaches(path, folders) {
+			if isOwn(path) {
 				return true
 			}
 			continue
 		}
-		for _, folder := range folders {
+		for _, folder := range use.Folders {
 			inFolder := folder + string(filepath.Separator) + path
-			if !g.isPlainWord(path, inFolder) && g.reaches(inFolder, folders) {
+			if !g.isPlainWord(path, inFolder) && isOwn(inFolder) {
 				return true
 			}
 		}
@@ -151,14 +171,10 @@ func pathOfURL(text string) (path string, ok bool) {
 	return u.Path, true
 }
 
-// reaches reports whether opening path would reach, or create, an own file.
-func (g *Guard) reaches(path string, folders []string) bool {
-	real, exists := realPath(path)
-	if real == "" {
-		return false
-	}
+// reaches reports whether opening a real path would reach, or create, an own file.
+func (g *Guard) reaches(real string, exists bool, use Use) bool {
 	for _, own := range g.paths {
-		if within(own, real) && !inWorkingFolder(own, real, folders) {
+		if within(own, real) && !inWorkingFolder(own, real, use.Folders) && !protect.IsCallersOwn(own, use.Caller, real) {
 			return true
 		}
 		if exists && sameFile(own, real) {
@@ -166,6 +182,15 @@ func (g *Guard) reaches(path string, folders []string) bool {
 		}
 	}
 	return false
+}
+
+// holdsOwn reports whether a real path is a folder above an own file. The folders
+// that the tool works in do not count, or no call could say ".".
+func (g *Guard) holdsOwn(real string, folders []string) bool {
+	if !slices.ContainsFunc(g.paths, func(own string) bool { return len(real) < len(own) && within(real, own) }) {
+		return false
+	}
+	return !slices.ContainsFunc(folders, func(folder string) bool { return sameFile(folder, real) })
 }
 
 // realPath returns path without symbolic links, or "" if its links form a loop.

@@ -21,7 +21,7 @@ func (l *List) ForCaller(id string) (*List, error) {
 	if l.Shared || l.Workspace == "" {
 		return l, nil
 	}
-	callers, _, err := Resolve(l.Workspace + "-callers")
+	callers, _, err := Resolve(l.Callers())
 	if err != nil {
 		return nil, fmt.Errorf("workspace: %w", err)
 	}
@@ -32,6 +32,14 @@ func (l *List) ForCaller(id string) (*List, error) {
 		own.Others = append(own.Others, l.Workspace)
 	}
 	return &own, nil
+}
+
+// Callers returns the folder that holds the workspaces of all callers but the local one.
+func (l *List) Callers() string { return l.Workspace + "-callers" }
+
+// IsCallersOwn reports whether path lies in the caller's own workspace within callers, which [List.Callers] returned.
+func IsCallersOwn(callers, id, path string) bool {
+	return Within(filepath.Join(callers, folderName(id)), path)
 }
 
 // folderName starts with what is readable of an id. The hash keeps ids apart on any file system.

@@ -155,7 +155,7 @@ func Passwords(u *url.URL) []string {
 		return nil
 	}
 	user := u.User.Username()
-	return append(credential.PasswordForms(user, Escape(password), u.Hostname()), Basic(user, password))
+	return append(credential.PasswordForms(Escape(password)), Basic(user, password))
 }
 
 // Secrets is like [Passwords] for a header or parameter whose name suggests a credential.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
@@ -31,7 +32,7 @@ type trailPrinter struct {
 
 // print prints the newest q.Limit records that match, or with no limit all of them.
 func (p *trailPrinter) print(ctx context.Context, q toolcrib.AuditQuery) error {
-	if q.Limit > 0 {
+	if q.Limit > 0 || q.Run != "" {
 		_, err := p.printPage(ctx, q)
 		return err
 	}
@@ -86,12 +87,16 @@ func (p *trailPrinter) printPage(ctx context.Context, q toolcrib.AuditQuery) (n 
 	if err != nil {
 		return 0, err
 	}
+	if q.Run != "" {
+		// The trail has them in the order in which they ended.
+		slices.SortStableFunc(records, func(a, b toolcrib.AuditRecord) int { return a.Time.Compare(b.Time) })
+	}
 	for _, r := range records {
 		if err := p.printRecord(r); err != nil {
 			return 0, err
 		}
 		p.printed++
-		p.lastSeq = r.Seq
+		p.lastSeq = max(p.lastSeq, r.Seq)
 	}
 	return len(records), nil
 }
