@@ -121,7 +121,7 @@ func (c *core) redeliver(ctx context.Context, j *judgment, first stored[executio
 	}
 	close(d.stored)
 	c.executions.Store(e.Key, e)
-	if time.Since(first.value.Ended) > staleAfter || c.mayHaveWrittenSince(ctx, &j.call, first.value.Started) {
+	if c.mayBeOutdated(ctx, j, first.value) {
 		result = result.withNote("This call was not run again. An identical one ended at " +
 			first.value.Ended.UTC().Format(time.RFC3339) + ", and its result never reached you. Here it is. Call again to run it anew.")
 	}
@@ -129,11 +129,22 @@ func (c *core) redeliver(ctx context.Context, j *judgment, first stored[executio
 	return replayed(d.start(ctx, &j.call, result)), nil
 }
 
-// mayHaveWrittenSince reports whether the caller has begun another write after a time.
-// What an earlier call returned may then no longer be so. In doubt it reports true.
-func (c *core) mayHaveWrittenSince(ctx context.Context, call *Call, since time.Time) bool {
+// mayBeOutdated reports whether the first call's result may no longer be so when an
+// identical call arrives: it is old, or the caller has made a whole other write in
+// between. In doubt it reports true.
+func (c *core) mayBeOutdated(ctx context.Context, j *judgment, first executionState) bool {
+	if j.start.Before(first.Ended) {
+		return false
+	}
+	if j.start.Sub(first.Ended) > staleAfter {
+		return true
+	}
 	const mostLookedAt = 1000
-	records, err := c.store.Audit(ctx, AuditQuery{Caller: call.Caller.ID, Run: call.Run, Since: since, Limit: mostLookedAt})
-	isLaterWrite := func(r AuditRecord) bool { return r.Time.After(since) && r.Effect != Read && r.Decision != Deny }
-	return err != nil || len(records) == mostLookedAt || slices.ContainsFunc(records, isLaterWrite)
+	query := AuditQuery{Caller: j.call.Caller.ID, Run: j.call.Run, Since: first.Started, Limit: mostLookedAt}
+	records, err := c.store.Audit(ctx, query)
+	isWriteInBetween := func(r AuditRecord) bool {
+		wrote := r.Effect != Read && r.Decision != Deny
+		return wrote && r.Time.After(first.Started) && !r.Time.Add(r.Duration).After(j.start)
+	}
+	return err != nil || len(records) == mostLookedAt || slices.ContainsFunc(records, isWriteInBetween)
 }

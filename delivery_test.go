@@ -94,7 +94,7 @@ func TestARetryAfterAnotherWriteIsToldThatItDidNotRun(t *testing.T) {
 		var k till
 		crib := newCrib(t, nil, k.tool(), simple("cd", func(context.Context) (string, error) { return "", nil }))
 		abandon(t, crib, time.Second)
-		time.Sleep(2 * time.Second)
+		time.Sleep(4 * time.Second)
 		dispatch(t.Context(), t, crib, call("cd", ""))
 		got := dispatch(t.Context(), t, crib, call("pay", "")).Text()
 		if !strings.Contains(got, "not run again") || !strings.HasSuffix(got, "payment 1") {

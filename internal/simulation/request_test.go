@@ -50,7 +50,10 @@ func (a attempt) String() string {
 
 // heading returns the first line of a result, which for a write is its receipt.
 func (a attempt) heading() string {
-	line, _, _ := strings.Cut(a.text, "\n")
+	line, rest, _ := strings.Cut(a.text, "\n")
+	if strings.HasPrefix(line, "This call was not run again.") { // a retry that followed another write is told so
+		line, _, _ = strings.Cut(rest, "\n")
+	}
 	return line
 }
 
