@@ -104,6 +104,8 @@ func (j *judgment) request() *Request {
 		Run:        j.call.Run,
 		Untrusted:  j.call.Untrusted,
 		Inspection: j.inspection,
+
+		inputHolder: jsontree.Hold(j.call.Input, j.input),
 	}
 }
 

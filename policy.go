@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 // An Action is what is done with a call.
@@ -42,7 +44,12 @@ type Request struct {
 	Untrusted bool
 	// Inspection always has the call's effect.
 	Inspection
+
+	inputHolder
 }
+
+// inputHolder lets package policy reach the tree of an input that has been parsed already.
+type inputHolder = jsontree.Holder
 
 // A Decision is a policy's answer. With no Action, the tool's default applies.
 type Decision struct {

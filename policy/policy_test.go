@@ -288,3 +288,18 @@ func TestRemote(t *testing.T) {
 		}
 	}
 }
+
+func TestAWrapperThatChangesTheInputIsJudgedOnItsOwn(t *testing.T) {
+	rules := must(policy.New(one(rule{Tools: names{"refund"}, When: "input.cents > 5000", Then: deny})...))
+	inDollars := toolcrib.PolicyFunc(func(ctx context.Context, req *toolcrib.Request) toolcrib.Decision {
+		changed := *req
+		changed.Input = []byte(`{"cents":9900}`)
+		return rules.Judge(ctx, &changed)
+	})
+	crib := must(toolcrib.New(t.Context(), &toolcrib.Options{Policy: inDollars}, tools()))
+	defer crib.Close()
+	decision, _, err := crib.Explain(t.Context(), toolcrib.Call{Tool: "refund", Input: []byte(`{"cents":99}`)})
+	if err != nil || decision.Action != deny {
+		t.Errorf("got %+v and %v, want a denial of the changed input", decision, err)
+	}
+}

@@ -164,7 +164,7 @@ func (s *scope) lookup(name string) (*jsontree.Value, error) {
 
 func (s *scope) parsedInput() (input *jsontree.Value, err error) {
 	if s.input == nil {
-		s.input, err = jsontree.Parse(s.req.Input)
+		s.input, err = jsontree.ParseHeld(s.req, s.req.Input)
 	}
 	return s.input, err
 }
