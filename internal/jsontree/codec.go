@@ -21,8 +21,11 @@ const (
 // ErrTooMany reports JSON with more values than the limit.
 var ErrTooMany = errors.New("JSON has too many values")
 
+// usualMembers is the room that an object starts with.
+const usualMembers = 4
+
 type parser struct {
-	dec  *jsontext.Decoder
+	dec  *Decoder
 	room int // how many more values may be read
 }
 
@@ -32,10 +35,9 @@ func Parse(data []byte) (*Value, error) { return ParseAtMost(data, MaxValues) }
 
 // ParseAtMost is like [Parse] with a lower limit on the number of values.
 func ParseAtMost(data []byte, values int) (*Value, error) {
-	p := parser{
-		dec:  jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true)),
-		room: values,
-	}
+	dec := NewDecoder(data, jsontext.AllowInvalidUTF8(true))
+	defer dec.Release()
+	p := parser{dec: dec, room: values}
 	v, err := p.value()
 	if errors.Is(err, ErrTooMany) {
 		return nil, fmt.Errorf("%w: more than %d", err, values)
@@ -100,6 +102,9 @@ func (p *parser) object() (*Value, error) {
 		value, err := p.value()
 		if err != nil {
 			return nil, err
+		}
+		if v.Members == nil {
+			v.Members = make([]Member, 0, usualMembers)
 		}
 		v.Members = append(v.Members, Member{key, value})
 	}

@@ -5,10 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
+
+	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
 
 // A Message is one JSON-RPC message. Its members point into the bytes that were read,
@@ -25,14 +26,11 @@ type Message struct {
 // ErrNotMessage reports a text that is not one JSON-RPC message.
 var ErrNotMessage = errors.New("it is not JSON-RPC")
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
 // ParseMessage validates one JSON object and splits it, in a single pass. A repeated
 // key inside a member is left for that member's reader to refuse.
 func ParseMessage(data []byte) (Message, error) {
-	dec := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(dec)
-	dec.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	dec := jsontree.NewDecoder(data, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	defer dec.Release()
 	if tok, err := dec.ReadToken(); err != nil || tok.Kind() != '{' {
 		return Message{}, ErrNotMessage
 	}
@@ -64,9 +62,9 @@ func ParseMessage(data []byte) (Message, error) {
 func (m *Message) set(key string, value json.RawMessage) {
 	switch key {
 	case "jsonrpc":
-		m.JSONRPC = gjson.ParseBytes(value).Str
+		m.JSONRPC = unquote(value)
 	case "method":
-		m.Method = gjson.ParseBytes(value).Str
+		m.Method = unquote(value)
 	case "id":
 		m.ID = value
 	case "params":

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// separators is what lies between the values of JSON.
-const separators = " \t\r\n,:"
+// isSeparator reports whether c lies between the values of valid JSON, as white space does.
+func isSeparator(c byte) bool { return c <= ' ' || c == ',' || c == ':' }
 
 // A reader walks a result that was validated when its message was read. A decoder
 // would check every byte again; this searches a string only for its end. Strings
@@ -25,13 +25,20 @@ type reader struct {
 
 // peek moves to the next value or closing bracket, and returns its first byte.
 func (r *reader) peek() byte {
-	rest := bytes.TrimLeft(r.raw[r.offset:], separators)
-	r.offset = len(r.raw) - len(rest)
-	if len(rest) == 0 {
+	r.offset = r.pastSeparators(r.offset)
+	if r.offset == len(r.raw) {
 		r.err = io.ErrUnexpectedEOF
 		return 0
 	}
-	return rest[0]
+	return r.raw[r.offset]
+}
+
+// pastSeparators returns the first offset, from the one given, that holds no separator.
+func (r *reader) pastSeparators(offset int) int {
+	for offset < len(r.raw) && isSeparator(r.raw[offset]) {
+		offset++
+	}
+	return offset
 }
 
 // value reads the next value, and returns it as a part of raw.
@@ -64,7 +71,7 @@ func (r *reader) value() []byte {
 // skipLiteral moves past a number, true, false or null.
 func (r *reader) skipLiteral() {
 	r.offset++
-	if length := bytes.IndexAny(r.raw[r.offset:], separators+"}]"); length > 0 {
+	if length := bytes.IndexAny(r.raw[r.offset:], " \t\r\n,:}]"); length > 0 {
 		r.offset += length
 	}
 }
@@ -90,7 +97,8 @@ func (r *reader) skipString() {
 
 // since returns the value that was read from an earlier offset on.
 func (r *reader) since(start int) []byte {
-	return bytes.TrimLeft(r.raw[start:r.offset:r.offset], separators)
+	start = min(r.pastSeparators(start), r.offset)
+	return r.raw[start:r.offset:r.offset]
 }
 
 // members yields the keys of the next value, if it is an object. The loop must read
