@@ -92,7 +92,7 @@ func (q *auditQueue) flush() error {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	next := make([]AuditRecord, 0, len(records)) // the next batch is likely to be as large
+	next := make([]AuditRecord, 0, len(q.waiting)+len(records)/4) // the next batch is likely to be about as large
 	q.waiting = append(next, q.waiting[len(records):]...)
 	return nil
 }

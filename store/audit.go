@@ -40,7 +40,7 @@ func newAuditRow(r *toolcrib.AuditRecord) (auditRow, error) {
 		input = jsontree.AppendString(nil, string(input))
 	}
 	row := auditRow{Record: withSalt(record), Input: strings.ToValidUTF8(string(input), "\uFFFD")}
-	digest := digestOf(row.Record, row.Input)
+	digest := (&linkedRow{record: row.Record, input: row.Input}).digest()
 	row.Digest = digest[:]
 	return row, nil
 }

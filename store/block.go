@@ -67,10 +67,9 @@ type entry struct {
 const selectEntries = `SELECT seq, record FROM toolcrib_audit WHERE seq > $1 AND seq <= $2 ORDER BY seq`
 
 func scanEntry(rows *sql.Rows, e *entry) error {
-	var seq int64
 	var record string
-	err := rows.Scan(&seq, &record)
-	*e = newEntry(seq, record)
+	err := rows.Scan(&e.seq, &record)
+	*e = newEntry(e.seq, record)
 	return err
 }
 
@@ -165,7 +164,11 @@ func indexWidth(count int) int {
 
 // writeBlock makes the block that ends at last, unless its records are all pruned.
 func writeBlock(ctx context.Context, tx *sql.Tx, last int64) error {
-	entries, err := queryAll(ctx, tx, scanEntry, selectEntries, last-blockSize, last)
+	entries := make([]entry, 0, blockSize)
+	err := queryEach(ctx, tx, scanEntry, func(e *entry) error {
+		entries = append(entries, *e)
+		return nil
+	}, selectEntries, last-blockSize, last)
 	if err != nil || len(entries) == 0 {
 		return err
 	}

@@ -48,12 +48,13 @@ func (db *DB) eraseSpan(ctx context.Context, tx *sql.Tx, seqs []int64) (int, err
 		if row.isErased() || isBareEvent {
 			return nil
 		}
-		kept, private := splitRecord(row.record)
-		digest := privateDigest(private, row.input)
+		var parts splitRecord
+		parts.split(row.record)
+		digest := parts.privateDigest(row.input)
 		if len(row.link) == 0 {
 			rand.Read(digest[:]) // no link rests on it yet, and the record may have no salt
 		}
-		updates = append(updates, []any{row.seq, string(kept), "", digest[:]})
+		updates = append(updates, []any{row.seq, string(parts.kept), "", digest[:]})
 		return nil
 	}, selectLinked+`WHERE `+seqIsAmong(seqs))
 	if err != nil || len(updates) == 0 {

@@ -1,11 +1,14 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/tidwall/gjson"
 )
@@ -34,22 +37,24 @@ func isPrivate(name string) bool {
 	return true
 }
 
-// splitRecord returns a record without its private members, and those members.
-func splitRecord(record string) (kept, private []byte) {
-	kept = make([]byte, 1, len(record)+sha256.Size)
-	kept[0] = '{'
-	private = make([]byte, 0, 256)
+// A splitRecord is a record in the two parts that its digest covers.
+type splitRecord struct {
+	kept    []byte // the record without its private members
+	private []byte // those members
+}
+
+// split sets s to the parts of a record, and uses its memory again.
+func (s *splitRecord) split(record string) {
+	s.kept = append(s.kept[:0], '{')
+	s.private = s.private[:0]
 	for name, value := range gjson.Parse(record).ForEach {
 		if isPrivate(name.Str) {
-			private = appendMember(private, name, value)
+			s.private = appendMember(s.private, name, value)
 		} else {
-			kept = appendMember(kept, name, value)
+			s.kept = appendMember(s.kept, name, value)
 		}
 	}
-	if len(kept) > 1 {
-		kept = kept[:len(kept)-1] // the last comma
-	}
-	return append(kept, '}'), private
+	s.kept = append(bytes.TrimSuffix(s.kept, []byte(",")), '}')
 }
 
 func appendMember(to []byte, name, value gjson.Result) []byte {
@@ -66,20 +71,19 @@ func withSalt(record []byte) string {
 }
 
 // privateDigest covers all that is erased of a record. No member holds a NUL.
-func privateDigest(private []byte, input string) hash {
-	private = append(private, 0)
-	return sha256.Sum256(append(private, input...))
+func (s *splitRecord) privateDigest(input string) hash {
+	s.private = slices.Grow(s.private, 1+len(input))
+	data := append(s.private, 0)
+	return sha256.Sum256(append(data, input...))
 }
 
-// recordDigest covers a whole record, and stays the same when its private part is erased.
-func recordDigest(kept []byte, private hash) hash {
-	return sha256.Sum256(append(kept, private[:]...))
+// digest covers a whole record, and stays the same when its private part is erased.
+func (s *splitRecord) digest(private hash) hash {
+	s.kept = slices.Grow(s.kept, len(private))
+	return sha256.Sum256(append(s.kept, private[:]...))
 }
 
-func digestOf(record, input string) hash {
-	kept, private := splitRecord(record)
-	return recordDigest(kept, privateDigest(private, input))
-}
+var splitRecords = sync.Pool{New: func() any { return new(splitRecord) }}
 
 // nextLink covers a record in its place, and through previous all that came before it.
 func nextLink(previous hash, seq, adopted int64, digest hash) hash {
@@ -109,12 +113,14 @@ func scanLinked(rows *sql.Rows, r *linkedRow) error {
 func (r *linkedRow) isErased() bool { return len(r.erased) > 0 }
 
 func (r *linkedRow) digest() hash {
-	kept, private := splitRecord(r.record)
+	parts := splitRecords.Get().(*splitRecord)
+	defer splitRecords.Put(parts)
+	parts.split(r.record)
 	// Whatever was put into an erased record afterwards must change its digest.
-	if r.isErased() && len(private) == 0 && r.input == "" {
-		return recordDigest(kept, asHash(r.erased))
+	if r.isErased() && len(parts.private) == 0 && r.input == "" {
+		return parts.digest(asHash(r.erased))
 	}
-	return recordDigest(kept, privateDigest(private, r.input))
+	return parts.digest(parts.privateDigest(r.input))
 }
 
 // follows reports whether the row is what was chained after previous.

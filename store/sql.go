@@ -31,12 +31,13 @@ func queryAll[T any](
 	return collect(rows, scan)
 }
 
-// queryEach is like queryAll, and holds only one row at a time. visit must not use tx.
+// queryEach is like queryAll, and holds only one row at a time. visit must not use tx, or keep the pointer.
 func queryEach[T any](
 	ctx context.Context, tx *sql.Tx, scan func(*sql.Rows, *T) error, visit func(*T) error, statement string, args ...any,
 ) error {
+	var row, zero T
 	_, err := queryAll(ctx, tx, func(rows *sql.Rows, _ *struct{}) error {
-		var row T
+		row = zero
 		if err := scan(rows, &row); err != nil {
 			return err
 		}
