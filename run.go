@@ -40,7 +40,7 @@ func (c *Crib) run(ctx context.Context, p *permit, room *reservation) Result {
 // A run under a lease remembers that by itself.
 func (c *core) noteUntrusted(call *Call, result Result) {
 	if result.Untrusted && call.Fence == nil {
-		c.untrustedScopes.Store(call.Scope(), true)
+		c.untrustedScopes.LoadOrStore(call.Scope(), true) // unlike Store, it takes no lock for a known scope
 	}
 }
 
@@ -68,7 +68,7 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 	retries := p.entry.IsIdempotent || !p.writes() && !p.entry.Foreign
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		t := startTask(running, c.handler, &call)
+		t := c.startTask(running, &call)
 		select {
 		case <-t.done:
 		case <-running.Done():

@@ -16,24 +16,24 @@ var (
 	errLeftBehind = errors.New("the handler has not returned")
 )
 
-// A task is a handler on a goroutine of its own, so that it can be left behind.
+// A task is a handler on another goroutine than its caller's, so that it can be left behind.
 type task struct {
 	done   chan struct{}
 	result Result
 	err    error
 }
 
-func startTask(ctx context.Context, handler Handler, call *Call) *task {
+func (c *core) startTask(ctx context.Context, call *Call) *task {
 	t := &task{done: make(chan struct{}), err: errGoexit}
-	go func() {
+	c.workers.Go(func() {
 		defer close(t.done)
 		defer func() {
 			if p := recover(); p != nil {
 				t.err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 			}
 		}()
-		t.result, t.err = handler(ctx, call)
-	}()
+		t.result, t.err = c.handler(ctx, call)
+	})
 	return t
 }
 
