@@ -19,7 +19,8 @@ const maxBatch = 100
 
 // A sender writes whole messages to a client. It is safe for concurrent use.
 type sender interface {
-	send(message []byte) error
+	// send writes one message, which may come in pieces.
+	send(message ...[]byte) error
 }
 
 // A conn is where a client's messages come from: a stdio connection, or one HTTP
@@ -105,7 +106,7 @@ func (c *conn) refuseAll(failure *mcpwire.RPCError) *inbound {
 
 // respond runs the requests, and returns the message that answers them. It returns
 // nil if none is due.
-func (in *inbound) respond() []byte {
+func (in *inbound) respond() pieces {
 	if !in.batch {
 		if len(in.exchanges) == 0 {
 			return nil
@@ -115,14 +116,14 @@ func (in *inbound) respond() []byte {
 	responses := make([][]byte, len(in.exchanges))
 	var running sync.WaitGroup
 	for i, x := range in.exchanges {
-		running.Go(func() { responses[i] = x.respond() })
+		running.Go(func() { responses[i] = bytes.Join(x.respond(), nil) })
 	}
 	running.Wait()
-	responses = slices.DeleteFunc(responses, func(response []byte) bool { return response == nil })
+	responses = slices.DeleteFunc(responses, func(response []byte) bool { return len(response) == 0 })
 	if len(responses) == 0 {
 		return nil
 	}
-	return slices.Concat([]byte("["), bytes.Join(responses, []byte(",")), []byte("]"))
+	return pieces{[]byte("["), bytes.Join(responses, []byte(",")), []byte("]")}
 }
 
 // finish ends the requests. sendErr is the error of writing what respond returned.

@@ -133,9 +133,9 @@ func (x *exchange) handle() {
 
 // respond handles the request, unless that is done, and returns the response. It
 // returns nil if none is due.
-func (x *exchange) respond() []byte {
+func (x *exchange) respond() pieces {
 	if x.refused() {
-		return encodeError(x.id, x.failure)
+		return pieces{encodeError(x.id, x.failure)}
 	}
 	if !methods[x.method].inOrder {
 		x.handle()
@@ -146,9 +146,9 @@ func (x *exchange) respond() []byte {
 	case x.cancelled && x.header == nil:
 		return nil // the client wants no response, and only HTTP must give one
 	case x.cancelled:
-		return encodeError(x.id, errCancelled)
+		return pieces{encodeError(x.id, errCancelled)}
 	case x.failure != nil:
-		return encodeError(x.id, x.failure)
+		return pieces{encodeError(x.id, x.failure)}
 	}
 	return encodeResult(x.id, x.result)
 }

@@ -105,12 +105,12 @@ func (c *conn) servePost(w http.ResponseWriter, r *http.Request, body []byte, ro
 	}
 
 	response := in.respond()
-	if !room.ReserveResponse(int64(len(response))) {
+	if !room.ReserveResponse(response.size()) {
 		_ = reply.Respond(http.StatusOK, in.dropResults()) // the results are undelivered either way
 		in.finish(httpio.ErrOverBudget)
 		return
 	}
-	in.finish(reply.Respond(in.httpStatus(), response))
+	in.finish(reply.Respond(in.httpStatus(), response...))
 }
 
 // dropResults returns errors in place of results that there is no room to send.
@@ -180,4 +180,4 @@ func acceptsEvents(h http.Header) bool {
 // An httpReply carries messages to the client as events.
 type httpReply struct{ *httpio.Reply }
 
-func (h httpReply) send(message []byte) error { return h.Send(message) }
+func (h httpReply) send(message ...[]byte) error { return h.Send(message...) }

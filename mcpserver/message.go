@@ -30,8 +30,19 @@ func idKey(id gjson.Result) string {
 	return id.Raw
 }
 
-func encodeResult(id gjson.Result, result []byte) []byte {
-	return mcpwire.OneLine(mcpwire.Envelope(len(id.Raw)+len(result)).Literal("id", id.Raw).Raw("result", result).Close())
+// pieces are a message that is sent without being joined, since a result may be large.
+type pieces [][]byte
+
+func (p pieces) size() (size int64) {
+	for _, piece := range p {
+		size += int64(len(piece))
+	}
+	return size
+}
+
+func encodeResult(id gjson.Result, result []byte) pieces {
+	start := mcpwire.Envelope(len(id.Raw)).Literal("id", id.Raw).Key("result")
+	return pieces{start, mcpwire.OneLine(result), []byte("}")}
 }
 
 // encodeError uses the id null in place of a value that is not an id.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/workers"
 )
 
 // ServeStdio serves one client, such as the one on os.Stdin and os.Stdout, as the
@@ -41,6 +42,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	readErr := c.serve(connected, readLines(closing, in))
 	startClosing()
 	c.writing.Wait()
+	c.workers.Close()
 	if c.session.listener != nil {
 		c.session.close()
 	}
@@ -51,6 +53,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 type stdioConn struct {
 	conn
 	writing sync.WaitGroup // the goroutines that may write to the client
+	workers workers.Pool   // answers the requests
 }
 
 // A line is the outcome of one read of the client's input.
@@ -116,7 +119,7 @@ func (c *stdioConn) serveLine(ctx context.Context, data []byte) {
 		defer room.Release()
 		var err error
 		if response := in.respond(); response != nil {
-			err = c.out.send(response)
+			err = c.out.send(response...)
 		}
 		in.finish(err)
 	}
@@ -133,7 +136,11 @@ func (c *stdioConn) serveLine(ctx context.Context, data []byte) {
 		answer() // at once, so that these do not pile up while the client reads nothing
 		return
 	}
-	c.writing.Go(answer)
+	c.writing.Add(1)
+	c.workers.Go(func() {
+		defer c.writing.Done()
+		answer()
+	})
 }
 
 func (c *stdioConn) refuseLine(id gjson.Result, code int64, reason error) {
@@ -149,11 +156,13 @@ type lineWriter struct {
 	err error // the first failure, which every later write repeats
 }
 
-func (l *lineWriter) send(message []byte) error {
+func (l *lineWriter) send(message ...[]byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// Flush returns the error of either write.
-	_, _ = l.w.Write(message)
+	// Flush returns the error of any write.
+	for _, piece := range message {
+		_, _ = l.w.Write(piece)
+	}
 	_ = l.w.WriteByte('\n')
 	l.err = l.w.Flush()
 	if l.err != nil {

@@ -27,8 +27,8 @@ type Reply struct {
 // NewReply returns a reply of which nothing has been sent.
 func NewReply(w http.ResponseWriter) *Reply { return &Reply{w: w} }
 
-// Send sends a line of JSON as an event of the type "message".
-func (h *Reply) Send(message []byte) error {
+// Send sends a line of JSON, which may come in pieces, as an event of the type "message".
+func (h *Reply) Send(message ...[]byte) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.sendLocked(message)
@@ -41,18 +41,22 @@ func (h *Reply) Stream(events []byte) error {
 	return h.streamLocked(events)
 }
 
-// Respond sends the last message. The status is used unless a stream has begun.
-func (h *Reply) Respond(status int, message []byte) error {
+// Respond sends the last message, which may come in pieces. The status is used unless a stream has begun.
+func (h *Reply) Respond(status int, message ...[]byte) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	defer h.closeLocked()
 	if h.streaming {
 		return h.sendLocked(message)
 	}
+	size := 0
+	for _, piece := range message {
+		size += len(piece)
+	}
 	h.w.Header().Set("Content-Type", "application/json")
-	h.w.Header().Set("Content-Length", strconv.Itoa(len(message)))
+	h.w.Header().Set("Content-Length", strconv.Itoa(size))
 	h.w.WriteHeader(status)
-	return h.writeLocked(message)
+	return h.writeLocked(message...)
 }
 
 // StartKeepAlive sends a comment at intervals, until the reply is closed.
@@ -85,8 +89,9 @@ func (h *Reply) closeLocked() {
 	}
 }
 
-func (h *Reply) sendLocked(message []byte) error {
-	return h.streamLocked([]byte("event: message\ndata: "), message, []byte("\n\n"))
+func (h *Reply) sendLocked(message [][]byte) error {
+	event := append([][]byte{[]byte("event: message\ndata: ")}, message...)
+	return h.streamLocked(append(event, []byte("\n\n"))...)
 }
 
 // streamLocked writes to the event stream, which it starts if need be.
