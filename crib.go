@@ -74,7 +74,7 @@ type core struct {
 	handler  Handler // the middleware around a call's own handler
 	ownFiles *ownfiles.Guard
 	slots    *slots.Limiter
-	workers  workers.Pool // runs the handlers
+	workers  workers.Pool // runs handlers, and the calls of a turn
 	queue    auditQueue
 	refusals refusalBudget
 

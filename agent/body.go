@@ -10,7 +10,11 @@ import (
 type body struct {
 	data  []byte
 	parts [][]byte // those in data
+	spare [][]byte // the list before that, whose memory the next one takes
 }
+
+// newParts returns an empty list for the next call of join.
+func (b *body) newParts() [][]byte { return b.spare[:0] }
 
 // join returns the parts as one slice, which is valid until the next call.
 func (b *body) join(parts [][]byte) []byte {
@@ -29,6 +33,8 @@ func (b *body) join(parts [][]byte) []byte {
 	for _, part := range parts[same:] {
 		b.data = append(b.data, part...)
 	}
+	clear(b.parts) // or it would keep messages that have been dropped
+	b.spare = b.parts
 	b.parts = parts
 	return b.data
 }

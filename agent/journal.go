@@ -11,7 +11,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/cut"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
+	"github.com/toolcrib/toolcrib/internal/recordjson"
 )
 
 const (
@@ -143,7 +143,7 @@ func (j *journal) seal() ([]eventBatch, error) {
 		return j.sealed, nil
 	}
 	j.closeText()
-	value, err := jsontree.Marshal(j.open)
+	value, err := recordjson.Marshal(j.open)
 	if err != nil {
 		return nil, err
 	}

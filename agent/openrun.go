@@ -13,8 +13,8 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent/internal/history"
-	"github.com/toolcrib/toolcrib/internal/jsontree"
 	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/recordjson"
 )
 
 // An openRun is a run that this process has loaded. Changes to it stay in memory
@@ -261,7 +261,7 @@ func (r *openRun) commit(ctx context.Context, how saving) error {
 	if r.listing.keepsPlace(&r.head) {
 		stored.Listed = r.listing.time
 	}
-	value, err := jsontree.Marshal(stored)
+	value, err := recordjson.Marshal(stored)
 	if err != nil {
 		return err
 	}

@@ -93,7 +93,7 @@ func (r *request) encodeForClaude(buffer *body) (data []byte, betas []string, er
 	}
 
 	comma := []byte(",")
-	parts := make([][]byte, 0, 2*len(r.messages)+16)
+	parts := slices.Grow(buffer.newParts(), 2*len(r.messages)+16)
 	parts = append(parts, bytes.TrimSuffix(fields.Bytes(), []byte("}")))
 	if len(r.setup.Tools) > 0 {
 		parts = append(parts, []byte(`,"tools":`))

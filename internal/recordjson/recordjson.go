@@ -1,6 +1,6 @@
-// Package recordjson converts the records that each call stores. They have the form that
-// encoding/json gives them, without its escaping for HTML, and take less time: a record
-// holds a call's input or result, which encoding/json would scan twice.
+// Package recordjson converts the records that each call or turn stores. They have the
+// form that encoding/json gives them, without its escaping for HTML, and take less time:
+// a record holds a call's input or result, which encoding/json would scan twice.
 //
 // It is not for a user's types, since it takes a json.Number for a string.
 package recordjson
