@@ -3,6 +3,7 @@ package mcpwire
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/jsontree"
 )
@@ -12,10 +13,13 @@ import (
 // each method returns the object to go on with.
 type Object []byte
 
+// usualSize is the room that an object starts with.
+const usualSize = 128
+
 // Key starts a member, whose value the caller appends.
 func (o Object) Key(key string) Object {
 	if len(o) == 0 {
-		o = append(o, '{')
+		o = append(slices.Grow(o, usualSize), '{')
 	} else {
 		o = append(o, ',')
 	}

@@ -90,8 +90,7 @@ func (g *Guard) names(field, text string, use Use) bool {
 			continue
 		}
 		for _, folder := range use.Folders {
-			inFolder := folder + string(filepath.Separator) + path
-			if !g.isPlainWord(path, inFolder) && isOwn(inFolder) {
+			if !g.isPlainWord(folder, path) && isOwn(inFolder(folder, path)) {
 				return true
 			}
 		}
@@ -99,9 +98,12 @@ func (g *Guard) names(field, text string, use Use) bool {
 	return false
 }
 
+// inFolder is like filepath.Join, which would resolve ".." before links.
+func inFolder(folder, path string) string { return folder + string(filepath.Separator) + path }
+
 // isPlainWord rules out most texts with one system call: a name without a folder,
 // which nothing has and no own file would have.
-func (g *Guard) isPlainWord(name, inFolder string) bool {
+func (g *Guard) isPlainWord(folder, name string) bool {
 	isOwnName := func(own string) bool { return strings.EqualFold(filepath.Base(own), name) }
 	if strings.ContainsAny(name, `/\`) || slices.ContainsFunc(g.paths, isOwnName) {
 		return false
@@ -109,7 +111,7 @@ func (g *Guard) isPlainWord(name, inFolder string) bool {
 	if strings.Contains(name, "\n") {
 		return true // prose, and no name that someone gave to a link
 	}
-	_, err := os.Lstat(inFolder)
+	_, err := os.Lstat(inFolder(folder, name))
 	return err != nil
 }
 

@@ -96,8 +96,10 @@ func (p *Pool[T]) leave(s *slot[T]) {
 	if p.life.Err() == nil {
 		s.timer.Reset(p.opts.Idle)
 	}
-	close(p.freed)
-	p.freed = make(chan struct{})
+	if p.freed != nil {
+		close(p.freed)
+		p.freed = nil
+	}
 }
 
 func (p *Pool[T]) takeTurn(ctx context.Context, s *slot[T]) error {

@@ -13,6 +13,9 @@ func (p *Pool[T]) waitForPlace(ctx context.Context, s *slot[T]) error {
 	for {
 		p.mu.Lock()
 		taken := p.takePlace(s)
+		if !taken && p.freed == nil {
+			p.freed = make(chan struct{})
+		}
 		freed := p.freed
 		p.mu.Unlock()
 		if taken {

@@ -59,7 +59,7 @@ type Pool[T Instance] struct {
 
 	mu    sync.Mutex
 	slots map[toolcrib.Scope]*slot[T]
-	freed chan struct{} // closed and replaced whenever a place may have become free
+	freed chan struct{} // set while a call waits for a place; closed when one may have become free
 }
 
 // A slot holds one owner's instance, and outlasts it.
@@ -89,7 +89,6 @@ func New[T Instance](start StartFunc[T], opts Options) *Pool[T] {
 		life:    life,
 		endLife: endLife,
 		slots:   map[toolcrib.Scope]*slot[T]{},
-		freed:   make(chan struct{}),
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 
 // By default, Go collects garbage whenever the heap has doubled. With our small heap
 // that takes a quarter of a command's start, and a fifth of a busy gateway's time.
-// So the heap may always grow by minHeapGrowth first.
+// So the heap may always reach minHeap first.
 const (
-	minHeapGrowth  = 12 << 20
+	minHeap        = 27 << 20
 	usualGCPercent = 100
 	maxGCPercent   = 400 // puts the first collection at 16 MB, not 4
 )
@@ -29,14 +29,25 @@ func init() {
 // It stops once a command has chosen another percentage than the last.
 func adjustAfterCollection(last int) {
 	runtime.AddCleanup(new([64]byte), func(last int) {
-		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-		metrics.Read(live)
-		wanted := 100 * minHeapGrowth / max(live[0].Value.Uint64(), 1)
-		next := int(min(max(wanted, usualGCPercent), maxGCPercent))
+		next := min(max(percentForMinHeap(), usualGCPercent), maxGCPercent)
 		if current := debug.SetGCPercent(next); current != last {
 			debug.SetGCPercent(current)
 			return
 		}
 		adjustAfterCollection(next)
 	}, last)
+}
+
+// percentForMinHeap returns the percentage that puts the next collection at minHeap.
+// Go applies it to the live heap, the stacks and the globals together.
+func percentForMinHeap() int {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/gc/scan/stack:bytes"},
+		{Name: "/gc/scan/globals:bytes"},
+	}
+	metrics.Read(samples)
+	live := float64(samples[0].Value.Uint64())
+	roots := float64(samples[1].Value.Uint64() + samples[2].Value.Uint64())
+	return int(100 * (minHeap - live) / (live + roots))
 }

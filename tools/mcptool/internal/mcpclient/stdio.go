@@ -67,10 +67,10 @@ func (s *stdio) readLoop() {
 	}
 }
 
-// writeLoop is apart from the callers, so that a child that stops reading cannot hold them.
 // maxBatchBytes is the size past which no further message joins a write.
 const maxBatchBytes = 64 << 10
 
+// writeLoop is apart from the callers, so that a child that stops reading cannot hold them.
 func (s *stdio) writeLoop() {
 	for {
 		select {
