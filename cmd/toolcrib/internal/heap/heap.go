@@ -13,7 +13,7 @@ import (
 // that takes a quarter of a command's start, and a fifth of a busy gateway's time.
 // So the heap may always reach minHeap first.
 const (
-	minHeap        = 27 << 20
+	minHeap        = 20 << 20
 	usualGCPercent = 100
 	maxGCPercent   = 400 // puts the first collection at 16 MB, not 4
 )

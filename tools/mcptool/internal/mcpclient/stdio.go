@@ -1,7 +1,6 @@
 package mcpclient
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +26,7 @@ type stdio struct {
 	release func() // of its sandbox
 	stderr  clip.Tail
 	writes  chan write
+	joined  []byte // memory for the next batch; only writeLoop uses it
 }
 
 type write struct {
@@ -100,7 +100,7 @@ func (s *stdio) withWaiting(first write) []write {
 }
 
 func (s *stdio) writeBatch(batch []write) {
-	written, err := s.child.Stdin.Write(joinLines(batch))
+	written, err := s.child.Stdin.Write(s.joinLines(batch))
 	if err != nil {
 		// The child's last answers are read before anything is failed.
 		select {
@@ -119,15 +119,19 @@ func (s *stdio) writeBatch(batch []write) {
 	}
 }
 
-func joinLines(batch []write) []byte {
+// joinLines returns the lines of a batch, which are valid until the next call.
+func (s *stdio) joinLines(batch []write) []byte {
 	if len(batch) == 1 {
 		return batch[0].line
 	}
-	lines := make([][]byte, len(batch))
-	for i, w := range batch {
-		lines[i] = w.line
+	joined := s.joined[:0]
+	for _, w := range batch {
+		joined = append(joined, w.line...)
 	}
-	return bytes.Join(lines, nil)
+	if len(joined) <= maxBatchBytes {
+		s.joined = joined
+	}
+	return joined
 }
 
 func (s *stdio) send(ctx context.Context, msg []byte, _ *exchange) error {
