@@ -56,13 +56,20 @@ func parse(name string, text []byte) (*jsontree.Value, func() places, error) {
 	if len(start) == 0 || !strings.ContainsRune("{[/", rune(start[0])) {
 		return parseYAML(text)
 	}
+	ext := strings.ToLower(filepath.Ext(name))
+	if ext == "" && start[0] == '[' && yamlListStart().Match(start) { // such as stdin
+		return parseYAML(text)
+	}
 	value, index, err := parseJSON(text)
 	// YAML too may start with a bracket, but it would read broken JSON as something else.
-	if ext := strings.ToLower(filepath.Ext(name)); err != nil && (ext == ".yaml" || ext == ".yml") {
+	if err != nil && (ext == ".yaml" || ext == ".yml") {
 		return parseYAML(text)
 	}
 	return value, index, err
 }
+
+// yamlListStart matches a list in brackets whose first key has no quotes.
+var yamlListStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\[\s*\{\s*\w+: `) })
 
 // Limits on the values in a file, which bound memory. A value of two bytes takes a
 // hundred as JSON, and up to seven hundred as YAML or as JSON with comments.

@@ -121,3 +121,13 @@ func TestLines(t *testing.T) {
 		}
 	}
 }
+
+func TestAListInBracketsOnStdin(t *testing.T) {
+	n, err := Load(Stdin, strings.NewReader("[\n  {tool: refund, input: {cents: 9}}\n]"), KiB)
+	if want := `[{"tool":"refund","input":{"cents":9}}]`; err != nil || string(n.Value.Bytes()) != want {
+		t.Errorf("YAML gives %s and %v, want %s", n.Value.Bytes(), err, want)
+	}
+	if n, err := Load(Stdin, strings.NewReader(`[{"tool": refund}]`), KiB); err == nil {
+		t.Errorf("broken JSON is read as %s", n.Value.Bytes())
+	}
+}
