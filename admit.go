@@ -159,7 +159,7 @@ func (c *Crib) refuseJudged(ctx context.Context, j *judgment, h history) (admiss
 		masked.call.Input = h.approval.value.Draft.Input
 		j = &masked
 	}
-	return c.refuse(ctx, j, collection(h.approval, Withdrawn))
+	return c.refuse(ctx, j, closeApproval(h.approval, Withdrawn))
 }
 
 // refuse ends a call with its judgment's refusal, and stores batch with its audit record.

@@ -96,8 +96,8 @@ func saveUnderID(before, after *storedApproval) (Batch, Record) {
 	return batch, record
 }
 
-// collection returns the batch by which a call is done with its approval, which ends in that status.
-func collection(approval stored[storedApproval], status ApprovalStatus) Batch {
+// closeApproval returns the batch by which a call is done with its approval, which ends in that status.
+func closeApproval(approval stored[storedApproval], status ApprovalStatus) Batch {
 	ended := approval.value
 	ended.Status = status
 	batch := saveCollected(&approval.value, &ended)

@@ -34,18 +34,15 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 	if earlier.undelivered.exists() {
 		return c.redeliver(ctx, j, earlier.undelivered)
 	}
-	p := &permit{judgment: j, sentFingerprint: h.fingerprint, shownUnknown: earlier.unknown}
-
-	if h.approval.exists() && j.call.Run != "" && h.approval.value.lacksFactsOf(j) {
-		// A tool that kept state in this run did not say so then, and has lost it since.
-		calls, err := c.store.Audit(ctx, AuditQuery{Caller: j.call.Caller.ID, Run: j.call.Run, Tool: j.entry.Name, Limit: 1})
-		if err != nil {
-			return admission{}, err
-		}
-		if len(calls) > 0 {
-			return c.refuseJudged(ctx, j.refused(lostStateRefusal(j.entry)), h)
-		}
+	lost, err := c.toolLostState(ctx, j, h.approval)
+	if err != nil {
+		return admission{}, err
 	}
+	if lost {
+		return c.refuseJudged(ctx, j.refused(lostStateRefusal(j.entry)), h)
+	}
+
+	p := &permit{judgment: j, sentFingerprint: h.fingerprint, shownUnknown: earlier.unknown}
 	covered := h.approval.exists() && h.approval.value.covers(p)
 	// An approval that followed from a grant is worth only as much as that grant is now.
 	if covered && h.approval.value.Status == Approved && h.approval.value.UnderGrant == "" {
@@ -54,31 +51,58 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 	if len(earlier.unknown) > 0 {
 		p.judgment = j.withDecision(Ask, string(OutcomeUnknown), unknownOutcomeReason)
 	}
-	if p.asksOwnUser() {
+	switch {
+	case p.asksOwnUser():
 		p.approver = j.call.Caller.ID
-	} else if p.decision.Action == Ask {
-		grant, granted, err := c.findGrant(ctx, h.grants, j)
-		if err != nil {
-			return admission{}, err
-		}
-		if !granted || p.decision.EachTime || len(earlier.unknown) > 0 {
-			if covered && h.approval.value.Status == Pending && slices.Equal(h.approval.value.Approvers, p.decision.Approvers) {
-				return waitFor(h.approval.value.Approval), nil
-			}
-			return c.requestApproval(ctx, p, h.approval)
-		}
-		p.approval = grant.ID
-		p.approver = grant.By.ID
-		p.approverName = grant.By.knownName()
-		if covered {
-			p.spends = collectionUnder(grant, h.approval)
-			return admission{outcome: run, permit: p}, nil
-		}
+	case p.decision.Action == Ask:
+		return c.permitByGrantOrAsk(ctx, p, h, covered)
 	}
-	if h.approval.exists() {
-		p.spends = collection(h.approval, Withdrawn) // nobody needs to decide it any more
+	return permitWithout(h.approval, p), nil
+}
+
+// toolLostState reports whether the tool may have lost, while this call waited for its
+// approval, what the run's earlier calls had set up in it. The sign is a kind of fact that
+// the approval lacks: the tool has since been replaced by a version that reports more.
+func (c *Crib) toolLostState(ctx context.Context, j *judgment, approval stored[storedApproval]) (bool, error) {
+	if !approval.exists() || j.call.Run == "" || !approval.value.lacksFactsOf(j) {
+		return false, nil
 	}
+	calls, err := c.store.Audit(ctx, AuditQuery{Caller: j.call.Caller.ID, Run: j.call.Run, Tool: j.entry.Name, Limit: 1})
+	return len(calls) > 0, err
+}
+
+// permitByGrantOrAsk lets a call that policy asks about run under a grant, or else has
+// it wait for a person. covered says that the approval in h was asked for this very call.
+func (c *Crib) permitByGrantOrAsk(ctx context.Context, p *permit, h history, covered bool) (admission, error) {
+	grant, granted, err := c.findGrant(ctx, h.grants, p.judgment)
+	if err != nil {
+		return admission{}, err
+	}
+	needsPerson := !granted || p.decision.EachTime || len(p.shownUnknown) > 0
+	isAsked := covered && h.approval.value.Status == Pending && slices.Equal(h.approval.value.Approvers, p.decision.Approvers)
+	if needsPerson && isAsked {
+		return waitFor(h.approval.value.Approval), nil
+	}
+	if needsPerson {
+		return c.requestApproval(ctx, p, h.approval)
+	}
+
+	p.approval = grant.ID
+	p.approver = grant.By.ID
+	p.approverName = grant.By.knownName()
+	if !covered {
+		return permitWithout(h.approval, p), nil
+	}
+	p.spends = closeApprovalUnder(grant, h.approval)
 	return admission{outcome: run, permit: p}, nil
+}
+
+// permitWithout lets a call run that does not need its approval. If it has one, that is withdrawn.
+func permitWithout(approval stored[storedApproval], p *permit) admission {
+	if approval.exists() {
+		p.spends = closeApproval(approval, Withdrawn)
+	}
+	return admission{outcome: run, permit: p}
 }
 
 func waitFor(approval Approval) admission {
@@ -125,7 +149,7 @@ func (c *Crib) permitByApproval(ctx context.Context, p *permit, approval stored[
 		approved = c.judge(ctx, p.incoming, a.Edited)
 	}
 	if approved.refusal != nil {
-		return c.refuse(ctx, approved, collection(approval, Withdrawn))
+		return c.refuse(ctx, approved, closeApproval(approval, Withdrawn))
 	}
 	holds, err := c.consentHolds(ctx, consent{by: a.DecidedBy, given: a.Decided}, approved)
 	if err != nil {
@@ -145,7 +169,7 @@ func (c *Crib) permitByApproval(ctx context.Context, p *permit, approval stored[
 		approver:        a.DecidedBy.ID,
 		approverName:    a.DecidedBy.knownName(),
 		edited:          a.Edited != nil,
-		spends:          collection(approval, Spent),
+		spends:          closeApproval(approval, Spent),
 	}}, nil
 }
 
@@ -153,7 +177,7 @@ func (c *Crib) permitByApproval(ctx context.Context, p *permit, approval stored[
 // which is audited already. A call with an id gets the same answer if it comes again.
 func (c *core) reportRefusedApproval(ctx context.Context, j *judgment, approval stored[storedApproval]) (admission, error) {
 	result := c.clean(Result{Err: approval.value.refusal()}, j.call.host)
-	batch := collection(approval, approval.value.Status)
+	batch := closeApproval(approval, approval.value.Status)
 	if j.hasID {
 		batch.Put = append(batch.Put, claimRecord(&j.call, claim{Result: &result}))
 	}
@@ -165,7 +189,7 @@ func (c *Crib) requestApproval(ctx context.Context, p *permit, outdated stored[s
 	approval := c.newApproval(p)
 	var batch Batch
 	if outdated.exists() {
-		batch = collection(outdated, Withdrawn)
+		batch = closeApproval(outdated, Withdrawn)
 	} else {
 		full, err := c.tooManyPending(ctx, p.call.Scope())
 		if err != nil {

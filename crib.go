@@ -74,7 +74,7 @@ type core struct {
 	handler  Handler // the middleware around a call's own handler
 	ownFiles *ownfiles.Guard
 	slots    *slots.Limiter
-	workers  workers.Pool // runs handlers, and the calls of a turn
+	workers  workers.Pool // runs the handlers that only relay
 	queue    auditQueue
 	refusals refusalBudget
 

@@ -15,10 +15,10 @@ import (
 // call again once that has come.
 //
 // An error means that the call could not be taken: the store failed, the Crib is
-// closed, the fence broke, or ctx ended first. Nothing that is not a read has
-// then run. Once such a call has started, Dispatch waits for it under the tool's
-// deadline even if ctx ends (but see [ErrAbort]). Its caller then counts as gone,
-// and the next identical call gets this result instead of a second effect.
+// closed, the condition in Call.Fence no longer holds, or ctx ended first. Nothing
+// that is not a read has then run. Once such a call has started, Dispatch waits for it
+// under the tool's deadline even if ctx ends (but see [ErrAbort]). Its caller then counts
+// as gone, and the next identical call gets this result instead of a second effect.
 func (c *Crib) Dispatch(ctx context.Context, call Call) (Result, error) {
 	end, err := c.dispatch(ctx, c.receive(ctx, call))
 	return end.result, err
@@ -129,7 +129,7 @@ func (c *Crib) admitAndRun(ctx context.Context, in incoming) (ending, error) {
 		}
 		switch a.outcome {
 		case run:
-			result := c.run(ctx, a.permit, room)
+			result := c.runAdmitted(ctx, a.permit, room)
 			a.ending, err = c.record(ctx, a.permit, result)
 		case wait, replay, refuse:
 			// Admission has made the ending.

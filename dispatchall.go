@@ -16,12 +16,8 @@ func (d Door) DispatchAll(ctx context.Context, calls []Call, failed []string, do
 	sequences := d.sequencesOf(calls, failed)
 	errs := make([]error, len(sequences))
 	var wg sync.WaitGroup
-	wg.Add(len(sequences))
 	for n, s := range sequences {
-		d.workers.Go(func() {
-			defer wg.Done()
-			errs[n] = d.dispatchInOrder(ctx, calls, s, done)
-		})
+		wg.Go(func() { errs[n] = d.dispatchInOrder(ctx, calls, s, done) })
 	}
 	wg.Wait()
 	return cmp.Or(errs...)

@@ -139,7 +139,7 @@ func (f *forgetting) endApprovals(ctx context.Context) error {
 		record := a.value.Draft
 		record.Approval = a.value.ID
 		record.Outcome = string(PermissionDenied)
-		batch := collection(a, Withdrawn)
+		batch := closeApproval(a, Withdrawn)
 		batch.Audit = append(batch.Audit, record)
 		if err := unlessConflict(f.store.Commit(ctx, &batch)); err != nil {
 			return err

@@ -160,8 +160,8 @@ func (c *Crib) approveLike(ctx context.Context, granted *storedApproval, span Gr
 	})
 }
 
-// collectionUnder returns the batch that spends the approval of a call which runs under a grant.
-func collectionUnder(grant Grant, approval stored[storedApproval]) Batch {
+// closeApprovalUnder returns the batch that spends the approval of a call which runs under a grant.
+func closeApprovalUnder(grant Grant, approval stored[storedApproval]) Batch {
 	spent := approval.value.decidedAs(Spent, Verdict{By: grant.By, underGrant: grant.ID})
 	batch := saveCollected(&approval.value, spent)
 	batch.If = []Condition{approval.Condition}

@@ -58,12 +58,25 @@ func (c *Crib) judge(ctx context.Context, in incoming, input []byte) *judgment {
 	switch j.decision.Action {
 	case Deny:
 		reason := cmp.Or(j.decision.Reason, "policy denies this call.")
-		return j.refused(failure(PermissionDenied, "%s was not run: %s", j.entry.Name, reason))
+		return j.refused(failure(PermissionDenied, "%s: %s", j.whatWasNotDone(), reason))
 	case Ask:
 		// Nobody should be asked to approve an input that the handler would then reject.
 		return j.refused(j.entry.checkDecoding(j.call.Input))
 	default:
 		return j
+	}
+}
+
+// whatWasNotDone starts the denial of a valid call. A client knows a resource or a
+// prompt by its own name, and not by that of the entry which stands for it.
+func (j *judgment) whatWasNotDone() string {
+	switch {
+	case j.entry.Content == nil:
+		return j.entry.Name + " was not run"
+	case j.entry.Content.Prompts:
+		return fmt.Sprintf("The prompt %q was not filled in", cut.Short(j.input.Get("name").Str(), maxName))
+	default:
+		return fmt.Sprintf("The resource at %q was not read", j.input.Get("uri").Str())
 	}
 }
 
@@ -104,8 +117,6 @@ func (j *judgment) request() *Request {
 		Run:        j.call.Run,
 		Untrusted:  j.call.Untrusted,
 		Inspection: j.inspection,
-
-		inputHolder: jsontree.Hold(j.call.Input, j.input),
 	}
 }
 
@@ -184,7 +195,9 @@ func (c *core) askPolicy(ctx context.Context, j *judgment) (decision Decision) {
 			decision = Decision{Action: Deny, Rule: "panic", Reason: "the policy could not be evaluated"}
 		}
 	}()
-	return c.opts.Policy.Judge(ctx, j.request())
+	req := j.request()
+	req.inputHolder = jsontree.Hold(j.call.Input, j.input) // a policy changes nothing, so the tree stays true
+	return c.opts.Policy.Judge(ctx, req)
 }
 
 func (c *core) logPanic(entry *Entry, value any) {

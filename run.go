@@ -14,8 +14,8 @@ import (
 // maxAttempts is how often a call that may be retried is tried in all.
 const maxAttempts = 3
 
-// run runs an admitted call, and returns its result as it may be handed on.
-func (c *Crib) run(ctx context.Context, p *permit, room *reservation) Result {
+// runAdmitted runs a call, and returns its result as it may be handed on.
+func (c *Crib) runAdmitted(ctx context.Context, p *permit, room *reservation) Result {
 	// The caller left while the claim was being stored. Its retry may have missed the claim, and be running.
 	if p.execution != nil && !p.hasID && !p.spendsSomething() && ctx.Err() != nil {
 		return Result{Err: failure(TransientFailure, "%s was not run: its caller had left.", p.entry.Name)}
@@ -68,7 +68,7 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 	retries := p.entry.IsIdempotent || !p.writes() && !p.entry.Foreign
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		t := c.startTask(running, &call)
+		t := c.startTask(running, p.entry, &call)
 		select {
 		case <-t.done:
 		case <-running.Done():

@@ -23,9 +23,10 @@ type task struct {
 	err    error
 }
 
-func (c *core) startTask(ctx context.Context, call *Call) *task {
+// startTask runs a call of entry, which is nil for a tool that no longer exists.
+func (c *core) startTask(ctx context.Context, entry *Entry, call *Call) *task {
 	t := &task{done: make(chan struct{}), err: errGoexit}
-	c.workers.Go(func() {
+	work := func() {
 		defer close(t.done)
 		defer func() {
 			if p := recover(); p != nil {
@@ -33,8 +34,21 @@ func (c *core) startTask(ctx context.Context, call *Call) *task {
 			}
 		}()
 		t.result, t.err = c.handler(ctx, call)
-	})
+	}
+	if c.onlyRelays(entry) {
+		c.workers.Go(work)
+	} else {
+		go work()
+	}
 	return t
+}
+
+// onlyRelays reports whether the calls of entry are just passed on to another server, and
+// so can share goroutines. The program's own code gets a new one each time: it may
+// leave its thread locked and changed, and count on Go to end that with the goroutine.
+func (c *core) onlyRelays(entry *Entry) bool {
+	isMounted := entry != nil && entry.Foreign && entry.Service != "" && len(entry.Wire.JSON) > 0
+	return isMounted && len(c.opts.Middleware) == 0
 }
 
 // wait returns what the handler returned, or errLeftBehind if it outlasts ctx.

@@ -120,3 +120,15 @@ func TestOnlyAnExplicitRuleLetsADestructiveToolRun(t *testing.T) {
 		}
 	}
 }
+
+func TestADenialNamesTheResourceOrPrompt(t *testing.T) {
+	crib := mounted(t, one(rule{Tools: names{"files_resources", "files_prompts"}, When: `door == ""`, Then: deny, Reason: "Not now."})...)
+	_, err := crib.ReadResource(t.Context(), toolcrib.Fetch{Name: "file:///hr/pay"})
+	if want := `The resource at "file:///hr/pay" was not read: Not now.`; !strings.HasSuffix(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+	_, err = crib.GetPrompt(t.Context(), toolcrib.Fetch{Name: "review"})
+	if want := `The prompt "review" was not filled in: Not now.`; !strings.HasSuffix(fmt.Sprint(err), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}

@@ -303,3 +303,16 @@ func TestAWrapperThatChangesTheInputIsJudgedOnItsOwn(t *testing.T) {
 		t.Errorf("got %+v and %v, want a denial of the changed input", decision, err)
 	}
 }
+
+func TestAnExplainedRequestCanBeEditedInPlace(t *testing.T) {
+	rules := must(policy.New(one(rule{Tools: names{"refund"}, When: "input.cents > 5000", Then: deny})...))
+	crib := must(open(t, rules))
+	_, req, err := crib.Explain(t.Context(), toolcrib.Call{Tool: "refund", Input: []byte(`{"cents":1000}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	copy(req.Input, `{"cents":9000}`)
+	if decision := rules.Judge(t.Context(), req); decision.Action != deny {
+		t.Errorf("got %+v, want a denial of the edited input", decision)
+	}
+}
