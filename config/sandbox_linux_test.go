@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
@@ -138,6 +139,28 @@ func TestSandboxRunsTheShimOfAVersionManager(t *testing.T) {
 	p.write("pyenv/versions/3.12/bin/python", "#!/bin/sh\necho this is 3.12; cat pyenv/own.txt notes.txt 2>&1; true\n")
 	crib := p.mustOpen("tools: [{name: job, description: Runs., command: ./pyenv/shims/python, sandbox: true}]", nil)
 	p.want(p.call(crib, "job", "{}"), "this is 3.12", "!text of")
+}
+
+func TestSandboxNamesTheProtectedFileThatWasReplaced(t *testing.T) {
+	p := newProject(t)
+	crib := p.mustOpen(`tools: [{name: job, description: Runs., command: [sh, -c, "touch started; sleep 60"], sandbox: {write: [.]}}]`, nil)
+	result := make(chan string)
+	go func() { result <- p.call(crib, "job", "{}") }()
+	for {
+		if _, err := os.Stat(filepath.Join(p.dir, "started")); err == nil {
+			break
+		}
+		select {
+		case early := <-result:
+			t.Fatal("the job has ended early: " + early)
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+	p.write("saved.tmp", "")
+	if err := os.Rename(filepath.Join(p.dir, "saved.tmp"), filepath.Join(p.dir, "toolcrib.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	p.want(<-result, "stopped by its sandbox", "toolcrib.yaml was replaced")
 }
 
 func TestSandboxHosts(t *testing.T) {

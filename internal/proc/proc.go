@@ -57,8 +57,9 @@ type Process struct {
 	done chan struct{}
 	err  error
 
-	mu    sync.Mutex
-	group *group // nil once ended, since its id may then be reused
+	mu        sync.Mutex
+	group     *group // nil once ended, since its id may then be reused
+	killCause error
 }
 
 // Start starts a child. The error for a missing program wraps [exec.ErrNotFound].
@@ -163,6 +164,23 @@ func (p *Process) Kill() {
 	p.signal((*group).kill)
 	<-p.done
 	_ = p.Stdout.Close()
+}
+
+// SetKillCause notes why the child is about to be killed. The first cause counts,
+// and none does once the child has ended.
+func (p *Process) SetKillCause(cause error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.group != nil && p.killCause == nil {
+		p.killCause = cause
+	}
+}
+
+// KillCause returns what [Process.SetKillCause] was told, or nil.
+func (p *Process) KillCause() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.killCause
 }
 
 func (p *Process) signal(send func(*group)) {

@@ -105,12 +105,17 @@ func (g *guard) watch(p *proc.Process) {
 		return
 	}
 	go func() {
-		for buf := make([]byte, 4096); g.intact() == nil; {
-			if _, err := g.events.Read(buf); err != nil {
-				break
+		defer p.Kill()
+		events := make([]byte, 4096)
+		for {
+			if err := g.intact(); err != nil {
+				p.SetKillCause(fmt.Errorf("%w, which would have exposed it; keep it out of the folders that the sandbox lists", err))
+				return
+			}
+			if _, err := g.events.Read(events); err != nil {
+				return
 			}
 		}
-		p.Kill()
 	}()
 }
 

@@ -66,6 +66,7 @@ func (m *monitor) watch(p *proc.Process) {
 		}
 		if err := m.check(p.Pid()); err != nil {
 			m.exceeded.Store(&err)
+			p.SetKillCause(err)
 			// Kill first looks for every descendant, which takes long while they multiply.
 			_ = unix.Kill(-p.Pid(), unix.SIGKILL)
 			p.Kill()

@@ -140,7 +140,7 @@ func (r *runner) handle(ctx context.Context, call *toolcrib.Call) (toolcrib.Resu
 	exit, _ := errors.AsType[*exec.ExitError](err)
 	succeeded := err == nil || exit != nil && slices.Contains(r.spec.SuccessCodes, exit.ExitCode())
 	if !succeeded || ctx.Err() != nil {
-		result.Err = r.failure(ctx, argv[0], exit, stderr.Text(call.Mask))
+		result.Err = r.failure(ctx, argv[0], exit, p.KillCause(), stderr.Text(call.Mask))
 	}
 	return result, nil
 }
@@ -169,7 +169,7 @@ var kinds = map[int]toolcrib.Kind{
 	77: toolcrib.PermissionDenied,
 }
 
-func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitError, stderr string) *toolcrib.Error {
+func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitError, killCause error, stderr string) *toolcrib.Error {
 	e := &toolcrib.Error{Kind: toolcrib.OutcomeUnknown}
 	if r.reads {
 		e.Kind = toolcrib.TransientFailure
@@ -179,6 +179,8 @@ func (r *runner) failure(ctx context.Context, program string, exit *exec.ExitErr
 		e.Message = program + " timed out and was stopped."
 	case ctx.Err() != nil:
 		e.Message = program + " was cancelled before it finished."
+	case killCause != nil:
+		e.Message = fmt.Sprintf("%s was stopped by its sandbox: %v.", program, killCause)
 	case exit == nil || !exit.Exited():
 		e.Message = fmt.Sprintf("%s was ended from outside or crashed (%v).", program, exit)
 	default:

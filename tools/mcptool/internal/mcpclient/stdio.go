@@ -166,7 +166,9 @@ func (s *stdio) ending(what string) error {
 		}
 	case <-time.After(3 * stopGrace):
 	}
-	if s.conn.dialer.Sandbox != nil {
+	if cause := s.child.KillCause(); cause != nil {
+		what = "its sandbox stopped it: " + cause.Error()
+	} else if s.conn.dialer.Sandbox != nil {
 		what += " in its sandbox" // which may lack a path or a host that it needs
 	}
 	return exitError(what + s.stderrClause())
