@@ -102,5 +102,8 @@ func (c *Crib) Flush(ctx context.Context) error {
 // AuditRemote audits a call that ran elsewhere, such as a tool of the model's provider.
 func (d Door) AuditRemote(ctx context.Context, call Call, result Result) error {
 	j := &judgment{incoming: d.receive(ctx, call)}
+	if err := d.addCallerSecrets(ctx, &j.call.host.own, j.call.Caller.ID); err != nil {
+		return err
+	}
 	return d.queue.add(d.auditRecord(&permit{judgment: j}, d.clean(result, j.call.host)))
 }

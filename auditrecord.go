@@ -25,7 +25,7 @@ const (
 // draftRecord returns a call's audit record, short of its outcome.
 func (c *Crib) draftRecord(p *permit) AuditRecord {
 	if p.draft != nil {
-		return *p.draft
+		return p.draft.without(&p.call.host.own)
 	}
 	entry := p.entry
 	if entry == nil {
@@ -34,7 +34,7 @@ func (c *Crib) draftRecord(p *permit) AuditRecord {
 	}
 	input := c.auditInput(entry, p.input, p.call.Input)
 	facts, factsMasked := maskFacts(p.inspection.Facts, c.maskText)
-	return AuditRecord{
+	record := AuditRecord{
 		Time:         p.start.UTC(),
 		Call:         p.call.ID,
 		Caller:       p.call.Caller.ID,
@@ -62,15 +62,15 @@ func (c *Crib) draftRecord(p *permit) AuditRecord {
 		Approver:     p.approver,
 		ApproverName: p.approverName,
 	}
+	return record.without(&p.call.host.own)
 }
 
 // auditRecord returns the audit record of a call with that result.
 func (c *Crib) auditRecord(p *permit, result Result) AuditRecord {
-	record := c.draftRecord(p).without(&p.call.host.own)
-	return record.withOutcome(result, time.Now(), result.Err != nil && p.hasSecretFields())
+	return c.draftRecord(p).withOutcome(result, time.Now(), result.Err != nil && p.hasSecretFields())
 }
 
-// without masks a draft further: a caller's own credentials are known only once the handler has fetched them.
+// without masks the secrets of one call in a draft. The handler may add to those after the draft was made.
 func (record AuditRecord) without(secrets *mask.Masker) AuditRecord {
 	if secrets.Empty() {
 		return record

@@ -2,6 +2,7 @@ package toolcrib
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,16 @@ func (c *core) clean(r Result, h *host) Result {
 		r = h.maskContent(r, &h.own)
 	}
 	return r.capped()
+}
+
+// addCallerSecrets has own mask what Options.CallerSecrets gives for the caller with that id.
+func (c *core) addCallerSecrets(ctx context.Context, own *mask.Masker, caller string) error {
+	if c.opts.CallerSecrets == nil {
+		return nil
+	}
+	secrets, err := c.opts.CallerSecrets(ctx, caller)
+	own.Add(secrets...)
+	return err
 }
 
 func (h *host) maskContent(r Result, masker *mask.Masker) Result {

@@ -33,6 +33,10 @@ type Options struct {
 	Protected []string
 	// Secrets of eight characters or more are masked in results, logs and the audit trail.
 	Secrets []string
+	// CallerSecrets returns the further secrets of one caller, as credentials.Vault.Secrets does.
+	// They are masked in that caller's results and audit records. It is asked at
+	// each call, and a call for which it fails is not taken.
+	CallerSecrets func(ctx context.Context, caller string) ([]string, error)
 	// Logger gets problems and the details of internal errors. The default is slog's.
 	Logger *slog.Logger
 

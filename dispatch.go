@@ -102,6 +102,9 @@ func (c *Crib) dispatch(ctx context.Context, in incoming) (ending, error) {
 	if max(len(in.call.Caller.ID), len(in.call.Run), len(in.call.ID)) > keys.MaxID {
 		return ending{}, fmt.Errorf("the id of a caller, run or call is over %d bytes", keys.MaxID)
 	}
+	if err := c.addCallerSecrets(ctx, &in.call.host.own, in.call.Caller.ID); err != nil {
+		return ending{}, fmt.Errorf("%s was not run: %w", cut.Short(in.call.Tool, maxName), err)
+	}
 	if in.refusal == nil {
 		in.refusal = c.meetForCall(ctx, &in)
 	}

@@ -69,7 +69,7 @@ func (c *Crib) asExternal(p *permit, result Result) (*storedExternal, bool) {
 		x.FormKey = form.Key
 		x.Suspension = suspensionOf(p, result.Question.State)
 	}
-	x.Draft = c.draftRecord(p).without(&p.call.host.own)
+	x.Draft = c.draftRecord(p)
 	x.Secret = p.hasSecretFields()
 	if !p.call.Expires.IsZero() && p.call.Expires.Before(x.Expires) {
 		x.Expires = p.call.Expires.UTC()

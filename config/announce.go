@@ -8,7 +8,7 @@ import (
 )
 
 // maskAnnouncements keeps a caller's own stored credentials out of the webhook and Slack.
-// The Crib cannot: it knows only the credentials of the configuration.
+// The Crib has masked those that were stored when the call came, and only if a source takes any.
 func maskAnnouncements(_ context.Context, b *build) error {
 	c := b.crib
 	log := b.open.Logger

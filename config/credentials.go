@@ -74,6 +74,15 @@ func openCredentials(_ context.Context, b *build) error {
 	} else {
 		c.vault = credentials.NewVault(b.options.Store, c.keys)
 	}
+	storeOnly := b.open.StoreOnly // the function must not keep b, and with it the Crib that this one replaces
+	b.options.CallerSecrets = func(ctx context.Context, caller string) ([]string, error) {
+		// Without its sources, a Crib cannot tell whether any of them takes a caller's own credential.
+		mayHaveAny := storeOnly || len(c.secretUses) > 0 || len(c.accounts) > 0
+		if !mayHaveAny {
+			return nil, nil
+		}
+		return c.vault.Secrets(ctx, caller)
+	}
 	b.afterOpen(func(context.Context) error {
 		if c.consoleURL != "" {
 			c.vault.SetPage(c.consoleURL + ConnectionsPath)

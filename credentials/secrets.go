@@ -109,9 +109,13 @@ func (v *Vault) describe(record toolcrib.Record) (Item, bool) {
 }
 
 // Secrets returns the texts to mask for all that the caller with that id has stored. A record
-// that no key opens is left out.
+// that no key opens is left out. It is what toolcrib.Options.CallerSecrets takes.
 func (v *Vault) Secrets(ctx context.Context, caller string) (texts []string, err error) {
-	err = v.each(ctx, keys.Credential.Key(caller), func(record toolcrib.Record) error {
+	records, err := v.store.Get(ctx, keys.Credential.Key(caller))
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range records {
 		var either struct {
 			storedSecret
 			account
@@ -121,9 +125,8 @@ func (v *Vault) Secrets(ctx context.Context, caller string) (texts []string, err
 				texts = append(texts, credential.Forms("", value)...)
 			}
 		}
-		return nil
-	})
-	return texts, err
+	}
+	return texts, nil
 }
 
 // Delete removes a credential of the caller with that id, so that no process uses it for

@@ -210,6 +210,26 @@ policy: [{tool: refund, then: ask}]
 	wantText(t, s.run("audit", "--event", "credential", "--format", "json"), `"for": ?"token:dana"`, `!"caller": ?"local"`)
 }
 
+func TestACallersOwnSecretIsNeverAudited(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+serve: {hold: 0s}
+policy: [{tool: refund, then: ask}, {tool: wipe, then: deny}]
+`+apiTools("refund", "wipe", "order")+`
+  - {name: bill, description: Bills., http: {url: "http://127.0.0.1:1/", headers: {X-Pin: "${caller.secret.pin}"}}}
+`)
+	token := s.run("tokens", "create", "dana")
+	s.runWith("471147114\n", "secrets", "set", "pin", "--caller", "dana")
+	r := s.serve()
+	r.call(token, "order", 471147114)
+	r.call(token, "wipe", 471147114)
+	r.call(token, "no_such_tool", 471147114)
+	s.run("approvals", "deny", approvalIn(r.call(token, "refund", 471147114)))
+	r.Terminate(time.Minute) // which writes the last records
+	trail := s.run("audit", "--format", "json")
+	wantText(t, trail, `"order"`, `"wipe"`, `"no_such_tool"`, `"refund"`, `\[secret\]`, "!471147114")
+}
+
 func TestAServerIsReachedWithoutASignIn(t *testing.T) {
 	t.Parallel()
 	issuer := issuertest.Start()
