@@ -3,6 +3,7 @@ package credentials
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"time"
@@ -30,6 +31,49 @@ func (v *Vault) link(caller string, kind Kind, name string) string {
 
 // needSecrets returns the failure of a call whose caller has not set some secrets.
 func (v *Vault) needSecrets(caller string, names []string) *toolcrib.Error {
+	areSet := func(ctx context.Context) (bool, error) {
+		var prefixes []string
+		for _, name := range names {
+			prefixes = append(prefixes, keyOf(caller, Secret, name))
+		}
+		records, err := v.store.Get(ctx, prefixes...)
+		return len(records) == len(names), err
+	}
+	return v.askForSecrets(caller, names, "the user has not set their own", areSet)
+}
+
+// Rejected returns the failure of a call whose service will not take set, although
+// [Provider.Refused] has renewed what it could. It names the caller's secrets or account,
+// and says where to change them. It is nil if the caller has neither.
+func (p *Provider) Rejected(set *Set, status int) *toolcrib.Error {
+	v := p.Vault
+	answer := fmt.Sprintf("the service answered %d %s to", status, http.StatusText(status))
+	if p.OAuth != nil && p.OAuth.Grant == SignIn {
+		why := fmt.Sprintf("must connect their %s account again, as %s it", p.OAuth.Name, answer)
+		return v.needSignIn(set.caller, p.OAuth, why, set.token.signIn)
+	}
+	names := p.SecretNames()
+	if len(names) == 0 {
+		return nil
+	}
+	anyChanged := func(ctx context.Context) (bool, error) {
+		for _, name := range names {
+			value, _, err := p.value(ctx, toolcrib.Caller{ID: set.caller}, secretPrefix+name)
+			if err != nil {
+				return false, err
+			}
+			if value != "" && value != set.Values[secretPrefix+name] {
+				return true, nil
+			}
+		}
+		return false, nil
+	}
+	return v.askForSecrets(set.caller, names, answer+" the user's own", anyChanged)
+}
+
+// askForSecrets returns a failure that says where a caller sets some secrets. Their names
+// complete why, and done reports whether the call is worth repeating.
+func (v *Vault) askForSecrets(caller string, names []string, why string, done func(context.Context) (bool, error)) *toolcrib.Error {
 	what := "secret " + strings.Join(names, " and the secret ")
 	command := fmt.Sprintf("toolcrib secrets set %s --caller %s", names[0], shellWord(caller))
 	link := v.link(caller, Secret, names[0])
@@ -37,17 +81,9 @@ func (v *Vault) needSecrets(caller string, names []string) *toolcrib.Error {
 	if link != "" {
 		how = fmt.Sprintf("Ask them to set it at %s\nAn operator can also run: %s", link, command)
 	}
-	failure := lacking(fmt.Sprintf("the user has not set their own %s.\n%s\nNever ask for the secret in the conversation.", what, how))
+	failure := lacking(fmt.Sprintf("%s %s.\n%s\nNever ask for the secret in the conversation.", why, what, how))
 	if link != "" {
-		isSet := func(ctx context.Context) (bool, error) {
-			var prefixes []string
-			for _, name := range names {
-				prefixes = append(prefixes, keyOf(caller, Secret, name))
-			}
-			records, err := v.store.Get(ctx, prefixes...)
-			return len(records) == len(names), err
-		}
-		failure.Cause = &visit.Needed{URL: link, Message: "Set your own " + what + " to go on.", Await: awaiting(isSet)}
+		failure.Cause = &visit.Needed{URL: link, Message: "Set your own " + what + " to go on.", Await: awaiting(done)}
 	}
 	return failure
 }

@@ -28,9 +28,16 @@ var timeoutText = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // unavailable returns the error for a request that found no connection.
-func (u *upstream) unavailable(cause error) error {
+func (in *instance) unavailable(cause error) error {
+	u := in.upstream
 	if lacking, ok := credentialError(cause); ok {
 		return lacking
+	}
+	if status := refusalStatus(cause); status != 0 {
+		if rejected := in.rejected(status); rejected != nil {
+			return rejected
+		}
+		return toolcrib.Errorf(toolcrib.PermissionDenied, "The server %s refused the connection, so nothing was sent: %v", u.name, cause)
 	}
 	e := &toolcrib.Error{
 		Kind:    toolcrib.TransientFailure,

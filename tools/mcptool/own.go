@@ -147,11 +147,31 @@ func (own *ownCredentials) awaitIdle(ctx context.Context) error {
 
 // isRefusedCredential reports whether a request failed only for the credential that it had, or lacked.
 func isRefusedCredential(err error) bool {
-	if _, lacking := credentialError(err); lacking {
-		return true
-	}
+	_, lacking := credentialError(err)
+	return lacking || refusalStatus(err) != 0
+}
+
+// refusalStatus returns the 401 or 403 with which a server has refused a request's
+// credentials. It is 0 for any other failure, and for one that [credentialError] explains.
+func refusalStatus(err error) int {
 	f, ok := errors.AsType[*mcpclient.Failure](err)
-	return ok && (f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden)
+	_, explained := credentialError(err)
+	if !ok || explained || errors.Is(err, mcpclient.ErrSessionGone) {
+		return 0
+	}
+	if f.Status != http.StatusUnauthorized && f.Status != http.StatusForbidden {
+		return 0
+	}
+	return f.Status
+}
+
+// rejected tells the instance's caller which credential of theirs the server has refused.
+// It returns nil if they have none of their own.
+func (in *instance) rejected(status int) *toolcrib.Error {
+	if in.own == nil {
+		return nil
+	}
+	return in.upstream.opts.Credentials.Rejected(in.own.latest.Load(), status)
 }
 
 // A providedAuth puts the credentials of Options.Credentials on each request.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/toolcrib/toolcrib"
@@ -159,11 +160,17 @@ func (in *instance) use(ctx context.Context, t target, request func(state) error
 	for tries := 1; ; tries++ {
 		st, err := in.awaitUp(ctx)
 		if err != nil {
-			return in.upstream.unavailable(err)
+			return in.unavailable(err)
 		}
 		err = request(st)
 		if err == nil {
 			return nil
+		}
+		// A 403 within a session is about this one request, and another credential may not help.
+		if refusalStatus(err) == http.StatusUnauthorized {
+			if rejected := in.rejected(http.StatusUnauthorized); rejected != nil {
+				return rejected
+			}
 		}
 		if !isUnsent(err) || st.up() || tries == maxConnections {
 			return in.upstream.explain(ctx, t, err)

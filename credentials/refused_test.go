@@ -1,0 +1,97 @@
+package credentials_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/credentials"
+	"github.com/toolcrib/toolcrib/internal/testkit/accounttest"
+	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
+	"github.com/toolcrib/toolcrib/internal/visit"
+	"github.com/toolcrib/toolcrib/tools/mcptool"
+)
+
+// keyedServer returns the options of a server that takes each caller's secret "key". It
+// accepts those that start with "good", unless it is locked.
+func keyedServer(t *testing.T) (opts mcptool.Options, locked *atomic.Bool) {
+	locked = new(atomic.Bool)
+	server := &mcptest.HTTP{}
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if locked.Load() || !strings.HasPrefix(r.Header.Get("Authorization"), "Bearer good") {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		server.ServeHTTP(w, r)
+	}))
+	t.Cleanup(remote.Close)
+	return mcptool.Options{URL: remote.URL + "/mcp", Headers: map[string]string{"Authorization": "Bearer ${caller.secret.key}"}}, locked
+}
+
+func ownKey() credentials.Provider {
+	return credentials.Provider{Variables: []string{"caller.secret.key"}}
+}
+
+func (p *process) wantFailure(caller, tool string, kind toolcrib.Kind, parts ...string) *toolcrib.Error {
+	p.t.Helper()
+	result := p.call(as(caller), tool, "{}")
+	if result.Err == nil || result.Err.Kind != kind {
+		p.t.Fatalf("%s got %q from %s, want %s", caller, result.Text(), tool, kind)
+	}
+	for _, part := range parts {
+		if !strings.Contains(result.Text(), part) {
+			p.t.Errorf("%s got %q from %s, want %q", caller, result.Text(), tool, part)
+		}
+	}
+	return result.Err
+}
+
+func TestAWrongSecretIsNamed(t *testing.T) {
+	opts, locked := keyedServer(t)
+	p := newDeployment().start(t, ownKey(), mounted(opts))
+	advice := []string{"401 Unauthorized to the user's own secret key", "connections?for=", "secrets set key --caller dana"}
+
+	must(t, p.vault.SetSecret(t.Context(), "dana", "key", "wrong-key-12345"))
+	p.wantFailure("dana", "svc_connect", toolcrib.PermissionDenied, advice...)
+	must(t, p.vault.SetSecret(t.Context(), "dana", "key", "good-key-12345"))
+	p.want("dana", "svc_connect", "is connected")
+	locked.Store(true)
+	p.wantFailure("dana", "svc_read", toolcrib.PermissionDenied, advice...)
+}
+
+func TestACallWaitsUntilTheWrongSecretHasChanged(t *testing.T) {
+	provider := ownKey()
+	provider.Vault = newDeployment().start(t, provider).vault
+	must(t, provider.Vault.SetSecret(t.Context(), "dana", "key", "wrong-key-12345"))
+	set, err := provider.Resolve(as("dana"))
+	must(t, err)
+	needed, _ := errors.AsType[*visit.Needed](provider.Rejected(set, http.StatusUnauthorized))
+
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if needed.Await(ended) == nil {
+		t.Error("the wrong secret ended the wait")
+	}
+	must(t, provider.Vault.SetSecret(t.Context(), "dana", "key", "good-key-12345"))
+	must(t, needed.Await(t.Context()))
+}
+
+func TestARefusedAccountIsNamed(t *testing.T) {
+	opts, _ := keyedServer(t)
+	o := &credentials.OAuth{Name: "svc", URL: accounttest.Start(t).URL}
+	p := newDeployment().start(t, credentials.Provider{OAuth: o}, mounted(mcptool.Options{URL: opts.URL}))
+	p.connect(o, "dana")
+	p.wantFailure("dana", "svc_connect", toolcrib.PermissionDenied, "connect their svc account again", "401", "account=svc")
+}
+
+func TestARefusedSharedKeyIsNotBlamedOnTheCaller(t *testing.T) {
+	opts, _ := keyedServer(t)
+	opts.Headers = map[string]string{"Authorization": "Bearer wrong-for-all", "X-Who": "${caller.id}"}
+	p := newDeployment().start(t, credentials.Provider{Variables: []string{"caller.id"}}, mounted(opts))
+	p.wantFailure("dana", "svc_connect", toolcrib.PermissionDenied, "The server svc refused the connection", "401")
+}
