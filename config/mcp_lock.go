@@ -31,6 +31,8 @@ type LockReport struct {
 	Tools       int                  `json:"tools"`
 	Differences []mcptool.Difference `json:"differences,omitempty"`
 	Error       string               `json:"error,omitempty"`
+	// Cause is the error whose text is Error. It may wrap an [*mcptool.CredentialError].
+	Cause error `json:"-"`
 }
 
 // Lock starts the mounted servers and pins their tools, in a lock file beside the
@@ -62,7 +64,7 @@ func (c *Config) Lock(ctx context.Context, opts *LockOptions) ([]LockReport, err
 	for _, p := range pins {
 		path := p.file.lockPath()
 		if p.err != nil {
-			reports = append(reports, LockReport{Server: p.name, File: path, Status: "failed", Error: p.err.Error()})
+			reports = append(reports, LockReport{Server: p.name, File: path, Status: "failed", Error: p.err.Error(), Cause: p.err})
 			continue
 		}
 		locks[path] = cmp.Or(locks[path], &mcptool.Lock{Servers: map[string]*mcptool.Definitions{}})

@@ -79,6 +79,9 @@ func (s *Server) Definitions(ctx context.Context) (*Definitions, error) {
 	if s.upstream.personal != nil {
 		st.catalog, st.err = s.upstream.ownCatalog(ctx)
 	}
+	if lacking, ok := errors.AsType[*CredentialError](st.err); ok {
+		return nil, fmt.Errorf("%s: %w", s.name, lacking)
+	}
 	if st.catalog == nil {
 		return nil, errors.New(s.upstream.masker.String(s.name + ": " + st.trouble(limit)))
 	}

@@ -37,6 +37,12 @@ func (o *Options) perCaller() bool {
 	return o.Credentials.PerCaller() || o.Credentials != nil && o.Credentials.Headers != nil && !o.Shared
 }
 
+// takesOwnCredential reports whether each caller needs a secret or a token of their own, and not only an id.
+func (o *Options) takesOwnCredential() bool {
+	p := o.Credentials
+	return len(p.SecretNames()) > 0 || p.OAuth != nil && p.OAuth.Grant != credentials.ClientCredentials
+}
+
 func (o *Options) checkCredentials() error {
 	p := o.Credentials
 	switch {

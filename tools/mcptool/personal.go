@@ -24,6 +24,7 @@ type personal struct {
 	mu       sync.Mutex
 	probed   time.Time           // when it was last asked as nobody
 	probeErr error               // unless the server only wanted a credential
+	answered bool                // it has answered nobody, if only to ask for a credential
 	public   *catalog            // nil if it lists no tools for nobody
 	listed   map[string]*catalog // by caller; they outlast the callers' instances
 }
@@ -103,9 +104,18 @@ func (u *upstream) probe(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.probeErr = nil
-	if err == nil && len(listed.Tools) > 0 {
-		p.public = listed
-	} else if err != nil && !in.mayWantCredential(err) {
+	isRemote := u.opts.URL != ""
+	switch {
+	case err == nil:
+		p.answered = true
+		if len(listed.Tools) > 0 {
+			p.public = listed
+		}
+	case isRemote && ctx.Err() != nil:
+		p.probeErr = fmt.Errorf("it has not answered within %v", u.opts.startTimeout())
+	case in.mayWantCredential(err):
+		p.answered = isRemote // a program that has ended may as well be broken
+	default:
 		p.probeErr = err
 	}
 }
@@ -161,13 +171,33 @@ func (u *upstream) ownCatalog(ctx context.Context) (*catalog, error) {
 		listed = st.live
 		return nil
 	})
-	u.personal.mu.Lock()
-	defer u.personal.mu.Unlock()
-	listed = cmp.Or(listed, u.personal.public)
-	if listed == nil {
+	p := u.personal
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	listed = cmp.Or(listed, p.public)
+	if listed != nil {
+		return listed, nil
+	}
+	failure, ok := errors.AsType[*toolcrib.Error](err)
+	if !ok || failure.Kind != toolcrib.PermissionDenied || !u.opts.takesOwnCredential() {
 		return nil, err
 	}
-	return listed, nil
+	if p.probeErr != nil {
+		return nil, p.probeErr
+	}
+	return nil, &CredentialError{Answered: p.answered}
+}
+
+// A CredentialError says that a server's definitions could not be read, because it takes
+// each caller's own credential and the context's caller has none that it accepts.
+type CredentialError struct {
+	// Answered says that the server has answered a request without a credential, and so is
+	// known to run. Otherwise it could not be tried without one.
+	Answered bool
+}
+
+func (*CredentialError) Error() string {
+	return "it lists its tools only with a person's own credential, and this caller has none that it accepts"
 }
 
 // meet implements [toolcrib.MeetFunc].

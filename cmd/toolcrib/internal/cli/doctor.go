@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/protect"
 	"github.com/toolcrib/toolcrib/internal/sandbox"
 	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 
 func init() { register(doctorCommand) }
@@ -156,8 +158,7 @@ func (d *doctor) checkSources(ctx context.Context, cfg *config.Config, crib *con
 		switch report.Status {
 		case "failed":
 			failed[report.Server] = true
-			cause := strings.TrimPrefix(report.Error, report.Server+": ")
-			d.note(check, diagnosedFailure, cause, "Check its command or its URL, and its variables.")
+			d.noteUnlisted(check, report)
 		case "changed", "removed":
 			d.note(check, diagnosedWarning, "it is no longer as "+report.File+" has it",
 				"Read what has changed, and accept it: "+d.commandLine("lock"))
@@ -169,6 +170,22 @@ func (d *doctor) checkSources(ctx context.Context, cfg *config.Config, crib *con
 		if !failed[problem.Service] {
 			d.note("tools", diagnosedWarning, problem.String(), "Correct it in its source, or leave it out with exclude.")
 		}
+	}
+}
+
+// noteUnlisted judges a server whose tools could not be read. Whoever looks after a team's
+// servers need not have an account on each.
+func (d *doctor) noteUnlisted(check string, report config.LockReport) {
+	lacking, ok := errors.AsType[*mcptool.CredentialError](report.Cause)
+	switch {
+	case !ok:
+		cause := strings.TrimPrefix(report.Error, report.Server+": ")
+		d.note(check, diagnosedFailure, cause, "Check its command or its URL, and its variables.")
+	case lacking.Answered:
+		d.note(check, diagnosedOK, "it answers, and lists its tools only with each person's own credential", "")
+	default:
+		d.note(check, diagnosedWarning, "it can be tried only with a person's own credential",
+			"To try it, "+d.howToGetOwnCredential()+".")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/term"
+	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 
 func init() { register(lockCommand) }
@@ -74,6 +75,9 @@ func (a *app) printLock(reports []config.LockReport, check bool) {
 	for _, r := range reports {
 		if r.Status == "failed" {
 			a.log.Error(r.Server + ": " + strings.TrimPrefix(r.Error, r.Server+": "))
+			if errors.As(r.Cause, new(*mcptool.CredentialError)) {
+				a.stderr.printf("To pin it, %s.\n", a.howToGetOwnCredential())
+			}
 			continue
 		}
 		if !slices.Contains(files, r.File) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"regexp"
@@ -22,6 +23,24 @@ func init() {
 		ts.Defer(guarded.Close)
 		ts.Setenv("OPEN_URL", open.URL)
 		ts.Setenv("OAUTH_URL", guarded.URL)
+	}
+
+	// mcp-keyed sets KEYED_URL to a server that takes only the bearer token "the-right-key",
+	// and GONE_URL to one that has stopped.
+	testCommands["mcp-keyed"] = func(ts *testscript.TestScript, _ bool, _ []string) {
+		server := &mcptest.HTTP{}
+		keyed := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != "Bearer the-right-key" {
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			server.ServeHTTP(w, r)
+		}))
+		ts.Defer(keyed.Close)
+		ts.Setenv("KEYED_URL", keyed.URL+"/mcp")
+		gone := httptest.NewServer(server)
+		gone.Close()
+		ts.Setenv("GONE_URL", gone.URL+"/mcp")
 	}
 
 	// mcp-browse FILE visits the sign-in page that appears in the file.

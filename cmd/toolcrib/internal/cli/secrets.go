@@ -86,6 +86,11 @@ func callerNamed(cmd *cobra.Command, crib *config.Crib, id string) (string, erro
 	return id, err
 }
 
+// howToGetOwnCredential says how the user gets the credential with which lock and doctor reach a server.
+func (a *app) howToGetOwnCredential() string {
+	return fmt.Sprintf(`store your own credential with "%s" or "%s"`, a.commandLine("secrets", "set", "NAME"), a.commandLine("login", "NAME"))
+}
+
 func (a *app) readSecret() (string, error) {
 	if !term.IsTerminal(a.stdin) {
 		value, err := textfile.Read(textfile.Stdin, a.stdin, 2*toolcrib.MaxSecretLength)
