@@ -200,6 +200,18 @@ func (*CredentialError) Error() string {
 	return "it lists its tools only with a person's own credential, and this caller has none that it accepts"
 }
 
+// MayListMore reports whether the server may have tools for the caller with that id, or with ""
+// for any caller, that it has not listed here, because it lists them only when asked as that caller.
+func (s *Server) MayListMore(caller string) bool {
+	p := s.upstream.personal
+	if p == nil || s.opts.Lock != nil {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.listed[caller] == nil
+}
+
 // meet implements [toolcrib.MeetFunc].
 func (s *Server) meet(ctx context.Context, tool string) error {
 	u := s.upstream

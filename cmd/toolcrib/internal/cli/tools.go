@@ -52,8 +52,10 @@ The table is followed by the configuration's resources and prompts, if it has an
 			if err != nil {
 				return err
 			}
+			uncounted := uncountedServers(ctx, crib, usage)
+			defer a.reportUncounted(uncounted)
 			if usage.cost {
-				return a.printCosts(tools, *format)
+				return a.printCosts(tools, uncounted, *format)
 			}
 			switch *format {
 			case "claude":
@@ -65,10 +67,16 @@ The table is followed by the configuration's resources and prompts, if it has an
 			case "mcp":
 				return a.stdout.json(mcpwire.ToolList(tools))
 			case "json":
-				return a.stdout.json(listTools(tools, crib.Problems()))
+				listed := listTools(tools, crib.Problems())
+				listed.Uncounted = uncounted
+				return a.stdout.json(listed)
 			}
 			if usage.unused && len(tools) == 0 {
-				a.stderr.printf("No tool is unused.\n")
+				verdict := "No tool is unused."
+				if len(uncounted) > 0 {
+					verdict = "Each tool that could be counted has been called."
+				}
+				a.stderr.printf("%s\n", verdict)
 				return nil
 			}
 			if err := a.printToolTable(tools); err != nil || usage.unused {
@@ -85,8 +93,9 @@ The table is followed by the configuration's resources and prompts, if it has an
 
 // toolsOutput is the documented form of tools --format json.
 type toolsOutput struct {
-	Tools    []listedTool       `json:"tools"`
-	Problems []toolcrib.Problem `json:"problems"`
+	Tools     []listedTool       `json:"tools"`
+	Problems  []toolcrib.Problem `json:"problems"`
+	Uncounted []string           `json:"uncounted,omitempty"` // see uncountedServers
 }
 
 type listedTool struct {

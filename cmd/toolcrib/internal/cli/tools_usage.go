@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -82,6 +83,30 @@ func (a *app) chosenTools(ctx context.Context, door toolcrib.Door, f *usageFlags
 	return tools, err
 }
 
+// uncountedServers names the servers that may have more tools than the chosen ones. The
+// command uses nobody's stored credential, so it cannot ask them for those.
+func uncountedServers(ctx context.Context, crib *config.Crib, f *usageFlags) (names []string) {
+	caller := toolcrib.CallerFrom(ctx).ID
+	if f.choosesTools() {
+		caller = ""
+	}
+	for _, server := range crib.Servers() {
+		if server.MayListMore(caller) {
+			names = append(names, server.Name())
+		}
+	}
+	return names
+}
+
+func (a *app) reportUncounted(servers []string) {
+	if len(servers) == 0 {
+		return
+	}
+	a.stderr.printf("Not counted: any tools of %s that are listed only with a person's own credential.\n", term.Line(strings.Join(servers, ", ")))
+	a.stderr.printf("To count them, %s.\n", a.howToGetOwnCredential())
+	a.stderr.printf("Then pin them, which also offers them to everyone: %s\n", a.commandLine("lock"))
+}
+
 // estimateTokens returns about how many tokens a tool's definition takes.
 func estimateTokens(tool *toolcrib.Entry) int {
 	return (len(tool.Name) + len(tool.Offer.Description) + len(tool.Offer.InputSchema)) / bytesPerToken
@@ -95,7 +120,7 @@ type serverCost struct {
 }
 
 // printCosts totals tools by their server, the most costly first.
-func (a *app) printCosts(tools []*toolcrib.Entry, format string) error {
+func (a *app) printCosts(tools []*toolcrib.Entry, uncounted []string, format string) error {
 	costs := []serverCost{}
 	total := 0
 	for _, tool := range tools {
@@ -110,7 +135,10 @@ func (a *app) printCosts(tools []*toolcrib.Entry, format string) error {
 	}
 	slices.SortStableFunc(costs, func(a, b serverCost) int { return b.Tokens - a.Tokens })
 	if format == "json" {
-		return a.stdout.json(map[string][]serverCost{"servers": costs})
+		return a.stdout.json(struct {
+			Servers   []serverCost `json:"servers"`
+			Uncounted []string     `json:"uncounted,omitempty"`
+		}{costs, uncounted})
 	}
 	table := a.stdout.table("SERVER", "TOOLS", "TOKENS")
 	for _, c := range costs {
