@@ -3,8 +3,10 @@ package credentials_test
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -94,4 +96,33 @@ func TestARefusedSharedKeyIsNotBlamedOnTheCaller(t *testing.T) {
 	opts.Headers = map[string]string{"Authorization": "Bearer wrong-for-all", "X-Who": "${caller.id}"}
 	p := newDeployment().start(t, credentials.Provider{Variables: []string{"caller.id"}}, mounted(opts))
 	p.wantFailure("dana", "svc_connect", toolcrib.PermissionDenied, "The server svc refused the connection", "401")
+}
+
+// refusalLog counts the warnings about refused credentials.
+type refusalLog struct{ count atomic.Int32 }
+
+func (l *refusalLog) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "refuses a caller's credential") {
+		l.count.Add(1)
+	}
+	return len(line), nil
+}
+
+func TestRefusalsAreLoggedAndLeaveTheServerUp(t *testing.T) {
+	opts, locked := keyedServer(t)
+	var log refusalLog
+	opts.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	p := newDeployment().start(t, ownKey(), mounted(opts))
+	callers := []string{"dana", "lee"}
+	for _, caller := range callers {
+		must(t, p.vault.SetSecret(t.Context(), caller, "key", "good-key-of-"+caller))
+		p.want(caller, "svc_connect", "is connected")
+	}
+	locked.Store(true)
+	for _, caller := range slices.Repeat(callers, 2) {
+		p.wantFailure(caller, "svc_read", toolcrib.PermissionDenied)
+	}
+	if got := log.count.Load(); got != 2 || len(p.crib.Problems()) > 0 {
+		t.Errorf("%d warnings for two callers, and the problems %v", got, p.crib.Problems())
+	}
 }

@@ -41,6 +41,28 @@ func (u *upstream) noteAnswer(outage error) {
 	}
 }
 
+// noteOwnAnswer is noteAnswer for an instance with one caller's own credential. A refusal of that
+// is no outage, however many callers get one: their keys may have expired together. It is logged
+// instead, so that an operator can see whether it is one person's trouble or everybody's.
+func (in *instance) noteOwnAnswer(outage error) {
+	u := in.upstream
+	own := in.own
+	if outage == nil {
+		own.refused.Store(false)
+	}
+	if !isRefusedCredential(outage) {
+		u.noteAnswer(outage)
+		return
+	}
+	actsAsNobody := own.latest.Load() == nil
+	if refusalStatus(outage) == 0 || actsAsNobody {
+		return
+	}
+	if wasRefused := own.refused.Swap(true); !wasRefused {
+		u.logger.Warn("the server refuses a caller's credential", "caller", own.caller.ID)
+	}
+}
+
 // probeIfQuiet makes a request on conn, unless any session of the server has made one lately.
 func (u *upstream) probeIfQuiet(ctx context.Context, conn *connection) {
 	last := u.reach.lastTry.Load()

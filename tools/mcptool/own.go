@@ -20,10 +20,11 @@ import (
 
 // ownCredentials are those of the one caller whom an instance was started for.
 type ownCredentials struct {
-	caller toolcrib.Caller
-	latest atomic.Pointer[credentials.Set] // nil for the instance that lists the tools for nobody
-	masker mask.Masker
-	busy   atomic.Int64 // requests under way
+	caller  toolcrib.Caller
+	latest  atomic.Pointer[credentials.Set] // nil for the instance that lists the tools for nobody
+	masker  mask.Masker
+	busy    atomic.Int64 // requests under way
+	refused atomic.Bool  // the server has answered 401, and taken no request since
 }
 
 func (own *ownCredentials) keep(set *credentials.Set) {
@@ -107,11 +108,7 @@ func (u *upstream) newInstanceFor(caller toolcrib.Caller, set *credentials.Set) 
 	d := &in.dialer
 	d.Logger = own.masker.Logger(d.Logger)
 	d.Mask = func(text string) string { return own.masker.String(u.masker.String(text)) }
-	d.OnAnswer = func(outage error) {
-		if !isRefusedCredential(outage) { // which says nothing of the server, nor of other callers
-			u.noteAnswer(outage)
-		}
-	}
+	d.OnAnswer = in.noteOwnAnswer
 	d.URL = set.Expand(d.URL, httpcall.Escape)
 	d.Command.Argv = slices.Clone(d.Command.Argv)
 	for i, arg := range d.Command.Argv {
