@@ -1,7 +1,9 @@
 package httptool
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,12 +59,8 @@ func (p *plan) callAs(
 	}
 	addVariables(input, provider, set)
 	req, err := p.fill(input)
-	if err != nil && strings.Contains(err.Error(), variablePrefix) { // no other input would help
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.PermissionDenied,
-			"Nothing was sent, because of the user's value of %s", namingVariables(err, provider))
-	}
 	if err != nil {
-		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%s", err)
+		return toolcrib.Result{}, explainUnfilled(err, provider)
 	}
 	return client.DoAs(ctx, provider, set, req, harmless, call.Mask)
 }
@@ -75,11 +73,13 @@ func addVariables(input *jsontree.Value, provider *credentials.Provider, set *cr
 	}
 }
 
-// namingVariables returns the text of an error with the variables in place of their placeholders.
-func namingVariables(err error, provider *credentials.Provider) string {
-	text := err.Error()
-	for i, name := range slices.Backward(provider.Variables) {
-		text = strings.ReplaceAll(text, placeholderOf(i), "${"+name+"}")
+// explainUnfilled blames the input for a request that could not be filled in, unless err
+// names a variable's placeholder: then no other input would help.
+func explainUnfilled(err error, provider *credentials.Provider) error {
+	for i, name := range slices.Backward(provider.Variables) { // the placeholder of 1 starts that of 10
+		if strings.Contains(err.Error(), placeholderOf(i)) {
+			return httpcall.Unfit(name, cmp.Or(errors.Unwrap(err), err))
+		}
 	}
-	return text
+	return toolcrib.Errorf(toolcrib.InvalidInput, "%s", err)
 }

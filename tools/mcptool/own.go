@@ -236,7 +236,7 @@ func (a *providedAuth) Authorize(req *http.Request) error {
 		}
 		req.Header.Del(name)
 		if set != nil {
-			if err := httpcall.SetHeader(req.Header, name, set.Expand(value, httpcall.EscaperOf(name))); err != nil {
+			if err := httpcall.SetHeader(req.Header, name, set.Expand(value, httpcall.EscaperOf(name)), set); err != nil {
 				return err
 			}
 		}

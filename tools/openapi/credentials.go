@@ -78,7 +78,7 @@ func (op *operation) withValues(set *credentials.Set) (*operation, error) {
 	api.header = http.Header{}
 	for name, value := range op.Headers {
 		value = set.Expand(strings.TrimSpace(value), httpcall.EscaperOf(name))
-		if err := httpcall.SetHeader(api.header, name, value); err != nil {
+		if err := httpcall.SetHeader(api.header, name, value, set); err != nil {
 			return nil, err
 		}
 	}
@@ -87,7 +87,7 @@ func (op *operation) withValues(set *credentials.Set) (*operation, error) {
 	own.security = make([]placedCredential, len(op.security))
 	for i, placed := range op.security {
 		placed.value = placed.expanded(set)
-		if err := httpcall.SetHeader(http.Header{}, "Authorization", placed.value); err != nil {
+		if err := httpcall.SetHeader(http.Header{}, "Authorization", placed.value, set); err != nil {
 			return nil, err
 		}
 		own.security[i] = placed

@@ -2,7 +2,11 @@ package httpcall
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/credentials"
@@ -66,11 +70,32 @@ func EscaperOf(header string) func(string) string {
 	return nil
 }
 
-// SetHeader sets a header that holds a caller's value, if it can be sent.
-func SetHeader(header http.Header, name, value string) error {
-	if err := CheckHeader(name, value); err != nil {
-		return toolcrib.Errorf(toolcrib.PermissionDenied, "Nothing was sent, as the user's credential does not fit: %w.", err)
+// SetHeader sets a header that holds values of set, if it can be sent.
+func SetHeader(header http.Header, name, value string, set *credentials.Set) error {
+	err := CheckHeader(name, value)
+	if err == nil {
+		header.Set(name, value)
+		return nil
 	}
-	header.Set(name, value)
-	return nil
+	for _, variable := range slices.Sorted(maps.Keys(set.Values)) {
+		part := set.Values[variable]
+		if strings.Contains(value, part) && CheckHeader(name, part) != nil {
+			return Unfit(variable, err)
+		}
+	}
+	return toolcrib.Errorf(toolcrib.Internal, "Nothing was sent: %w.", err)
+}
+
+// Unfit returns the failure of a call in which the value of a Provider's variable cannot stand
+// in its place. It avoids the form ${NAME}, which is masked where it stands for a credential.
+func Unfit(variable string, why error) error {
+	if path, ok := strings.CutPrefix(variable, "file:"); ok {
+		return toolcrib.Errorf(toolcrib.Internal,
+			"Nothing was sent, because of the text in the file %s, which an operator must correct: %w.", filepath.Base(path), why)
+	}
+	what := strings.TrimPrefix(variable, "caller.")
+	if name, ok := strings.CutPrefix(what, "secret."); ok {
+		what = "own secret " + name
+	}
+	return toolcrib.Errorf(toolcrib.PermissionDenied, "Nothing was sent, because of the user's %s: %w.", what, why)
 }
