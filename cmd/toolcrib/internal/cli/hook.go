@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/internal/configpath"
 	"github.com/toolcrib/toolcrib/internal/hook"
@@ -157,7 +158,13 @@ func (j *hookJob) withClient(ctx context.Context, use func(*hook.Client) error) 
 		}
 		client.OwnFiles = crib.OwnFiles()
 		client.Servers.Usual = crib.ServerOptions().Name
-		client.HowToApprove = func(id string) string { return "run: " + j.commandLine("approvals", "approve", id) }
+		client.HowToApprove = func(id string) string {
+			approval, err := crib.Approval(ctx, id)
+			if err != nil {
+				approval = toolcrib.Approval{ID: id} // the command itself then says whom it needs
+			}
+			return "run: " + j.verdictCommand("approve", approval)
+		}
 		if !j.waitGiven {
 			client.Wait = crib.ServerOptions().Hold
 		}

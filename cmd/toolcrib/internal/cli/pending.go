@@ -33,12 +33,32 @@ func (a *app) printPending(approvals []toolcrib.Approval, next string) {
 		if approval.Partial {
 			out.printf("  It may do more than can be known beforehand.\n")
 		}
-		out.printf("  %s\n", a.commandLine("approvals", "approve", approval.ID))
-		out.printf("  %s\n", a.commandLine("approvals", "deny", approval.ID))
+		out.printf("  %s\n", a.verdictCommand("approve", approval))
+		out.printf("  %s\n", a.verdictCommand("deny", approval))
 	}
 	if next != "" {
 		out.printf("Then go on with:\n  %s\n", next)
 	}
+}
+
+// verdictCommand returns the command that approves or denies a call, as one of its approvers if it has any.
+func (a *app) verdictCommand(verdict string, approval toolcrib.Approval) string {
+	return a.commandLine(append([]string{"approvals", verdict, approval.ID}, approverFlags(approval)...)...)
+}
+
+// approverFlags prefers a group, since the trail then names whoever runs the command.
+func approverFlags(approval toolcrib.Approval) []string {
+	for _, approver := range approval.Approvers {
+		if group, ok := strings.CutPrefix(approver, "group:"); ok {
+			return []string{"--group", group}
+		}
+	}
+	for _, approver := range approval.Approvers {
+		if isCaller := approval.Caller.Among([]string{approver}); !isCaller {
+			return []string{"--by", approver}
+		}
+	}
+	return nil
 }
 
 // printDeferred tells the user how to complete external calls.

@@ -234,3 +234,22 @@ mcpServers:
 		t.Errorf("%d tokens were exchanged for two people", got)
 	}
 }
+
+func TestTheSuggestedApprovalWorksAsPrinted(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, `
+serve: {hold: 0s}
+policy:
+  - {tool: refund, then: ask, approvers: ["token:lee", "group:finance"]}
+  - {tool: pay, then: ask, approvers: ["token:dana", "token:lee"]}
+`+apiTools("refund", "pay"))
+	token := s.run("tokens", "create", "dana")
+	r := s.serve()
+	for tool, flags := range map[string]string{"refund": "--group finance", "pay": "--by token:lee"} {
+		answer := r.call(token, tool, 1)
+		command := "approvals approve " + approvalIn(answer) + " " + flags
+		wantText(t, answer, command)
+		s.run(strings.Fields(command)...)
+		wantText(t, r.call(token, tool, 1), "did /"+tool)
+	}
+}

@@ -106,7 +106,7 @@ func (s *service) serverOptions(g *generation) *mcpserver.Options {
 	opts.Version = version()
 	opts.Authenticate = g.authenticate
 	opts.HowToApprove = func(approval toolcrib.Approval) string {
-		how := "run: " + s.commandLine("approvals", "approve", approval.ID)
+		how := "run: " + s.verdictCommand("approve", approval)
 		if link := g.crib.ApprovalURL(approval.ID); link != "" {
 			how += "\nor to decide it at " + link
 		}
