@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/config"
 	"github.com/toolcrib/toolcrib/credentials"
 	"github.com/toolcrib/toolcrib/internal/namedtoken"
+	"github.com/toolcrib/toolcrib/internal/nearest"
 	"github.com/toolcrib/toolcrib/internal/term"
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -61,14 +64,54 @@ and kept encrypted. Running servers use it from the next call on.`,
 				return err
 			}
 			a.stderr.printf("Stored %s for %s.\n", args[0], term.Line(id))
-			if id != toolcrib.LocalCaller && id != "admin" && !namedtoken.MayHold(id) {
-				a.stderr.printf("No token has that name, and a caller's id is local, token:NAME or oidc:SUBJECT. "+
-					"To see the ids of those who have called, run: %s\n", a.commandLine("audit", "--format", "json"))
-			}
-			return nil
+			return errors.Join(a.warnOfUnknownCaller(cmd.Context(), crib, id), a.warnOfUnusedSecret(args[0]))
 		})
 	}
 	return cmd
+}
+
+// warnOfUnknownCaller points out a likely slip. It is no error, as a token may be made later.
+func (a *app) warnOfUnknownCaller(ctx context.Context, crib *config.Crib, id string) error {
+	if id == toolcrib.LocalCaller || id == "admin" || strings.HasPrefix(id, namedtoken.OIDCPrefix) {
+		return nil
+	}
+	if !namedtoken.MayHold(id) {
+		a.stderr.printf("No token has that name, and a caller's id is local, token:NAME or oidc:SUBJECT. "+
+			"To see the ids of those who have called, run: %s\n", a.commandLine("audit", "--format", "json"))
+		return nil
+	}
+	tokens, err := crib.Tokens().List(ctx)
+	if err != nil {
+		return err
+	}
+	var known []string
+	for _, token := range tokens {
+		known = append(known, token.Caller().ID)
+	}
+	if !slices.Contains(known, id) {
+		a.stderr.printf("No token stands for %s.%s See: %s\n", term.Line(id), didYouMean(id, known), a.commandLine("tokens", "list"))
+	}
+	return nil
+}
+
+// warnOfUnusedSecret points out a likely slip. It is no error, as the configuration may follow.
+func (a *app) warnOfUnusedSecret(name string) error {
+	cfg, err := a.loadFiles(".")
+	if err != nil {
+		return err
+	}
+	if known := cfg.SecretNames(); !slices.Contains(known, name) {
+		a.stderr.printf("Nothing in the configuration uses ${caller.secret.%s}.%s\n", name, didYouMean(name, known))
+	}
+	return nil
+}
+
+// didYouMean returns a question to put after a sentence, or "" if no known name is close.
+func didYouMean(word string, known []string) string {
+	if meant := nearest.Name(word, known); meant != "" {
+		return " Did you mean " + term.Line(meant) + "?"
+	}
+	return ""
 }
 
 // callerNamed returns the caller that the user means by an id. A token's name, with or
