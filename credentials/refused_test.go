@@ -39,7 +39,7 @@ func ownKey() credentials.Provider {
 	return credentials.Provider{Variables: []string{"caller.secret.key"}}
 }
 
-func (p *process) wantFailure(caller, tool string, kind toolcrib.Kind, parts ...string) *toolcrib.Error {
+func (p *process) wantFailure(caller, tool string, kind toolcrib.Kind, parts ...string) {
 	p.t.Helper()
 	result := p.call(as(caller), tool, "{}")
 	if result.Err == nil || result.Err.Kind != kind {
@@ -50,7 +50,6 @@ func (p *process) wantFailure(caller, tool string, kind toolcrib.Kind, parts ...
 			p.t.Errorf("%s got %q from %s, want %q", caller, result.Text(), tool, part)
 		}
 	}
-	return result.Err
 }
 
 func TestAWrongSecretIsNamed(t *testing.T) {
