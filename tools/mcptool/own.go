@@ -20,10 +20,11 @@ import (
 
 // ownCredentials are those of the one caller whom an instance was started for.
 type ownCredentials struct {
-	caller toolcrib.Caller
-	latest atomic.Pointer[credentials.Set] // nil for the instance that lists the tools for nobody
-	masker mask.Masker
-	busy   atomic.Int64 // requests under way
+	caller  toolcrib.Caller
+	latest  atomic.Pointer[credentials.Set] // nil for the instance that lists the tools for nobody
+	masker  mask.Masker
+	busy    atomic.Int64 // requests under way
+	refused atomic.Bool  // the server has answered 401, and taken no request since
 }
 
 func (own *ownCredentials) keep(set *credentials.Set) {
@@ -35,6 +36,12 @@ func (own *ownCredentials) keep(set *credentials.Set) {
 // perCaller reports whether a process or session can serve only the caller whom it was started for.
 func (o *Options) perCaller() bool {
 	return o.Credentials.PerCaller() || o.Credentials != nil && o.Credentials.Headers != nil && !o.Shared
+}
+
+// takesOwnCredential reports whether each caller needs a secret or a token of their own, and not only an id.
+func (o *Options) takesOwnCredential() bool {
+	p := o.Credentials
+	return len(p.SecretNames()) > 0 || p.OAuth != nil && p.OAuth.Grant != credentials.ClientCredentials
 }
 
 func (o *Options) checkCredentials() error {
@@ -101,11 +108,7 @@ func (u *upstream) newInstanceFor(caller toolcrib.Caller, set *credentials.Set) 
 	d := &in.dialer
 	d.Logger = own.masker.Logger(d.Logger)
 	d.Mask = func(text string) string { return own.masker.String(u.masker.String(text)) }
-	d.OnAnswer = func(outage error) {
-		if !isRefusedCredential(outage) { // which says nothing of the server, nor of other callers
-			u.noteAnswer(outage)
-		}
-	}
+	d.OnAnswer = in.noteOwnAnswer
 	d.URL = set.Expand(d.URL, httpcall.Escape)
 	d.Command.Argv = slices.Clone(d.Command.Argv)
 	for i, arg := range d.Command.Argv {
@@ -147,11 +150,31 @@ func (own *ownCredentials) awaitIdle(ctx context.Context) error {
 
 // isRefusedCredential reports whether a request failed only for the credential that it had, or lacked.
 func isRefusedCredential(err error) bool {
-	if _, lacking := credentialError(err); lacking {
-		return true
-	}
+	_, lacking := credentialError(err)
+	return lacking || refusalStatus(err) != 0
+}
+
+// refusalStatus returns the 401 or 403 with which a server has refused a request's
+// credentials. It is 0 for any other failure, and for one that [credentialError] explains.
+func refusalStatus(err error) int {
 	f, ok := errors.AsType[*mcpclient.Failure](err)
-	return ok && (f.Status == http.StatusUnauthorized || f.Status == http.StatusForbidden)
+	_, explained := credentialError(err)
+	if !ok || explained || errors.Is(err, mcpclient.ErrSessionGone) {
+		return 0
+	}
+	if f.Status != http.StatusUnauthorized && f.Status != http.StatusForbidden {
+		return 0
+	}
+	return f.Status
+}
+
+// rejected tells the instance's caller which credential of theirs the server has refused.
+// It returns nil if they have none of their own.
+func (in *instance) rejected(status int) *toolcrib.Error {
+	if in.own == nil {
+		return nil
+	}
+	return in.upstream.opts.Credentials.Rejected(in.own.latest.Load(), status)
 }
 
 // A providedAuth puts the credentials of Options.Credentials on each request.
@@ -213,7 +236,7 @@ func (a *providedAuth) Authorize(req *http.Request) error {
 		}
 		req.Header.Del(name)
 		if set != nil {
-			if err := httpcall.SetHeader(req.Header, name, set.Expand(value, httpcall.EscaperOf(name))); err != nil {
+			if err := httpcall.SetHeader(req.Header, name, set.Expand(value, httpcall.EscaperOf(name)), set); err != nil {
 				return err
 			}
 		}
