@@ -53,12 +53,16 @@ func approverFlags(approval toolcrib.Approval) []string {
 			return []string{"--group", group}
 		}
 	}
-	for _, approver := range approval.Approvers {
-		if isCaller := approval.Caller.Among([]string{approver}); !isCaller {
-			return []string{"--by", approver}
-		}
+	isCaller := func(approver string) bool { return approval.Caller.Among([]string{approver}) }
+	others := slices.DeleteFunc(slices.Clone(approval.Approvers), isCaller)
+	switch len(others) {
+	case 0:
+		return nil
+	case 1:
+		return []string{"--by", others[0]}
+	default:
+		return []string{"--by", "YOUR_ID"} // with one of their ids, the trail could name the wrong person
 	}
-	return nil
 }
 
 // printDeferred tells the user how to complete external calls.
