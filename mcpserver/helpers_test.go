@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -99,10 +100,28 @@ func (s *served) connect(w way, opts *mcp.ClientOptions) *mcp.ClientSession {
 		}()
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "tester", Version: "1"}, opts)
+	listening := make(chan struct{})
+	client.AddReceivingMiddleware(onAcknowledgement(sync.OnceFunc(func() { close(listening) })))
 	session, err := client.Connect(s.t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: w.version})
 	check(s.t, err)
 	s.t.Cleanup(func() { session.Close() })
+	// A modern client asks for changes in the background, and misses those that come first.
+	if w.version >= mcpwire.Modern && opts != nil && opts.ToolListChangedHandler != nil {
+		receive(s.t, listening)
+	}
 	return session
+}
+
+// onAcknowledgement calls f whenever the server has taken a subscriptions/listen request.
+func onAcknowledgement(f func()) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "notifications/subscriptions/acknowledged" {
+				f()
+			}
+			return next(ctx, method, req)
+		}
+	}
 }
 
 // call returns the text of a result, after "error: " if it is one.
