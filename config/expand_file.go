@@ -67,25 +67,10 @@ func (c *Config) soleFile(t text) (path string, ok bool) {
 
 // secretFiles returns the paths of all ${file:PATH} in the files that can be read.
 func (c *Config) secretFiles() (paths []string) {
-	var visit func(n textfile.Node, dir string)
-	visit = func(n textfile.Node, dir string) {
-		if raw := n.Value.Str(); strings.Contains(raw, "${"+filePrefix) {
-			pieces, _ := c.split(raw, dir, 0) // opening reports a fault
-			for _, p := range pieces {
-				if p.file != "" {
-					paths = append(paths, p.file)
-				}
-			}
+	for _, p := range c.piecesOfTextsWith(filePrefix) {
+		if p.file != "" {
+			paths = append(paths, p.file)
 		}
-		for _, item := range n.Items() {
-			visit(item, dir)
-		}
-		for _, member := range n.Members() {
-			visit(member, dir)
-		}
-	}
-	for _, f := range c.files {
-		visit(f.At, f.dir)
 	}
 	return paths
 }
