@@ -172,7 +172,8 @@ func (m *Masker) JSON(data []byte) []byte {
 	var out []byte
 	var previous string // the key, if the next token is its value
 	copied := 0
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	dec := jsontree.NewDecoder(data, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	defer dec.Release()
 	for {
 		before := int(dec.InputOffset())
 		tok, err := dec.ReadToken()

@@ -66,7 +66,8 @@ func explainJSON(err error) error {
 // jsonPlaces reads valid JSON again, in step with its tree.
 func jsonPlaces(text []byte, root *jsontree.Value) places {
 	found := places{}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true))
+	dec := jsontree.NewDecoder(text, jsontext.AllowInvalidUTF8(true))
+	defer dec.Release()
 	line := 1
 	counted := 0
 	next := func() int {

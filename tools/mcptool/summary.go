@@ -1,7 +1,6 @@
 package mcptool
 
 import (
-	"bytes"
 	"iter"
 	"slices"
 	"strings"
@@ -64,7 +63,8 @@ func wordsOf(text string) iter.Seq[string] {
 // valueWords yields the words of the strings, numbers and booleans in some JSON, without those of its keys.
 func valueWords(data []byte) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		dec := jsontree.NewDecoder(data, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		defer dec.Release()
 		for {
 			token, err := dec.ReadToken()
 			if err != nil {
