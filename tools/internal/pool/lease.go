@@ -28,6 +28,11 @@ type Lease[T Instance] struct {
 // busy pool for at most 30 seconds; both failures are a [toolcrib.TransientFailure].
 // An error of the [StartFunc] is returned as it is.
 func (p *Pool[T]) Acquire(ctx context.Context, owner toolcrib.Scope) (*Lease[T], error) {
+	if p.opts.Concurrent && ctx.Err() == nil {
+		if lease := p.join(owner); lease != nil {
+			return lease, nil
+		}
+	}
 	s, err := p.enter(owner)
 	if err != nil {
 		return nil, err
@@ -45,6 +50,20 @@ func (p *Pool[T]) Acquire(ctx context.Context, owner toolcrib.Scope) (*Lease[T],
 		return nil, err
 	}
 	return lease, nil
+}
+
+// join returns another lease on an instance that is alive and in use, and otherwise nil.
+// Such a call needs neither a turn nor a place.
+func (p *Pool[T]) join(owner toolcrib.Scope) *Lease[T] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := p.slots[owner]
+	if s == nil || s.leases == 0 || s.running == nil || !s.running.instance.Alive() {
+		return nil
+	}
+	s.users++
+	s.leases++
+	return &Lease[T]{Instance: s.running.instance, pool: p, slot: s, running: s.running}
 }
 
 // Release gives the instance back. Further calls do nothing.
@@ -92,8 +111,8 @@ func (p *Pool[T]) leave(s *slot[T]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.users--
-	s.lastUsed = time.Now()
-	if p.life.Err() == nil {
+	if s.users == 0 && p.life.Err() == nil {
+		s.lastUsed = time.Now()
 		s.timer.Reset(p.opts.Idle)
 	}
 	if p.freed != nil {
