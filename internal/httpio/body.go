@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -28,23 +29,40 @@ func ReadBody(w http.ResponseWriter, r *http.Request, room *Reservation) ([]byte
 	if r.ContentLength >= 0 {
 		limits = []int64{r.ContentLength}
 	}
-	var body bytes.Buffer
+	var body []byte
 	for _, limit := range limits {
 		if err := room.Reserve(r.Context(), limit); err != nil {
 			return nil, err
 		}
 		setReadDeadline(w, time.Now().Add(stallTimeout))
-		body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
-		if _, err := body.ReadFrom(io.LimitReader(r.Body, limit+1-int64(body.Len()))); err != nil {
+		var err error
+		body, err = readPast(r.Body, slices.Grow(body, int(r.ContentLength)+1), limit)
+		if err != nil {
 			return nil, err
 		}
-		if size := int64(body.Len()); size <= limit {
+		if size := int64(len(body)); size <= limit {
 			setReadDeadline(w, time.Time{}) // or it would cancel a long call
 			room.shrink(size)
-			return bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), nil
+			return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
 		}
 	}
 	return nil, errTooLarge
+}
+
+// readPast appends what r gives to body, until r ends or body is longer than limit.
+func readPast(r io.Reader, body []byte, limit int64) ([]byte, error) {
+	for int64(len(body)) <= limit {
+		body = slices.Grow(body, 1)
+		n, err := r.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return body, nil
 }
 
 // RefuseBody returns the answer to a request for which ReadBody returned err, and sets its headers.
