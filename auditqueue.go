@@ -12,8 +12,11 @@ import (
 const (
 	auditDelay = 100 * time.Millisecond // the longest that a record waits for a batch
 	auditRetry = time.Second            // the wait after the store has refused a batch
-	// auditBacklog is the most that wait before calls do too. It is well above what a busy
-	// gateway adds during auditDelay, so that calls go on while a batch is written.
+	// auditBatch is how many are written without a wait. Gathering more would save little
+	// of a commit's cost, and the garbage collector would have to go through them all.
+	auditBatch = 256
+	// auditBacklog is the most that wait before calls do too. It is well above
+	// auditBatch, so that calls go on while a batch is written.
 	auditBacklog = 2048
 )
 
@@ -26,7 +29,7 @@ type auditQueue struct {
 
 	mu        sync.Mutex
 	waiting   []AuditRecord // stay here until the store has them
-	scheduled bool          // a flush will come by itself
+	scheduled *time.Timer   // set while a flush will come by itself, or is under way
 	failing   bool          // the last one failed, which has been logged
 	closed    bool
 }
@@ -42,7 +45,7 @@ func (q *auditQueue) add(record AuditRecord) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.waiting = append(q.waiting, record)
-	q.schedule(auditDelay)
+	q.schedule()
 	return nil
 }
 
@@ -52,11 +55,23 @@ func (q *auditQueue) full() bool {
 	return len(q.waiting) >= auditBacklog
 }
 
-// schedule makes sure that a flush will come. q.mu is held.
-func (q *auditQueue) schedule(delay time.Duration) {
-	if !q.scheduled && !q.closed {
-		q.scheduled = true
-		time.AfterFunc(delay, q.flushInBackground)
+// schedule makes sure that a flush will come, and in time. q.mu is held.
+func (q *auditQueue) schedule() {
+	if q.closed || len(q.waiting) == 0 {
+		return
+	}
+	if q.scheduled == nil {
+		delay := auditDelay
+		if q.failing {
+			delay = auditRetry
+		}
+		q.scheduled = time.AfterFunc(delay, q.flushInBackground)
+	}
+	if len(q.waiting) < auditBatch || q.failing {
+		return
+	}
+	if notBegun := q.scheduled.Stop(); notBegun {
+		go q.flushInBackground()
 	}
 }
 
@@ -68,13 +83,8 @@ func (q *auditQueue) flushInBackground() {
 		q.log.Error("the audit trail is behind, and will be written when the store is back", "error", err)
 	}
 	q.failing = err != nil
-	q.scheduled = false
-	switch {
-	case q.failing:
-		q.schedule(auditRetry)
-	case len(q.waiting) > 0:
-		q.schedule(auditDelay)
-	}
+	q.scheduled = nil
+	q.schedule()
 }
 
 // flush writes what waits. Records that the store refuses wait for the next flush.

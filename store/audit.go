@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"fmt"
@@ -25,8 +26,10 @@ type auditRow struct {
 	link []byte // on SQLite
 }
 
-func newAuditRow(r *toolcrib.AuditRecord) (auditRow, error) {
-	record, err := recordjson.Marshal(&struct {
+// newAuditRow encodes a record. It overwrites scratch, which the records of a batch share.
+func newAuditRow(r *toolcrib.AuditRecord, scratch *bytes.Buffer) (auditRow, error) {
+	scratch.Reset()
+	err := recordjson.Write(scratch, &struct {
 		*toolcrib.AuditRecord
 		// These two hide the record's fields of the same names.
 		Seq   bool `json:"seq,omitzero"`
@@ -39,7 +42,7 @@ func newAuditRow(r *toolcrib.AuditRecord) (auditRow, error) {
 	if len(input) > 0 && !jsontree.Valid(input) {
 		input = jsontree.AppendString(nil, string(input))
 	}
-	row := auditRow{Record: withSalt(record), Input: strings.ToValidUTF8(string(input), "\uFFFD")}
+	row := auditRow{Record: withSalt(scratch.Bytes()), Input: strings.ToValidUTF8(string(input), "\uFFFD")}
 	digest := (&linkedRow{record: row.Record, input: row.Input}).digest()
 	row.Digest = digest[:]
 	return row, nil

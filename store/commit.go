@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -57,8 +58,9 @@ func newChange(b *toolcrib.Batch) (*change, error) {
 		c.Put[i] = newRecordRow(&r)
 		c.size += len(r.Key) + len(r.Value)
 	}
+	var scratch bytes.Buffer
 	for i := range b.Audit {
-		row, err := newAuditRow(&b.Audit[i])
+		row, err := newAuditRow(&b.Audit[i], &scratch)
 		if err != nil {
 			return nil, err
 		}

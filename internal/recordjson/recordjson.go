@@ -6,6 +6,8 @@
 package recordjson
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -20,6 +22,9 @@ var options = json.JoinOptions(
 
 // Marshal encodes a record.
 func Marshal(record any) ([]byte, error) { return json.Marshal(record, options) }
+
+// Write is like Marshal, for a caller that has a buffer to use again.
+func Write(to *bytes.Buffer, record any) error { return json.MarshalWrite(to, record, options) }
 
 // Unmarshal decodes a record.
 func Unmarshal(data []byte, record any) error { return json.Unmarshal(data, record, options) }
