@@ -41,12 +41,12 @@ func (x *exchange) callTool(ctx context.Context) (json.RawMessage, error) {
 func (x *exchange) dispatch(ctx context.Context, peer toolcrib.Peer) (toolcrib.Result, error) {
 	call := toolcrib.Call{
 		Tool:             x.name,
-		Input:            json.RawMessage(x.arguments.Raw),
+		Input:            x.arguments,
 		Untrusted:        true,
 		ConfirmsDelivery: true,
 		Peer:             peer,
 	}
-	result, err := x.onCurrent(ctx, func(ctx context.Context, b *backend) (toolcrib.Result, error) {
+	result, err := x.onCurrent(x.cancel, func(b *backend) (toolcrib.Result, error) {
 		if target, unwrapped := b.unwrap(ctx, call); unwrapped {
 			return b.callThrough(ctx, call.Tool, target)
 		}
@@ -56,14 +56,12 @@ func (x *exchange) dispatch(ctx context.Context, peer toolcrib.Peer) (toolcrib.R
 	return result, err
 }
 
-// onCurrent takes a step on the current Crib. At shutdown, a step that still waits
-// does not start, and one that has started finishes.
-func (x *exchange) onCurrent(ctx context.Context, take func(context.Context, *backend) (toolcrib.Result, error)) (toolcrib.Result, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+// onCurrent takes a step on the current Crib. At shutdown it calls cancel, which ends the
+// step's context: a step that still waits does not start, and one that has started finishes.
+func (x *exchange) onCurrent(cancel context.CancelCauseFunc, take func(*backend) (toolcrib.Result, error)) (toolcrib.Result, error) {
 	stop := context.AfterFunc(x.stopping, func() { cancel(toolcrib.ErrDraining) })
 	defer stop()
-	result, err := x.server.onCurrent(func(b *backend) (toolcrib.Result, error) { return take(ctx, b) })
+	result, err := x.server.onCurrent(take)
 	if errors.Is(err, context.Canceled) && x.stopping.Err() != nil {
 		return toolcrib.Result{}, errShuttingDown
 	}
@@ -80,7 +78,7 @@ func (x *exchange) readResource(ctx context.Context) (json.RawMessage, error) {
 }
 
 func (x *exchange) getPrompt(ctx context.Context) (json.RawMessage, error) {
-	args, err := promptArguments(x.arguments)
+	args, err := promptArguments(gjson.ParseBytes(x.arguments))
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +96,7 @@ type fetchMethod func(toolcrib.Door, context.Context, toolcrib.Fetch) (toolcrib.
 // every failure is an error.
 func (x *exchange) fetch(ctx context.Context, get fetchMethod, args map[string]string) (toolcrib.Result, error) {
 	result, err := x.run(ctx, func(ctx context.Context, peer toolcrib.Peer) (toolcrib.Result, error) {
-		return x.onCurrent(ctx, func(ctx context.Context, b *backend) (toolcrib.Result, error) {
+		return x.onCurrent(x.cancel, func(b *backend) (toolcrib.Result, error) {
 			return get(b.crib, ctx, toolcrib.Fetch{Name: x.name, Args: args, Peer: peer})
 		})
 	})

@@ -20,16 +20,16 @@ const (
 
 // complete suggests values for an argument of a prompt, or a variable of a resource template.
 func (x *exchange) complete(ctx context.Context) (json.RawMessage, error) {
-	argument := x.params.Get("argument.name").Str
+	argument := x.param("argument.name").Str
 	if argument == "" {
 		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "The params of %s lack argument.name.", x.method)
 	}
-	filled, err := promptArguments(x.params.Get("context.arguments"))
+	filled, err := promptArguments(x.param("context.arguments"))
 	if err != nil {
 		return nil, err
 	}
 	crib := x.server.crib()
-	suggest, err := completerOf(ctx, crib, x.params.Get("ref"))
+	suggest, err := completerOf(ctx, crib, x.param("ref"))
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (x *exchange) complete(ctx context.Context) (json.RawMessage, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, completeTimeout)
 	defer cancel()
-	values, err := suggest(ctx, argument, x.params.Get("argument.value").Str, filled)
+	values, err := suggest(ctx, argument, x.param("argument.value").Str, filled)
 	if err != nil {
 		return nil, x.sourceError(err)
 	}

@@ -23,8 +23,11 @@ func (x *exchange) rpcError(err error) *mcpwire.RPCError {
 	if own, ok := errors.AsType[*mcpwire.RPCError](err); ok {
 		return own
 	}
-	if x.ctx.Err() != nil {
+	if x.abandoned() {
 		return errCancelled
+	}
+	if x.ctx.Err() != nil {
+		return errShuttingDown
 	}
 	return x.internalError(err)
 }

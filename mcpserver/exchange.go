@@ -3,6 +3,7 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"runtime/debug"
 
@@ -19,9 +20,12 @@ type exchange struct {
 	*conn
 	*request
 
-	// ctx has the caller, and ends when the client disconnects or cancels the
-	// request. It is nil if the request was refused.
+	// connected ends when the client disconnects.
+	connected context.Context
+	// ctx has the caller. It also ends when the client cancels the request, and with
+	// ErrDraining at a shutdown during a step. It is nil if the request was refused.
 	ctx    context.Context
+	cancel context.CancelCauseFunc
 	client mcpwire.Client
 
 	// One of these is set once the request has been handled.
@@ -36,20 +40,21 @@ type exchange struct {
 }
 
 // begin checks a request, and registers it so that it can be cancelled.
-func (c *conn) begin(ctx context.Context, r *request) *exchange {
+func (c *conn) begin(connected context.Context, r *request) *exchange {
 	if failure := c.check(r); failure != nil {
 		return c.refuse(r, failure)
 	}
 	if !c.server.enter() {
 		return c.refuse(r, errShuttingDown)
 	}
-	ctx, failure := c.session.track(ctx, r.id)
-	if failure != nil {
+	ctx, cancel := context.WithCancelCause(connected)
+	if failure := c.session.track(r.id, cancel); failure != nil {
+		cancel(nil)
 		c.server.busy.Done()
 		return c.refuse(r, failure)
 	}
 
-	x := &exchange{conn: c, request: r, client: c.clientOf(r)}
+	x := &exchange{conn: c, request: r, connected: connected, cancel: cancel, client: c.clientOf(r)}
 	caller := c.identity.Caller
 	if name := gjson.GetBytes(x.client.Info, "name").Str; name != "" {
 		caller.Client = cut.Short(name, keys.MaxID)
@@ -66,6 +71,14 @@ func (c *conn) refuse(r *request, failure *mcpwire.RPCError) *exchange {
 }
 
 func (x *exchange) refused() bool { return x.ctx == nil }
+
+// abandoned reports whether the client has cancelled the request, or has gone.
+func (x *exchange) abandoned() bool {
+	if errors.Is(context.Cause(x.ctx), toolcrib.ErrDraining) {
+		return x.connected.Err() != nil // from shutdown on, no cancellation is read
+	}
+	return x.ctx.Err() != nil
+}
 
 // check returns the refusal of a request that must not reach its method, or nil.
 func (c *conn) check(r *request) *mcpwire.RPCError {
@@ -140,7 +153,8 @@ func (x *exchange) respond() pieces {
 	if !methods[x.method].inOrder {
 		x.handle()
 	}
-	x.cancelled = x.ctx.Err() != nil
+	x.cancelled = x.abandoned()
+	x.cancel(nil)
 	x.session.untrack(x.id) // first, since a client may use the id again once it has the response
 	switch {
 	case x.cancelled && x.header == nil:

@@ -57,9 +57,8 @@ func (b *backend) checkParamHeaders(h http.Header, r *request) *mcpwire.RPCError
 	if tool == nil || !bytes.Contains(tool.InputSchema, []byte("x-mcp-header")) {
 		return nil
 	}
-	arguments := []byte(r.arguments.Raw)
 	for _, param := range b.listed(tool, mcpwire.Modern).headerParams() {
-		value, present := param.Value(arguments)
+		value, present := param.Value(r.arguments)
 		if present && !headerIs(h, param.Header, value) {
 			return headerMismatch(param.Header)
 		}

@@ -85,7 +85,7 @@ func resourceListing(member string, resources []toolcrib.Resource) listing[toolc
 // page returns the items from the request's cursor on, in the order of their keys.
 // A cursor holds a key, so it is good in any replica and across changes to the list.
 func (l listing[T]) page(x *exchange) (json.RawMessage, error) {
-	from, ok := l.decodeCursor(x.params.Get("cursor").String())
+	from, ok := l.decodeCursor(x.param("cursor").String())
 	if !ok {
 		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "The cursor is not one that this list gave out.")
 	}

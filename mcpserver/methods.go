@@ -61,17 +61,17 @@ const capabilities = `{"completions":{},"extensions":{"` + mcpwire.Apps + `":{},
 var emptyResult = json.RawMessage("{}")
 
 func (x *exchange) initialize(ctx context.Context) (json.RawMessage, error) {
-	if !x.params.IsObject() {
+	if x.params == nil {
 		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "initialize needs params.")
 	}
 	version := mcpwire.Legacy
-	if wanted := x.params.Get("protocolVersion").Str; wanted < mcpwire.Modern && slices.Contains(mcpwire.Versions, wanted) {
+	if wanted := x.param("protocolVersion").Str; wanted < mcpwire.Modern && slices.Contains(mcpwire.Versions, wanted) {
 		version = strings.Clone(wanted) // the session must not keep the whole message
 	}
 	client := mcpwire.Client{
 		Version:      version,
-		Capabilities: relayable(x.params.Get("capabilities")),
-		Info:         rawObject(x.params.Get("clientInfo")),
+		Capabilities: relayable(x.param("capabilities")),
+		Info:         rawObject(x.param("clientInfo")),
 		LogLevel:     "info",
 	}
 	if len(client.Capabilities)+len(client.Info) > maxClientInfo {
@@ -109,7 +109,7 @@ func (s *Server) instructionsFor(ctx context.Context) string {
 func (x *exchange) ping(context.Context) (json.RawMessage, error) { return emptyResult, nil }
 
 func (x *exchange) setLogLevel(context.Context) (json.RawMessage, error) {
-	i := slices.Index(mcpwire.LogLevels, x.params.Get("level").Str)
+	i := slices.Index(mcpwire.LogLevels, x.param("level").Str)
 	if i < 0 {
 		return nil, rpcErrorf(mcpwire.CodeInvalidParams,
 			"The level must be one of %s.", strings.Join(mcpwire.LogLevels, ", "))

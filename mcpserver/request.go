@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"encoding/json"
 	"slices"
 	"strings"
 
@@ -14,10 +15,10 @@ import (
 type request struct {
 	id     gjson.Result
 	method string
-	params gjson.Result
+	params json.RawMessage
 
 	name      string // of a tool or prompt, or the URI of a resource, or the id of a task
-	arguments gjson.Result
+	arguments json.RawMessage
 	state     gjson.Result // requestState
 	answers   gjson.Result // inputResponses
 	meta      requestMeta
@@ -32,29 +33,32 @@ type requestMeta struct {
 }
 
 func requestOf(m *mcpwire.Message) *request {
-	r := &request{id: gjson.ParseBytes(m.ID), method: m.Method, params: gjson.ParseBytes(m.Params)}
+	r := &request{id: gjson.ParseBytes(m.ID), method: m.Method, params: m.Params}
 	nameKey := "name"
 	if strings.HasPrefix(m.Method, "resources/") {
 		nameKey = "uri"
 	} else if isTaskMethod(m.Method) {
 		nameKey = "taskId"
 	}
-	for key, value := range r.params.ForEach {
-		switch key.Str {
+	for key, value := range mcpwire.Members(m.Params) {
+		switch key {
 		case nameKey:
-			r.name = strings.Clone(value.Str) // a record that keeps it must not keep the whole message
+			r.name = gjson.ParseBytes(value).Str
 		case "arguments":
 			r.arguments = value
 		case "requestState":
-			r.state = value
+			r.state = gjson.ParseBytes(value)
 		case "inputResponses":
-			r.answers = value
+			r.answers = gjson.ParseBytes(value)
 		case "_meta":
-			r.meta = metaOf(value)
+			r.meta = metaOf(gjson.ParseBytes(value))
 		}
 	}
 	return r
 }
+
+// param returns the value at a dotted path in the params.
+func (r *request) param(path string) gjson.Result { return gjson.GetBytes(r.params, path) }
 
 func metaOf(object gjson.Result) requestMeta {
 	var meta requestMeta
@@ -94,7 +98,7 @@ func (r *request) modern() bool { return r.meta.client.Version >= mcpwire.Modern
 func (r *request) check() *mcpwire.RPCError {
 	version := r.meta.client.Version
 	switch {
-	case !isObjectOrNull(r.params):
+	case r.params != nil && r.params[0] != '{':
 		return rpcErrorf(mcpwire.CodeInvalidParams, "The params must be an object.")
 	case version != "" && !slices.Contains(mcpwire.Versions, version):
 		return unsupportedVersion(version)

@@ -27,9 +27,9 @@ type session struct {
 	openedPages sync.Map
 
 	mu       sync.Mutex
-	client   mcpwire.Client                // zero before the handshake
-	inFlight map[string]context.CancelFunc // the client's requests, by idKey
-	asked    map[string]chan response      // our requests that await a response, by id
+	client   mcpwire.Client                     // zero before the handshake
+	inFlight map[string]context.CancelCauseFunc // the client's requests, by idKey
+	asked    map[string]chan response           // our requests that await a response, by id
 }
 
 // A response is a client's answer to a request of ours. It shares no bytes with its message.
@@ -64,32 +64,29 @@ func (s *session) setLogLevel(level string) {
 	s.client.LogLevel = level
 }
 
-// track returns a context that ends when the client cancels the request with that
-// id, or at untrack.
-func (s *session) track(ctx context.Context, id gjson.Result) (context.Context, *mcpwire.RPCError) {
+// track has cancel called when the client cancels the request with that id.
+func (s *session) track(id gjson.Result, cancel context.CancelCauseFunc) *mcpwire.RPCError {
 	key := idKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.inFlight[key] != nil {
-		return nil, rpcErrorf(mcpwire.CodeInvalidRequest, "Another request with this id is in flight.")
+		return rpcErrorf(mcpwire.CodeInvalidRequest, "Another request with this id is in flight.")
 	}
 	if len(s.inFlight) >= maxInFlight {
-		return nil, rpcErrorf(mcpwire.CodeInternal,
+		return rpcErrorf(mcpwire.CodeInternal,
 			"This session already has %d requests in flight. Nothing was run.", maxInFlight)
 	}
 	if s.inFlight == nil {
-		s.inFlight = map[string]context.CancelFunc{}
+		s.inFlight = map[string]context.CancelCauseFunc{}
 	}
-	ctx, cancel := context.WithCancel(ctx)
 	s.inFlight[key] = cancel
-	return ctx, nil
+	return nil
 }
 
 func (s *session) untrack(id gjson.Result) {
 	key := idKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.inFlight[key]()
 	delete(s.inFlight, key)
 }
 
@@ -102,7 +99,7 @@ func (s *session) handleNotification(m *mcpwire.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cancel := s.inFlight[idKey(gjson.GetBytes(m.Params, "requestId"))]; cancel != nil {
-		cancel()
+		cancel(nil)
 	}
 }
 
@@ -164,7 +161,7 @@ func (s *session) startListening(ctx context.Context, server *Server, caller too
 func (s *session) close() {
 	s.mu.Lock()
 	for _, cancel := range s.inFlight {
-		cancel()
+		cancel(nil)
 	}
 	s.mu.Unlock()
 	s.listener.close()

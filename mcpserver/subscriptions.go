@@ -29,7 +29,7 @@ var (
 
 // listen streams to a modern client the notifications that it asks for, until it leaves.
 func (x *exchange) listen(ctx context.Context) (json.RawMessage, error) {
-	filter := x.params.Get("notifications")
+	filter := x.param("notifications")
 	if !filter.IsObject() {
 		return nil, rpcErrorf(mcpwire.CodeInvalidParams, "The params of %s lack notifications.", x.method)
 	}

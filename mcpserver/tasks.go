@@ -83,7 +83,7 @@ func (x *exchange) callThatMayWait(ctx context.Context, b *backend) (toolcrib.Ca
 	if strings.HasPrefix(x.state.Str, approvalState) {
 		return toolcrib.Call{}, false
 	}
-	call, unwrapped := b.unwrap(ctx, toolcrib.Call{Tool: x.name, Input: json.RawMessage(x.arguments.Raw), Untrusted: true})
+	call, unwrapped := b.unwrap(ctx, toolcrib.Call{Tool: x.name, Input: x.arguments, Untrusted: true})
 	if unwrapped && x.name == readToolName && b.checkIsRead(ctx, call) != nil {
 		return call, false
 	}

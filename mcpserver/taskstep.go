@@ -94,12 +94,14 @@ func (x *exchange) takeStep(ctx context.Context, t *task) (*task, error) {
 		Untrusted: true,
 		Peer:      toolcrib.Peer{Wire: t.Client, State: t.State, Answers: mcpwire.Wire(t.Answers)},
 	}
-	result, err := x.onCurrent(ctx, func(ctx context.Context, b *backend) (toolcrib.Result, error) {
+	stepping, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	result, err := x.onCurrent(cancel, func(b *backend) (toolcrib.Result, error) {
 		if t.Abandoned {
 			why := toolcrib.Error{Kind: toolcrib.TransientFailure, Message: t.Tool + " was not run: its client cancelled it."}
-			return b.view.Withdraw(ctx, call, why)
+			return b.view.Withdraw(stepping, call, why)
 		}
-		return b.view.Dispatch(ctx, call)
+		return b.view.Dispatch(stepping, call)
 	})
 	beats.Stop()
 

@@ -2,7 +2,9 @@ package mcpwire
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
@@ -105,6 +107,19 @@ func (r *reader) since(start int) []byte {
 // the value of each key, and must not break.
 func (r *reader) members(yield func(key string) bool) {
 	r.each('{', '}', func() { yield(unquote(r.value())) })
+}
+
+// Members yields the keys and values of an object that is valid JSON, and nothing
+// for any other value. Unlike gjson it makes no copy: each value is a part of object.
+func Members(object []byte) iter.Seq2[string, json.RawMessage] {
+	return func(yield func(string, json.RawMessage) bool) {
+		in := &reader{raw: object}
+		wanted := true
+		for key := range in.members {
+			value := in.value()
+			wanted = wanted && yield(key, value)
+		}
+	}
 }
 
 // items is like members for an array.

@@ -95,18 +95,18 @@ type Client struct {
 // ClientOf returns the client of a call. It is zero if the call did not come over MCP.
 func ClientOf(peer *toolcrib.Peer) Client {
 	var c Client
-	for key, value := range gjson.ParseBytes(peer.Wire.In(Protocol)).ForEach {
-		switch key.Str {
+	for key, value := range Members(peer.Wire.In(Protocol)) {
+		switch key {
 		case "protocolVersion":
-			c.Version = value.Str
+			c.Version = unquote(value)
 		case "capabilities":
-			c.Capabilities = json.RawMessage(value.Raw)
+			c.Capabilities = value
 		case "clientInfo":
-			c.Info = json.RawMessage(value.Raw)
+			c.Info = value
 		case "logLevel":
-			c.LogLevel = value.Str
+			c.LogLevel = unquote(value)
 		case "meta":
-			c.Meta = json.RawMessage(value.Raw)
+			c.Meta = value
 		}
 	}
 	return c
