@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/toolcrib/toolcrib/internal/punctual"
 	"maps"
 	"slices"
 	"strings"
@@ -74,12 +75,14 @@ func (c *core) list(ctx context.Context, s *sourceState) (Listing, []*Entry, err
 	listing.Problems = slices.Clip(listing.Problems)
 	var entries []*Entry
 	for _, t := range listing.Tools {
+		isPunctual := punctual.Is(t.Handler) // withOwnLinks waits for nothing
 		if t.Service != "" && t.Handler != nil && len(listing.Resources) > 0 {
 			t.Handler = c.withOwnLinks(s, t.Service, t.Handler)
 		}
 		e, err := newEntry(t, c.opts.MaxNameLength)
 		switch {
 		case err == nil:
+			e.punctual = isPunctual
 			entries = append(entries, e)
 		case t.Foreign:
 			listing.Problems = append(listing.Problems, Problem{t.Service, t.Name, "left out: " + errors.Unwrap(err).Error()})

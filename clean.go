@@ -136,14 +136,15 @@ func (r Result) capped() Result {
 
 // maskedPeer returns a peer that is told no secrets.
 func (c *core) maskedPeer(p Peer) Peer {
+	own := &p.host.own
 	if onProgress := p.OnProgress; onProgress != nil {
 		p.OnProgress = func(progress Progress) {
-			progress.Message = p.host.own.String(c.masker.String(progress.Message))
+			progress.Message = own.String(c.masker.String(progress.Message))
 			onProgress(progress)
 		}
 	}
 	if onLog := p.OnLog; onLog != nil {
-		p.OnLog = func(w Wire) { onLog(Wire{Protocol: w.Protocol, JSON: p.host.own.JSON(c.masker.JSON(w.JSON))}) }
+		p.OnLog = func(w Wire) { onLog(Wire{Protocol: w.Protocol, JSON: own.JSON(c.masker.JSON(w.JSON))}) }
 	}
 	return p
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/mask"
 	"github.com/toolcrib/toolcrib/internal/ownfiles"
 	"github.com/toolcrib/toolcrib/internal/slots"
-	"github.com/toolcrib/toolcrib/internal/workers"
 )
 
 // Options configure a [Crib]. Every field has a default.
@@ -78,7 +77,6 @@ type core struct {
 	handler  Handler // the middleware around a call's own handler
 	ownFiles *ownfiles.Guard
 	slots    *slots.Limiter
-	workers  workers.Pool // runs the handlers that only relay
 	queue    auditQueue
 	refusals refusalBudget
 
@@ -170,7 +168,6 @@ func (c *Crib) Close() error {
 		return nil
 	}
 	c.busy.Wait()
-	c.workers.Close()
 	errs := append(c.unstored, c.queue.close())
 	var sources []Source
 	for _, s := range c.sources {

@@ -31,6 +31,8 @@ type Entry struct {
 	digest func() string
 	finder func() *facts.Finder
 	exempt bool // from policy
+	// punctual says that the handler is sure to return when its context ends.
+	punctual bool
 	// declared says that a client brought the tool, so no other process knows it.
 	declared bool
 	// handedOver says that the entry stands in for a tool during one [Door.Admit].

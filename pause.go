@@ -174,7 +174,7 @@ func (c *Crib) collectResult(ctx context.Context, j *judgment, x *storedExternal
 	call.handler = func(context.Context, *Call) (Result, error) { return *x.Result, nil }
 	running, cancel := context.WithTimeout(context.WithValue(context.WithoutCancel(ctx), callKey{}, &call), c.timeoutOf(j.entry))
 	defer cancel()
-	result, err := c.startTask(running, j.entry, &call).wait(running)
+	result, _, err := c.callHandler(running, j.entry, &call)
 	if err != nil {
 		result = Result{Err: c.explainFailure(running, x.Tool, err, x.Draft.Effect == Read)}
 	}

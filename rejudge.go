@@ -70,9 +70,10 @@ func (c *core) recordedPlace(j *judgment) *Place {
 	if place.Dir == "" && len(place.Trees) == 0 {
 		return nil
 	}
-	place.Trees = slices.Clone(place.Trees)
+	masked := new(place)
+	masked.Trees = slices.Clone(place.Trees)
 	for i, tree := range place.Trees {
-		place.Trees[i] = c.maskText(tree)
+		masked.Trees[i] = c.maskText(tree)
 	}
-	return &place
+	return masked
 }

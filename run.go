@@ -62,24 +62,21 @@ func (c *core) runHandler(ctx context.Context, p *permit, room *reservation) Res
 	running := context.WithValue(context.WithoutCancel(room.values), callKey{}, &call)
 	running, cancel := context.WithDeadline(running, room.deadline)
 	defer cancel()
+	stopWatching := context.AfterFunc(ctx, func() {
+		if p.stopsFor(context.Cause(ctx)) {
+			cancel()
+		}
+	})
+	defer stopWatching()
 
 	harmless := !p.writes() || p.entry.IsIdempotent
 	// Another author's word that a tool only reads is no ground for running it twice.
 	retries := p.entry.IsIdempotent || !p.writes() && !p.entry.Foreign
 	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: time.Second}
 	for attempt := 1; ; attempt++ {
-		t := c.startTask(running, p.entry, &call)
-		select {
-		case <-t.done:
-		case <-running.Done():
-		case <-ctx.Done():
-			if p.stopsFor(context.Cause(ctx)) {
-				cancel()
-			}
-		}
-		result, err := t.wait(running)
+		result, returned, err := c.callHandler(running, p.entry, &call)
 		if errors.Is(err, errLeftBehind) {
-			room.handlerDone = t.done
+			room.handlerDone = returned
 		}
 		if err != nil {
 			result = Result{Err: c.explainFailure(running, p.entry.Name, err, harmless)}

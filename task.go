@@ -16,39 +16,39 @@ var (
 	errLeftBehind = errors.New("the handler has not returned")
 )
 
+// callHandler runs the middleware and the handler of a call once. entry is nil for a tool
+// that no longer exists. If the handler outlasts ctx, the error is errLeftBehind, and
+// returned is closed once it does return.
+func (c *core) callHandler(ctx context.Context, entry *Entry, call *Call) (_ Result, returned <-chan struct{}, _ error) {
+	// A goroutine would cost a quick call a fifth of its time, most of that for growing its stack.
+	if entry != nil && entry.punctual && len(c.opts.Middleware) == 0 {
+		result, err := c.catchPanic(ctx, call)
+		return result, nil, err
+	}
+	t := &task{done: make(chan struct{}), err: errGoexit}
+	go func() {
+		defer close(t.done)
+		t.result, t.err = c.catchPanic(ctx, call)
+	}()
+	result, err := t.wait(ctx)
+	return result, t.done, err
+}
+
+// catchPanic calls the handler, and returns a panic as an error.
+func (c *core) catchPanic(ctx context.Context, call *Call) (_ Result, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return c.handler(ctx, call)
+}
+
 // A task is a handler on another goroutine than its caller's, so that it can be left behind.
 type task struct {
 	done   chan struct{}
 	result Result
 	err    error
-}
-
-// startTask runs a call of entry, which is nil for a tool that no longer exists.
-func (c *core) startTask(ctx context.Context, entry *Entry, call *Call) *task {
-	t := &task{done: make(chan struct{}), err: errGoexit}
-	work := func() {
-		defer close(t.done)
-		defer func() {
-			if p := recover(); p != nil {
-				t.err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-			}
-		}()
-		t.result, t.err = c.handler(ctx, call)
-	}
-	if c.onlyRelays(entry) {
-		c.workers.Go(work)
-	} else {
-		go work()
-	}
-	return t
-}
-
-// onlyRelays reports whether the calls of entry are just passed on to another server, and
-// so can share goroutines. The program's own code gets a new one each time: it may
-// leave its thread locked and changed, and count on Go to end that with the goroutine.
-func (c *core) onlyRelays(entry *Entry) bool {
-	isMounted := entry != nil && entry.Foreign && entry.Service != "" && len(entry.Wire.JSON) > 0
-	return isMounted && len(c.opts.Middleware) == 0
 }
 
 // wait returns what the handler returned, or errLeftBehind if it outlasts ctx.

@@ -200,7 +200,7 @@ func (l *lister) mount(tool toolcrib.Tool, own string, definition json.RawMessag
 	if mounted.writes || mounted.retried {
 		tool.Acquire = mounted.acquire
 	}
-	tool.Handler = mounted.handle
+	tool.Handler = mounted.handler()
 	return override.Trim(tool)
 }
 

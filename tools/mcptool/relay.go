@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/mcpwire"
+	"github.com/toolcrib/toolcrib/internal/punctual"
 	"github.com/toolcrib/toolcrib/tools/mcptool/internal/mcpclient"
 )
 
@@ -62,14 +63,27 @@ func (t *mountedTool) check(call *toolcrib.Call, st state, final bool) error {
 	return t.server.checkContinuity(call, st.conn, final)
 }
 
+func (t *mountedTool) handler() toolcrib.Handler {
+	if t.server.opts.Credentials != nil { // the refresh of a caller's token goes on when their call has ended
+		return func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) { return t.handle(ctx, call) }
+	}
+	punctual.Add(t.handle)
+	return t.handle
+}
+
 func (t *mountedTool) handle(ctx context.Context, call *toolcrib.Call) (result toolcrib.Result, err error) {
 	s := t.server
-	var last *connection // that may have got the call
-	use := s.upstream.use
-	if in, acquired := ctx.Value(instanceKey{s.upstream}).(*instance); acquired {
-		use = in.use
+	in, acquired := ctx.Value(instanceKey{s.upstream}).(*instance)
+	if !acquired {
+		var release func()
+		in, release, err = s.upstream.acquire(ctx)
+		if err != nil {
+			return toolcrib.Result{}, err
+		}
+		defer release()
 	}
-	err = use(ctx, t.target, func(st state) (err error) {
+	var last *connection // that may have got the call
+	err = in.use(ctx, t.target, func(st state) (err error) {
 		// The connection may have been replaced since acquire.
 		if err := t.check(call, st, !t.retried); err != nil {
 			return err
