@@ -129,6 +129,7 @@ func (c *Call) Scope() Scope { return Scope{Caller: c.Caller.ID, Run: c.Run} }
 
 // A Peer is the way back to the client that waits for a call. All of it is optional.
 type Peer struct {
+	// OnProgress and OnLog must return soon, since the call waits for them.
 	OnProgress func(Progress)
 	OnLog      func(Wire)
 	// Wire holds what the request said beside its input, such as what the client can do.

@@ -332,3 +332,30 @@ func BenchmarkDispatch(b *testing.B) {
 		})
 	}
 }
+
+func TestRecordsOfReadsAreStoredAfterAWaitOrOnceThereAreMany(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := toolcrib.NewMemoryStore()
+		read := simple("read", func(context.Context) (string, error) { return "", nil }).ReadOnly()
+		crib := newCrib(t, &toolcrib.Options{Store: store}, read)
+		for _, step := range []struct {
+			calls  int
+			wait   time.Duration
+			stored int
+		}{
+			{calls: 255, stored: 0},
+			{calls: 1, stored: 256},
+			{calls: 3, stored: 256},
+			{wait: 100 * time.Millisecond, stored: 259},
+		} {
+			for range step.calls {
+				dispatch(t.Context(), t, crib, call("read", ""))
+			}
+			time.Sleep(step.wait)
+			synctest.Wait()
+			if records, err := store.Audit(t.Context(), toolcrib.AuditQuery{}); err != nil || len(records) != step.stored {
+				t.Errorf("after %+v the store has %d records, %v", step, len(records), err)
+			}
+		}
+	})
+}

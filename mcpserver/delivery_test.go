@@ -169,3 +169,16 @@ func TestRunningReadFinishesAtShutdown(t *testing.T) {
 		equal(t, receive(t, running).get("result.content.0.text"), "payment 1")
 	})
 }
+
+func TestAWriteWhoseClientLeavesDuringShutdownIsKeptForItsRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var payments atomic.Int32
+		crib := newCrib(t, toolcrib.Options{}, pay(&payments))
+		d := serveDirectly(t, crib)
+		go d.postAndLeave(payCall("1", "a"))
+		synctest.Wait()
+		check(t, d.Shutdown(t.Context()))
+		contains(t, serveDirectly(t, crib).post(payCall("2", "a")).body, "payment 1")
+		equal(t, payments.Load(), 1)
+	})
+}

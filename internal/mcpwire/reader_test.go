@@ -70,3 +70,21 @@ func FuzzRelay(f *testing.F) {
 		}
 	})
 }
+
+func TestMembers(t *testing.T) {
+	for object, want := range map[string]string{
+		` { "a" : [1, {"b":"}"}] , "\u0062":null,"c":"\"" } `: `a=[1, {"b":"}"}] b=null c="\"" `,
+		`{}`: "", `[{"a":1}]`: "", `"a"`: "", ``: "",
+	} {
+		var got string
+		for key, value := range Members([]byte(object)) {
+			got += key + "=" + string(value) + " "
+		}
+		if got != want {
+			t.Errorf("%s has the members %s, want %s", object, got, want)
+		}
+		for range Members([]byte(object)) {
+			break // the runtime panics if another member follows
+		}
+	}
+}

@@ -171,3 +171,25 @@ func TestAFailedStartFreesItsPlace(t *testing.T) {
 		}
 	}
 }
+
+func TestASharedInstanceIsReplacedWhileInUseAndIdlesFromItsLastRelease(t *testing.T) {
+	withPool(t, Options{Max: 1, Concurrent: true}, func(t *testing.T, p *Pool[*fake]) {
+		first := hold(t, p, "ann")
+		first.Instance.Close()
+		second := hold(t, p, "ann")
+		if second.Instance == first.Instance || !second.Fresh {
+			t.Fatal("a call joined an instance that had ended")
+		}
+		first.Release()
+		time.Sleep(2 * time.Hour)
+		second.Release()
+		time.Sleep(59 * time.Minute)
+		if !second.Instance.Alive() {
+			t.Fatal("the instance ended before it had been idle for an hour")
+		}
+		time.Sleep(2 * time.Minute)
+		if second.Instance.Alive() {
+			t.Error("the idle instance lives on")
+		}
+	})
+}
