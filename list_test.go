@@ -145,3 +145,21 @@ func TestAnApprovalCanBeTakenBackUntilItsCallStarts(t *testing.T) {
 	}
 	s.want(t, "{}")
 }
+
+func TestACursorServesOnlyItsOwnKindOfListAndOrder(t *testing.T) {
+	var s spy
+	crib := newCrib(t, nil, s.tool("a").Ask())
+	for cents := 1; cents <= 3; cents++ {
+		pending(t, dispatch(t.Context(), t, crib, call("a", fmt.Sprintf(`{"cents":%d}`, cents))))
+	}
+	page, err := crib.ListApprovals(t.Context(), toolcrib.ApprovalQuery{Limit: 1})
+	if err != nil || page.Next == "" {
+		t.Fatalf("the first page is %+v, %v", page, err)
+	}
+	if _, err := crib.ListApprovals(t.Context(), toolcrib.ApprovalQuery{Cursor: page.Next, Oldest: true}); !errors.Is(err, toolcrib.ErrBadQuery) {
+		t.Errorf("the other order gave %v", err)
+	}
+	if _, err := crib.ListGrants(t.Context(), toolcrib.GrantQuery{Cursor: page.Next}); !errors.Is(err, toolcrib.ErrBadQuery) {
+		t.Errorf("the list of grants gave %v", err)
+	}
+}

@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
@@ -30,8 +31,10 @@ const (
 // ErrBadQuery reports a limit or cursor that cannot be used.
 var ErrBadQuery = errors.New("the query is not valid")
 
-// A cursor is the part of an entry's key after its list, with a dot for the slash.
-var cursorForm = regexp.MustCompile(`^[0-9a-f]{16}\.[\w-]{16}$`)
+// A cursor is a tag and then the part of an entry's key after its list, with a dot for the slash.
+var cursorForm = regexp.MustCompile(`^[0-9a-f]{4}[0-9a-f]{16}\.[\w-]{16}$`)
+
+const tagLength = 4
 
 // A Query asks for one page of some lists, merged by time.
 type Query[T any] struct {
@@ -61,6 +64,9 @@ func (x *Index[T]) Page(ctx context.Context, owner Owner, q Query[T]) (values []
 	if q.Cursor != "" && !cursorForm.MatchString(q.Cursor) {
 		return nil, "", fmt.Errorf("%w: %.60q is not a cursor that an earlier page gave", ErrBadQuery, q.Cursor)
 	}
+	if q.Cursor != "" && q.Cursor[:tagLength] != x.tag(q.Oldest) {
+		return nil, "", fmt.Errorf("%w: the cursor is from another kind of list, or from one in the other order", ErrBadQuery)
+	}
 	store := owner.indexStore()
 	if err := x.build(ctx, store); err != nil {
 		return nil, "", err
@@ -78,7 +84,7 @@ func (x *Index[T]) Page(ctx context.Context, owner Owner, q Query[T]) (values []
 		return nil, "", err
 	}
 	if examined < len(candidates) {
-		next = cursorOf(candidates[examined-1].position)
+		next = x.tag(q.Oldest) + cursorOf(candidates[examined-1].position)
 	}
 	return values, next, nil
 }
@@ -102,6 +108,11 @@ func (x *Index[T]) All(ctx context.Context, owner Owner, q Query[T], visit func(
 	}
 }
 
+// tag starts the cursors of this index in one order. Anywhere else, a cursor would skip entries unnoticed.
+func (x *Index[T]) tag(oldest bool) string {
+	return fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, x.Space, oldest)))[:tagLength]
+}
+
 func cursorOf(position string) string {
 	return strings.Replace(strings.TrimSuffix(position, "/"), "/", ".", 1)
 }
@@ -111,7 +122,7 @@ func cursorOf(position string) string {
 func (q *Query[T]) start() string {
 	switch {
 	case q.Cursor != "":
-		return strings.Replace(q.Cursor, ".", "/", 1) + "/"
+		return strings.Replace(q.Cursor[tagLength:], ".", "/", 1) + "/"
 	case q.Oldest && !q.Since.IsZero():
 		return keys.Time(q.Since)
 	case !q.Oldest && !q.Until.IsZero():
