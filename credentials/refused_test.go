@@ -3,10 +3,10 @@ package credentials_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,7 +15,9 @@ import (
 	"github.com/toolcrib/toolcrib/credentials"
 	"github.com/toolcrib/toolcrib/internal/testkit/accounttest"
 	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
+	"github.com/toolcrib/toolcrib/internal/testkit/screentest"
 	"github.com/toolcrib/toolcrib/internal/visit"
+	"github.com/toolcrib/toolcrib/tools/httptool"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
 
@@ -107,21 +109,46 @@ func (l *refusalLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func TestRefusalsAreLoggedAndLeaveTheServerUp(t *testing.T) {
+func TestAServerIsDownOnceItRefusesSeveralCallersAndAcceptsNone(t *testing.T) {
 	opts, locked := keyedServer(t)
 	var log refusalLog
 	opts.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	p := newDeployment().start(t, ownKey(), mounted(opts))
-	callers := []string{"dana", "lee"}
-	for _, caller := range callers {
+	for _, caller := range []string{"dana", "lee"} {
 		must(t, p.vault.SetSecret(t.Context(), caller, "key", "good-key-of-"+caller))
 		p.want(caller, "svc_connect", "is connected")
 	}
+	wantProblems := func(want string) {
+		t.Helper()
+		screentest.Eventually(t, want, func() string { return fmt.Sprint(p.crib.Problems()) })
+	}
+
 	locked.Store(true)
-	for _, caller := range slices.Repeat(callers, 2) {
-		p.wantFailure(caller, "svc_read", toolcrib.PermissionDenied)
+	for range 2 {
+		p.wantFailure("dana", "svc_read", toolcrib.PermissionDenied, "own secret key")
 	}
-	if got := log.count.Load(); got != 2 || len(p.crib.Problems()) > 0 {
-		t.Errorf("%d warnings for two callers, and the problems %v", got, p.crib.Problems())
+	wantProblems("[]")
+	for range 2 {
+		p.wantFailure("lee", "svc_read", toolcrib.PermissionDenied, "own secret key")
 	}
+	wantProblems("401 to several callers")
+	if got := log.count.Load(); got != 2 {
+		t.Errorf("%d warnings for two callers", got)
+	}
+
+	locked.Store(false)
+	p.want("dana", "svc_read", "")
+	wantProblems("[]")
+}
+
+func TestAnHTTPToolNamesAWrongSecretAndKeepsTheAnswer(t *testing.T) {
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "this key has expired", http.StatusUnauthorized)
+	}))
+	t.Cleanup(service.Close)
+	request := httptool.Request{URL: service.URL, Headers: map[string]string{"X-Key": "${caller.secret.key}"}}
+	p := newDeployment().start(t, ownKey(), httpTool("read", request))
+	must(t, p.vault.SetSecret(t.Context(), "dana", "key", "wrong-key-12345"))
+	p.wantFailure("dana", "read", toolcrib.PermissionDenied,
+		"401 Unauthorized to the user's own secret key", "secrets set key --caller dana", "this key has expired")
 }

@@ -3,6 +3,7 @@ package mcptool
 import (
 	"context"
 	"errors"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,8 @@ const probeEvery = 10 * time.Second
 type reachability struct {
 	outage  atomic.Pointer[error] // nil while the server takes requests
 	lastTry atomic.Int64          // in Unix nanoseconds
+	// firstRefused is the first caller whose own credential got a 401 since a request was last taken.
+	firstRefused atomic.Pointer[string]
 }
 
 func (r *reachability) err() error {
@@ -42,13 +45,13 @@ func (u *upstream) noteAnswer(outage error) {
 }
 
 // noteOwnAnswer is noteAnswer for an instance with one caller's own credential. A refusal of that
-// is no outage, however many callers get one: their keys may have expired together. It is logged
-// instead, so that an operator can see whether it is one person's trouble or everybody's.
+// is logged, and is one person's trouble until a second caller gets a 401 with no success in between.
 func (in *instance) noteOwnAnswer(outage error) {
 	u := in.upstream
 	own := in.own
 	if outage == nil {
 		own.refused.Store(false)
+		u.reach.firstRefused.Store(nil)
 	}
 	if !isRefusedCredential(outage) {
 		u.noteAnswer(outage)
@@ -61,6 +64,18 @@ func (in *instance) noteOwnAnswer(outage error) {
 	if wasRefused := own.refused.Swap(true); !wasRefused {
 		u.logger.Warn("the server refuses a caller's credential", "caller", own.caller.ID)
 	}
+	if refusalStatus(outage) == http.StatusUnauthorized && u.reach.noteRefused(own.caller.ID) {
+		u.noteAnswer(errRefusesAll)
+	}
+}
+
+var errRefusesAll = errors.New("it has answered 401 to several callers' own credentials, and has accepted none since")
+
+// noteRefused reports whether another caller has been refused too since a request was last taken.
+func (r *reachability) noteRefused(caller string) bool {
+	r.firstRefused.CompareAndSwap(nil, &caller)
+	first := r.firstRefused.Load()
+	return first != nil && *first != caller
 }
 
 // probeIfQuiet makes a request on conn, unless any session of the server has made one lately.

@@ -48,18 +48,32 @@ func (c *Client) DoAs(
 		result := read(resp, harmless, mask)
 		result.Untrusted = true
 		_ = resp.Body.Close()
-		mayMend := resp.StatusCode == http.StatusForbidden || resp.StatusCode == http.StatusUnauthorized && !renewed
-		if !mayMend {
-			return result, nil
+		unauthorized := resp.StatusCode == http.StatusUnauthorized
+		var next *credentials.Set
+		if resp.StatusCode == http.StatusForbidden || unauthorized && !renewed {
+			next, err = provider.Refused(ctx, set, resp)
+			if err != nil {
+				return toolcrib.Result{}, err
+			}
 		}
-		set, err = provider.Refused(ctx, set, resp)
-		if err != nil {
-			return toolcrib.Result{}, err
+		if next != nil && !renewed {
+			set = next
+			continue
 		}
-		if set == nil || renewed {
-			return result, nil
+		if unauthorized {
+			result.Err = withAdvice(result.Err, provider.Rejected(set, resp.StatusCode))
 		}
+		return result, nil
 	}
+}
+
+// withAdvice puts what a caller can do about their own credential, if they have one, ahead of a service's refusal.
+func withAdvice(refusal, advice *toolcrib.Error) *toolcrib.Error {
+	if advice == nil {
+		return refusal
+	}
+	advice.Message += "\n\nThe service's answer: " + refusal.Message
+	return advice
 }
 
 // EscaperOf returns what keeps a value one value within the named header, or nil.
