@@ -56,8 +56,8 @@ func (x *exchange) dispatch(ctx context.Context, peer toolcrib.Peer) (toolcrib.R
 	return result, err
 }
 
-// onCurrent takes a step on the current Crib. At shutdown it calls cancel, which ends the
-// step's context: a step that still waits does not start, and one that has started finishes.
+// onCurrent takes a step on the current Crib. cancel belongs to the context that take uses.
+// It is called at shutdown: a step that still waits does not start, and one that has started finishes.
 func (x *exchange) onCurrent(cancel context.CancelCauseFunc, take func(*backend) (toolcrib.Result, error)) (toolcrib.Result, error) {
 	stop := context.AfterFunc(x.stopping, func() { cancel(toolcrib.ErrDraining) })
 	defer stop()

@@ -182,3 +182,32 @@ func TestAWriteWhoseClientLeavesDuringShutdownIsKeptForItsRetry(t *testing.T) {
 		equal(t, payments.Load(), 1)
 	})
 }
+
+func TestAWriteCancelledOverStdioDuringShutdownIsKeptForItsRetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var payments atomic.Int32
+		crib := newCrib(t, toolcrib.Options{}, pay(&payments))
+		ctx, terminate := context.WithCancel(t.Context())
+		in, client := io.Pipe()
+		defer client.Close()
+		var out strings.Builder
+		served := make(chan error)
+		go func() { served <- serveDirectly(t, crib).ServeStdio(ctx, in, &out) }()
+		send := func(line string) {
+			_, err := fmt.Fprintln(client, line)
+			check(t, err)
+			synctest.Wait()
+		}
+		send(initialize(mcpwire.Legacy))
+		send(payCall("7", "a"))
+		terminate()
+		synctest.Wait()
+		send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}`)
+		check(t, <-served)
+		equal(t, strings.Contains(out.String(), "payment"), false)
+
+		retry, err := crib.Dispatch(t.Context(), toolcrib.Call{Tool: "pay", Input: []byte(`{"text":"a"}`)})
+		check(t, err)
+		contains(t, retry.Text(), "payment 1")
+	})
+}

@@ -3,9 +3,9 @@ package mcpserver
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
 
@@ -26,6 +26,9 @@ type exchange struct {
 	// ErrDraining at a shutdown during a step. It is nil if the request was refused.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
+	// withdrawn says that the client has cancelled the request, perhaps after a shutdown has ended ctx.
+	withdrawn atomic.Bool
+
 	client mcpwire.Client
 
 	// One of these is set once the request has been handled.
@@ -48,13 +51,13 @@ func (c *conn) begin(connected context.Context, r *request) *exchange {
 		return c.refuse(r, errShuttingDown)
 	}
 	ctx, cancel := context.WithCancelCause(connected)
-	if failure := c.session.track(r.id, cancel); failure != nil {
+	x := &exchange{conn: c, request: r, connected: connected, cancel: cancel, client: c.clientOf(r)}
+	if failure := c.session.track(r.id, x.withdraw); failure != nil {
 		cancel(nil)
 		c.server.busy.Done()
 		return c.refuse(r, failure)
 	}
 
-	x := &exchange{conn: c, request: r, connected: connected, cancel: cancel, client: c.clientOf(r)}
 	caller := c.identity.Caller
 	if name := gjson.GetBytes(x.client.Info, "name").Str; name != "" {
 		caller.Client = cut.Short(name, keys.MaxID)
@@ -72,13 +75,14 @@ func (c *conn) refuse(r *request, failure *mcpwire.RPCError) *exchange {
 
 func (x *exchange) refused() bool { return x.ctx == nil }
 
-// abandoned reports whether the client has cancelled the request, or has gone.
-func (x *exchange) abandoned() bool {
-	if errors.Is(context.Cause(x.ctx), toolcrib.ErrDraining) {
-		return x.connected.Err() != nil // from shutdown on, no cancellation is read
-	}
-	return x.ctx.Err() != nil
+// withdraw is called when the client cancels the request.
+func (x *exchange) withdraw() {
+	x.withdrawn.Store(true)
+	x.cancel(nil)
 }
+
+// abandoned reports whether the client has cancelled the request, or has gone.
+func (x *exchange) abandoned() bool { return x.withdrawn.Load() || x.connected.Err() != nil }
 
 // check returns the refusal of a request that must not reach its method, or nil.
 func (c *conn) check(r *request) *mcpwire.RPCError {

@@ -27,9 +27,9 @@ type session struct {
 	openedPages sync.Map
 
 	mu       sync.Mutex
-	client   mcpwire.Client                     // zero before the handshake
-	inFlight map[string]context.CancelCauseFunc // the client's requests, by idKey
-	asked    map[string]chan response           // our requests that await a response, by id
+	client   mcpwire.Client           // zero before the handshake
+	inFlight map[string]func()        // the client's requests, by idKey
+	asked    map[string]chan response // our requests that await a response, by id
 }
 
 // A response is a client's answer to a request of ours. It shares no bytes with its message.
@@ -65,7 +65,7 @@ func (s *session) setLogLevel(level string) {
 }
 
 // track has cancel called when the client cancels the request with that id.
-func (s *session) track(id gjson.Result, cancel context.CancelCauseFunc) *mcpwire.RPCError {
+func (s *session) track(id gjson.Result, cancel func()) *mcpwire.RPCError {
 	key := idKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -77,7 +77,7 @@ func (s *session) track(id gjson.Result, cancel context.CancelCauseFunc) *mcpwir
 			"This session already has %d requests in flight. Nothing was run.", maxInFlight)
 	}
 	if s.inFlight == nil {
-		s.inFlight = map[string]context.CancelCauseFunc{}
+		s.inFlight = map[string]func(){}
 	}
 	s.inFlight[key] = cancel
 	return nil
@@ -99,7 +99,7 @@ func (s *session) handleNotification(m *mcpwire.Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cancel := s.inFlight[idKey(gjson.GetBytes(m.Params, "requestId"))]; cancel != nil {
-		cancel(nil)
+		cancel()
 	}
 }
 
@@ -161,7 +161,7 @@ func (s *session) startListening(ctx context.Context, server *Server, caller too
 func (s *session) close() {
 	s.mu.Lock()
 	for _, cancel := range s.inFlight {
-		cancel(nil)
+		cancel()
 	}
 	s.mu.Unlock()
 	s.listener.close()

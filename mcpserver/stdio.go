@@ -39,9 +39,10 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		stopping: stopping,
 		closing:  closing,
 	}}
-	readErr := c.serve(connected, readLines(closing, in))
+	lines := readLines(connected, in)
+	readErr := c.serve(connected, lines)
 	startClosing()
-	c.writing.Wait()
+	c.drain(lines)
 	c.workers.Close()
 	if c.session.listener != nil {
 		c.session.close()
@@ -102,6 +103,26 @@ func (c *stdioConn) serve(ctx context.Context, lines <-chan line) error {
 			return next.err
 		default:
 			c.serveLine(ctx, next.data)
+		}
+	}
+}
+
+// drain waits until the requests under way are answered. It still heeds cancellations:
+// a client drops the result of a write that it has cancelled, so that must be kept for a retry.
+func (c *stdioConn) drain(lines <-chan line) {
+	answered := make(chan struct{})
+	go func() {
+		c.writing.Wait()
+		close(answered)
+	}()
+	for {
+		select {
+		case next := <-lines:
+			if m, err := mcpwire.ParseMessage(next.data); err == nil && isNotification(&m) {
+				c.session.handleNotification(&m)
+			}
+		case <-answered:
+			return
 		}
 	}
 }
