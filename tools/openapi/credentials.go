@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib"
@@ -25,9 +26,28 @@ func (a Auth) expanded(set *credentials.Set) Auth {
 	return a
 }
 
+// narrowProvider returns the API's Provider with only the variables that this operation sends, or
+// nil if there is none. Nobody is then asked for a secret, or told that it is wrong, in vain.
+func (op *operation) narrowProvider() *credentials.Provider {
+	if op.Credentials == nil {
+		return nil
+	}
+	sent := slices.Collect(maps.Values(op.Headers))
+	for _, placed := range op.security {
+		user, password, _ := placed.basic()
+		sent = append(sent, placed.value, user+":"+password)
+	}
+	all := strings.Join(sent, "\n")
+	narrow := *op.Credentials
+	narrow.Variables = slices.DeleteFunc(slices.Clone(narrow.Variables), func(name string) bool {
+		return !strings.Contains(all, "${"+name+"}")
+	})
+	return &narrow
+}
+
 // callAs runs a call with the credentials of its caller.
 func (op *operation) callAs(ctx context.Context, call *toolcrib.Call, harmless bool) (toolcrib.Result, error) {
-	set, err := httpcall.SetOf(ctx, op.Credentials)
+	set, err := httpcall.SetOf(ctx, op.provider)
 	if err != nil {
 		return toolcrib.Result{}, err
 	}
@@ -41,7 +61,7 @@ func (op *operation) callAs(ctx context.Context, call *toolcrib.Call, harmless b
 		return toolcrib.Result{}, toolcrib.Errorf(toolcrib.InvalidInput, "%w", err)
 	}
 	return own.send(ctx, req, call.Mask, func(mask clip.MaskFunc) (toolcrib.Result, error) {
-		return op.client.DoAs(ctx, op.Credentials, set, req, harmless, mask)
+		return op.client.DoAs(ctx, op.provider, set, req, harmless, mask)
 	})
 }
 
@@ -95,9 +115,14 @@ func (op *operation) withValues(set *credentials.Set) (*operation, error) {
 	return &own, nil
 }
 
+// basic decodes a value that is for basic authentication.
+func (c placedCredential) basic() (user, password string, ok bool) {
+	return (&http.Request{Header: http.Header{"Authorization": {c.value}}}).BasicAuth()
+}
+
 // expanded returns the value with a caller's values in place of the variables.
 func (c placedCredential) expanded(set *credentials.Set) string {
-	if user, password, isBasic := (&http.Request{Header: http.Header{"Authorization": {c.value}}}).BasicAuth(); isBasic {
+	if user, password, isBasic := c.basic(); isBasic {
 		if password == "" { // one variable may stand for both
 			user, password, _ = strings.Cut(set.Expand(user, nil), ":")
 			return "Basic " + httpcall.Basic(user, password)

@@ -129,6 +129,7 @@ func (a *api) addTools(ctx context.Context, listing *toolcrib.Listing, operation
 	unreachable := 0
 	for i, op := range operations {
 		op.security = op.chooseSecurity()
+		op.provider = op.narrowProvider()
 		base, err := a.server(op)
 		if err != nil {
 			unreachable++
@@ -197,11 +198,11 @@ func (op *operation) tool(name string, schema []byte) (toolcrib.Tool, error) {
 	}
 	t.Name = name // which is the override's, made unique
 	harmless := httpcall.Harmless(&t)
-	if op.Credentials != nil {
-		t.Acquire = httpcall.Acquire(op.Credentials)
+	if op.provider != nil {
+		t.Acquire = httpcall.Acquire(op.provider)
 	}
 	t.Handler = func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
-		if op.Credentials != nil {
+		if op.provider != nil {
 			return op.callAs(ctx, call, harmless)
 		}
 		req, err := op.request(call.Input)

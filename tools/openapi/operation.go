@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/credentials"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/glob"
 	"github.com/toolcrib/toolcrib/internal/jsontree"
@@ -40,6 +41,8 @@ type operation struct {
 	accept       string
 	security     []placedCredential
 	scopes       []string // that its security requirement names
+
+	provider *credentials.Provider // nil unless the API has one
 }
 
 func (a *api) operations() (all []*operation, problems []toolcrib.Problem) {
