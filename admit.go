@@ -183,7 +183,7 @@ func (c *core) commitAdmission(ctx context.Context, j *judgment, batch Batch, a 
 	if j.call.Fence != nil {
 		batch.If = append(batch.If, *j.call.Fence)
 	}
-	err := c.store.Commit(ctx, new(batch))
+	err := c.store.Commit(ctx, new(batch)) // a copy, so that an empty one is never allocated
 	if errors.Is(err, ErrConflict) {
 		return admission{outcome: tryAgain}, nil
 	}

@@ -5,12 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/toolcrib/toolcrib/internal/punctual"
 	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/toolcrib/toolcrib/internal/punctual"
 )
 
 // A sourceState is one source with what it last listed.

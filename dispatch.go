@@ -106,7 +106,7 @@ func (c *Crib) dispatch(ctx context.Context, in incoming) (ending, error) {
 		return ending{}, fmt.Errorf("%s was not run: %w", cut.Short(in.call.Tool, maxName), err)
 	}
 	if in.refusal == nil {
-		in.refusal = c.meetForCall(ctx, &in)
+		in.refusal = c.discoverTool(ctx, &in)
 	}
 	if c.opts.Observe == nil {
 		return c.admitAndRun(ctx, in)

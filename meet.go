@@ -36,9 +36,9 @@ func (c *core) meetForTool(ctx context.Context, tool string) (refusal *Error) {
 	return refusal
 }
 
-// meetForCall returns the refusal of a call whose tool the caller is not offered, even
-// after the sources have learnt of them.
-func (c *Crib) meetForCall(ctx context.Context, in *incoming) *Error {
+// discoverTool has the sources look for a tool that the caller is not offered yet, with the
+// caller's own credential. It returns a source's refusal if the tool is still missing then.
+func (c *Crib) discoverTool(ctx context.Context, in *incoming) *Error {
 	if len(c.catalog.Load().meeters) == 0 || in.content != nil || c.hasToolFor(&in.call) {
 		return nil
 	}

@@ -40,7 +40,7 @@ func (c *Crib) record(ctx context.Context, p *permit, result Result) (ending, er
 	}
 	if !batch.empty() {
 		batch.Lazy = true
-		if err := c.store.Commit(context.WithoutCancel(ctx), new(batch)); err != nil {
+		if err := c.store.Commit(context.WithoutCancel(ctx), &batch); err != nil {
 			return ending{}, err
 		}
 	}

@@ -66,14 +66,14 @@ func gapNames(gaps map[string]string) []string {
 
 // recordedPlace returns the place of a call as its record keeps it, or nil if the tool gave none.
 func (c *core) recordedPlace(j *judgment) *Place {
-	place := j.inspection.Place
+	place := &j.inspection.Place
 	if place.Dir == "" && len(place.Trees) == 0 {
 		return nil
 	}
-	masked := new(place)
+	masked := *place
 	masked.Trees = slices.Clone(place.Trees)
 	for i, tree := range place.Trees {
 		masked.Trees[i] = c.maskText(tree)
 	}
-	return masked
+	return &masked
 }

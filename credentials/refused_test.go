@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -19,6 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/visit"
 	"github.com/toolcrib/toolcrib/tools/httptool"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
+	"github.com/toolcrib/toolcrib/tools/openapi"
 )
 
 // keyedServer returns the options of a server that takes each caller's secret "key". It
@@ -109,12 +112,12 @@ func (l *refusalLog) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func TestAServerIsDownOnceItRefusesSeveralCallersAndAcceptsNone(t *testing.T) {
+func TestAServerIsDownOnceItRefusesAllCallers(t *testing.T) {
 	opts, locked := keyedServer(t)
 	var log refusalLog
 	opts.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	p := newDeployment().start(t, ownKey(), mounted(opts))
-	for _, caller := range []string{"dana", "lee"} {
+	for _, caller := range []string{"dana", "lee", "idle"} {
 		must(t, p.vault.SetSecret(t.Context(), caller, "key", "good-key-of-"+caller))
 		p.want(caller, "svc_connect", "is connected")
 	}
@@ -131,9 +134,9 @@ func TestAServerIsDownOnceItRefusesSeveralCallersAndAcceptsNone(t *testing.T) {
 	for range 2 {
 		p.wantFailure("lee", "svc_read", toolcrib.PermissionDenied, "own secret key")
 	}
-	wantProblems("401 to several callers")
-	if got := log.count.Load(); got != 2 {
-		t.Errorf("%d warnings for two callers", got)
+	wantProblems("401 to every caller")
+	if got := log.count.Load(); got != 3 {
+		t.Errorf("%d warnings for three callers", got)
 	}
 
 	locked.Store(false)
@@ -151,4 +154,43 @@ func TestAnHTTPToolNamesAWrongSecretAndKeepsTheAnswer(t *testing.T) {
 	must(t, p.vault.SetSecret(t.Context(), "dana", "key", "wrong-key-12345"))
 	p.wantFailure("dana", "read", toolcrib.PermissionDenied,
 		"401 Unauthorized to the user's own secret key", "secrets set key --caller dana", "this key has expired")
+}
+
+func TestWrongKeysOfSomeCallersLeaveTheServerUp(t *testing.T) {
+	opts, _ := keyedServer(t)
+	p := newDeployment().start(t, ownKey(), mounted(opts))
+	must(t, p.vault.SetSecret(t.Context(), "eve", "key", "good-key-of-eve"))
+	p.want("eve", "svc_connect", "is connected")
+	for _, caller := range []string{"dana", "lee", "dana", "lee"} {
+		must(t, p.vault.SetSecret(t.Context(), caller, "key", "wrong-key-of-"+caller))
+		p.wantFailure(caller, "svc_connect", toolcrib.PermissionDenied, "own secret key")
+		if problems := p.crib.Problems(); len(problems) > 0 {
+			t.Fatalf("after a call of %s there are the problems %v", caller, problems)
+		}
+	}
+}
+
+func TestAnOperationNeedsAndNamesOnlyTheSecretsThatItSends(t *testing.T) {
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	t.Cleanup(service.Close)
+	spec := filepath.Join(t.TempDir(), "api.yaml")
+	must(t, os.WriteFile(spec, []byte(`{openapi: 3.0.0, info: {title: a, version: '1'},
+		components: {securitySchemes: {b: {type: http, scheme: basic}, k: {type: apiKey, in: query, name: k}}},
+		paths: {
+			/a: {get: {operationId: basic, security: [{b: []}]}},
+			/b: {get: {operationId: keyed, security: [{k: []}]}},
+			/c: {get: {operationId: public, security: []}}}}`), 0o600))
+	p := newDeployment().start(t, credentials.Provider{Variables: []string{"caller.secret.pass", "caller.secret.key"}},
+		func(provider *credentials.Provider) toolcrib.Source {
+			auth := openapi.Auth{Username: "shop", Password: "${caller.secret.pass}", APIKey: "${caller.secret.key}"}
+			return openapi.New("api", spec, &openapi.Options{BaseURL: service.URL, Credentials: provider, Auth: auth})
+		})
+	must(t, p.vault.SetSecret(t.Context(), "dana", "key", "wrong-key-12345"))
+	p.wantFailure("dana", "api_keyed", toolcrib.PermissionDenied, "401 Unauthorized to the user's own secret key.")
+	p.wantFailure("dana", "api_basic", toolcrib.PermissionDenied, "has not set their own secret pass.")
+	if got := p.call(as("lee"), "api_public", "{}").Text(); !strings.Contains(got, "401") || strings.Contains(got, "secret") {
+		t.Errorf("the public operation gave %q", got)
+	}
 }

@@ -35,8 +35,11 @@ func ReadBody(w http.ResponseWriter, r *http.Request, room *Reservation) ([]byte
 			return nil, err
 		}
 		setReadDeadline(w, time.Now().Add(stallTimeout))
+		if r.ContentLength >= 0 {
+			body = make([]byte, 0, limit+1)
+		}
 		var err error
-		body, err = readPast(r.Body, slices.Grow(body, int(r.ContentLength)+1), limit)
+		body, err = readPast(r.Body, body, limit)
 		if err != nil {
 			return nil, err
 		}

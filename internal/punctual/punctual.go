@@ -1,5 +1,7 @@
 // Package punctual knows the handlers of our own that are sure to return when their context
 // ends. A Crib runs these on their caller's goroutine, since it never has to leave one behind.
+// Past that end they wait for nothing but what the rest of the call's path does: the store,
+// and the caller's own callbacks.
 //
 // A handler is known by its code and not by its tool, because anyone may copy a tool
 // and wrap its handler.

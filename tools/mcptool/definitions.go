@@ -83,7 +83,7 @@ func (s *Server) Definitions(ctx context.Context) (*Definitions, error) {
 		return nil, fmt.Errorf("%s: %w", s.name, lacking)
 	}
 	if st.catalog == nil {
-		return nil, errors.New(s.upstream.masker.String(s.name + ": " + st.trouble(limit)))
+		return nil, errors.New(s.upstream.masker.String(s.name + ": " + s.trouble(st, limit)))
 	}
 	defs := st.catalog.Definitions
 	leftOut := func(def json.RawMessage) bool { return !s.chosen(nameOf(def)) }

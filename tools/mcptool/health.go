@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -44,8 +45,8 @@ func (u *upstream) noteAnswer(outage error) {
 	}
 }
 
-// noteOwnAnswer is noteAnswer for an instance with one caller's own credential. A refusal of that
-// is logged, and is one person's trouble until a second caller gets a 401 with no success in between.
+// noteOwnAnswer is noteAnswer for an instance with one caller's own credential. A refusal of
+// that is logged, and is no outage unless the server refuses everybody.
 func (in *instance) noteOwnAnswer(outage error) {
 	u := in.upstream
 	own := in.own
@@ -57,19 +58,19 @@ func (in *instance) noteOwnAnswer(outage error) {
 		u.noteAnswer(outage)
 		return
 	}
-	actsAsNobody := own.latest.Load() == nil
-	if refusalStatus(outage) == 0 || actsAsNobody {
+	if own.actsAsNobody() {
 		return
 	}
-	if wasRefused := own.refused.Swap(true); !wasRefused {
+	wasRefused := own.refused.Swap(true)
+	if !wasRefused && refusalStatus(outage) != 0 {
 		u.logger.Warn("the server refuses a caller's credential", "caller", own.caller.ID)
 	}
 	if refusalStatus(outage) == http.StatusUnauthorized && u.reach.noteRefused(own.caller.ID) {
-		u.noteAnswer(errRefusesAll)
+		u.checkWhetherAllAreRefused()
 	}
 }
 
-var errRefusesAll = errors.New("it has answered 401 to several callers' own credentials, and has accepted none since")
+func (own *ownCredentials) actsAsNobody() bool { return own.latest.Load() == nil }
 
 // noteRefused reports whether another caller has been refused too since a request was last taken.
 func (r *reachability) noteRefused(caller string) bool {
@@ -78,16 +79,37 @@ func (r *reachability) noteRefused(caller string) bool {
 	return first != nil && *first != caller
 }
 
+var errRefusesAll = errors.New("it answers 401 to every caller's own credential")
+
+// checkWhetherAllAreRefused has one session try again whose credential was last accepted. If
+// that is refused, it is the next one's turn. With none left, the server is down.
+func (u *upstream) checkWhetherAllAreRefused() {
+	u.mu.Lock()
+	instances := slices.Clone(u.instances)
+	u.mu.Unlock()
+	for _, in := range instances {
+		if in.own != nil && !in.own.actsAsNobody() && !in.own.refused.Load() && in.current().up() {
+			signal(in.doubted)
+			return
+		}
+	}
+	u.noteAnswer(errRefusesAll)
+}
+
 // probeIfQuiet makes a request on conn, unless any session of the server has made one lately.
 func (u *upstream) probeIfQuiet(ctx context.Context, conn *connection) {
 	last := u.reach.lastTry.Load()
 	now := time.Now().UnixNano()
-	if now-last < int64(probeEvery) || !u.reach.lastTry.CompareAndSwap(last, now) {
-		return
+	if now-last >= int64(probeEvery) && u.reach.lastTry.CompareAndSwap(last, now) {
+		u.probeSession(ctx, conn)
 	}
+}
+
+// probeSession makes a request on conn, only so that noteAnswer hears how it fares.
+func (u *upstream) probeSession(ctx context.Context, conn *connection) {
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
-	// Every revision has this method, unlike ping. noteAnswer hears how it fares.
+	// Every revision has this method, unlike ping.
 	if _, err := conn.Call(ctx, "tools/list", nil); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		u.noteAnswer(errors.New("it has not answered within " + probeEvery.String()))
 	}

@@ -43,6 +43,7 @@ type instance struct {
 	supervisor sync.WaitGroup
 	stale      chan struct{} // the server's lists have changed
 	wanted     chan struct{} // a call waits for a restart
+	doubted    chan struct{} // others' credentials are refused, so this one's is to be tried
 
 	mu      sync.Mutex
 	state   state
@@ -77,6 +78,7 @@ func (u *upstream) newInstance() *instance {
 		upstream: u,
 		stale:    make(chan struct{}, 1),
 		wanted:   make(chan struct{}, 1),
+		doubted:  make(chan struct{}, 1),
 		changed:  make(chan struct{}),
 	}
 	in.life, in.stop = context.WithCancel(context.Background())
@@ -263,6 +265,8 @@ func (in *instance) awaitStale(conn *connection, ttl time.Duration) bool {
 			return true
 		case <-probes:
 			in.upstream.probeIfQuiet(in.life, conn)
+		case <-in.doubted:
+			in.upstream.probeSession(in.life, conn)
 		}
 	}
 }

@@ -52,7 +52,7 @@ func (s *Server) listing(st status) toolcrib.Listing {
 	down := st.err != nil && !renewing
 	late := st.catalog == nil && s.opts.Lock == nil
 	if down || late {
-		l.problem("", "%s", st.trouble(s.opts.startTimeout()))
+		l.problem("", "%s", s.trouble(st, s.opts.startTimeout()))
 	}
 	if l.catalog != nil {
 		for _, warning := range l.warnings {
@@ -68,12 +68,14 @@ func (s *Server) listing(st status) toolcrib.Listing {
 }
 
 // trouble says why a server has no connection, after waiting so long for one.
-func (st status) trouble(waited time.Duration) string {
+func (s *Server) trouble(st status, waited time.Duration) string {
 	switch {
 	case st.err == nil:
 		return fmt.Sprintf("the server has not answered within %v%s", waited, st.stderr)
 	case st.catalog == nil:
 		return "the server did not start: " + st.err.Error()
+	case s.opts.URL != "":
+		return "the server is down: " + st.err.Error()
 	}
 	return "the server is down and is being restarted: " + st.err.Error()
 }

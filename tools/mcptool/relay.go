@@ -63,12 +63,19 @@ func (t *mountedTool) check(call *toolcrib.Call, st state, final bool) error {
 	return t.server.checkContinuity(call, st.conn, final)
 }
 
+// handler returns the tool's handler. Credentials may be renewed within a call, which goes on past
+// its deadline so that no new token is lost. So only the calls of a child without any are punctual.
 func (t *mountedTool) handler() toolcrib.Handler {
-	if t.server.opts.Credentials != nil { // the refresh of a caller's token goes on when their call has ended
-		return func(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) { return t.handle(ctx, call) }
+	if opts := &t.server.opts; opts.URL != "" || opts.Credentials != nil {
+		return t.handle
 	}
-	punctual.Add(t.handle)
-	return t.handle
+	punctual.Add(t.handlePunctually)
+	return t.handlePunctually
+}
+
+// handlePunctually is handle under another name, since a punctual handler is known by its function.
+func (t *mountedTool) handlePunctually(ctx context.Context, call *toolcrib.Call) (toolcrib.Result, error) {
+	return t.handle(ctx, call)
 }
 
 func (t *mountedTool) handle(ctx context.Context, call *toolcrib.Call) (result toolcrib.Result, err error) {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/punctual"
 	"github.com/toolcrib/toolcrib/internal/testkit/mcptest"
 	"github.com/toolcrib/toolcrib/tools/mcptool"
 )
@@ -191,5 +192,19 @@ func TestConnectionThatClosesUnderARequest(t *testing.T) {
 	wantNames(t, crib, "s_read s_write")
 	if wantFailure(t, call(t, crib, "s_write", "{}"), toolcrib.OutcomeUnknown); calls.Load() != 1 {
 		t.Errorf("the write was sent %d times", calls.Load())
+	}
+}
+
+// A remote call may renew a token on its own goroutine, which outlasts the call's deadline.
+func TestOnlyTheCallsOfAChildArePunctual(t *testing.T) {
+	remote := &mcptool.Options{URL: listen(t, &mcptest.HTTP{}) + "/mcp", StartTimeout: time.Minute}
+	for opts, want := range map[*mcptool.Options]bool{fake(): true, remote: false} {
+		server := mcptool.New("s", opts)
+		open(t, server)
+		listing, err := server.List(t.Context())
+		must(t, err)
+		if got := punctual.Is(listing.Tools[0].Handler); got != want {
+			t.Errorf("the server %q %q is punctual: %v", opts.URL, opts.Command, got)
+		}
 	}
 }
