@@ -73,7 +73,7 @@ func FuzzRelay(f *testing.F) {
 
 func TestMembers(t *testing.T) {
 	for object, want := range map[string]string{
-		` { "a" : [1, {"b":"}"}] , "\u0062":null,"c":"\"" } `: `a=[1, {"b":"}"}] b=null c="\"" `,
+		`{ "a" : [1, {"b":"}"}] , "\u0062":null,"c":"\"" }`: `a=[1, {"b":"}"}] b=null c="\"" `,
 		`{}`: "", `[{"a":1}]`: "", `"a"`: "", ``: "",
 	} {
 		var got string

@@ -211,6 +211,8 @@ func (req *request) unfinishedReply(run *agent.Run) (string, error) {
 		switch {
 		case err != nil:
 			return "", err
+		case event.Result != nil:
+			return "", nil // any text that follows answers a result which the page does not have yet
 		case event.Type == agent.EventText:
 			reply.WriteString(event.Text)
 		case event.Type == agent.EventDiscard:
