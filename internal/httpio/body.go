@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"time"
 )
 
@@ -29,43 +28,23 @@ func ReadBody(w http.ResponseWriter, r *http.Request, room *Reservation) ([]byte
 	if r.ContentLength >= 0 {
 		limits = []int64{r.ContentLength}
 	}
-	var body []byte
+	var body bytes.Buffer
 	for _, limit := range limits {
 		if err := room.Reserve(r.Context(), limit); err != nil {
 			return nil, err
 		}
 		setReadDeadline(w, time.Now().Add(stallTimeout))
-		if r.ContentLength >= 0 {
-			body = make([]byte, 0, limit+1)
-		}
-		var err error
-		body, err = readPast(r.Body, body, limit)
-		if err != nil {
+		body.Grow(int(max(r.ContentLength, 0)) + bytes.MinRead)
+		if _, err := body.ReadFrom(io.LimitReader(r.Body, limit+1-int64(body.Len()))); err != nil {
 			return nil, err
 		}
-		if size := int64(len(body)); size <= limit {
+		if size := int64(body.Len()); size <= limit {
 			setReadDeadline(w, time.Time{}) // or it would cancel a long call
 			room.shrink(size)
-			return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
+			return bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), nil
 		}
 	}
 	return nil, errTooLarge
-}
-
-// readPast appends what r gives to body, until r ends or body is longer than limit.
-func readPast(r io.Reader, body []byte, limit int64) ([]byte, error) {
-	for int64(len(body)) <= limit {
-		body = slices.Grow(body, 1)
-		n, err := r.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return body, nil
 }
 
 // RefuseBody returns the answer to a request for which ReadBody returned err, and sets its headers.
