@@ -186,14 +186,10 @@ func objectOf(members []member) []byte {
 
 // withoutMember returns an object without the member of that key, or nil if no other is left.
 func withoutMember(object []byte, key string) []byte {
-	parsed := gjson.ParseBytes(object)
-	if !parsed.IsObject() {
-		return nil
-	}
 	var rest Object
-	for name, value := range parsed.ForEach {
-		if name.Str != key {
-			rest = rest.Literal(name.Str, value.Raw)
+	for name, value := range Members(object) {
+		if name != key {
+			rest = rest.Raw(name, value)
 		}
 	}
 	if rest == nil {
