@@ -58,7 +58,8 @@ func (p *permit) runningFingerprint() string {
 }
 
 // spendsSomething reports whether the call uses up what it cannot get again by
-// itself: an approval, or the answer to a question.
+// itself: an approval, or the answer to a question. Each of those is a record that
+// spends has a condition on, so that only one call can take it.
 func (p *permit) spendsSomething() bool { return len(p.spends.If) > 0 }
 
 // admit decides what becomes of a judged call, given what the store knows of it.
@@ -101,6 +102,7 @@ func (c *Crib) begin(ctx context.Context, p *permit, room *reservation) (admissi
 	if busy, ok := errors.AsType[*Error](err); ok {
 		return c.turnAway(ctx, p, p.refused(busy))
 	}
+	// What the call was judged on may have changed during a wait. It keeps its room for the next try.
 	if err != nil || waited {
 		return admission{outcome: tryAgain}, err
 	}

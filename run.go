@@ -16,8 +16,10 @@ const maxAttempts = 3
 
 // runAdmitted runs a call, and returns its result as it may be handed on.
 func (c *Crib) runAdmitted(ctx context.Context, p *permit, room *reservation) Result {
-	// The caller left while the claim was being stored. Its retry may have missed the claim, and be running.
-	if p.execution != nil && !p.hasID && !p.spendsSomething() && ctx.Err() != nil {
+	// If the caller left while the claim was being stored, its retry may have missed the claim
+	// and be running. An id or a spent approval would have made that retry conflict.
+	retryCouldRunToo := p.execution != nil && !p.hasID && !p.spendsSomething()
+	if retryCouldRunToo && ctx.Err() != nil {
 		return Result{Err: failure(TransientFailure, "%s was not run: its caller had left.", p.entry.Name)}
 	}
 	result := c.runHandler(ctx, p, room)
