@@ -1,14 +1,11 @@
 package agent
 
-import (
-	"bytes"
-	"slices"
-)
+import "bytes"
 
 // A body joins the parts of a request, which never change once they are made. A
 // run's next request starts with the same parts, so only the rest is copied.
 type body struct {
-	data  []byte
+	data  bytes.Buffer
 	parts [][]byte // those in data
 	spare [][]byte // the list before that, whose memory the next one takes
 }
@@ -29,12 +26,13 @@ func (b *body) join(parts [][]byte) []byte {
 	for _, part := range parts[same:] {
 		newSize += len(part)
 	}
-	b.data = slices.Grow(b.data[:sameSize], newSize)
+	b.data.Truncate(sameSize)
+	b.data.Grow(newSize)
 	for _, part := range parts[same:] {
-		b.data = append(b.data, part...)
+		b.data.Write(part)
 	}
 	clear(b.parts) // or it would keep messages that have been dropped
 	b.spare = b.parts
 	b.parts = parts
-	return b.data
+	return b.data.Bytes()
 }

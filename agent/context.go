@@ -115,7 +115,7 @@ func (w contextWindow) compact(ctx context.Context) (bool, error) {
 	case err != nil:
 		return false, nil
 	}
-	blocks := response.Replayable()
+	blocks := response.replayable
 	if !slices.ContainsFunc(blocks, isSummary) {
 		// Each such request costs a whole context. An endpoint that has simply replied will do so again.
 		head.CompactionRefused = response.StopReason == "end_turn" || response.StopReason == "tool_use"

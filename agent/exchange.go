@@ -64,7 +64,7 @@ func (s *sender) sendOnce(ctx context.Context, req *request, watcher *replyWatch
 	if err != nil {
 		return nil, watcher.fail(ctx, err)
 	}
-	watcher.finish(response.Reply)
+	watcher.finish(response)
 	return response, nil
 }
 
@@ -109,6 +109,7 @@ func readReply(
 	}
 	return &response{
 		Reply:         reply,
+		replayable:    reply.Replayable(),
 		ownUsage:      assembler.Charges()[0].Usage,
 		promptTokens:  promptTokens,
 		connectorTool: watcher.connectorTool,

@@ -19,9 +19,10 @@ import (
 // A response is a whole reply, with what was seen while it streamed.
 type response struct {
 	*claude.Reply
-	ownUsage      claude.Usage // without that of compaction and advisors
-	promptTokens  int          // of the request, before any server tool added to the count
-	connectorTool string       // a connector's tool that has run in the reply, or ""
+	replayable    []claude.Block // the blocks that the API would take back
+	ownUsage      claude.Usage   // without that of compaction and advisors
+	promptTokens  int            // of the request, before any server tool added to the count
+	connectorTool string         // a connector's tool that has run in the reply, or ""
 }
 
 // resumption returns the token with which the API continues the reply, or "".
@@ -30,7 +31,7 @@ func (r *response) resumption() string {
 }
 
 func (r *response) hasCalls() bool {
-	return slices.ContainsFunc(r.Blocks, isCall) && slices.ContainsFunc(r.Replayable(), isCall)
+	return slices.ContainsFunc(r.replayable, isCall)
 }
 
 func (r *response) isCutOff() bool {
@@ -44,7 +45,7 @@ func (r *response) isPaused() bool {
 
 // blocksToKeep returns the blocks that can be sent back to the API, if any.
 func (r *response) blocksToKeep() []claude.Block {
-	blocks := r.Replayable()
+	blocks := r.replayable
 	if r.isCutOff() && r.resumption() == "" {
 		// A turn cannot end in thinking, and the API would run a call that may be half written.
 		for len(blocks) > 0 {

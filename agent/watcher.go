@@ -107,9 +107,9 @@ func (w *replyWatcher) seeResult(ctx context.Context, block *claude.Block) error
 
 // finish makes sure that the text and the calls which were shown are those of the whole
 // reply. They differ if the API has withdrawn or repeated a block, or has not streamed.
-func (w *replyWatcher) finish(reply *claude.Reply) {
-	text := reply.Text()
-	lostCalls := w.shownCalls > 0 && len(callsIn(reply.Replayable())) < w.shownCalls
+func (w *replyWatcher) finish(response *response) {
+	text := response.Text()
+	lostCalls := len(callsIn(response.replayable)) < w.shownCalls
 	if w.isSummary || w.shownBytes == len(text) && !lostCalls {
 		return
 	}

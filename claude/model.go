@@ -132,13 +132,17 @@ func modelName(id string) string {
 	if end := strings.IndexAny(name, "@:["); end >= 0 {
 		name = name[:end]
 	}
-	parts := strings.Split(name, "-")
-	for len(parts) > 1 {
-		last := parts[len(parts)-1]
-		if last != "latest" && !strings.HasPrefix(last, "v") && (len(last) != 8 || !strings.HasPrefix(last, "20")) {
-			break
+	for {
+		dash := strings.LastIndexByte(name, '-')
+		if dash < 0 || !namesVersion(name[dash+1:]) {
+			return name
 		}
-		parts = parts[:len(parts)-1]
+		name = name[:dash]
 	}
-	return strings.Join(parts, "-")
+}
+
+// namesVersion reports whether a part of a model's id is a date, "latest" or the like of "v1".
+func namesVersion(part string) bool {
+	isDate := len(part) == len("20251101") && strings.HasPrefix(part, "20")
+	return isDate || part == "latest" || strings.HasPrefix(part, "v")
 }

@@ -134,7 +134,22 @@ func errorAt(data []byte, offset int64, cause string) error {
 }
 
 // Bytes returns the value as compact JSON; nil encodes as null.
-func (v *Value) Bytes() []byte { return v.append(nil, false) }
+func (v *Value) Bytes() []byte { return v.append(make([]byte, 0, v.roughSize()), false) }
+
+// roughSize returns about the length of Bytes, with some room for escapes.
+func (v *Value) roughSize() int {
+	if v == nil {
+		return len("null")
+	}
+	size := len(v.Text) + len(v.Text)/16 + len(`"",`)
+	for _, item := range v.Items {
+		size += item.roughSize()
+	}
+	for _, m := range v.Members {
+		size += len(m.Key) + len(`"":`) + m.Value.roughSize()
+	}
+	return size
+}
 
 // Canonical is like Bytes with the keys sorted, for comparing and hashing.
 func (v *Value) Canonical() []byte { return v.append(nil, true) }

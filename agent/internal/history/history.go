@@ -11,6 +11,7 @@ package history
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/toolcrib/toolcrib"
@@ -39,6 +40,7 @@ type History struct {
 
 	setup     []byte
 	messages  []message
+	encoded   [][]byte // the data of each message, which every request needs
 	weight    Weight
 	results   map[int][]byte    // of the last message's calls, by their index
 	connector [][]byte          // the blocks of connectors since the last message
@@ -60,17 +62,9 @@ func (h *History) SetSetup(setup []byte) {
 	h.write(entrySetup, setup)
 }
 
-// Messages returns the conversation. The caller does not change the bytes.
+// Messages returns the conversation. The caller changes neither the list nor the bytes.
 func (h *History) Messages() [][]byte {
-	return dataOf(h.messages)
-}
-
-func dataOf(messages []message) [][]byte {
-	data := make([][]byte, len(messages))
-	for i, m := range messages {
-		data[i] = m.data
-	}
-	return data
+	return slices.Clip(h.encoded)
 }
 
 // Last returns the last message, or nil.

@@ -103,9 +103,11 @@ func (h *History) apply(position int, value []byte) {
 		h.positions.Setup = position
 	case entryCheckpoint:
 		h.messages = nil
+		h.encoded = nil
 		h.positions.Checkpoint = position
 	case entryMessage, entryKept:
 		h.messages = append(h.messages, message{data: data})
+		h.encoded = append(h.encoded, data)
 		h.results = nil
 		h.connector = nil
 	case entryConnector:

@@ -54,7 +54,7 @@ func (h *History) BytesSinceReply() int {
 // just said is not among them, so it is kept word for word.
 func (h *History) Answered() [][]byte {
 	answered, _ := h.split()
-	return dataOf(answered)
+	return slices.Clip(h.encoded[:len(answered)])
 }
 
 // Summarize puts a summary in the place of [History.Answered].

@@ -50,8 +50,14 @@ func IsResult(block *jsontree.Value) bool {
 
 // Message encodes a message from encoded blocks.
 func Message(role string, blocks [][]byte) []byte {
-	content := bytes.Join(blocks, []byte(","))
-	return slices.Concat([]byte(`{"role":"`+role+`","content":[`), content, []byte("]}"))
+	parts := [][]byte{[]byte(`{"role":"` + role + `","content":[`)}
+	for i, block := range blocks {
+		if i > 0 {
+			parts = append(parts, []byte(","))
+		}
+		parts = append(parts, block)
+	}
+	return bytes.Join(append(parts, []byte("]}")), nil)
 }
 
 // UserText encodes a user's message of one text.
