@@ -14,6 +14,9 @@ import (
 // failed lists tools whose earlier calls in this turn have failed.
 func (d Door) DispatchAll(ctx context.Context, calls []Call, failed []string, done func(i int, result Result)) error {
 	sequences := d.sequencesOf(calls, failed)
+	if len(sequences) == 1 {
+		return d.dispatchInOrder(ctx, calls, sequences[0], done)
+	}
 	errs := make([]error, len(sequences))
 	var wg sync.WaitGroup
 	for n, s := range sequences {

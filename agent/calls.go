@@ -11,6 +11,7 @@ import (
 	"github.com/toolcrib/toolcrib/agent/internal/wire"
 	"github.com/toolcrib/toolcrib/claude"
 	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/workers"
 )
 
 const (
@@ -49,7 +50,7 @@ func callsIn(blocks []claude.Block) []claude.Block {
 }
 
 // runCalls is the step that dispatches the calls which have no result yet.
-func (a *Agent) runCalls(ctx context.Context, run *openRun) (state, error) {
+func (a *Agent) runCalls(ctx context.Context, run *openRun, pool *workers.Pool) (state, error) {
 	turn, err := a.openToolTurn(run)
 	if err != nil {
 		return needsTools, err
@@ -64,7 +65,7 @@ func (a *Agent) runCalls(ctx context.Context, run *openRun) (state, error) {
 	}
 
 	open := turn.unanswered()
-	results, err := turn.dispatch(ctx, crib, open)
+	results, err := turn.dispatch(ctx, crib, pool, open)
 	if len(results) == len(open) {
 		turn.close(results)
 		return needsModel, err

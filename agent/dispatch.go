@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/workers"
 )
 
 // A turnDispatch is the calls of a turn while they run.
@@ -35,7 +36,9 @@ type dispatchKey struct{}
 
 // dispatch runs the calls with the given indexes, and notes in the head what those wait for that
 // have not ended. It returns the encoded results of the others by index, also beside an error.
-func (t *toolTurn) dispatch(ctx context.Context, crib toolcrib.Door, indexes []int) (map[int][]byte, error) {
+func (t *toolTurn) dispatch(
+	ctx context.Context, crib toolcrib.Door, pool *workers.Pool, indexes []int,
+) (map[int][]byte, error) {
 	head := &t.run.head
 	d := &turnDispatch{
 		ctx:      ctx,
@@ -66,12 +69,13 @@ func (t *toolTurn) dispatch(ctx context.Context, crib toolcrib.Door, indexes []i
 	start := time.Now()
 	dispatched := make(chan error, 1)
 	defer close(d.finished)
-	go func() {
+	pool.Go(func() {
+		defer close(dispatched) // also after runtime.Goexit, as by t.Fatal in a policy
 		dispatched <- crib.DispatchAll(context.WithValue(ctx, dispatchKey{}, d), calls, failed, func(n int, result toolcrib.Result) {
 			took := time.Since(start)
 			d.report(func() { d.end(indexes[n], withoutQuestion(result), took) })
 		})
-	}()
+	})
 	for {
 		select {
 		case report := <-d.reports:

@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/cut"
 	"github.com/toolcrib/toolcrib/internal/keys"
+	"github.com/toolcrib/toolcrib/internal/workers"
 )
 
 const (
@@ -40,6 +41,7 @@ type loop struct {
 
 	sender  *sender
 	updater *toolUpdater
+	workers workers.Pool // dispatches the calls of one turn after another
 
 	inboxIsFresh bool // no step was taken since it was read
 	stepFailed   bool
@@ -49,6 +51,7 @@ type loop struct {
 func (l *loop) do(ctx context.Context, work func(context.Context) error) (*Run, error) {
 	run := l.run
 	defer run.release()
+	defer l.workers.Close()
 	if run.inbox.cancel != nil && !run.lease.isTaken() {
 		if err := l.cancel(ctx); err != nil {
 			return run.current(), err
@@ -182,7 +185,7 @@ func (l *loop) nextState(ctx context.Context) (state, error) {
 	maxTurns := cmp.Or(opts.MaxTurns, defaultMaxTurns)
 	switch {
 	case head.Next == stepTools:
-		next, err := l.agent.runCalls(ctx, l.run)
+		next, err := l.agent.runCalls(ctx, l.run, &l.workers)
 		next, hookErr := l.afterCalls(ctx, next)
 		return next, errors.Join(err, hookErr)
 	case head.Task.Turns >= maxTurns:
