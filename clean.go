@@ -53,16 +53,21 @@ func (c *core) addCallerSecrets(ctx context.Context, own *mask.Masker, caller st
 
 func (h *host) maskContent(r Result, masker *mask.Masker) Result {
 	r.Structured = h.maskBytes(masker.JSON, r.Structured)
-	r.Wire.JSON = h.maskBytes(masker.JSON, r.Wire.JSON)
 	r.Content = slices.Clone(r.Content)
 	for i := range r.Content {
 		b := &r.Content[i]
 		b.Text = h.maskText(b.Text)
 		b.Title = h.maskText(b.Title)
 		b.URI = h.maskText(b.URI)
-		b.Data = h.maskBytes(masker.Bytes, b.Data)
+		if data := h.maskBytes(masker.Bytes, b.Data); !bytes.Equal(data, b.Data) {
+			b.Data = data
+			// The wire forms have the data in an encoding, where the secret cannot be found.
+			b.Wire = Wire{}
+			r.Wire = Wire{}
+		}
 		b.Wire.JSON = h.maskBytes(masker.JSON, b.Wire.JSON)
 	}
+	r.Wire.JSON = h.maskBytes(masker.JSON, r.Wire.JSON)
 	if r.Question != nil {
 		question := *r.Question
 		question.Requests.JSON = h.maskBytes(masker.JSON, question.Requests.JSON)

@@ -4,6 +4,7 @@ package mask
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"net/url"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ type Masker struct {
 	words atomic.Pointer[[]word]
 }
 
-// Add makes the masker hide these secrets too, also as URLs and JSON spell them.
+// Add makes the masker hide these secrets too, also as URLs, JSON and base64 spell them.
 func (m *Masker) Add(secrets ...string) {
 	if len(secrets) == 0 {
 		return
@@ -67,6 +68,8 @@ func formsOf(secret string) []string {
 		return nil
 	}
 	forms := Spellings(secret)
+	// Kubernetes shows a secret so. Without the padding, it is also found with a line end after it.
+	forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(secret)))
 	// A private key is often shown a line at a time, or with line numbers.
 	for line := range strings.Lines(secret) {
 		if line = strings.TrimSpace(line); len(line) >= minKeyLine && !strings.Contains(line, " ") {
