@@ -10,9 +10,16 @@ import (
 // claimTTL is how long a call outside a run can be repeated without a second effect.
 const claimTTL = 24 * time.Hour
 
+// Before a write runs, up to two records are stored, since it can come again in two ways:
+//
+//   - A claim is found by the call's id. It answers a caller that sends the same id again,
+//     as a resumed run does. A call without an id has none.
+//   - An execution (execution.go) is found by the tool and the input, and has the heartbeat.
+//     It answers a caller that sends the same input again, and shows when a process has died.
+
 // A claim says that the call with some id has started, and later how it ended.
 type claim struct {
-	Execution string      `json:"flight,omitempty"`   // its key
+	Execution string      `json:"flight,omitempty"`   // the key of its execution
 	External  string      `json:"external,omitempty"` // the key of what it has become
 	Paused    *suspension `json:"paused,omitempty"`   // it waits for a call that it made
 	Result    *Result     `json:"result,omitempty"`

@@ -94,29 +94,54 @@ func (c *core) storeOutcome(p *permit, batch Batch, done func()) {
 	// If they cannot be written now, the queue tries again.
 	_ = c.queue.flushScope(p.call.Scope())
 
-	ctx := context.Background()
 	batch.If = []Condition{p.execution.Condition}
-	mayBeApplied := false // a commit can report an error and have been applied all the same
-	c.keepTrying("the outcome of a call to "+p.entry.Name, func() error {
-		for {
-			err := c.store.Commit(ctx, &batch)
-			if !errors.Is(err, ErrConflict) {
-				mayBeApplied = mayBeApplied || err != nil
-				return err
-			}
-			now, err := getOne[executionState](ctx, c.store, p.execution.Key)
-			if err != nil {
-				return err
-			}
-			isOurs := func(r Record) bool { return r.Key == now.Key && r.Version == now.Version }
-			markedLost := now.exists() && now.value.Result == nil && !slices.ContainsFunc(batch.Put, isOurs)
-			if mayBeApplied && !markedLost {
-				return nil // the conflict is with that earlier attempt
-			}
-			// Another process took this one for dead. The true outcome replaces its guess.
-			batch.If = []Condition{now.Condition}
+	outcome := &outcomeCommit{store: c.store, key: p.execution.Key, batch: batch}
+	c.keepTrying("the outcome of a call to "+p.entry.Name, outcome.attempt, done)
+}
+
+// An outcomeCommit is the commit that ends an execution, over all attempts at it.
+//
+// Its condition is that the execution's record still says "running". That fails for one
+// of two reasons: an earlier attempt was applied though it reported an error, or
+// another process took this one for dead and stored that the outcome is unknown.
+type outcomeCommit struct {
+	store     Store
+	key       string // of the execution
+	batch     Batch
+	hasFailed bool // an earlier attempt reported an error
+}
+
+// attempt returns nil once the batch is known to be in the store.
+func (o *outcomeCommit) attempt() error {
+	ctx := context.Background()
+	for {
+		err := o.store.Commit(ctx, &o.batch)
+		if err == nil {
+			return nil
 		}
-	}, done)
+		if !errors.Is(err, ErrConflict) {
+			o.hasFailed = true
+			return err
+		}
+		current, err := getOne[executionState](ctx, o.store, o.key)
+		if err != nil {
+			return err
+		}
+		if o.hasFailed && !o.isMarkedLost(current) {
+			return nil // the failed attempt was applied
+		}
+		// The true outcome replaces the other process's guess.
+		o.batch.If = []Condition{current.Condition}
+	}
+}
+
+// isMarkedLost reports whether the execution's record is another process's "outcome unknown".
+func (o *outcomeCommit) isMarkedLost(current stored[executionState]) bool {
+	if !current.exists() || current.value.Result != nil {
+		return false
+	}
+	isOurs := func(r Record) bool { return r.Key == current.Key && r.Version == current.Version }
+	return !slices.ContainsFunc(o.batch.Put, isOurs)
 }
 
 // storeBackoff is short, so that a process which was cut off from the store is
