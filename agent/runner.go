@@ -75,9 +75,12 @@ func blockFromAPI(data []byte) toolcrib.Block {
 		return toolcrib.SearchResult(source.Str, block.Get("title").Str, textOfContent(block))
 	case kind == "tool_reference":
 		return toolcrib.Block{Type: toolcrib.ToolBlock, Text: block.Get("tool_name").Str}
-	default:
-		return toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: toolcrib.Wire{Protocol: claude.Protocol, JSON: data}}
 	}
+	opaque := toolcrib.Block{Type: toolcrib.OpaqueBlock, Wire: toolcrib.Wire{Protocol: claude.Protocol, JSON: data}}
+	if hasBytes {
+		opaque.Data = decoded // so that middleware and masking see them
+	}
+	return opaque
 }
 
 // ImportBeta is like [Agent.Import] for the history of the official runner, which its Messages method returns.

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"log/slog"
 	"strings"
@@ -56,4 +57,25 @@ func TestMovingInFromTheOfficialRunner(t *testing.T) {
 	results := r.request(3).Results()
 	r.equal(results[0].Text+"; "+results[1].Text, "3 degrees; Error: the station is metric")
 	r.has(results[2].Text, "invalid_input")
+}
+
+func TestARunnersDocumentIsSentAsItIsUnlessItHoldsASecret(t *testing.T) {
+	const secret = "s3cret-of-the-crib"
+	encoded := func(text string) string { return base64.StdEncoding.EncodeToString([]byte("%PDF-1.4\n%" + text)) }
+	fetch := func(_ context.Context, in keyInput) (anthropic.BetaToolResultBlockParamContentUnion, error) {
+		document := &anthropic.BetaRequestDocumentBlockParam{Context: anthropic.String("From the archive.")}
+		document.Source.OfBase64 = &anthropic.BetaBase64PDFSourceParam{Data: encoded(map[string]string{"own": secret}[in.Key])}
+		return anthropic.BetaToolResultBlockParamContentUnion{OfDocument: document}, nil
+	}
+	tool, err := toolrunner.NewBetaToolFromJSONSchema("fetch", "Fetches a document.", fetch)
+	r := newRig(t, nil, ct.Reply(use("fetch", "other"), use("fetch", "own")), ct.Say("ok"))
+	r.must(err)
+	r.with(nil, nil, agent.BetaTools(tool), toolcrib.Listing{Secrets: []string{secret}})
+	r.send(agent.Done)
+
+	sent := string(r.request(1).Body)
+	r.has(sent, encoded(""), "From the archive.", "cannot be shown")
+	if strings.Contains(sent, encoded(secret)) {
+		t.Errorf("the secret is in %s", sent)
+	}
 }
