@@ -15,6 +15,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"sync/atomic"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
@@ -51,6 +52,7 @@ type shared struct {
 // New returns an agent. The client decides where requests go and with which
 // credential. opts may be nil; a mistake in them is reported before anything is sent.
 func New(client anthropic.Client, crib *toolcrib.Crib, opts *Options) *Agent {
+	client.Options = slices.Concat([]option.RequestOption{option.WithMiddleware(watchLoan)}, client.Options)
 	a := &Agent{
 		post:         client.Post,
 		get:          client.Get,

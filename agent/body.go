@@ -8,13 +8,17 @@ type body struct {
 	data  bytes.Buffer
 	parts [][]byte // those in data
 	spare [][]byte // the list before that, whose memory the next one takes
+	loan  *loan    // of data, for the last request; nil before the first
 }
 
 // newParts returns an empty list for the next call of join.
 func (b *body) newParts() [][]byte { return b.spare[:0] }
 
-// join returns the parts as one slice, which is valid until the next call.
+// join returns the parts as one slice, which is valid until the next call, or while it is on loan.
 func (b *body) join(parts [][]byte) []byte {
+	if b.loan != nil && !b.loan.reclaim() {
+		*b = body{} // the memory stays with its reader
+	}
 	same := 0
 	sameSize := 0
 	// Equal returns at once for the same memory.

@@ -46,6 +46,7 @@ func (s *sender) sendOnce(ctx context.Context, req *request, watcher *replyWatch
 
 	requestCtx, watchdog := startWatchdog(ctx, req.provider())
 	defer watchdog.stop()
+	requestCtx, s.body.loan = withLoan(requestCtx)
 	// The SDK's streaming method would encode the body again, and decode each event
 	// into its own types. So this posts bytes.
 	var httpResponse *http.Response

@@ -73,7 +73,7 @@ func (s *sender) attempt(ctx context.Context, req *request) (*response, error) {
 	if err == nil {
 		return response, nil
 	}
-	s.body = body{} // the transport may still be reading it
+	s.body = body{} // the SDK's error holds the request, and its body
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
