@@ -20,6 +20,7 @@ func (d Door) DispatchAll(ctx context.Context, calls []Call, failed []string, do
 	errs := make([]error, len(sequences))
 	var wg sync.WaitGroup
 	for n, s := range sequences {
+		errs[n] = errGoexit // unless it returns
 		wg.Go(func() { errs[n] = d.dispatchInOrder(ctx, calls, s, done) })
 	}
 	wg.Wait()

@@ -34,6 +34,9 @@ type turnDispatch struct {
 
 type dispatchKey struct{}
 
+// errGoexit is what t.Fatal in a test's policy comes to.
+var errGoexit = errors.New("a call's goroutine has exited without returning")
+
 // dispatch runs the calls with the given indexes, and notes in the head what those wait for that
 // have not ended. It returns the encoded results of the others by index, also beside an error.
 func (t *toolTurn) dispatch(
@@ -70,8 +73,9 @@ func (t *toolTurn) dispatch(
 	dispatched := make(chan error, 1)
 	defer close(d.finished)
 	pool.Go(func() {
-		defer close(dispatched) // also after runtime.Goexit, as by t.Fatal in a policy
-		dispatched <- crib.DispatchAll(context.WithValue(ctx, dispatchKey{}, d), calls, failed, func(n int, result toolcrib.Result) {
+		err := errGoexit
+		defer func() { dispatched <- err }()
+		err = crib.DispatchAll(context.WithValue(ctx, dispatchKey{}, d), calls, failed, func(n int, result toolcrib.Result) {
 			took := time.Since(start)
 			d.report(func() { d.end(indexes[n], withoutQuestion(result), took) })
 		})

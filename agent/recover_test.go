@@ -3,6 +3,7 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -155,4 +156,18 @@ func TestThinkingThatTheAPINoLongerTakesIsRemoved(t *testing.T) {
 	r.send(agent.Done)
 	r.send(agent.Done)
 	r.equal(r.request(2).Get("messages.1.content.#.type"), `["text"]`)
+}
+
+func TestAPolicyThatEndsItsGoroutineFailsTheRun(t *testing.T) {
+	exits := toolcrib.PolicyFunc(func(context.Context, *toolcrib.Request) toolcrib.Decision {
+		runtime.Goexit()
+		return toolcrib.Decision{}
+	})
+	for _, turn := range []ct.Turn{ct.Reply(use("get", "a")), ct.Reply(use("get", "a"), use("get", "b"))} {
+		r := newRig(t, nil, turn)
+		r.with(nil, exits, r.tool("get").ReadOnly())
+		if run, err := r.Send(t.Context(), "", "Go."); err == nil || run.Status != agent.Failed {
+			t.Errorf("the run is %s, with the error %v", run.Status, err)
+		}
+	}
 }
