@@ -62,7 +62,7 @@ func (h *host) maskContent(r Result, masker *mask.Masker) Result {
 		if data := h.maskBytes(masker.Bytes, b.Data); !bytes.Equal(data, b.Data) {
 			b.Data = data
 			// The wire forms have the data in an encoding, where the secret cannot be found.
-			b.Wire = Wire{}
+			*b = b.withoutWire()
 			r.Wire = Wire{}
 		}
 		b.Wire.JSON = h.maskBytes(masker.JSON, b.Wire.JSON)

@@ -72,16 +72,20 @@ func (r Result) withoutStaleWires() Result {
 	}
 	r.Content = slices.Clone(r.Content)
 	for i, b := range r.Content {
-		if !stale(b) {
-			continue
+		if stale(b) {
+			r.Content[i] = b.withoutWire()
 		}
-		b.Wire = Wire{}
-		if b.Type == OpaqueBlock {
-			b = Text(b.String())
-		}
-		r.Content[i] = b
 	}
 	return r
+}
+
+// withoutWire returns a block in its neutral form, which for an opaque one is a text.
+func (b Block) withoutWire() Block {
+	if b.Type == OpaqueBlock {
+		return Text(b.String())
+	}
+	b.Wire = Wire{}
+	return b
 }
 
 var wireSeed = maphash.MakeSeed()
