@@ -105,3 +105,21 @@ func TestLongestURI(t *testing.T) {
 		t.Errorf("got %.200v", err)
 	}
 }
+
+func TestAReadOfHiddenContentIsAuditedAsADenial(t *testing.T) {
+	crib := newCrib(t, &toolcrib.Options{Policy: closedTo("mcp")}, &library{name: "wiki"})
+	door := crib.Door("mcp")
+	_, readErr := door.ReadResource(t.Context(), toolcrib.Fetch{Name: "doc://home"})
+	_, promptErr := door.GetPrompt(t.Context(), toolcrib.Fetch{Name: "review"})
+	const told = `not_found: There is no resource at "doc://home". not_found: There is no prompt named "review".`
+	if got := fmt.Sprint(readErr, " ", promptErr); got != told {
+		t.Errorf("the caller is told %s", got)
+	}
+	var trail []string
+	for _, r := range audit(t, crib) {
+		trail = append(trail, fmt.Sprint(r.Tool, " ", r.Decision, " ", r.Outcome))
+	}
+	if got := strings.Join(trail, ", "); got != "wiki_resources deny permission_denied, wiki_prompts deny permission_denied" {
+		t.Errorf("the trail has %s", got)
+	}
+}

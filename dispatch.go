@@ -41,16 +41,13 @@ func (d Door) Withdraw(ctx context.Context, call Call, why Error) (Result, error
 func (c *Crib) Explain(ctx context.Context, call Call) (Decision, *Request, error) {
 	in := c.receive(ctx, call)
 	offer := c.Door(in.call.Door).newContentOffer(ctx)
-	var from *origin
-	if c.Tool(call.Tool) == nil {
-		from, in.content = offer.cat.contentEntry(call.Tool)
+	if from, entry := offer.cat.contentEntry(call.Tool); entry != nil && c.Tool(call.Tool) == nil {
+		in.content = entry
+		in.hidden = !offer.goesWithTools(from, entry)
 	}
 	j := c.judge(ctx, in, call.Input)
 	if j.decision.Action == "" {
 		return Decision{}, nil, j.refusal
-	}
-	if from != nil && j.decision.Action != Deny && !offer.goesWithTools(from, in.content) {
-		j = j.withDecision(Deny, "hidden tools", "it goes with tools that the caller is not offered.")
 	}
 	return j.decision, j.request(), nil
 }
@@ -62,6 +59,8 @@ type incoming struct {
 	start time.Time
 	// content, if set, is the entry of a resource or prompt, in place of a tool's.
 	content *Entry
+	// hidden says that the content goes with tools which the caller is not offered.
+	hidden bool
 	// refusal, if set, ends the call whatever policy says.
 	refusal *Error
 	// withdrawn says that nobody wants the call any more, even if it has become external.

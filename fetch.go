@@ -23,8 +23,8 @@ var (
 func (c *Crib) ReadResource(ctx context.Context, fetch Fetch) (Result, error) {
 	offer := c.newContentOffer(ctx)
 	found := offer.cat.resolve(fetch.Name)
-	if found.Resource == nil || !offer.goesWithTools(found.from, found.from.resources) {
-		why := failure(NotFound, "There is no resource at %q.", fetch.Name)
+	if found.Resource == nil {
+		why := noResource(fetch.Name)
 		if len(fetch.Name) > maxURI {
 			why = failure(InvalidInput, "The URI has %d bytes; the limit is %d.", len(fetch.Name), maxURI)
 		}
@@ -35,6 +35,9 @@ func (c *Crib) ReadResource(ctx context.Context, fetch Fetch) (Result, error) {
 
 	fetch.Args = found.args
 	in := offer.receive(found.from.resources, resourceInput(found.uri), fetch)
+	if !offer.goesWithTools(found.from, found.from.resources) {
+		return c.refuseHidden(ctx, in, noResource(fetch.Name))
+	}
 	in.call.handler = fetchHandler(found.Read, fetch, found.Untrusted)
 	result, err := c.fetch(ctx, in)
 	result.Content = slices.Clone(result.Content)
@@ -53,20 +56,39 @@ func (c *Crib) ReadResource(ctx context.Context, fetch Fetch) (Result, error) {
 func (c *Crib) GetPrompt(ctx context.Context, fetch Fetch) (Result, error) {
 	offer := c.newContentOffer(ctx)
 	input := promptInput(fetch.Name, fetch.Args)
-	i := slices.IndexFunc(offer.cat.prompts, func(p Prompt) bool {
-		return p.Name == fetch.Name && offer.goesWithTools(p.from, p.from.prompts)
-	})
+	i := slices.IndexFunc(offer.cat.prompts, func(p Prompt) bool { return p.Name == fetch.Name })
 	if i < 0 {
 		in := offer.receive(unknownPrompt(), input, fetch)
-		in.refusal = failure(NotFound, "There is no prompt named %q.", cut.Short(fetch.Name, maxName))
+		in.refusal = noPrompt(fetch.Name)
 		return c.fetch(ctx, in)
 	}
 
 	prompt := offer.cat.prompts[i]
 	in := offer.receive(prompt.from.prompts, input, fetch)
+	if !offer.goesWithTools(prompt.from, prompt.from.prompts) {
+		return c.refuseHidden(ctx, in, noPrompt(fetch.Name))
+	}
 	in.call.handler = fetchHandler(prompt.Get, fetch, prompt.Untrusted)
 	in.refusal = prompt.checkArguments(fetch.Args)
 	return c.fetch(ctx, in)
+}
+
+func noResource(uri string) *Error {
+	return failure(NotFound, "There is no resource at %q.", uri)
+}
+
+func noPrompt(name string) *Error {
+	return failure(NotFound, "There is no prompt named %q.", cut.Short(name, maxName))
+}
+
+// refuseHidden audits a read of hidden content as the denial that it is. The caller
+// gets notFound, and so does not learn that the content exists.
+func (c *Crib) refuseHidden(ctx context.Context, in incoming, notFound *Error) (Result, error) {
+	in.hidden = true
+	if _, err := c.dispatch(ctx, in); err != nil {
+		return Result{}, err
+	}
+	return Result{}, c.clean(Result{Err: notFound}, in.call.host).Err
 }
 
 func (p *Prompt) checkArguments(args map[string]string) *Error {

@@ -166,7 +166,11 @@ func (c *core) decisionOn(ctx context.Context, j *judgment) Decision {
 		reason := fmt.Sprintf("%q leads to toolcrib's own files or another caller's, which no tool may be given.", cut.Short(path, 200))
 		return Decision{Action: Deny, Rule: "own files", Reason: reason}
 	}
-	return c.policyDecision(ctx, j)
+	decision := c.policyDecision(ctx, j)
+	if j.hidden && decision.Action != Deny {
+		return Decision{Action: Deny, Rule: "hidden tools", Reason: "it goes with tools that the caller is not offered."}
+	}
+	return decision
 }
 
 // policyDecision returns what policy, or else the tool's default, makes of a call.

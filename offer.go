@@ -14,21 +14,31 @@ import (
 // those tools is hidden; or if only some that write are, and their [Content] entry is
 // not. The user's own, from a source without tools, go to every caller from whom not
 // all tools are hidden. Where there are no tools to go by, that entry decides.
+//
+// Complete suggests only values with which the caller may read without an approval.
 func (c *Crib) Resources(ctx context.Context) []Resource {
 	c.meetCaller(ctx)
 	offer := c.newContentOffer(ctx)
-	return slices.DeleteFunc(slices.Clone(offer.cat.resources), func(r Resource) bool {
-		return r.Unlisted || offer.call.Caller.isLeftOutOf(r.OnlyFor) || !offer.hasResource(&r, r.ownURI)
-	})
+	var offered []Resource
+	for _, r := range offer.cat.resources {
+		if !r.Unlisted && !offer.call.Caller.isLeftOutOf(r.OnlyFor) && offer.hasResource(&r, r.ownURI) {
+			offered = append(offered, offer.guardedResource(r))
+		}
+	}
+	return offered
 }
 
 // Prompts is like [Crib.Resources] for prompts. Where two have one name, the later has it as SERVICE_NAME.
 func (c *Crib) Prompts(ctx context.Context) []Prompt {
 	c.meetCaller(ctx)
 	offer := c.newContentOffer(ctx)
-	return slices.DeleteFunc(slices.Clone(offer.cat.prompts), func(p Prompt) bool {
-		return offer.call.Caller.isLeftOutOf(p.OnlyFor) || !offer.hasPrompt(&p)
-	})
+	var offered []Prompt
+	for _, p := range offer.cat.prompts {
+		if !offer.call.Caller.isLeftOutOf(p.OnlyFor) && offer.hasPrompt(&p) {
+			offered = append(offered, offer.guardedPrompt(p))
+		}
+	}
+	return offered
 }
 
 // Resource returns the resource that serves uri to the context's caller, with the
@@ -39,7 +49,7 @@ func (c *Crib) Resource(ctx context.Context, uri string) (*Resource, map[string]
 	if found.Resource == nil || !offer.hasResource(found.Resource, found.uri) {
 		return nil, nil
 	}
-	return found.Resource, found.args
+	return new(offer.guardedResource(*found.Resource)), found.args
 }
 
 // A contentOffer says which resources and prompts one caller gets at one door.
@@ -70,9 +80,14 @@ func (o *contentOffer) hasPrompt(p *Prompt) bool {
 }
 
 func (o *contentOffer) denies(entry *Entry, input []byte) bool {
+	return o.actionOn(o.ctx, entry, input) == Deny
+}
+
+// actionOn returns what policy says of a read, or "" if it leaves that to the default.
+func (o *contentOffer) actionOn(ctx context.Context, entry *Entry, input []byte) Action {
 	j := &judgment{incoming: incoming{call: o.call}, entry: entry, inspection: Inspection{Effect: Read}}
 	j.call.Input = input
-	return o.crib.askPolicy(o.ctx, j).Action == Deny
+	return o.crib.askPolicy(ctx, j).Action
 }
 
 // goesWithTools reports whether the caller sees enough of an origin's tools to be
