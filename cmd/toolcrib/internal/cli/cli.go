@@ -69,6 +69,7 @@ Exit status: 0 success, 1 failure, 2 bad usage or configuration, 3 waiting for a
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

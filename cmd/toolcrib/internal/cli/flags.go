@@ -2,11 +2,14 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/toolcrib/toolcrib/internal/textfile"
 )
@@ -40,6 +43,25 @@ func (c *choiceValue) Set(text string) error {
 	}
 	*c.value = word
 	return nil
+}
+
+// explainFlagError says what a flag for a number takes, in place of the words of package strconv.
+func explainFlagError(_ *cobra.Command, err error) error {
+	invalid, isValue := errors.AsType[*pflag.InvalidValueError](err)
+	number, isNumber := errors.AsType[*strconv.NumError](err)
+	if !isValue || !isNumber {
+		return err
+	}
+	wanted := map[string]string{
+		"ParseBool":  "true or false",
+		"ParseFloat": "a number",
+		"ParseInt":   "a whole number",
+		"ParseUint":  "a whole number, 0 or more",
+	}[number.Func]
+	if errors.Is(err, strconv.ErrRange) {
+		wanted = "a smaller number"
+	}
+	return fmt.Errorf("--%s takes %s, not %q", invalid.GetFlag().Name, wanted, invalid.GetValue())
 }
 
 // asStrings returns typed words, such as statuses, as a flag's choices.

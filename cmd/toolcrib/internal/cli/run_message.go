@@ -58,7 +58,7 @@ func (l *loop) firstMessage(ctx context.Context, m *messageSpec, text string) (*
 		}
 		files = append(files, block)
 	}
-	fetches, err := m.fetches(l.crib.Crib)
+	fetches, err := m.fetches(l.crib.Door(agentDoor))
 	if err != nil {
 		return nil, err
 	}
@@ -73,11 +73,14 @@ func (l *loop) firstMessage(ctx context.Context, m *messageSpec, text string) (*
 	return message, nil
 }
 
+// agentDoor is the loop's. What a message attaches reaches the model, as the result of its call would.
+const agentDoor = "agent"
+
 // A fetchFunc gets a prompt or reads a resource.
 type fetchFunc func(context.Context) (toolcrib.Result, error)
 
 // fetches returns one fetch for the prompt, if there is one, and one for each resource.
-func (m *messageSpec) fetches(crib *toolcrib.Crib) ([]fetchFunc, error) {
+func (m *messageSpec) fetches(crib toolcrib.Door) ([]fetchFunc, error) {
 	args := map[string]string{}
 	for _, arg := range m.args {
 		name, value, ok := strings.Cut(arg, "=")

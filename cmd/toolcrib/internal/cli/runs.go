@@ -50,10 +50,14 @@ func runsListCommand(a *app) *cobra.Command {
 	}
 	var query agent.RunQuery
 	flags := addListFlags(cmd, "newest")
-	choiceFlag(cmd, (*string)(&query.Status), "status", "only runs with this status", asStrings(agent.Statuses()...)...)
+	status := anyStatus
+	choiceFlag(cmd, &status, "status", "only runs with this status", append(asStrings(agent.Statuses()...), anyStatus)...)
 	cmd.Flags().StringVar(&query.Caller, "caller", "", "only runs of the caller with this `ID`")
 	timeRangeFlags(cmd, &query.Since, &query.Until, "runs last changed")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if status != anyStatus {
+			query.Status = agent.Status(status)
+		}
 		none := "No runs match."
 		if query == (agent.RunQuery{}) {
 			none = "There are no runs."
