@@ -10,7 +10,7 @@ import (
 type outcome int
 
 const (
-	run      outcome = iota // it may take effect: all that lets it is stored
+	run      outcome = iota // it may take effect, once begin has stored its permit
 	wait                    // it waits for an approval, or for its result from elsewhere
 	replay                  // it has ended before, and gets that result
 	refuse                  // it does not run

@@ -54,10 +54,12 @@ func (c *Crib) authorize(ctx context.Context, j *judgment, h history) (admission
 	switch {
 	case p.asksOwnUser():
 		p.approver = j.call.Caller.ID
+		return permitWithoutApproval(p, h.approval), nil
 	case p.decision.Action == Ask:
 		return c.permitByGrantOrAsk(ctx, p, h, covered)
+	default: // policy allows it
+		return permitWithoutApproval(p, h.approval), nil
 	}
-	return permitWithout(h.approval, p), nil
 }
 
 // toolLostState reports whether the tool may have lost, while this call waited for its
@@ -91,14 +93,14 @@ func (c *Crib) permitByGrantOrAsk(ctx context.Context, p *permit, h history, cov
 	p.approver = grant.By.ID
 	p.approverName = grant.By.knownName()
 	if !covered {
-		return permitWithout(h.approval, p), nil
+		return permitWithoutApproval(p, h.approval), nil
 	}
 	p.spends = closeApprovalUnder(grant, h.approval)
 	return admission{outcome: run, permit: p}, nil
 }
 
-// permitWithout lets a call run that does not need its approval. If it has one, that is withdrawn.
-func permitWithout(approval stored[storedApproval], p *permit) admission {
+// permitWithoutApproval lets a call run that does not need its approval. If it has one, that is withdrawn.
+func permitWithoutApproval(p *permit, approval stored[storedApproval]) admission {
 	if approval.exists() {
 		p.spends = closeApproval(approval, Withdrawn)
 	}

@@ -60,7 +60,7 @@ func (c *Crib) claim(ctx context.Context, p *permit, batch Batch) (admission, er
 	c.executions.Store(key, e)
 	a, err := c.commitAdmission(ctx, p.judgment, batch, admission{outcome: run, permit: &claimed})
 	if err != nil || a.outcome != run {
-		c.forget(e)
+		c.endExecution(e)
 		return a, err
 	}
 	e.keepAlive(c.store, &draft)

@@ -95,7 +95,7 @@ func (d *delivery) store(arrived bool) {
 	commit := func() {
 		c.keepTrying("the delivery of a result",
 			func() error { return unlessConflict(c.store.Commit(context.Background(), batch)) },
-			func() { c.forget(d.execution) })
+			func() { c.endExecution(d.execution) })
 	}
 	select {
 	case <-d.stored:

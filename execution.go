@@ -86,8 +86,8 @@ func (e *execution) keepAlive(store Store, draft *AuditRecord) {
 	}
 }
 
-// forget ends this process's part in an execution.
-func (c *core) forget(e *execution) {
+// endExecution ends this process's part in an execution.
+func (c *core) endExecution(e *execution) {
 	c.executions.CompareAndDelete(e.Key, e)
 	close(e.settled)
 }

@@ -127,7 +127,7 @@ func (c *core) storeWait(ctx context.Context, p *permit, batch Batch, stored fun
 	e.stopBeats()
 	batch.Delete = slices.Concat(batch.Delete, p.shownUnknown, []string{e.Key})
 	c.storeOutcome(p, batch, func() {
-		c.forget(e)
+		c.endExecution(e)
 		stored()
 	})
 	return nil

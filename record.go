@@ -71,7 +71,7 @@ func (c *core) recordClaimed(ctx context.Context, p *permit, result Result, batc
 		if unknown {
 			batch.Put = append(batch.Put, unknownOutcomeRecord(e.Key))
 		}
-		c.storeOutcome(p, batch, func() { c.forget(e) })
+		c.storeOutcome(p, batch, func() { c.endExecution(e) })
 		return result
 	}
 	d := c.newDelivery(e, executionState{Result: &result, Started: p.draft.Time, Ended: time.Now()})
