@@ -124,14 +124,13 @@ func (b *contentBuilder) isTaken(r Resource) bool {
 	if first := b.owners[r.URI]; first != nil {
 		return first != r.from
 	}
-	sample := r.URI
+	zeros := map[string]string{}
 	if r.template != nil {
-		values := uritemplate.Values{}
 		for _, name := range r.template.Varnames() {
-			values.Set(name, uritemplate.String("0"))
+			zeros[name] = "0"
 		}
-		sample, _ = r.template.Expand(values) // strings always expand
 	}
+	sample := r.uriWith(zeros)
 	if len(sample) > maxURI {
 		return false
 	}
