@@ -113,6 +113,10 @@ func (r *openRun) absorb(e *Event) {
 		r.head.Relayed = map[string]int64{}
 	}
 	r.head.Relayed[e.Call.ID] = e.Nested.Seq
+	// One step can hold hours of a sub-agent's work. While that gets on, the run is not stuck.
+	if e.Innermost().Type == EventTurn {
+		r.head.Takeovers = 0
+	}
 }
 
 // recoverEvents takes in the events that were stored after the head, by a process that

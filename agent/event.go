@@ -58,6 +58,14 @@ type Event struct {
 	Message string `json:"message,omitempty"`
 }
 
+// Innermost returns, for an [EventNested] of any depth, the sub-agent's own event. For any other it returns e.
+func (e *Event) Innermost() *Event {
+	for e.Nested != nil {
+		e = e.Nested
+	}
+	return e
+}
+
 // A Call is a call as the model made it.
 type Call struct {
 	ID    string          `json:"id"` // as in approvals and the audit trail

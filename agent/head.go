@@ -49,7 +49,7 @@ type head struct {
 	Untrusted bool            `json:"untrusted,omitempty"`
 
 	Driven    bool `json:"driven,omitempty"`    // the drivers look after it: its latest message came through Start
-	Takeovers int  `json:"takeovers,omitempty"` // from dead processes, since it last finished a step
+	Takeovers int  `json:"takeovers,omitempty"` // from dead processes, since it last finished a step or a sub-agent a turn
 	// Relayed has, for each open call of a sub-agent, the last of its events that the run has too.
 	Relayed map[string]int64 `json:"relayed,omitempty"`
 

@@ -161,7 +161,7 @@ func (s *agStream) handle(event *agent.Event) bool {
 		s.showResult(event)
 	case agent.EventProgress, agent.EventNested:
 		s.out.send(agEvent{Type: "CUSTOM", Name: "toolcrib." + string(event.Type), Value: event})
-		if inner := innermost(event); inner.Call != nil && s.shown[inner.Call.ID] {
+		if inner := event.Innermost(); inner.Call != nil && s.shown[inner.Call.ID] {
 			s.showResult(inner)
 		}
 	}

@@ -167,7 +167,7 @@ func (s *uiStream) translate(event *agent.Event) {
 		s.note("data-progress", event)
 	case agent.EventNested:
 		s.note("data-nested", event)
-		if inner := innermost(event); inner.Call != nil && s.calls[inner.Call.ID] != "" {
+		if inner := event.Innermost(); inner.Call != nil && s.calls[inner.Call.ID] != "" {
 			s.showOutput(inner)
 		}
 	}

@@ -178,14 +178,6 @@ func outputOf(event *agent.Event) *agent.Output {
 	}
 }
 
-// innermost returns the event of the sub-agent that a nested event comes from.
-func innermost(event *agent.Event) *agent.Event {
-	for event.Nested != nil {
-		event = event.Nested
-	}
-	return event
-}
-
 // resultFromJSON returns a front end's value as a result: a string as it is, and any other value as JSON.
 func resultFromJSON(value json.RawMessage) toolcrib.Result {
 	var text string
