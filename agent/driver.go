@@ -247,6 +247,10 @@ func (d *driver) attend(ctx context.Context, id string, mark toolcrib.Record) (*
 	if err != nil || run.lease.isTaken() {
 		return nil, err
 	}
+	// A mark means that something new has come for the run, which ends the delay.
+	if mark.Key == "" && run.isTakeoverDelayed() {
+		return nil, nil
+	}
 	isOurs := run.exists() && d.agent.checkOwner(&run.head) == nil
 	if isOurs {
 		hasWork, err := run.needsDriver(ctx, crib.Crib)

@@ -115,7 +115,7 @@ func (r *openRun) absorb(e *Event) {
 	r.head.Relayed[e.Call.ID] = e.Nested.Seq
 	// One step can hold hours of a sub-agent's work. While that gets on, the run is not stuck.
 	if e.Innermost().Type == EventTurn {
-		r.head.Takeovers = 0
+		r.head.Takeovers = takeovers{}
 	}
 }
 

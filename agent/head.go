@@ -48,8 +48,8 @@ type head struct {
 	Task      task            `json:"ask"`
 	Untrusted bool            `json:"untrusted,omitempty"`
 
-	Driven    bool `json:"driven,omitempty"`    // the drivers look after it: its latest message came through Start
-	Takeovers int  `json:"takeovers,omitempty"` // from dead processes, since it last finished a step or a sub-agent a turn
+	Driven    bool      `json:"driven,omitempty"` // the drivers look after it: its latest message came through Start
+	Takeovers takeovers `json:"taken_over,omitzero"`
 	// Relayed has, for each open call of a sub-agent, the last of its events that the run has too.
 	Relayed map[string]int64 `json:"relayed,omitempty"`
 
@@ -144,6 +144,7 @@ func (h *head) snapshot() *Run {
 	run.schema = h.Task.Schema
 	run.untrusted = h.Untrusted
 	run.driven = h.Driven
+	run.takeoverDelay = h.Takeovers.Delay
 	return &run
 }
 

@@ -26,7 +26,6 @@ import (
 const (
 	defaultMaxTurns = 100
 	maxPauses       = 20 // pause_turn replies in a row
-	maxTakeovers    = 10 // in a row, after which the run may be what kills its processes
 	maxReason       = 2000
 )
 
@@ -132,10 +131,10 @@ func (l *loop) resume(ctx context.Context) error {
 		head.Task.spent = spent{}
 	}
 	if l.job.unasked && run.lease.lapsedFor() > 0 {
-		head.Takeovers++
+		head.Takeovers = head.Takeovers.next()
 	}
-	if head.Takeovers > maxTakeovers {
-		head.Takeovers = 0
+	if head.Takeovers.Count > maxTakeovers {
+		head.Takeovers = takeovers{}
 		reason := fmt.Sprintf("its process stopped %d times in the same step", maxTakeovers+1)
 		return l.enterAndSave(ctx, state{status: Failed, reason: reason, next: head.Next})
 	}
@@ -171,7 +170,7 @@ func (l *loop) step(ctx context.Context) error {
 	}
 	l.inboxIsFresh = false
 	next, err := l.nextState(ctx)
-	run.head.Takeovers = 0
+	run.head.Takeovers = takeovers{}
 	l.job.leaves = l.job.oneStep && err == nil
 	// A step that has failed is saved too: it may have results to keep, and a cost.
 	saveErr := l.enterAndSave(ctx, next)

@@ -88,19 +88,17 @@ type Run struct {
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
 
-	schema    json.RawMessage
-	untrusted bool
-	driven    bool
+	schema        json.RawMessage
+	untrusted     bool
+	driven        bool
+	takeoverDelay time.Duration
 }
-
-// takeoverGrace is how long the drivers have to take over a run before it shows as failed.
-const takeoverGrace = 3 * sweepInterval
 
 // noteLapse makes an active run a failed one if its lease shows that its process has died.
 func (r *Run) noteLapse(l *lease) {
 	lapsed := l.lapsedFor()
 	switch {
-	case r.Status != Active, r.driven && lapsed < takeoverGrace:
+	case r.Status != Active, r.driven && lapsed < r.takeoverDelay+takeoverGrace:
 		return
 	case lapsed > 0:
 		r.Status = Failed

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
@@ -27,10 +28,9 @@ func (s *headlessStore) Commit(ctx context.Context, b *toolcrib.Batch) error {
 	return s.Store.Commit(ctx, b)
 }
 
-// dieInOneStep has the process of a run die up to 13 times while its sub-agent, two levels down,
-// is at work. Between two deaths the sub-agent gets through so many calls.
-func dieInOneStep(t *testing.T, callsInALife int64) *rig {
-	const deaths = 13
+// dieInOneStep has the process of a run die up to so many times while its sub-agent, two levels
+// down, is at work. Between two deaths the sub-agent gets through so many calls.
+func dieInOneStep(t *testing.T, deaths int, callsInALife int64) *rig {
 	caller := toolcrib.CallerFrom(t.Context()).ID
 	store := &headlessStore{Store: toolcrib.NewMemoryStore(), key: keys.Run.Key(caller, "run")}
 	r := newRig(t, nil, delegate("manager"), ct.Say("All done."))
@@ -84,18 +84,55 @@ func dieInOneStep(t *testing.T, callsInALife int64) *rig {
 		r.must(store.Commit(t.Context(), &toolcrib.Batch{Put: []toolcrib.Record{mark}}))
 	}
 	callsLeft.Store(int64(len(turns)))
-	r.drive()
-	<-ended
 	return r
+}
+
+// lapse makes the run's lease one that lapsed so long ago.
+func (r *rig) lapse(ago time.Duration) {
+	r.Helper()
+	expires, err := time.Now().Add(-ago).MarshalJSON()
+	r.must(err)
+	key := keys.Lease.Key(toolcrib.CallerFrom(r.Context()).ID, "run")
+	lease := toolcrib.Record{Key: key, Version: keys.NewVersion(), Value: expires}
+	r.must(r.crib.Store().Commit(r.Context(), &toolcrib.Batch{Put: []toolcrib.Record{lease}}))
 }
 
 func TestARunThatAlwaysDiesAtOnePlaceFails(t *testing.T) {
 	t.Parallel()
-	r := dieInOneStep(t, 0)
+	r := dieInOneStep(t, 13, 0)
 	r.has(r.settle(agent.Failed).Reason, "11 times")
 }
 
 func TestARunWhoseSubAgentGetsOnOutlivesAnyNumberOfProcesses(t *testing.T) {
 	t.Parallel()
-	dieInOneStep(t, 1).settle(agent.Done)
+	r := dieInOneStep(t, 13, 1)
+	r.drive()
+	r.settle(agent.Done)
+}
+
+func TestTheFirstTakeoversAreNotDelayed(t *testing.T) {
+	t.Parallel()
+	r := dieInOneStep(t, 3, 0)
+	r.lapse(time.Second)
+	r.expect(agent.Done)(r.Sweep(t.Context(), "run"))
+}
+
+func TestARunThatKeepsDyingIsTakenOverLater(t *testing.T) {
+	t.Parallel()
+	r := dieInOneStep(t, 8, 0) // its delay is now 2.5 to 5 minutes
+	r.lapse(time.Minute)
+	run, err := r.Sweep(t.Context(), "run")
+	r.must(err)
+	if run != nil {
+		t.Fatalf("it was taken over during its delay, and is %s", run.Status)
+	}
+	r.expect(agent.Active)(agent.Load(t.Context(), r.crib, "run"))
+
+	r.lapse(5 * time.Minute)
+	r.expect(agent.Done)(r.Sweep(t.Context(), "run"))
+}
+
+func TestResumeDoesNotWaitForATakeoversDelay(t *testing.T) {
+	t.Parallel()
+	dieInOneStep(t, 8, 0).resume(agent.Done)
 }
