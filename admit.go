@@ -29,7 +29,8 @@ type admission struct {
 type permit struct {
 	*judgment // of the input that runs
 
-	// sentFingerprint is the fingerprint of the call as it was made. A read that needs no history has none.
+	// sentFingerprint is the fingerprint of the call as it was made. It differs from the
+	// judgment's only if the approver edited the input. A read that needs no history has none.
 	sentFingerprint string
 	approval        string // the id of the approval or grant that lets it run
 	approver        string
@@ -47,14 +48,6 @@ type permit struct {
 	draft *AuditRecord
 	// execution is set once the call is claimed. Most reads never are.
 	execution *execution
-}
-
-// runningFingerprint returns the fingerprint of the input that runs.
-func (p *permit) runningFingerprint() string {
-	if p.edited || p.sentFingerprint == "" {
-		return p.fingerprint()
-	}
-	return p.sentFingerprint
 }
 
 // spendsSomething reports whether the call uses up what it cannot get again by
@@ -176,11 +169,11 @@ func (c *Crib) refuse(ctx context.Context, j *judgment, batch Batch) (admission,
 	return c.commitAdmission(ctx, j, batch, a)
 }
 
-// commitAdmission stores batch behind the call's fence, and returns a. If someone
+// commitAdmission stores batch behind the call's fence, and returns onceStored. If someone
 // else has changed what the batch rests on, it stores nothing and the call tries again.
-func (c *core) commitAdmission(ctx context.Context, j *judgment, batch Batch, a admission) (admission, error) {
+func (c *core) commitAdmission(ctx context.Context, j *judgment, batch Batch, onceStored admission) (admission, error) {
 	if batch.empty() {
-		return a, nil
+		return onceStored, nil
 	}
 	if j.call.Fence != nil {
 		batch.If = append(batch.If, *j.call.Fence)
@@ -189,5 +182,5 @@ func (c *core) commitAdmission(ctx context.Context, j *judgment, batch Batch, a 
 	if errors.Is(err, ErrConflict) {
 		return admission{outcome: tryAgain}, nil
 	}
-	return a, err
+	return onceStored, err
 }

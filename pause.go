@@ -75,7 +75,7 @@ func (c *Crib) asExternal(p *permit, result Result) (*storedExternal, bool) {
 		x.Expires = p.call.Expires.UTC()
 	}
 	if p.writes() && !p.entry.IsIdempotent {
-		x.UnknownKey = keys.Execution.Key(x.Caller, x.Run, p.runningFingerprint(), keys.NewID(""))
+		x.UnknownKey = keys.Execution.Key(x.Caller, x.Run, p.fingerprint(), keys.NewID(""))
 	}
 	return x, true
 }
