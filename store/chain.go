@@ -161,13 +161,16 @@ func (db *DB) Chain(ctx context.Context, ring *keyring.Ring) error {
 	if err != nil {
 		return db.explain(err)
 	}
-	_, h, err := db.currentHead(ctx)
+	m, h, err := db.currentHead(ctx)
 	if err != nil {
 		return db.explain(err)
 	}
 	if h.begun {
-		if _, err := db.keys.keyFor(&h); err != nil || h.keyID == current.ID {
+		if _, err := db.keys.keyFor(&h); err != nil {
 			return db.explain(err)
+		}
+		if h.keyID == current.ID {
+			return db.explain(db.finishUpgrade(ctx, m, &h))
 		}
 	}
 	// The chain begins, or passes to a new key, so that the old one can be dropped.
@@ -191,6 +194,32 @@ func (db *DB) Chain(ctx context.Context, ring *keyring.Ring) error {
 		return db.explain(err)
 	}
 	return db.explain(db.adoptAll(ctx))
+}
+
+// finishUpgrade goes on taking in the records of format 1, if the process that began it was
+// stopped or is still at it. Other records that are not chained are left for [DB.Verify] to report.
+func (db *DB) finishUpgrade(ctx context.Context, m meta, h *head) error {
+	if h.seq >= m.seq {
+		return nil
+	}
+	// These are the records on both sides of the chain's end.
+	rows, err := read(ctx, db.engine, scanLinked, selectLinked+`WHERE seq >= $1 ORDER BY seq LIMIT 2`, h.seq)
+	if err != nil {
+		return err
+	}
+	for _, row := range rows {
+		// Another process may have adopted the next record since the head was read.
+		isOfUpgrade := row.adopted != 0 || row.seq > h.seq && row.isFormat1()
+		if !isOfUpgrade {
+			return nil
+		}
+	}
+	return db.adoptAll(ctx)
+}
+
+// isFormat1 reports whether a record that is not chained was written by format 1, which had no salt.
+func (r *linkedRow) isFormat1() bool {
+	return !r.isErased() && strings.HasSuffix(r.record, "}") && !strings.Contains(r.record, `,"salt":"`)
 }
 
 func firstHead() *head { return &head{gaps: gapsDigest(nil)} }
@@ -288,8 +317,8 @@ func (db *DB) adopt(ctx context.Context, tx *sql.Tx) error {
 	now := time.Now().UnixNano()
 	updates := make([][]any, len(rows))
 	for i, row := range rows {
-		if !row.isErased() && strings.HasSuffix(row.record, "}") && !strings.Contains(row.record, `,"salt":"`) {
-			row.record = withSalt([]byte(row.record)) // format 1 wrote none
+		if row.isFormat1() {
+			row.record = withSalt([]byte(row.record))
 		}
 		updates[i] = []any{row.seq, row.record, h.extend(row.seq, now, row.digest()), now}
 	}

@@ -342,6 +342,20 @@ func checkCopy(t *testing.T, fresh func(*testing.T) string) {
 
 func TestChainTakesInFormat1(t *testing.T) { checkChainsFormat1(t, oldstore.SQLite(t)) }
 
+func TestChainGoesOnWithAnUpgradeThatWasCutShort(t *testing.T) {
+	for _, last := range []int{0, 600, oldstore.AuditRecords - 1} {
+		path := oldstore.SQLite(t)
+		db := open(t, path)
+		tamper(t, path, fmt.Sprintf(`CREATE TRIGGER cut BEFORE UPDATE ON toolcrib_audit WHEN new.seq > %d
+			BEGIN SELECT raise(ABORT, 'cut short'); END`, last))
+		if err := db.Chain(t.Context(), must(keyring.Parse(trailKey))); err == nil {
+			t.Fatalf("the upgrade went past record %d", last)
+		}
+		tamper(t, path, `DROP TRIGGER cut`)
+		checkChainsFormat1(t, path)
+	}
+}
+
 func checkChainsFormat1(t *testing.T, address string) {
 	trail := must(open(t, address).Audit(t.Context(), toolcrib.AuditQuery{}))
 	db := openChained(t, address, trailKey)
