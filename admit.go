@@ -154,18 +154,32 @@ func (c *Crib) refuseJudged(ctx context.Context, j *judgment, h history) (admiss
 		masked.call.Input = h.approval.value.Draft.Input
 		j = &masked
 	}
-	return c.refuse(ctx, j, closeApproval(h.approval, Withdrawn))
+	return c.refuseAndWithdraw(ctx, j, h.approval)
+}
+
+// refuseAndWithdraw refuses a call that has an approval. Its audit record names that approval.
+func (c *Crib) refuseAndWithdraw(ctx context.Context, j *judgment, approval stored[storedApproval]) (admission, error) {
+	end := c.refusalOf(j)
+	end.record.Approval = approval.value.ID
+	batch := closeApproval(approval, Withdrawn)
+	batch.Audit = append(batch.Audit, *end.record)
+	return c.commitAdmission(ctx, j, batch, admission{outcome: refuse, ending: end})
+}
+
+// refusalOf returns the result and the audit record of a refused call.
+func (c *Crib) refusalOf(j *judgment) ending {
+	result := c.clean(Result{Err: j.refusal}, j.call.host)
+	record := c.refusals.fit(c.auditRecord(&permit{judgment: j}, result))
+	return ending{result: result, record: &record}
 }
 
 // refuse ends a call with its judgment's refusal, and stores batch with its audit record.
 func (c *Crib) refuse(ctx context.Context, j *judgment, batch Batch) (admission, error) {
-	result := c.clean(Result{Err: j.refusal}, j.call.host)
-	record := c.refusals.fit(c.auditRecord(&permit{judgment: j}, result))
-	a := admission{outcome: refuse, ending: ending{result: result, record: &record}}
+	a := admission{outcome: refuse, ending: c.refusalOf(j)}
 	if batch.empty() {
-		return a, c.queue.add(record)
+		return a, c.queue.add(*a.record)
 	}
-	batch.Audit = append(batch.Audit, record)
+	batch.Audit = append(batch.Audit, *a.record)
 	return c.commitAdmission(ctx, j, batch, a)
 }
 

@@ -96,6 +96,10 @@ func TestDenialExpiryAndWithdrawal(t *testing.T) {
 		if a, _ := crib.Approval(ctx, id); a.Status != toolcrib.Withdrawn {
 			t.Errorf("the approval is %s", a.Status)
 		}
+		records, err := crib.Audit(ctx, toolcrib.AuditQuery{Outcome: string(toolcrib.NotFound)})
+		if err != nil || len(records) != 1 || records[0].Approval != id {
+			t.Errorf("the trail does not name the withdrawn approval: %+v, %v", records, err)
+		}
 
 		decide(t, crib, pending(t, dispatch(ctx, t, crib, late)), toolcrib.Approve("boss"))
 		time.Sleep(7*24*time.Hour + time.Second)

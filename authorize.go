@@ -151,7 +151,7 @@ func (c *Crib) permitByApproval(ctx context.Context, p *permit, approval stored[
 		approved = c.judge(ctx, p.incoming, a.Edited)
 	}
 	if approved.refusal != nil {
-		return c.refuse(ctx, approved, closeApproval(approval, Withdrawn))
+		return c.refuseAndWithdraw(ctx, approved, approval)
 	}
 	holds, err := c.consentHolds(ctx, consent{by: a.DecidedBy, given: a.Decided}, approved)
 	if err != nil {
