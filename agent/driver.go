@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/drain"
 	"github.com/toolcrib/toolcrib/internal/index"
 	"github.com/toolcrib/toolcrib/internal/keys"
 	"github.com/toolcrib/toolcrib/internal/retry"
@@ -40,19 +41,20 @@ const (
 // has died. Any number of processes may drive the same agent; each run is advanced by
 // one at a time. A run that waits costs them nothing.
 //
-// When ctx ends, Drive lets running writes finish, hands its runs to the other
+// When ctx ends, Drive lets running calls finish, hands its runs to the other
 // drivers and returns nil. Wait for that before closing the Crib.
 func (a *Agent) Drive(ctx context.Context) error {
 	if err := a.opts.validate(); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	d := &driver{agent: a, ctx: ctx, stop: stop, poked: make(chan struct{}, 1), running: map[toolcrib.Scope]bool{}}
+	driving, stop := drain.When(ctx, func(cause error) bool { return !errors.Is(cause, toolcrib.ErrAbort) })
+	defer stop(nil)
+	d := &driver{agent: a, ctx: driving, stop: stop, poked: make(chan struct{}, 1), running: map[toolcrib.Scope]bool{}}
 	a.driver.Store(d)
 	d.poll()
 	a.driver.CompareAndSwap(d, nil)
 	d.close()
-	if cause := context.Cause(ctx); errors.Is(cause, toolcrib.ErrClosed) {
+	if cause := context.Cause(driving); errors.Is(cause, toolcrib.ErrClosed) {
 		return cause
 	}
 	return nil
@@ -248,7 +250,7 @@ func (d *driver) attend(ctx context.Context, id string, mark toolcrib.Record) (*
 		return nil, err
 	}
 	// A mark means that something new has come for the run, which ends the delay.
-	if mark.Key == "" && run.isTakeoverDelayed() {
+	if mark.Key == "" && run.head.Takeovers.isDelayed(run.lease.lapsedFor()) {
 		return nil, nil
 	}
 	isOurs := run.exists() && d.agent.checkOwner(&run.head) == nil

@@ -144,7 +144,7 @@ func (h *head) snapshot() *Run {
 	run.schema = h.Task.Schema
 	run.untrusted = h.Untrusted
 	run.driven = h.Driven
-	run.takeoverDelay = h.Takeovers.Delay
+	run.takeovers = h.Takeovers
 	return &run
 }
 

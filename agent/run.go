@@ -48,7 +48,7 @@ type Run struct {
 	ID     string `json:"run"`
 	Caller string `json:"caller"`
 	Status Status `json:"status"`
-	// Reason explains a status other than Done, Waiting and Active.
+	// Reason explains a status other than Done and Waiting. An Active run has one only while its takeover is delayed.
 	Reason string `json:"reason,omitempty"`
 	// Text is that of the model's latest turn since the last message.
 	Text    string              `json:"text"`
@@ -88,17 +88,21 @@ type Run struct {
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
 
-	schema        json.RawMessage
-	untrusted     bool
-	driven        bool
-	takeoverDelay time.Duration
+	schema    json.RawMessage
+	untrusted bool
+	driven    bool
+	takeovers takeovers
 }
 
 // noteLapse makes an active run a failed one if its lease shows that its process has died.
+// If a driver is yet to take it over, it stays active.
 func (r *Run) noteLapse(l *lease) {
 	lapsed := l.lapsedFor()
 	switch {
-	case r.Status != Active, r.driven && lapsed < r.takeoverDelay+takeoverGrace:
+	case r.Status == Active && r.driven && r.takeovers.isDelayed(lapsed):
+		due := l.expires.Add(r.takeovers.Delay).UTC().Format(time.RFC3339)
+		r.Reason = fmt.Sprintf("its process stopped %d times in the same step; it goes on at %s, or when it is resumed", r.takeovers.Count+1, due)
+	case r.Status != Active, r.driven && lapsed < r.takeovers.Delay+takeoverGrace:
 		return
 	case lapsed > 0:
 		r.Status = Failed

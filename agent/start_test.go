@@ -251,6 +251,40 @@ func TestADriverThatStopsHandsItsRunsOn(t *testing.T) {
 	r.equal(r.settle(agent.Done).Turns, 1)
 }
 
+func TestADriverThatStopsLetsReadsFinish(t *testing.T) {
+	t.Parallel()
+	for _, nested := range []bool{false, true} {
+		started := make(chan struct{})
+		report := toolcrib.Func("report", "", func(ctx context.Context, _ struct{}) (string, error) {
+			close(started)
+			select {
+			case <-ctx.Done():
+				return "", ctx.Err()
+			case <-time.After(300 * time.Millisecond):
+				return "the report", nil
+			}
+		}).ReadOnly()
+		turns := []ct.Turn{ct.Call("report", `{}`), ct.Say("Done.")}
+		r := newRig(t, nil, turns...).with(nil, nil, report)
+		if nested {
+			r = newRig(t, nil, delegate("manager"), ct.Say("Done.")).withTwoLevels(nil, []toolcrib.Source{report}, turns...)
+		}
+		stop := r.drive()
+		r.start(&agent.Message{Text: "Go."})
+		<-started
+		stop()
+		r.drive()
+		r.settle(agent.Done)
+		var results []string
+		for _, e := range r.stored() {
+			if e := e.Innermost(); e.Type == agent.EventResult && e.Call.Tool == "report" {
+				results = append(results, e.Result.Text())
+			}
+		}
+		r.equal(strings.Join(results, ", "), "the report")
+	}
+}
+
 func TestTheStatusSaysWhyARunStopped(t *testing.T) {
 	r := newRig(t, nil, ct.Turn{Status: 401, Message: "scripted: no such key"}, ct.Call("leave", `{}`), ct.Say("Done."))
 	ctx, cancel := context.WithCancel(t.Context())

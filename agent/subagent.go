@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib"
+	"github.com/toolcrib/toolcrib/internal/drain"
 	"github.com/toolcrib/toolcrib/internal/keys"
 )
 
@@ -101,8 +102,9 @@ func (a *Agent) delegateAlone(ctx context.Context, call *toolcrib.Call, j job) (
 // delegateInTurn serves a call of the loop, whose turn hears of all that happens.
 func (a *Agent) delegateInTurn(ctx context.Context, d *turnDispatch, call *toolcrib.Call, j job) (toolcrib.Result, error) {
 	// The Crib lets a write finish when its caller stops. This one can stop at any step.
-	running, stop := context.WithCancel(ctx)
-	defer stop()
+	running, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stop := func() { cancel(drain.CauseOf(d.ctx)) }
 	defer context.AfterFunc(d.ctx, stop)()
 	if d.ctx.Err() != nil {
 		stop()

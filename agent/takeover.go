@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"context"
 	"time"
 
+	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/internal/retry"
 )
 
@@ -41,8 +43,15 @@ func (t takeovers) next() takeovers {
 	return next
 }
 
-// isTakeoverDelayed reports whether the run's process has died, and it is too soon for another to go on.
-func (r *openRun) isTakeoverDelayed() bool {
-	lapsed := r.lease.lapsedFor()
-	return lapsed > 0 && lapsed < r.head.Takeovers.Delay
+// isDelayed reports whether it is too soon to take over a run whose lease lapsed so long ago.
+func (t takeovers) isDelayed(lapsed time.Duration) bool {
+	return lapsed > 0 && lapsed < t.Delay
+}
+
+// waiveTakeoverDelay has the drivers go on with the run as soon as its lease lapses, if it does.
+func (r *openRun) waiveTakeoverDelay(ctx context.Context) error {
+	if r.head.Takeovers.Delay == 0 {
+		return nil
+	}
+	return r.store.Commit(ctx, &toolcrib.Batch{Put: []toolcrib.Record{readyMark(r.head.Agent, r.scope())}})
 }

@@ -10,9 +10,11 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/worker"
 
 	"github.com/toolcrib/toolcrib"
 	"github.com/toolcrib/toolcrib/agent"
+	"github.com/toolcrib/toolcrib/internal/drain"
 )
 
 type activities struct {
@@ -22,8 +24,9 @@ type activities struct {
 
 // step takes one step of a run.
 func (a activities) step(ctx context.Context, r ref, news wake) (Outcome, error) {
-	ctx, stop := context.WithCancel(toolcrib.WithCaller(ctx, toolcrib.Caller{ID: r.Caller, Groups: news.Groups}))
-	defer stop()
+	ctx = toolcrib.WithCaller(ctx, toolcrib.Caller{ID: r.Caller, Groups: news.Groups})
+	ctx, stop := drain.When(ctx, func(cause error) bool { return errors.Is(cause, worker.ErrWorkerShutdown) })
+	defer stop(nil)
 	go sendHeartbeats(ctx)
 	run, err := a.agent.Step(ctx, r.Run, nil)
 	if err != nil {
