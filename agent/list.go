@@ -30,7 +30,8 @@ type RunQuery struct {
 }
 
 // ListRuns returns one page of runs, as they were last stored, without those of
-// sub-agents. Its cost does not grow with the number of runs.
+// sub-agents. Its cost does not grow with the number of runs. A run that changes moves to
+// the newest end, so only paging from the oldest is sure to meet every run.
 //
 // It ignores the caller in ctx, so set the query's
 // Caller unless the user may see everyone's runs. An error in the query is a

@@ -132,6 +132,8 @@ func (l *loop) resume(ctx context.Context) error {
 	}
 	if l.job.unasked && run.lease.lapsedFor() > 0 {
 		head.Takeovers = head.Takeovers.next()
+		l.agent.crib.Logger().Warn("taking over a run whose process stopped",
+			"run", head.ID, "caller", head.Caller, "takeovers", head.Takeovers.Count)
 	}
 	if head.Takeovers.Count > maxTakeovers {
 		head.Takeovers = takeovers{}
@@ -210,7 +212,7 @@ func (l *loop) enterAndSave(ctx context.Context, next state) error {
 	run.saveToo(dropMark(l.job.mark))
 	l.job.mark = toolcrib.Record{}
 	hasMore := !stops || run.due() != nil
-	if release && hasMore && (head.Driven || run.inbox.hasDriven()) {
+	if release && hasMore && run.isDriven() {
 		run.unsaved.Put = append(run.unsaved.Put, readyMark(head.Agent, run.scope()))
 	}
 	if stops {

@@ -26,6 +26,7 @@ type Receipt struct {
 //
 // A busy or waiting run takes the message as its When says, by default once it has
 // answered. A nil message has the drivers go on with a run as [Agent.Resume] would.
+// It gets [ErrBusy] if something other than a driver is advancing the run.
 //
 // The run keeps the caller in ctx, and none of the context's other values.
 func (a *Agent) Start(ctx context.Context, id string, message *Message) (*Receipt, error) {
@@ -35,6 +36,10 @@ func (a *Agent) Start(ctx context.Context, id string, message *Message) (*Receip
 		l, err := a.open(ctx, j)
 		if err != nil {
 			return nil, err
+		}
+		// No driver would take over from a holder that has died, so Start cannot promise that.
+		if message == nil && l.run.lease.isTaken() && !l.run.isDriven() {
+			return nil, l.run.busy()
 		}
 		receipt, err := l.start(ctx)
 		if !errors.Is(err, ErrBusy) {
@@ -57,11 +62,14 @@ func (l *loop) start(ctx context.Context) (*Receipt, error) {
 	letter := l.job.letter
 	receipt := &Receipt{After: run.head.Seq}
 	if letter == nil {
-		if run.lease.isTaken() || run.head.Next == stepNone {
-			receipt.Run = run.current()
-			return receipt, nil
+		if !run.lease.isTaken() && run.head.Next != stepNone {
+			return l.launch(receipt, func() error { return l.resume(ctx) })
 		}
-		return l.launch(receipt, func() error { return l.resume(ctx) })
+		if err := run.waiveTakeoverDelay(ctx); err != nil {
+			return nil, err
+		}
+		receipt.Run = run.current()
+		return receipt, nil
 	}
 
 	receipt.MessageID = letter.Message.ID

@@ -126,7 +126,7 @@ func TestARunThatKeepsDyingIsTakenOverLater(t *testing.T) {
 	if run != nil {
 		t.Fatalf("it was taken over during its delay, and is %s", run.Status)
 	}
-	r.expect(agent.Active)(agent.Load(t.Context(), r.crib, "run"))
+	r.has(r.expect(agent.Active)(agent.Load(t.Context(), r.crib, "run")).Reason, "stopped 8 times", "it goes on at")
 
 	r.lapse(5 * time.Minute)
 	r.expect(agent.Done)(r.Sweep(t.Context(), "run"))
@@ -135,4 +135,31 @@ func TestARunThatKeepsDyingIsTakenOverLater(t *testing.T) {
 func TestResumeDoesNotWaitForATakeoversDelay(t *testing.T) {
 	t.Parallel()
 	dieInOneStep(t, 8, 0).resume(agent.Done)
+}
+
+// removeMarks removes what would have a driver look at any run at once.
+func (r *rig) removeMarks() {
+	r.Helper()
+	r.must(r.crib.Store().Commit(r.Context(), &toolcrib.Batch{Delete: []string{keys.Ready.Key()}}))
+}
+
+func TestStartIsRememberedUntilTheDeadProcessesLeaseLapses(t *testing.T) {
+	t.Parallel()
+	r := dieInOneStep(t, 8, 0)
+	r.removeMarks()
+	r.lapse(-time.Hour)
+	r.start(nil)
+	r.lapse(time.Second)
+	r.drive()
+	r.settle(agent.Done)
+}
+
+func TestStartDoesNotPromiseToResumeARunThatNoDriverHolds(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, nil, ct.Say("Done."))
+	r.expect(agent.Active)(r.Step(t.Context(), "run", &agent.Message{Text: "Go."}))
+	r.lapse(-time.Hour)
+	if _, err := r.Start(t.Context(), "run", nil); !errors.Is(err, agent.ErrBusy) {
+		t.Fatalf("got %v", err)
+	}
 }

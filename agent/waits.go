@@ -90,11 +90,14 @@ func stillPending(ctx context.Context, crib *toolcrib.Crib, approvals []toolcrib
 	return pending, nil
 }
 
+// isDriven reports whether the drivers look after the run, or will once it takes a queued message.
+func (r *openRun) isDriven() bool { return r.head.Driven || r.inbox.hasDriven() }
+
 // needsDriver reports whether a driver would go on with the run, once nobody holds it.
 func (r *openRun) needsDriver(ctx context.Context, crib *toolcrib.Crib) (bool, error) {
 	head := &r.head
 	switch {
-	case !head.Driven && !r.inbox.hasDriven():
+	case !r.isDriven():
 		return false, nil
 	case r.inbox.cancel != nil, r.due() != nil, head.Status == Active:
 		return true, nil

@@ -37,6 +37,8 @@ type loop struct {
 	probe func(context.Context) error // says whether there is a credential
 }
 
+const adviceOnBusy = "if that process has died, try again in 15 seconds"
+
 func loopFlags(a *app, cmd *cobra.Command) *loop {
 	l := &loop{app: a, format: formatFlag(cmd, "text", "json", "events")}
 	cmd.Flags().StringVar(&l.script, "script", "", "play the model's part from this `FILE`, with no key or network")
@@ -125,6 +127,9 @@ func (l *loop) advance(ctx context.Context, message *agent.Message) (err error) 
 // leave stores a message, or resumes with none, for a server to go on with.
 func (l *loop) leave(ctx context.Context, message *agent.Message) error {
 	receipt, err := l.agent.Start(ctx, l.id, message)
+	if errors.Is(err, agent.ErrBusy) {
+		return fmt.Errorf("%w; %s", err, adviceOnBusy)
+	}
 	if err != nil {
 		return err
 	}
@@ -216,8 +221,7 @@ func (l *loop) watch(ctx context.Context, message *agent.Message) (*agent.Run, e
 // conclude says how a run stopped and how to go on, and returns the command's outcome.
 func (l *loop) conclude(run *agent.Run, err error) error {
 	if errors.Is(err, agent.ErrBusy) {
-		return fmt.Errorf("%w; if that process has died, try again in 15 seconds\nFollow it with:\n  %s",
-			err, l.runLine(run, "runs", "watch"))
+		return fmt.Errorf("%w; %s\nFollow it with:\n  %s", err, adviceOnBusy, l.runLine(run, "runs", "watch"))
 	}
 	if err == nil && run.Status == agent.Done {
 		err = run.CheckAnswer()
