@@ -161,8 +161,11 @@ func (a *app) decide(ctx context.Context, crib *config.Crib, id string, verdict 
 	if verdict.Grant != "" {
 		a.stderr.printf("Its other waiting calls are approved too, and later ones will not ask. To end that, see: %s\n", a.commandLine("approvals", "grants"))
 	}
+	isOwnRun := p.Run != "" && p.Caller.ID == toolcrib.LocalCaller
 	switch {
-	case p.Run != "" && p.Caller.ID == toolcrib.LocalCaller:
+	case isOwnRun && crib.ServesRuns():
+		a.stderr.printf("The run goes on by itself if a server drives it, or else with:\n  %s\n", a.commandLine("resume", p.Run))
+	case isOwnRun:
 		a.stderr.printf("Go on with:\n  %s\n", a.commandLine("resume", p.Run))
 	case p.Run != "":
 		a.stderr.printf("The run %s goes on by itself if a server drives it, or else when %s resumes it.\n", term.Line(p.Run), term.Line(p.Caller.Label()))

@@ -57,6 +57,9 @@ A filter that is about calls, such as --tool or --caller, leaves the events out.
 			query.Limit = defaultAuditLimit
 		}
 		return a.withTrail(ctx, func(crib *config.Crib) error {
+			if err := a.notePrunedAfter(ctx, crib, query.After); err != nil {
+				return err
+			}
 			printer := &trailPrinter{out: a.stdout, crib: crib, asText: asText, inSequence: query.Oldest}
 			if *follow {
 				return printer.follow(ctx, *query)
@@ -107,6 +110,18 @@ func (a *app) withTrail(ctx context.Context, use func(*config.Crib) error) error
 		}
 		return use(crib)
 	})
+}
+
+// notePrunedAfter tells someone who reads on from a seq that they have fallen behind pruning.
+func (a *app) notePrunedAfter(ctx context.Context, crib *config.Crib, seq int64) error {
+	if seq == 0 {
+		return nil
+	}
+	next, err := crib.Store().Audit(ctx, toolcrib.AuditQuery{Event: toolcrib.AnyEvent, After: seq, Oldest: true, Limit: 1})
+	if len(next) > 0 && next[0].Seq > seq+1 {
+		a.stderr.printf("The records between %d and %d were pruned.\n", seq, next[0].Seq)
+	}
+	return err
 }
 
 func (a *app) reportNoCalls(crib *config.Crib) {

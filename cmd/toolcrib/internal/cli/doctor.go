@@ -120,6 +120,11 @@ func (d *doctor) checkStore(ctx context.Context, cfg *config.Config) {
 			return
 		}
 	}
+	if err := crib.DB().Chain(ctx, crib.Keys()); err != nil {
+		d.note("store", diagnosedFailure, err.Error(),
+			"Give all that share the store the same store_key. If the key is lost, see: "+d.commandLine("audit", "reseal", "--help"))
+		return
+	}
 	d.note("store", diagnosedOK, crib.DB().String()+" can be read and written", "")
 }
 
