@@ -67,7 +67,7 @@ type backend struct {
 	crib toolcrib.Door
 
 	stopDriving context.CancelFunc
-	driven      chan struct{} // closed once the agent has handed back its runs
+	driven      chan struct{} // closed once its agent and all earlier ones have handed back their runs
 }
 
 // New returns a handler for crib. opts may be nil. When done, call [Handler.Shutdown]
@@ -81,8 +81,9 @@ func New(crib *toolcrib.Crib, opts *Options) *Handler {
 }
 
 // Swap serves crib with opts from now on. Streams stay open, and the new agent takes over
-// the runs of the earlier one. Once Swap has returned, the earlier Crib can be closed.
-func (h *Handler) Swap(crib *toolcrib.Crib, opts *Options) {
+// the runs of the earlier one, each once its running calls have finished. The channel is
+// closed when all are handed over. The earlier Crib can then be closed.
+func (h *Handler) Swap(crib *toolcrib.Crib, opts *Options) (handedOver <-chan struct{}) {
 	b := &backend{opts: *cmp.Or(opts, &Options{}), crib: crib.Door(door), driven: make(chan struct{})}
 	if b.opts.Authenticate == nil {
 		b.opts.Authenticate = b.fromContext
@@ -91,15 +92,22 @@ func (h *Handler) Swap(crib *toolcrib.Crib, opts *Options) {
 	defer h.swapMu.Unlock()
 	driving, stop := context.WithCancel(h.draining)
 	b.stopDriving = stop
-	go b.drive(driving)
+	var earlier chan struct{} // nil in New
 	if previous := h.current.Swap(b); previous != nil {
 		previous.stopDriving()
-		<-previous.driven
+		earlier = previous.driven
 	}
+	go func() {
+		defer close(b.driven)
+		b.drive(driving)
+		if earlier != nil {
+			<-earlier
+		}
+	}()
+	return earlier
 }
 
 func (b *backend) drive(ctx context.Context) {
-	defer close(b.driven)
 	if b.opts.Agent == nil {
 		return
 	}

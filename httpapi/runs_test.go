@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -65,7 +66,7 @@ func TestAStreamOutlivesASwapAndEndsAtShutdown(t *testing.T) {
 	defer forever.Body.Close()
 
 	next := newCrib(t, s.crib.Store(), nil, s.crib.Tool("erase").Tool)
-	s.handler.Swap(next, &httpapi.Options{Agent: agent.New(s.model.Client(), next, nil), ClientApprovals: true})
+	<-s.handler.Swap(next, &httpapi.Options{Agent: agent.New(s.model.Client(), next, nil), ClientApprovals: true})
 	if err := s.crib.Close(); err != nil {
 		t.Fatal(err)
 	}
@@ -79,6 +80,40 @@ func TestAStreamOutlivesASwapAndEndsAtShutdown(t *testing.T) {
 	if data, err := io.ReadAll(forever.Body); err != nil || !strings.Contains(string(data), "shutting down") {
 		t.Errorf("got %s, %v", data, err)
 	}
+}
+
+func TestASwapNeitherWaitsForACallNorCancelsIt(t *testing.T) {
+	started := make(chan struct{})
+	finish := make(chan struct{})
+	report := toolcrib.Func("report", "", func(ctx context.Context, _ struct{}) (string, error) {
+		close(started)
+		<-finish
+		return "the report", ctx.Err()
+	}).ReadOnly()
+	// Play answers again if a swap cuts a reply off.
+	model, err := claudetest.Play([]claudetest.Turn{claudetest.Call("report", `{}`), claudetest.Say("Done.")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer model.Close()
+	crib := newCrib(t, nil, nil, report)
+	options := func() *httpapi.Options { return &httpapi.Options{Agent: agent.New(model.Client(), crib, nil)} }
+	handler := httpapi.New(crib, options())
+	c := serve(t, handler)
+	c.post("/v1/runs/r/messages", `{"text":"Go."}`, 202)
+	<-started
+
+	handler.Swap(crib, options())
+	handedOver := handler.Swap(crib, options())
+	select {
+	case <-handedOver:
+		t.Error("the run counts as handed over while its call runs")
+	default:
+	}
+	close(finish)
+	<-handedOver
+	expect(t, c.stream("/v1/runs/r/events", ""), "@reverse.0.run.status", "done")
+	expect(t, c.stream("/v1/runs/r/events", ""), `#(type=="result").result.content.0.text`, "the report")
 }
 
 func TestRunsNeedAnAgent(t *testing.T) {

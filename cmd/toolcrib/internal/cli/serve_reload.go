@@ -166,8 +166,9 @@ func (s *service) reload(ctx context.Context, now fileStates) error {
 	next.stopUpkeep = startUpkeep(ctx, next.crib, cfg.Retention())
 	s.current.Store(next)
 	s.server.Swap(next.crib.Crib, s.serverOptions(next))
-	s.api.Swap(next.crib.Crib, next.apiOptions())
+	handedOver := s.api.Swap(next.crib.Crib, next.apiOptions())
 	s.background.Go(func() {
+		<-handedOver
 		if err := old.close(); err != nil {
 			next.log.Warn("the earlier configuration did not close cleanly", "error", err)
 		}
