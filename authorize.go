@@ -146,9 +146,9 @@ func lostStateRefusal(entry *Entry) *Error {
 // rights have changed since.
 func (c *Crib) permitByApproval(ctx context.Context, p *permit, approval stored[storedApproval]) (admission, error) {
 	a := &approval.value
-	approved := p.judgment
-	if a.Edited != nil {
-		approved = c.judge(ctx, p.incoming, a.Edited)
+	approved, err := c.judgeAsApproved(ctx, p.judgment, a.Edited)
+	if err != nil {
+		return admission{}, err
 	}
 	if approved.refusal != nil {
 		return c.refuseAndWithdraw(ctx, approved, approval)

@@ -179,7 +179,10 @@ func (c *Crib) judgeEdit(ctx context.Context, a *storedApproval, v Verdict) (*ju
 		call.FromCode = entry.AllowedCallers == FromCode
 	}
 	ctx = WithCaller(ctx, a.Caller)
-	j := c.judge(ctx, c.receive(ctx, call), v.Input)
+	j, err := c.judge(ctx, c.receive(ctx, call), v.Input)
+	if err != nil {
+		return nil, err
+	}
 	if j.refusal != nil {
 		return nil, fmt.Errorf("the edited input is refused: %w", j.refusal)
 	}

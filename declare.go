@@ -193,7 +193,10 @@ func (c *Crib) admitRepeat(ctx context.Context, in incoming) (_ Admission, found
 	if !first.exists() {
 		return Admission{}, false, c.checkAskedAlike(ctx, in)
 	}
-	j := c.judge(ctx, in, in.call.Input)
+	j, err := c.judge(ctx, in, in.call.Input)
+	if err != nil {
+		return Admission{}, false, err
+	}
 	x := &first.value
 	if j.input == nil || x.Suspension.Fingerprint != j.fingerprint() {
 		return Admission{}, true, idReused(x.ID, x.Tool)
@@ -224,7 +227,10 @@ func (c *Crib) checkAskedAlike(ctx context.Context, in incoming) error {
 	if err != nil || !asked.exists() {
 		return err
 	}
-	j := c.judge(ctx, in, in.call.Input)
+	j, err := c.judge(ctx, in, in.call.Input)
+	if err != nil {
+		return err
+	}
 	if j.input == nil || asked.value.Fingerprint != j.fingerprint() {
 		return idReused(j.call.ID, asked.value.Tool)
 	}

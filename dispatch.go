@@ -45,7 +45,10 @@ func (c *Crib) Explain(ctx context.Context, call Call) (Decision, *Request, erro
 		in.content = entry
 		in.hidden = !offer.goesWithTools(from, entry)
 	}
-	j := c.judge(ctx, in, call.Input)
+	j, err := c.judge(ctx, in, call.Input)
+	if err != nil {
+		return Decision{}, nil, err
+	}
 	if j.decision.Action == "" {
 		return Decision{}, nil, j.refusal
 	}
@@ -121,10 +124,10 @@ func (c *Crib) admitAndRun(ctx context.Context, in incoming) (ending, error) {
 	room := &reservation{core: c.core}
 	defer room.release()
 	for {
-		if err := ctx.Err(); err != nil {
+		j, err := c.judge(ctx, in, in.call.Input)
+		if err != nil {
 			return ending{}, err
 		}
-		j := c.judge(ctx, in, in.call.Input)
 		a, err := c.admit(ctx, j, room)
 		if err != nil {
 			return ending{}, fmt.Errorf("%s was not run: %w", cut.Short(in.call.Tool, maxName), err)

@@ -27,7 +27,18 @@ type judgment struct {
 }
 
 // judge finds the tool, repairs and validates input, and asks policy. It changes nothing.
-func (c *Crib) judge(ctx context.Context, in incoming, input []byte) *judgment {
+// It fails only if ctx has ended: policy may then have given up, and its answer must
+// neither start the call nor cost it its approval.
+func (c *Crib) judge(ctx context.Context, in incoming, input []byte) (*judgment, error) {
+	j := c.examine(ctx, in, input)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// examine is judge, whatever becomes of ctx.
+func (c *Crib) examine(ctx context.Context, in incoming, input []byte) *judgment {
 	j := &judgment{incoming: in, entry: in.content}
 	j.call.Input = input
 	if j.entry == nil {
@@ -65,6 +76,14 @@ func (c *Crib) judge(ctx context.Context, in incoming, input []byte) *judgment {
 	default:
 		return j
 	}
+}
+
+// judgeAsApproved returns the judgment of the input that an approver wrote, or j if they wrote none.
+func (c *Crib) judgeAsApproved(ctx context.Context, j *judgment, edited []byte) (*judgment, error) {
+	if edited == nil {
+		return j, nil
+	}
+	return c.judge(ctx, j.incoming, edited)
 }
 
 // whatWasNotDone starts the denial of a valid call. A client knows a resource or a

@@ -188,7 +188,11 @@ func (c *Crib) collectResult(ctx context.Context, j *judgment, x *storedExternal
 
 // resumeClaimed lets a call with an id run again from its start, as it was admitted before.
 func (c *Crib) resumeClaimed(ctx context.Context, j *judgment, s suspension, answers Wire, claimed Condition) (admission, error) {
-	answered := *c.judgeResumed(ctx, j, s)
+	approved, err := c.judgeAsApproved(ctx, j, s.Edited)
+	if err != nil {
+		return admission{}, err
+	}
+	answered := *approved
 	answered.call.Answers = answers
 	if answered.refusal == nil && s.Digest != j.entry.Digest() {
 		answered.refusal = failure(OutcomeUnknown, "%s did not go on, because its definition changed while it waited.", j.entry.Name)

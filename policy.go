@@ -20,7 +20,8 @@ const (
 
 // A Policy judges each valid call, and each read of a resource or prompt (see
 // [Content]). It may be asked more than once about one call,
-// and concurrently, so it must change nothing. A panic denies the call.
+// and concurrently, so it must change nothing. A panic denies the call. If ctx ends
+// meanwhile, the decision is dropped and the call returns the context's error.
 //
 // A policy may also be a [Binder], a [Hider] or a [Digester].
 type Policy interface {

@@ -70,19 +70,14 @@ func (c *Crib) authorizeAnswer(ctx context.Context, j *judgment, h history) (adm
 	}
 
 	spends := Batch{If: []Condition{found.Condition}, Delete: []string{found.Key}}
-	j = c.judgeResumed(ctx, j, s)
+	j, err = c.judgeAsApproved(ctx, j, s.Edited)
+	if err != nil {
+		return admission{}, err
+	}
 	if j.refusal != nil {
 		return c.refuse(ctx, j, spends)
 	}
 	return admission{outcome: run, permit: resumedPermit(*j, s, spends)}, nil
-}
-
-// judgeResumed returns the judgment of the input that a suspended call ran with.
-func (c *Crib) judgeResumed(ctx context.Context, j *judgment, s suspension) *judgment {
-	if s.Edited == nil {
-		return j
-	}
-	return c.judge(ctx, j.incoming, s.Edited)
 }
 
 // resumedPermit lets a call go on under the approval that it had.
