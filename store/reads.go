@@ -14,7 +14,7 @@ import (
 // overlapAfter is how long work waits for the round trip before it. What arrives meanwhile shares
 // the next one, which costs the database far less than one each. After that it goes on beside it,
 // so that a slow statement holds up nobody else.
-const overlapAfter = 10 * time.Millisecond
+const overlapAfter = 4 * time.Millisecond
 
 type getFunc func(ctx context.Context, prefixes []string) ([]toolcrib.Record, error)
 
