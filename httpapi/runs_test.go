@@ -44,11 +44,14 @@ func TestARunIsStartedAndWatchedOnAnyReplica(t *testing.T) {
 	expect(t, ben.get("/v1/runs", 200), "runs", "[]")
 }
 
-func TestCancelAndResume(t *testing.T) {
+func TestCancel(t *testing.T) {
 	s := openShop(t, nil)
 	s.post("/v1/runs/r/messages", `{"text":"use slow"}`, 202)
 	expect(t, s.post("/v1/runs/r/cancel", "", 200), "status", "cancelled")
+}
 
+func TestAFailedRunIsResumed(t *testing.T) {
+	s := openShop(t, nil)
 	s.model.Add(claudetest.Fail(http.StatusBadRequest))
 	s.post("/v1/runs/q/messages", `{"text":"hi"}`, 202)
 	expect(t, s.stream("/v1/runs/q/events", ""), "@reverse.0.run.status", "failed")
